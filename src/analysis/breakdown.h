@@ -1,0 +1,34 @@
+/* Self and total by function, line, address, module, thread or process: the rows of `report`. */
+#pragma once
+
+#include "analysis/profile.h"
+
+enum breakdown_key { BY_FUNCTION, BY_LINE, BY_ADDRESS, BY_MODULE, BY_THREAD, BY_PROCESS };
+
+struct breakdown_row {
+    /* By key: a canonical function_id, a frame_id, a location_id, a module_id, a thread_id or a
+     * process_id. */
+    uint32_t id;
+    uint64_t self;
+    uint64_t total; /* a sample counts once, however often the row is on its stack */
+    uint64_t self_weight, total_weight;
+    uint64_t calls;
+    uint64_t by_state[STATE_COUNT]; /* of `self` */
+};
+
+struct breakdown {
+    enum breakdown_key key;
+    VECTOR(struct breakdown_row) rows; /* by self, then total, both falling */
+    uint64_t count, weight;            /* of everything chosen */
+    bool has_totals, has_calls;
+};
+
+MUST_CHECK struct error *breakdown_compute(struct recording *recording, const struct filter *filter,
+                                           enum breakdown_key key, struct progress *progress,
+                                           struct breakdown *breakdown);
+void breakdown_of_profile(const struct profile *profile, enum breakdown_key key,
+                          struct breakdown *breakdown);
+void breakdown_deinit(struct breakdown *breakdown);
+
+/* Puts the rows in their order. */
+void breakdown_sort(struct breakdown *breakdown);

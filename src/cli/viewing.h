@@ -1,0 +1,46 @@
+/* What the commands that read a recording share: their common options, the file and the pager. */
+#pragma once
+
+#include "analysis/subject.h"
+#include "cli/command.h"
+#include "view/text/output.h"
+
+extern const struct option_spec filter_options[]; /* --threads ... --image: every view has them */
+extern const struct option_spec source_options[]; /* --include, --exclude, --source-map */
+
+#define FILTER_OPTIONS \
+    { \
+        "Choosing what to show", filter_options \
+    }
+#define SOURCE_OPTIONS \
+    { \
+        "Source files", source_options \
+    }
+#define JSON_OPTION \
+    { \
+        "json", 0, OPTION_FLAG, NULL, "Print JSON." \
+    }
+
+/* A subject and what it points to. It must not be moved. */
+struct opened_subject {
+    struct subject subject;
+    struct filter filter;
+    struct source_options sources;
+    struct binaries_options binaries_options;
+};
+
+/* Opens the files as one recording, footfall.rec if there are none, and applies whichever common
+ * options the command has. `opened` starts zeroed, and is closed whether or not this fails. */
+MUST_CHECK struct error *viewing_open(struct invocation *invocation, char *const *paths,
+                                      size_t count, struct opened_subject *opened);
+void viewing_close(struct opened_subject *opened);
+
+/* Standard output, through a pager if it is a terminal. Ending it waits for the pager. */
+void viewing_begin_output(struct invocation *invocation, struct output *output);
+MUST_CHECK struct error *viewing_end_output(struct output *output);
+
+typedef struct error *view_function(struct invocation *invocation, const struct subject *subject,
+                                    const struct output *output);
+
+/* All of the above, for a view of the files that its operands name. */
+MUST_CHECK struct error *viewing_run(struct invocation *invocation, view_function *view);

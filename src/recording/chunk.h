@@ -1,0 +1,65 @@
+/*
+ * The container: a file header, then chunks. A chunk has a small `head`, stored as it is, and a
+ * compressed body, each under a checksum. docs/format.md gives the bytes.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/vector.h"
+
+/* Stored: the values never change. A reader skips kinds that it does not know. */
+enum chunk_kind {
+    CHUNK_TABLES = 1, /* rows */
+    CHUNK_INDEX = 2,  /* where every chunk is; it ends a finished recording */
+    CHUNK_TRACE = 3,  /* a piece of one thread's log */
+};
+
+enum {
+    CHUNK_HEADER_SIZE = 28,
+    CHUNK_HEAD_LIMIT = 1 << 16,
+    CHUNK_BODY_LIMIT = 1 << 28, /* before compression */
+};
+
+struct chunk {
+    uint32_t kind;
+    uint32_t head_size, stored_size, body_size, body_checksum;
+    uint64_t offset; /* of its header in the file */
+    uint8_t *head;   /* owned by the list that the chunk is in */
+};
+
+typedef VECTOR(struct chunk) chunk_vector;
+
+/* An open recording file, and its chunks other than tables and the index, in the file's order. */
+struct chunk_file {
+    int descriptor; /* -1 if there is no file */
+    char *name;
+    chunk_vector chunks;
+};
+
+void chunk_file_deinit(struct chunk_file *file);
+void chunk_vector_deinit(chunk_vector *chunks);
+
+/* Replaces the contents of `body` with the chunk's, checked and decompressed. Any number of
+ * threads may call it at once. */
+MUST_CHECK struct error *chunk_read_body(const struct chunk_file *file, const struct chunk *chunk,
+                                         struct buffer *body);
+
+/* Compresses chunks. Each thread that does so needs its own. */
+struct chunk_packer;
+
+struct chunk_packer *chunk_packer_create(int zstd_level);
+void chunk_packer_destroy(struct chunk_packer *packer);
+
+/* Replaces the contents of `packed` with a whole chunk, as it is stored. */
+void chunk_pack(struct chunk_packer *packer, enum chunk_kind kind, const void *head,
+                size_t head_size, const void *body, size_t body_size, struct buffer *packed);
+
+/* Reads a header and the head after it into `chunk`, whose `head` then points into `bytes`. False
+ * if they are not whole or fail their checksum. */
+bool chunk_parse(const uint8_t *bytes, size_t size, struct chunk *chunk);
+
+static inline uint64_t chunk_stored_size(const struct chunk *chunk)
+{
+    return (uint64_t)CHUNK_HEADER_SIZE + chunk->head_size + chunk->stored_size;
+}

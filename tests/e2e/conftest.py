@@ -1,0 +1,57 @@
+"""Fixtures for every end-to-end test. They live in a folder that an ordinary user can reach."""
+
+import functools
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support.running import BUILD, PROGRAMS, Footfall, as_ordinary_user, run
+
+
+@pytest.fixture(scope="session")
+def public_folder():
+    with tempfile.TemporaryDirectory(prefix="footfall-test-") as name:
+        Path(name).chmod(0o755)
+        yield Path(name)
+
+
+@pytest.fixture
+def folder(public_folder):
+    """An empty folder that anyone can write to."""
+    with tempfile.TemporaryDirectory(dir=public_folder) as name:
+        Path(name).chmod(0o777)
+        yield Path(name)
+
+
+@pytest.fixture
+def footfall(folder):
+    return Footfall(BUILD / "footfall", folder)
+
+
+@pytest.fixture(scope="session")
+def public_program(public_folder):
+    return Path(shutil.copy(BUILD / "footfall", public_folder))
+
+
+@pytest.fixture
+def unprivileged(public_program, folder):
+    """Like `footfall`, and in the same folder, but never as root."""
+    return Footfall(public_program, folder, **as_ordinary_user())
+
+
+@pytest.fixture(scope="session")
+def compiled(public_folder):
+    """compiled("cpu/chain.c", "-O2", compiler="clang") builds a file of tests/programs, once."""
+
+    @functools.cache
+    def build(source, *flags, compiler=None):
+        path = PROGRAMS / source
+        output = Path(tempfile.mkdtemp(dir=public_folder)) / path.stem
+        output.parent.chmod(0o755)
+        compiler = compiler or ("g++" if path.suffix == ".cc" else "gcc")
+        run([compiler, "-g", "-D_GNU_SOURCE", f"-I{PROGRAMS}", path, *flags, "-o", output])
+        return output
+
+    return build
