@@ -68,6 +68,21 @@ int file_open_regular(const char *path)
     return -1;
 }
 
+struct error *file_read_at(int descriptor, const char *name, void *bytes, size_t size,
+                           uint64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t got =
+            pread(descriptor, (uint8_t *)bytes + done, size - done, (off_t)(offset + done));
+        if (got == 0)
+            return error_create("cannot read %s: it ends too early", name);
+        if (got < 0 && errno != EINTR)
+            return error_errno(errno, "cannot read %s", name);
+        done += (size_t)MAX(got, 0);
+    }
+    return NULL;
+}
+
 struct error *file_write_all(int descriptor, const char *name, const void *bytes, size_t size)
 {
     for (size_t done = 0; done < size;) {

@@ -17,6 +17,9 @@ char *file_read_text(const char *path_format, ...) PRINTF_LIKE(1);
  * that come from a recording or a target. -1, with errno set, on failure. */
 int file_open_regular(const char *path);
 
+/* Exactly `size` bytes. */
+MUST_CHECK struct error *file_read_at(int descriptor, const char *name, void *bytes, size_t size,
+                                      uint64_t offset);
 MUST_CHECK struct error *file_write_all(int descriptor, const char *name, const void *bytes,
                                         size_t size);
 

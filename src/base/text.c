@@ -91,6 +91,12 @@ bool text_contains_any(const char *text, const char *list)
     return false;
 }
 
+bool text_is_chosen(const char *text, const char *include, const char *exclude)
+{
+    return (!include || text_contains_any(text, include)) &&
+           !(exclude && text_contains_any(text, exclude));
+}
+
 bool text_starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;

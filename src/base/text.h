@@ -24,6 +24,9 @@ void text_print_xml(FILE *output, const char *text);
 /* Whether `text` contains any item of a comma-separated list. Empty items match nothing. */
 bool text_contains_any(const char *text, const char *list);
 
+/* Whether `text` is let in by one such list and not kept out by another. Either may be NULL. */
+bool text_is_chosen(const char *text, const char *include, const char *exclude);
+
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 

@@ -53,6 +53,9 @@ struct capture_request {
 /* Whether --threads and --exclude-threads let a thread of this name in. */
 bool capture_wants_thread(const struct capture_request *request, const char *name);
 
+/* The target in a few words, or its command line. The caller frees it. */
+char *capture_describe_target(const struct capture_request *request);
+
 struct session;
 
 struct capture {

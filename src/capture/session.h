@@ -38,7 +38,9 @@ struct session {
     bool capture_flushes;
 
     bool begun, finished;
-    uint64_t next_flush;
+    uint64_t begin_time, next_flush;
+    uint64_t ticked_time; /* the last end_time that session_tick() set */
+    struct binaries_options binaries_options;
 };
 
 /* Runs the capture that accepts the request, and finishes the recording and waits for the command

@@ -8,6 +8,13 @@
 #include "base/error.h"
 #include "base/vector.h"
 
+/* The file header is the magic, then the version and the oldest reader's version, 32 bits each. The
+ * trailer of a finished file is the offset of its index, then its own magic. */
+#define FILE_MAGIC "\x89" "FOOTFALL\r\n\x1a"
+#define TRAILER_MAGIC "FOOT.END"
+
+enum { FILE_MAGIC_SIZE = 12, FILE_HEADER_SIZE = 20, FILE_TRAILER_SIZE = 16, FORMAT_VERSION = 1 };
+
 /* Stored: the values never change. A reader skips kinds that it does not know. */
 enum chunk_kind {
     CHUNK_TABLES = 1, /* rows */
@@ -63,3 +70,10 @@ static inline uint64_t chunk_stored_size(const struct chunk *chunk)
 {
     return (uint64_t)CHUNK_HEADER_SIZE + chunk->head_size + chunk->stored_size;
 }
+
+/* The size of a header and its head together, or 0 if these bytes are no header. */
+size_t chunk_prefix_size(const uint8_t header[CHUNK_HEADER_SIZE]);
+
+/* "FILE is damaged at byte OFFSET: WHAT" */
+ERROR_RESULT struct error *chunk_damage(const struct chunk_file *file, uint64_t offset,
+                                        const char *what);

@@ -55,11 +55,13 @@ struct recording_totals {
     uint64_t by_end[STACK_END_COUNT + 1]; /* the last is for reasons from a later version */
     uint64_t by_state[STATE_COUNT];
     struct map self; /* location_id -> its samples as a leaf, or its instructions in a trace */
+                     /* (kept while recording, for the summary; a reader leaves it empty) */
 };
 
 struct table_state {
     struct hash_index interned; /* of the first interned.count rows that are in memory */
     uint64_t retired;           /* rows that a writer has taken away: the id of items[0] */
+    uint64_t saved;             /* rows below this id are in the writer's file */
     u32_vector changed;         /* ids given to recording_touch() since the last flush */
 };
 
@@ -120,6 +122,9 @@ uint16_t recording_add_event(struct recording *recording, const char *name, cons
                              uint64_t frequency, uint64_t period);
 /* A `count` of 0 is taken as 1. */
 void recording_add_sample(struct recording *recording, const struct sample *sample);
+
+/* Only the part of that which keeps the totals by state and end, for the reader. */
+void recording_total_sample(struct recording *recording, const struct sample *sample);
 
 /* A sample's registers and the bytes from its stack pointer up. */
 struct raw_state {

@@ -128,6 +128,12 @@ struct location {
     uint64_t address;
 };
 
+/* An address inside the instruction that a location stands for. */
+static inline uint64_t location_instruction(const struct location *location)
+{
+    return location->address - (location->kind == LOCATION_RETURN);
+}
+
 /* Stacks form a tree: each is its caller's stack and one more location. */
 struct stack {
     stack_id caller;

@@ -59,6 +59,11 @@ static inline bool column_is_blob(const struct column *column)
     return column->size == sizeof(struct blob);
 }
 
+static inline struct blob *column_blob(const struct column *column, void *row)
+{
+    return (struct blob *)((uint8_t *)row + column->offset);
+}
+
 uint64_t column_get(const struct column *column, const void *row);
 void column_set(const struct column *column, void *row, uint64_t value);
 

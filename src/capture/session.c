@@ -1,0 +1,206 @@
+#include "capture/session.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "capture/signals.h"
+#include "recording/naming.h"
+#include <poll.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+
+#define FLUSH_INTERVAL (500 * NS_PER_MS)
+
+enum { WAIT_SLICE_MS = 50 };
+
+static const struct capture *find_capture(const struct capture_request *request)
+{
+    registry_for_each(slot, capture)
+        if ((*slot)->accepts(request))
+            return *slot;
+    return NULL;
+}
+
+static void describe_recording(struct session *session)
+{
+    struct recording *recording = session->recording;
+    struct recording_info *info = &recording->info;
+    const struct arch *host = arch_of_host();
+    info->mode = (uint8_t)session->request->mode;
+    info->isa = host ? host->isa : ISA_UNKNOWN;
+    info->word_size = sizeof(void *);
+    AUTO_FREE char *target = capture_describe_target(session->request);
+    info->target = recording_intern_string(recording, target);
+    info->footfall_version = recording_intern_string(recording, FOOTFALL_VERSION);
+
+    struct utsname system;
+    enum target_kind kind = session->request->target;
+    if (uname(&system) < 0)
+        return;
+    info->host = recording_intern_string(recording, system.nodename);
+    if (kind == TARGET_REMOTE || kind == TARGET_QEMU)
+        return; /* this machine's kernel is not the target's */
+    info->kernel_release = recording_intern_string(recording, system.release);
+    AUTO_FREE char *boot_id = file_read_text("/proc/sys/kernel/random/boot_id");
+    info->boot_id = recording_intern_string(recording, boot_id);
+}
+
+struct error *session_run(struct session *session)
+{
+    const struct capture_request *request = session->request;
+    const struct capture *capture = find_capture(request);
+    if (!capture)
+        return error_create("this footfall cannot record that kind of target with --%s",
+                            recording_mode_name(request->mode));
+    session->binaries_options =
+        (struct binaries_options){.images = request->images, .progress = session->progress};
+    session->recording = recording_create();
+    session->binaries = binaries_create(&session->binaries_options);
+    bool live = request->target != TARGET_REMOTE && request->target != TARGET_QEMU;
+    session->tracker = tracker_create(session->recording, session->binaries, live);
+    describe_recording(session);
+
+    TRY(signals_catch(&session->stop_descriptor));
+    struct error *error = capture->run(session);
+    if (error && session->begun && !session->finished) {
+        /* The command may run for hours yet, and the user must know that it is not recorded. */
+        if (session->command.released && !launch_poll(&session->command))
+            progress_notice(session->progress, "recording has stopped; the command carries on");
+        recording_add_note(session->recording, "recording ended early: %s", error->message);
+        session->observer = NULL;
+    }
+    if (session->begun)
+        error = error_first(error, session_finish(session));
+    session_wait_for_command(session);
+    signals_restore();
+    return error_first(launch_check_exec(&session->command), error);
+}
+
+void session_deinit(struct session *session)
+{
+    launch_deinit(&session->command);
+    writer_destroy(session->writer);
+    if (session->tracker)
+        tracker_destroy(session->tracker);
+    if (session->binaries)
+        binaries_destroy(session->binaries);
+    recording_destroy(session->recording);
+}
+
+struct error *session_prepare_command(struct session *session)
+{
+    if (!session->request->command || session->command.pid)
+        return NULL;
+    return launch_prepare(&session->command, session->request->command);
+}
+
+struct error *session_begin(struct session *session)
+{
+    struct recording_info *info = &session->recording->info;
+    session->begin_time = session->ticked_time = clock_now();
+    session->next_flush = session->begin_time + FLUSH_INTERVAL;
+    info->start_time = info->end_time = session->begin_time;
+    info->start_date = clock_read(CLOCK_REALTIME);
+    if (session->path)
+        TRY(writer_create(session->recording, session->path, &session->writer));
+    session->begun = true;
+    return NULL;
+}
+
+static void show_progress(const struct session *session, uint64_t now)
+{
+    const struct recording *recording = session->recording;
+    uint64_t amount = recording->info.mode == MODE_TRACE
+                          ? recording_counter(recording, COUNTER_INSTRUCTIONS)
+                          : recording->totals.samples;
+    char activity[128];
+    snprintf(activity, sizeof(activity), "recording: %.1f s, %s %s, %s",
+             clock_seconds(now - session->begin_time), text_count(amount).text,
+             recording_unit(recording), text_size(writer_size(session->writer)).text);
+    progress_update(session->progress, activity, 0, 0);
+}
+
+/* The end time follows the clock, so that a file that is cut off has one, until a capture sets it. */
+static void advance_end_time(struct session *session, uint64_t now)
+{
+    struct recording_info *info = &session->recording->info;
+    if (info->end_time == session->ticked_time || info->end_time <= info->start_time)
+        info->end_time = session->ticked_time = now;
+}
+
+struct error *session_tick(struct session *session)
+{
+    uint64_t now = clock_now();
+    advance_end_time(session, now);
+    if (session->observer && session->observer->tick)
+        TRY(session->observer->tick(session->observer, session));
+    if (!session->writer || now < session->next_flush)
+        return NULL;
+    session->next_flush = now + FLUSH_INTERVAL;
+    show_progress(session, now);
+    return session->capture_flushes ? NULL : writer_flush(session->writer);
+}
+
+bool session_should_stop(const struct session *session)
+{
+    uint64_t duration = session->request->duration;
+    return signals_stop_requested() ||
+           (duration && session->begun && clock_now() - session->begin_time >= duration);
+}
+
+void session_request_stop(struct session *session)
+{
+    signals_request_stop();
+}
+
+/* The last program that ran under the command's pid gets its exit status. */
+static void note_command_status(struct session *session)
+{
+    struct recording *recording = session->recording;
+    for (size_t id = recording->processes.count - 1; id && session->command.ended; id--) {
+        struct process *process = &recording->processes.items[id];
+        if (process->pid != (uint32_t)session->command.pid)
+            continue;
+        process->flags |= PROCESS_EXITED;
+        process->wait_status = (uint32_t)session->command.wait_status;
+        recording_touch(recording, TABLE_PROCESSES, (uint32_t)id);
+        return;
+    }
+}
+
+struct error *session_finish(struct session *session)
+{
+    if (session->finished)
+        return NULL;
+    session->finished = true;
+    struct recording *recording = session->recording;
+    advance_end_time(session, clock_now());
+    note_command_status(session);
+    /* Naming can take a while: what was captured is safe first. */
+    if (session->writer && !session->capture_flushes)
+        TRY(writer_flush(session->writer));
+    naming_add_spans(recording, session->binaries, session->progress);
+    recording->info.flags |= RECORDING_NAMED;
+    if (session->writer)
+        TRY(writer_finish(session->writer));
+    recording->finished = true;
+    if (session->observer && session->observer->finished)
+        return session->observer->finished(session->observer, session);
+    return NULL;
+}
+
+void session_wait_for_command(struct session *session)
+{
+    struct launch *command = &session->command;
+    if (!command->released || command->ended)
+        return;
+    /* Where there are no process descriptors, poll() is a plain sleep. */
+    AUTO_CLOSE int descriptor = (int)syscall(SYS_pidfd_open, command->pid, 0);
+    while (!launch_poll(command)) {
+        int termination = signals_take_termination();
+        if (termination)
+            kill(command->pid, termination);
+        poll(&(struct pollfd){.fd = descriptor, .events = POLLIN}, 1, WAIT_SLICE_MS);
+    }
+}

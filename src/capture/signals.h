@@ -1,0 +1,18 @@
+/* The recorder's own signals. There is one set for the process, so this is its only global state. */
+#pragma once
+
+#include "base/error.h"
+
+/* From now on SIGINT, SIGTERM and SIGHUP ask for a stop, and a broken pipe or a limit on file size
+ * is an error from write() rather than the end of footfall. `*stop_descriptor` becomes readable at
+ * a stop. */
+MUST_CHECK struct error *signals_catch(int *stop_descriptor);
+
+/* Puts back what footfall was started with. A forked child calls it before exec. */
+void signals_restore(void);
+
+void signals_request_stop(void);
+bool signals_stop_requested(void);
+
+/* The SIGTERM or SIGHUP that has arrived since the last call, or 0. */
+int signals_take_termination(void);
