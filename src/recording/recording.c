@@ -224,6 +224,8 @@ const char *thread_state_name(enum thread_state state)
 
 const char *recording_unit(const struct recording *recording)
 {
+    if ((recording->info.flags & RECORDING_COUNTS_IN_UNIT) && recording->events.count)
+        return recording_string(recording, recording->events.items[0].unit);
     return recording->info.mode == MODE_TRACE ? "instructions" : "samples";
 }
 
