@@ -7,7 +7,7 @@
 #include "base/common.h"
 
 /* Stored in recordings: the values never change. Thumb is a set of its own because the same bytes
- * decode differently; its registers are ARM's. */
+ * decode differently; its registers are ARM's. Likewise 16-bit x86, in which a PC boots. */
 enum isa {
     ISA_UNKNOWN = 0,
     ISA_X86_64 = 1,
@@ -17,6 +17,7 @@ enum isa {
     ISA_THUMB = 5,
     ISA_RISCV32 = 6,
     ISA_RISCV64 = 7,
+    ISA_I8086 = 8,
     ISA_COUNT,
 };
 
@@ -38,10 +39,15 @@ struct instruction {
     bool conditional;
     bool indirect;   /* a jump or call whose target is not in the instruction */
     bool repeats;    /* x86 `rep`: stepping stops on it once a round, but it counts once */
+    uint8_t guards;  /* Thumb `it`: this many instructions after it are conditional */
     uint64_t target; /* of a direct jump or call */
 };
 
-enum { ARCH_REGISTER_COUNT = 33, ARCH_NO_REGISTER = 0xff, ARCH_LONGEST_INSTRUCTION = 15 };
+enum {
+    ARCH_REGISTER_COUNT = 33,
+    ARCH_NO_REGISTER = 0xff,
+    ARCH_LONGEST_INSTRUCTION = 15
+};
 
 /* General registers by DWARF number. The pc stands apart, since not every CPU numbers it. */
 struct registers {
@@ -61,7 +67,8 @@ struct arch {
     /* By DWARF number, as GDB spells them. NULL where there is none. */
     const char *register_names[ARCH_REGISTER_COUNT];
 
-    /* False if the bytes are too few or hold no instruction. */
+    /* False if the bytes are too few or hold no instruction. Only x86 needs to know every
+     * instruction to find its length: elsewhere, one that is not known is plain. */
     bool (*decode)(const uint8_t *bytes, size_t size, uint64_t address,
                    struct instruction *instruction);
 };
@@ -70,3 +77,12 @@ struct arch {
 const struct arch *arch_of_isa(enum isa isa);
 const struct arch *arch_of_elf(uint16_t machine, uint8_t word_size);
 const struct arch *arch_of_host(void);
+
+/* The DWARF number of a register, by GDB's name or the ABI's, or ARCH_NO_REGISTER. */
+uint8_t arch_register_number(const struct arch *arch, const char *name);
+
+/* Whether it can go on anywhere but at the next instruction, and so ends a block. */
+static inline bool instruction_ends_block(const struct instruction *instruction)
+{
+    return instruction->kind != INSTRUCTION_PLAIN;
+}
