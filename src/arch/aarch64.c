@@ -60,6 +60,7 @@ static bool decode(const uint8_t *bytes, size_t size, uint64_t address,
         instruction->kind = INSTRUCTION_SYSTEM_CALL;
     } else if (bits_of(word, 31, 24) == 0xd4 || word == WFI || !bits_of(word, 31, 16)) {
         instruction->kind = INSTRUCTION_TRAP; /* brk, hlt, wfi, udf */
+        instruction->undefined = !bits_of(word, 31, 16);
     }
     return true;
 }

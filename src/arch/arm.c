@@ -55,6 +55,7 @@ static void decode_arm_conditional(uint32_t word, uint32_t target, struct instru
     } else if ((body & 0xfd000f0) == 0x1000070 || (word & 0xfff000f0) == 0xe7f000f0 ||
                body == 0x320f003) { /* hlt, bkpt, udf, wfi */
         instruction->kind = INSTRUCTION_TRAP;
+        instruction->undefined = body >> 24 == 7;
     } else if (body == 0x160006e || (body & 0xe508000) == 0x8508000 ||
                (arm_computes_pc(word) && bits_of(word, 20, 20))) { /* eret, ldm ^, subs pc */
         instruction->kind = INSTRUCTION_EXCEPTION_RETURN;
@@ -94,6 +95,7 @@ static void decode_thumb_narrow(uint32_t half, uint32_t pc, struct instruction *
         instruction->kind = INSTRUCTION_SYSTEM_CALL;
     } else if (top == 0xde || top == 0xbe || half == 0xbf30) { /* udf, bkpt, wfi */
         instruction->kind = INSTRUCTION_TRAP;
+        instruction->undefined = top == 0xde;
     } else if (top >> 4 == 0xd) { /* b<cond> */
         instruction_set_direct(instruction, INSTRUCTION_JUMP,
                                (uint32_t)(pc + 2 * sign_extended(bits_of(half, 7, 0), 8)));
@@ -142,6 +144,7 @@ static void decode_thumb_control(uint32_t word, uint32_t pc, struct instruction 
         instruction->kind = INSTRUCTION_EXCEPTION_RETURN;
     } else if (word == 0xf3af8003 || (word & 0xfff0f000) == 0xf7f0a000) { /* wfi, udf */
         instruction->kind = INSTRUCTION_TRAP;
+        instruction->undefined = word >> 24 == 0xf7;
     } else if ((word & 0xffe0f000) == 0xf7e08000) { /* hvc, smc */
         instruction->kind = INSTRUCTION_SYSTEM_CALL;
     }

@@ -21,6 +21,8 @@ enum {
     COMPRESSED_EBREAK = 0x9002,
 };
 
+#define UNIMP UINT32_C(0xc0001073) /* writes a register that is read-only */
+
 static bool is_link(uint32_t number)
 {
     return number == 1 || number == 5;
@@ -55,6 +57,7 @@ static void decode_compressed(uint32_t half, uint64_t address, bool is_32_bit,
         instruction->conditional = true;
     } else if (half == COMPRESSED_EBREAK || !half) {
         instruction->kind = INSTRUCTION_TRAP;
+        instruction->undefined = !half;
     } else if ((half & 0xe07f) == 0x8002 && bits_of(half, 11, 7)) { /* c.jr, c.jalr */
         set_register_jump(instruction, bits_of(half, 12, 12), bits_of(half, 11, 7));
     }
@@ -80,8 +83,9 @@ static void decode_word(uint32_t word, uint64_t address, struct instruction *ins
         instruction->kind = INSTRUCTION_SYSTEM_CALL;
     } else if (word == MRET || word == SRET || word == DRET) {
         instruction->kind = INSTRUCTION_EXCEPTION_RETURN;
-    } else if (word == EBREAK || word == WFI) {
+    } else if (word == EBREAK || word == WFI || word == UNIMP) {
         instruction->kind = INSTRUCTION_TRAP;
+        instruction->undefined = word == UNIMP;
     }
 }
 

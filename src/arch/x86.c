@@ -65,6 +65,9 @@ static bool decode(ZydisMachineMode mode, ZydisStackWidth stack_width, const uin
         .kind = (uint8_t)kind_of(&decoded),
         .conditional = is_conditional_jump(&decoded),
         .repeats = repeats(&decoded),
+        .undefined = decoded.mnemonic == ZYDIS_MNEMONIC_UD0 ||
+                     decoded.mnemonic == ZYDIS_MNEMONIC_UD1 ||
+                     decoded.mnemonic == ZYDIS_MNEMONIC_UD2,
     };
     if (instruction->kind != INSTRUCTION_JUMP && instruction->kind != INSTRUCTION_CALL)
         return true;
