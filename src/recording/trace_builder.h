@@ -36,6 +36,7 @@ struct piece_code {
      * first that is not plain, the end of the bytes, or `count` if that is not 0. */
     const uint8_t *lengths;
     uint32_t count;
+    bool conditional; /* its last instruction is, whatever its bytes say: Thumb's IT */
 };
 
 /* Equal code at the same place gives the same piece. Never 0. */
@@ -63,7 +64,10 @@ void trace_walker_set_time(struct trace_walker *walker, uint64_t time);
 /* The last piece ran to its end, and this one begins. `pieces` must come from this builder. */
 void trace_walker_run(struct trace_walker *walker, uint32_t piece);
 void trace_walker_run_many(struct trace_walker *walker, const uint32_t *pieces, size_t count);
-/* The same, with the stack pointer before its first instruction. */
+/* For engines that know it all, and with nothing guessed: this piece ran whole, and its branch was
+ * taken or not. Any piece may follow. */
+static inline void trace_walker_put(struct trace_walker *walker, uint32_t piece, bool taken);
+/* The same as trace_walker_run(), with the stack pointer before its first instruction. */
 void trace_walker_run_at(struct trace_walker *walker, uint32_t piece, uint64_t stack_pointer);
 
 /* For engines that single-step: the one instruction at code->place begins. Each is a piece of its
@@ -88,3 +92,25 @@ void trace_walker_enter(struct trace_walker *walker, enum trace_entry entry);
  * kernel. Such a recording has branches but no instructions. Do not mix it with the calls above. */
 void trace_walker_branch(struct trace_walker *walker, const struct trace_place *from,
                          struct trace_place to);
+
+/* The rest is here only so that trace_walker_put() can be inline. A piece is a fork, whose second
+ * route is the one with the branch taken. */
+struct walker_log {
+    /* The last byte is the last piece's choice; the fork after it is not written yet. */
+    uint8_t *next, *limit;
+};
+
+void trace_walker_put_slowly(struct trace_walker *walker, uint32_t piece, bool taken);
+
+static inline void trace_walker_put(struct trace_walker *walker, uint32_t piece, bool taken)
+{
+    struct walker_log *log = (struct walker_log *)walker;
+    uint8_t *next = log->next;
+    if (UNLIKELY(next >= log->limit)) {
+        trace_walker_put_slowly(walker, piece, taken);
+        return;
+    }
+    __builtin_memcpy(next, &piece, sizeof(piece));
+    next[sizeof(piece)] = taken;
+    log->next = next + sizeof(piece) + 1;
+}

@@ -10,6 +10,7 @@
  *
  *     LOG_KERNEL  u64 time     the thread came back from the kernel, and is at the same fork
  *     LOG_STACK   u32 sp       the stack pointer was loaded, and this is its low half
+ *     LOG_FORK    u32 fork     the thread moves to another fork at the same address
  *
  * The path alone cannot tell which of two coroutines was resumed, or which level of a recursion an
  * exception or a longjmp landed in. So calls give the place of their frame, and an instruction that
@@ -23,11 +24,13 @@ enum log_code {
     LOG_FIRST_EVENT = 0xf0, /* so a fork has at most this many routes */
     LOG_KERNEL = 0xf0,
     LOG_STACK = 0xf1,
+    LOG_FORK = 0xf2,
 };
 
 enum {
     LOG_KERNEL_SIZE = 9,
-    LOG_STACK_SIZE = 5
+    LOG_STACK_SIZE = 5,
+    LOG_FORK_SIZE = 5
 };
 
 /* How a thread came to an instruction other than from the one before. Stored: the values never

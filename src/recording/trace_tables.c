@@ -34,6 +34,7 @@ static const struct column fork_columns[] = {
 
 static const struct column link_columns[] = {
     COLUMN(struct trace_link, site, .refers_to = TABLE_BLOCKS, .delta = true),
+    COLUMN(struct trace_link, returned, .limit = 2),
     COLUMN(struct trace_link, route, .refers_to = TABLE_ROUTES, .delta = true),
 };
 

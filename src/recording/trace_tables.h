@@ -59,7 +59,7 @@ struct trace_route {
 };
 
 /* A fork's id may be given out before its code is known: it then has no routes until it is filled
- * in, once, with trace_sink_fill_fork(). */
+ * in with trace_sink_fill_fork(). */
 struct trace_fork {
     route_id first_route;
     uint32_t route_count;
@@ -68,6 +68,7 @@ struct trace_fork {
 /* The sink's own: routes that were seen to follow a site, which the stored log calls by number. */
 struct trace_link {
     block_id site;
+    uint8_t returned; /* the site is the return to the call that ends this block */
     route_id route;
 };
 

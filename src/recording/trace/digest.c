@@ -1,0 +1,292 @@
+#include "recording/trace/digest.h"
+
+#include "base/clock.h"
+#include "recording/trace/routes.h"
+
+enum {
+    CHUNK_SIZE = 4 << 20,
+    COMPRESSION_LEVEL = 3
+};
+
+void digest_init(struct digest *digest, const struct trace_sink_options *options)
+{
+    *digest = (struct digest){
+        .plan.stack_pointers = options->stack_pointers,
+        .counts_only = options->counts,
+        .chunk_size = CHUNK_SIZE,
+        .packer = chunk_packer_create(COMPRESSION_LEVEL),
+    };
+    if (options->last)
+        digest->chunk_size = MIN(MAX(options->last, 64 << 10), CHUNK_SIZE);
+}
+
+void packed_chunk_vector_deinit(packed_chunk_vector *chunks)
+{
+    vector_for_each(chunk, chunks)
+        buffer_deinit(&chunk->bytes);
+    vector_deinit(chunks);
+}
+
+static void thread_destroy(struct digest_thread *thread)
+{
+    follower_deinit(&thread->follower);
+    encoder_deinit(&thread->encoder);
+    map_deinit(&thread->tallies);
+    free(thread);
+}
+
+void digest_deinit(struct digest *digest)
+{
+    vector_for_each(thread, &digest->threads)
+        thread_destroy(*thread);
+    vector_deinit(&digest->threads);
+    plan_deinit(&digest->plan);
+    chunk_packer_destroy(digest->packer);
+    link_book_deinit(&digest->links);
+    vector_deinit(&digest->touched);
+    vector_deinit(&digest->tallies);
+    packed_chunk_vector_deinit(&digest->chunks);
+    error_destroy(digest->error);
+}
+
+void digest_begin_thread(struct digest *digest, struct digest_thread *thread, thread_id id)
+{
+    follower_init(&thread->follower, digest->plan.stack_pointers);
+    thread->encoder.head.thread = id;
+    thread->position = digest->threads.count;
+    vector_push(&digest->threads, thread);
+}
+
+/* With --counts, routes count for one thread at a time. */
+static void count_for(struct digest *digest, struct digest_thread *thread)
+{
+    if (!digest->counts_only || digest->running == thread)
+        return;
+    vector_for_each(id, &digest->touched) {
+        struct plan_route *route = &digest->plan.routes.items[*id];
+        map_at(&digest->running->tallies, map_key(*id, 0))->value += route->runs;
+        route->runs = 0;
+    }
+    digest->touched.count = 0;
+    digest->running = thread;
+}
+
+static int compare_tallies(const void *first, const void *second)
+{
+    const struct trace_tally *a = first, *b = second;
+    return COMPARE(map_key(a->route, a->target), map_key(b->route, b->target));
+}
+
+static void list_thread_tallies(const struct digest_thread *thread, tally_vector *tallies)
+{
+    size_t first = tallies->count;
+    map_for_each(entry, &thread->tallies)
+        vector_push(tallies,
+                    (struct trace_tally){thread->encoder.head.thread, (route_id)(entry->key >> 32),
+                                         (fork_id)entry->key, entry->value});
+    if (tallies->count > first)
+        qsort(tallies->items + first, tallies->count - first, sizeof(*tallies->items),
+              compare_tallies);
+}
+
+void digest_list_tallies(struct digest *digest, tally_vector *tallies)
+{
+    count_for(digest, NULL);
+    vector_for_each(id, &digest->touched)
+        vector_push(tallies, (struct trace_tally){.route = *id,
+                                                  .count = digest->plan.routes.items[*id].runs});
+    vector_for_each(tally, &digest->tallies)
+        vector_push(tallies, *tally);
+    vector_for_each(thread, &digest->threads)
+        list_thread_tallies(*thread, tallies);
+}
+
+/* Says where the last route led, unless that is said already. */
+static void put_stop(struct digest *digest, struct digest_thread *thread)
+{
+    struct encoder *encoder = &thread->encoder;
+    if (encoder->needs_stop)
+        encoder_put(encoder, STORED_STOP, plan_fork_block(&digest->plan, thread->fork));
+    encoder->needs_stop = false;
+}
+
+static void close_chunk(struct digest *digest, struct digest_thread *thread)
+{
+    if (!encoder_is_open(&thread->encoder))
+        return;
+    put_stop(digest, thread);
+    thread->encoder.head.end_time = MAX(thread->encoder.head.end_time, thread->time);
+    struct packed_chunk chunk = {0};
+    chunk.head = encoder_close(&thread->encoder, digest->packer, &chunk.bytes);
+    vector_push(&digest->chunks, chunk);
+}
+
+void digest_flush(struct digest *digest)
+{
+    vector_for_each(thread, &digest->threads) {
+        if (encoder_is_open(&(*thread)->encoder))
+            close_chunk(digest, *thread);
+        else
+            encoder_deinit(&(*thread)->encoder); /* an idle thread needs no buffer */
+    }
+}
+
+void digest_end_thread(struct digest *digest, struct digest_thread *thread, uint64_t time)
+{
+    thread->time = MAX(thread->time, time);
+    close_chunk(digest, thread);
+    if (digest->running == thread)
+        count_for(digest, NULL);
+    list_thread_tallies(thread, &digest->tallies);
+    struct digest_thread *last = *vector_last(&digest->threads);
+    digest->threads.items[last->position = thread->position] = last;
+    digest->threads.count--;
+    thread_destroy(thread);
+}
+
+static void fail(struct digest *digest, struct digest_thread *thread, const char *reason)
+{
+    thread->failed = true;
+    if (!digest->error)
+        digest->error = error_create("a thread's log makes no sense: %s", reason);
+}
+
+/* Entries and times are written only when a route follows them. */
+static void prepare_for_route(struct digest *digest, struct digest_thread *thread)
+{
+    struct encoder *encoder = &thread->encoder;
+    if (digest->counts_only) {
+        count_for(digest, thread);
+        if (thread->entry == ENTRY_START || thread->entry == ENTRY_HANDLER)
+            map_at(&thread->tallies, map_key(0, thread->fork))->value++;
+    } else {
+        if (encoder->body.size >= digest->chunk_size)
+            close_chunk(digest, thread);
+        if (!encoder_is_open(encoder))
+            encoder_open(encoder, thread->follower.current, thread->time);
+        if (thread->entry || thread->time - encoder->head.end_time >= NS_PER_MS)
+            encoder_put_time(encoder, thread->time);
+        if (thread->entry)
+            encoder_put(encoder, STORED_ENTRY, thread->entry);
+    }
+    thread->entry = ENTRY_NONE;
+}
+
+static uint64_t scaled_time(const struct tick_scale *scale, uint64_t ticks, uint64_t limit)
+{
+    if (scale->ns_per_tick == 0)
+        return MIN(ticks, limit);
+    double elapsed = (double)(int64_t)(ticks - scale->ticks) * scale->ns_per_tick;
+    if (elapsed <= 0 || limit <= scale->time)
+        return MIN(scale->time, limit);
+    return elapsed < (double)(limit - scale->time) ? scale->time + (uint64_t)elapsed : limit;
+}
+
+static void take_event(struct digest *digest, struct digest_thread *thread, struct cursor *log,
+                       const struct tick_scale *scale, uint64_t limit)
+{
+    uint8_t code = cursor_u8(log);
+    if (code == LOG_KERNEL) {
+        uint64_t time = scaled_time(scale, cursor_u64(log), limit);
+        thread->time = MAX(thread->time, time);
+        thread->entry = thread->entry ? thread->entry : ENTRY_KERNEL;
+    } else if (code == LOG_STACK) {
+        thread->follower.loaded_pointer = cursor_u32(log);
+        thread->follower.loaded = thread->follower.has_stack_pointers;
+    } else if (code == LOG_FORK) {
+        digest_enter(digest, thread, &(struct trace_arrival){.fork = cursor_u32(log)});
+    } else {
+        fail(digest, thread, "it holds an unknown event");
+    }
+    if (log->failed)
+        fail(digest, thread, "it ends inside an event");
+}
+
+void digest_log(struct digest *digest, struct digest_thread *thread, const uint8_t *bytes,
+                size_t size, const struct tick_scale *scale, uint64_t time)
+{
+    struct cursor log = cursor_over(bytes, size);
+    while (cursor_remaining(&log) && !thread->failed) {
+        if (*log.next >= LOG_FIRST_EVENT) {
+            take_event(digest, thread, &log, scale, time);
+            continue;
+        }
+        prepare_for_route(digest, thread);
+        if (!routes_take(digest, thread, &log))
+            fail(digest, thread, "it takes a route that does not exist");
+    }
+    thread->time = MAX(thread->time, time);
+}
+
+void digest_cut(struct digest *digest, struct digest_thread *thread, route_id route,
+                const uint8_t *stack_pointers, fork_id next)
+{
+    if (thread->failed)
+        return;
+    if (route) {
+        prepare_for_route(digest, thread);
+        if (!routes_take_one(digest, thread, route, stack_pointers, next))
+            fail(digest, thread, "it is cut in a route that does not exist");
+    }
+    thread->fork = next;
+}
+
+static struct stack_edit push_handler(struct digest *digest, struct digest_thread *thread,
+                                      const struct trace_arrival *arrival)
+{
+    const struct context *context = thread->follower.current;
+    if (context->frames.count > STACK_DEPTH_LIMIT)
+        return follower_lose_track(&thread->follower);
+    /* Without a stack pointer, just under the frame that was interrupted is the best guess. */
+    uint32_t below = vector_last(&context->frames)->slot - 1;
+    struct live_frame frame = {
+        .frame = frame_of_interruption(plan_fork_block(&digest->plan, thread->fork)),
+        .address = digest->plan.forks.items[thread->fork].address,
+        .slot = arrival->stack_pointer ? (uint32_t)arrival->stack_pointer + 8 : below,
+        .outer = arrival->interrupted_stack_pointer
+                     ? (uint32_t)arrival->interrupted_stack_pointer - 1
+                     : below,
+    };
+    follower_push(&thread->follower, frame);
+    return (struct stack_edit){.push = frame.frame};
+}
+
+static void edit_on_entry(struct digest *digest, struct digest_thread *thread,
+                          const struct trace_arrival *arrival)
+{
+    struct stack_edit edit;
+    if (arrival->entry == ENTRY_HANDLER)
+        edit = push_handler(digest, thread, arrival);
+    else if (arrival->entry == ENTRY_SIGRETURN)
+        edit = follower_leave_handler(&thread->follower, (uint32_t)arrival->stack_pointer);
+    else if (arrival->entry == ENTRY_GAP)
+        edit = follower_lose_track(&thread->follower);
+    else
+        return;
+    if (encoder_is_open(&thread->encoder))
+        encoder_put_edit(&thread->encoder, EDIT_NOW, edit, thread->follower.current);
+}
+
+void digest_enter(struct digest *digest, struct digest_thread *thread,
+                  const struct trace_arrival *arrival)
+{
+    if (arrival->fork >= digest->plan.forks.count)
+        fail(digest, thread, "it enters a fork that does not exist");
+    if (thread->failed)
+        return;
+    if (arrival->entry)
+        put_stop(digest, thread);
+    thread->encoder.successor = SUCCESSOR_UNKNOWN;
+    if (!digest->counts_only)
+        edit_on_entry(digest, thread, arrival);
+    thread->fork = arrival->fork;
+    thread->time = MAX(thread->time, arrival->time);
+
+    enum trace_entry entry = arrival->entry;
+    if (entry == ENTRY_START && thread->inherited)
+        entry = ENTRY_KERNEL;
+    else if (entry == ENTRY_START && thread->follower.began_inside)
+        entry = ENTRY_GAP;
+    if (entry && (entry != ENTRY_KERNEL || !thread->entry))
+        thread->entry = (uint8_t)entry;
+}

@@ -1,0 +1,350 @@
+#include "recording/trace/follower.h"
+
+#include "base/memory.h"
+
+enum {
+    /* Pushed arguments and saved registers put a resumed stack pointer this near to its frame. */
+    NEAR_FRAME = 512,
+    /* A stack pointer that is this far from every frame is on another stack. Frames can be huge,
+     * but code rarely jumps through a register right after making one. */
+    FAR_FOR_JUMP = 12 << 10,
+    FAR_FOR_CALL = 8 << 20,
+    PLACE_SHIFT = 8, /* two stacks that are in use do not have their tops within one such unit */
+    THUNK_SIZE = 64,
+    SEARCHED_FRAMES = 8,
+    SUSPENDED_LIMIT_BY_PATH = 256,
+    SUSPENDED_LIMIT = 1 << 20,
+};
+
+static struct context *context_create(struct follower *follower, bool cut)
+{
+    struct context *context = MEMORY_NEW(struct context);
+    context->id = follower->next_id++;
+    context->cut = cut;
+    vector_reserve(&context->frames, 16);
+    vector_push(&context->frames, (struct live_frame){.address = UINT32_MAX});
+    return context;
+}
+
+static void context_destroy(struct context *context)
+{
+    if (context)
+        vector_deinit(&context->frames);
+    free(context);
+}
+
+static uint32_t context_depth(const struct context *context)
+{
+    return (uint32_t)context->frames.count - 1;
+}
+
+/* The frame that has `above` others on top of it. */
+static const struct live_frame *context_frame(const struct context *context, uint32_t above)
+{
+    return &context->frames.items[context_depth(context) - above];
+}
+
+void follower_init(struct follower *follower, bool has_stack_pointers)
+{
+    *follower = (struct follower){.has_stack_pointers = has_stack_pointers};
+    follower->current = context_create(follower, false);
+}
+
+static void forget_suspended(struct follower *follower)
+{
+    map_for_each(entry, &follower->suspended)
+        context_destroy(entry->pointer);
+    map_clear(&follower->suspended);
+}
+
+void follower_deinit(struct follower *follower)
+{
+    forget_suspended(follower);
+    map_deinit(&follower->suspended);
+    context_destroy(TAKE(follower->current));
+}
+
+void follower_push(struct follower *follower, struct live_frame frame)
+{
+    follower->current->handlers += frame_is_interruption(frame.frame);
+    vector_push(&follower->current->frames, frame);
+}
+
+void follower_copy(struct follower *follower, const struct follower *from)
+{
+    for (size_t i = 1; i < from->current->frames.count; i++)
+        follower_push(follower, from->current->frames.items[i]);
+    follower->current->cut = from->current->cut;
+    follower->began_inside = from->began_inside;
+}
+
+static void pop(struct follower *follower, struct stack_edit *edit, uint32_t count)
+{
+    struct context *context = follower->current;
+    for (uint32_t i = 0; i < count; i++)
+        context->handlers -= frame_is_interruption(context_frame(context, i)->frame);
+    context->frames.count -= count;
+    edit->pops += count;
+}
+
+static uint64_t suspended_key(const struct follower *follower, const struct context *context)
+{
+    return follower->has_stack_pointers ? context_frame(context, 0)->outer >> PLACE_SHIFT
+                                        : context->id;
+}
+
+static void make_room_for_suspended(struct follower *follower)
+{
+    if (follower->has_stack_pointers) {
+        if (follower->suspended.count >= SUSPENDED_LIMIT)
+            forget_suspended(follower);
+    } else if (follower->suspended.count >= SUSPENDED_LIMIT_BY_PATH) {
+        struct context *oldest = NULL;
+        map_for_each(entry, &follower->suspended) {
+            struct context *context = entry->pointer;
+            if (!oldest || context->suspended_at < oldest->suspended_at)
+                oldest = context;
+        }
+        if (oldest)
+            map_remove(&follower->suspended, oldest->id);
+        context_destroy(oldest);
+    }
+}
+
+/* Makes a suspended context current, or with NULL a new one. */
+static void switch_to(struct follower *follower, struct stack_edit *edit, struct context *next)
+{
+    struct context *old = follower->current;
+    if (next)
+        map_remove(&follower->suspended, suspended_key(follower, next));
+    else
+        next = context_create(follower, follower->began_inside || !follower->has_stack_pointers);
+    old->suspended_at = ++follower->switches;
+    if (context_depth(old)) {
+        make_room_for_suspended(follower);
+        struct map_entry *entry = map_at(&follower->suspended, suspended_key(follower, old));
+        context_destroy(entry->pointer);
+        entry->pointer = old;
+    } else {
+        context_destroy(old);
+    }
+    follower->current = next;
+    *edit = (struct stack_edit){.switched = true};
+}
+
+struct stack_edit follower_lose_track(struct follower *follower)
+{
+    context_destroy(follower->current);
+    follower->current = context_create(follower, true);
+    follower->began_inside = true;
+    return (struct stack_edit){.switched = true};
+}
+
+/* How a stack pointer lies in a context: it has ended `pops` frames, and is `gap` bytes from the
+ * last of those, or below the top frame if there are none. */
+struct fit {
+    uint32_t pops, gap;
+};
+
+static struct fit fit_of(const struct context *context, uint32_t pointer)
+{
+    struct fit best = {.gap = UINT32_MAX};
+    uint32_t depth = context_depth(context), handlers = context->handlers;
+    if (depth && !stack_is_below(context_frame(context, 0)->slot, pointer))
+        best.gap = context_frame(context, 0)->slot - pointer;
+    for (uint32_t i = 0; i < depth; i++) {
+        const struct live_frame *frame = context_frame(context, i);
+        /* A handler may run on a stack of its own, anywhere, so the search goes on beneath it. */
+        if (stack_is_below(frame->outer, pointer)) {
+            if (pointer - frame->outer <= best.gap)
+                best = (struct fit){i + 1, pointer - frame->outer};
+        } else if (!handlers) {
+            break;
+        }
+        handlers -= handlers && frame_is_interruption(frame->frame);
+    }
+    return best;
+}
+
+/* The suspended context that a stack pointer fits better than `*best`, or NULL. */
+static struct context *find_by_pointer(const struct follower *follower, uint32_t pointer,
+                                       struct fit *best)
+{
+    struct context *found = NULL;
+    if (!follower->suspended.count)
+        return NULL;
+    /* One that was left through longjmp or a handler has its top well below where it resumes. */
+    for (int unit = -16; unit <= NEAR_FRAME >> PLACE_SHIFT; unit++) {
+        uint32_t key = (pointer + (uint32_t)(unit * (1 << PLACE_SHIFT))) >> PLACE_SHIFT;
+        struct context *context = map_pointer(&follower->suspended, key);
+        struct fit fit = context ? fit_of(context, pointer) : *best;
+        if (fit.gap < best->gap && fit.gap <= NEAR_FRAME) {
+            *best = fit;
+            found = context;
+        }
+    }
+    return found;
+}
+
+static bool is_on_this_stack(const struct context *context, struct fit fit, enum transfer_kind kind)
+{
+    if (fit.gap <= NEAR_FRAME)
+        return true;
+    if (!context_depth(context))
+        return kind == TRANSFER_CALL || kind == TRANSFER_JUMP || context->cut;
+    if (kind != TRANSFER_CALL && kind != TRANSFER_JUMP)
+        return false; /* a coroutine begins, and its stack may be an array in one of these frames */
+    if (fit.pops && fit.pops < context_depth(context))
+        return true;
+    return fit.gap < (kind == TRANSFER_CALL && !fit.pops ? FAR_FOR_CALL : FAR_FOR_JUMP);
+}
+
+static void move_to_pointer(struct follower *follower, struct stack_edit *edit, uint32_t pointer,
+                            enum transfer_kind kind)
+{
+    struct fit fit = fit_of(follower->current, pointer);
+    struct context *other = fit.gap > 8 ? find_by_pointer(follower, pointer, &fit) : NULL;
+    if (other) {
+        switch_to(follower, edit, other);
+    } else if (!is_on_this_stack(follower->current, fit, kind)) {
+        switch_to(follower, edit, NULL);
+        return;
+    }
+    pop(follower, edit, fit.pops);
+}
+
+static bool returns_to(const struct live_frame *frame, uint32_t target)
+{
+    return frame->address == target || !frame->address || !target;
+}
+
+/* How many frames a return to `target` ends, looking at the top `limit`; 0 if none leads there. */
+static uint32_t frames_up_to(const struct context *context, uint32_t target, uint32_t limit)
+{
+    for (uint32_t i = 0; i < MIN(limit, context_depth(context)); i++)
+        if (context_frame(context, i)->address == target)
+            return i + 1;
+    return 0;
+}
+
+/* Of several that would do, the one that has waited longest: schedulers take turns. */
+static bool resume_by_path(struct follower *follower, struct stack_edit *edit, uint32_t target)
+{
+    struct context *found = NULL;
+    if (follower->has_stack_pointers)
+        return false;
+    map_for_each(entry, &follower->suspended) {
+        struct context *context = entry->pointer;
+        if ((!found || context->suspended_at < found->suspended_at) &&
+            frames_up_to(context, target, SEARCHED_FRAMES))
+            found = context;
+    }
+    if (!found)
+        return false;
+    switch_to(follower, edit, found);
+    pop(follower, edit, frames_up_to(found, target, SEARCHED_FRAMES));
+    return true;
+}
+
+static uint32_t frames_of_handler(const struct context *context)
+{
+    for (uint32_t i = 0; context->handlers && i < context_depth(context); i++)
+        if (frame_is_interruption(context_frame(context, i)->frame))
+            return i + 1;
+    return 0;
+}
+
+static uint32_t distance(uint32_t first, uint32_t second)
+{
+    return stack_is_below(first, second) ? second - first : first - second;
+}
+
+static void follow_exception_return(struct follower *follower, struct stack_edit *edit,
+                                    uint32_t target)
+{
+    uint32_t count = frames_of_handler(follower->current);
+    const struct live_frame *frame = context_frame(follower->current, count ? count - 1 : 0);
+    bool comes_back = count && returns_to(frame, target);
+    if (!comes_back && resume_by_path(follower, edit, target))
+        return;
+    /* A handler may step over the instruction that trapped. */
+    if (comes_back || (count && distance(frame->address, target) <= ARCH_LONGEST_INSTRUCTION))
+        pop(follower, edit, count);
+    else
+        switch_to(follower, edit, NULL);
+}
+
+static void follow_return(struct follower *follower, struct stack_edit *edit,
+                          const struct transfer *transfer)
+{
+    struct context *context = follower->current;
+    const struct live_frame *top = context_frame(context, 0);
+    if (frame_is_interruption(top->frame)) {
+        /* Elsewhere this is a signal handler going to the code that calls sigreturn. */
+        if (transfer->thumb)
+            follow_exception_return(follower, edit, transfer->target);
+        return;
+    }
+    /* A retpoline calls a few bytes ahead, and returns to where it wants to jump. */
+    if (context_depth(context) &&
+        (returns_to(top, transfer->target) || transfer->after - top->address <= THUNK_SIZE)) {
+        pop(follower, edit, 1);
+        return;
+    }
+    uint32_t count = frames_up_to(context, transfer->target, 4096);
+    if (count)
+        pop(follower, edit, count);
+    else if (!resume_by_path(follower, edit, transfer->target) && !follower->has_stack_pointers &&
+             context_depth(context))
+        switch_to(follower, edit, NULL);
+}
+
+static void follow_call(struct follower *follower, struct stack_edit *edit,
+                        const struct transfer *transfer, bool loaded)
+{
+    uint32_t slot = transfer->stack_pointer;
+    const struct context *context = follower->current;
+    if (follower->has_stack_pointers &&
+        (loaded || !stack_is_below(slot, context_frame(context, 0)->slot)))
+        move_to_pointer(follower, edit, slot + 1, TRANSFER_CALL);
+    if (context_depth(follower->current) >= STACK_DEPTH_LIMIT)
+        *edit = follower_lose_track(follower);
+    edit->push = frame_of_call(transfer->block);
+    follower_push(follower, (struct live_frame){edit->push, transfer->after, slot, slot});
+}
+
+struct stack_edit follower_transfer(struct follower *follower, const struct transfer *transfer)
+{
+    struct stack_edit edit = {0};
+    bool loaded = follower->loaded;
+    follower->loaded = false;
+    if (transfer->kind == TRANSFER_CALL) {
+        follow_call(follower, &edit, transfer, loaded);
+        return edit;
+    }
+    if (loaded) {
+        move_to_pointer(follower, &edit, follower->loaded_pointer, transfer->kind);
+        if (edit.pops || (edit.switched && !context_depth(follower->current)))
+            return edit;
+    }
+    if (transfer->kind == TRANSFER_RETURN)
+        follow_return(follower, &edit, transfer);
+    else if (transfer->kind == TRANSFER_EXCEPTION_RETURN)
+        follow_exception_return(follower, &edit, transfer->target);
+    else if (loaded && context_frame(follower->current, 0)->address == transfer->target)
+        pop(follower, &edit, MIN(1, context_depth(follower->current))); /* pop rcx; jmp rcx */
+    return edit;
+}
+
+struct stack_edit follower_leave_handler(struct follower *follower, uint32_t stack_pointer)
+{
+    struct stack_edit edit = {0};
+    uint32_t count = frames_of_handler(follower->current);
+    pop(follower, &edit, count);
+    /* The handler may have edited the registers, to unwind or to change coroutines. */
+    if (stack_pointer && follower->has_stack_pointers && count &&
+        distance(follower->current->frames.items[follower->current->frames.count].outer,
+                 stack_pointer) > NEAR_FRAME)
+        move_to_pointer(follower, &edit, stack_pointer, TRANSFER_JUMP);
+    return edit;
+}

@@ -1,0 +1,110 @@
+#include "recording/trace/plan.h"
+
+void plan_deinit(struct plan *plan)
+{
+    vector_deinit(&plan->shapes);
+    vector_deinit(&plan->kinds);
+    vector_deinit(&plan->legs);
+    vector_deinit(&plan->rows);
+    vector_deinit(&plan->forks);
+    vector_deinit(&plan->routes);
+    vector_deinit(&plan->transfers);
+}
+
+void plan_add_shapes(struct plan *plan, const struct block_shape *shapes, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        vector_push(&plan->shapes, shapes[i]);
+        vector_push(&plan->kinds, shapes[i].kind);
+    }
+}
+
+void plan_add_legs(struct plan *plan, const struct trace_leg *legs, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        vector_push(&plan->legs, legs[i]);
+}
+
+void plan_add_routes(struct plan *plan, const struct trace_route *routes, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        vector_push(&plan->rows, routes[i]);
+    vector_resize(&plan->routes, plan->rows.count);
+}
+
+block_id plan_fork_block(const struct plan *plan, fork_id fork)
+{
+    const struct plan_fork *row = &plan->forks.items[fork];
+    if (!row->route_count)
+        return 0;
+    const struct trace_route *route = &plan->rows.items[row->first_route];
+    if (!route->leg_count || route->first_leg >= plan->legs.count)
+        return 0;
+    block_id block = plan->legs.items[route->first_leg].block;
+    return block < plan->shapes.count ? block : 0;
+}
+
+void plan_set_fork(struct plan *plan, fork_id fork, struct trace_fork row)
+{
+    if (fork >= plan->forks.count)
+        vector_resize(&plan->forks, (size_t)fork + 1);
+    if ((uint64_t)row.first_route + row.route_count > plan->rows.count ||
+        row.route_count > LOG_FIRST_EVENT)
+        return;
+    plan->forks.items[fork] = (struct plan_fork){row.first_route, row.route_count};
+    plan->forks.items[fork].address = plan->shapes.items[plan_fork_block(plan, fork)].start;
+}
+
+static bool route_is_sound(const struct plan *plan, const struct trace_route *row)
+{
+    if (row->leg_count > TRACE_ROUTE_LEG_LIMIT || row->next >= plan->forks.count ||
+        (uint64_t)row->first_leg + row->leg_count > plan->legs.count)
+        return false;
+    for (uint32_t i = 0; i < row->leg_count; i++)
+        if (plan->legs.items[row->first_leg + i].block >= plan->shapes.count)
+            return false;
+    return true;
+}
+
+static void add_taken_leg(struct plan *plan, const struct trace_route *row, uint32_t index,
+                          struct plan_route *route)
+{
+    const struct trace_leg *leg = &plan->legs.items[row->first_leg + index];
+    const struct block_shape *shape = &plan->shapes.items[leg->block];
+    bool last = index + 1 == row->leg_count;
+    route->branches++;
+    route->unusual |= shape->kind == INSTRUCTION_EXCEPTION_RETURN;
+    route->wants_targets =
+        last && !row->next && (shape->kind == INSTRUCTION_CALL || shape->kind == INSTRUCTION_JUMP);
+    if (shape->kind == INSTRUCTION_CALL) {
+        vector_push(&plan->transfers,
+                    (struct plan_transfer){frame_of_call(leg->block), shape->end});
+        route->record_size += plan->stack_pointers ? sizeof(uint32_t) : 0;
+    } else if (shape->kind == INSTRUCTION_RETURN) {
+        uint32_t target = last ? 0 : plan->shapes.items[leg[1].block].start;
+        vector_push(&plan->transfers, (struct plan_transfer){0, target});
+    }
+}
+
+bool plan_prepare_route(struct plan *plan, route_id id)
+{
+    const struct trace_route *row = &plan->rows.items[id];
+    struct plan_route *route = &plan->routes.items[id];
+    if (route->record_size)
+        return true;
+    if (!route_is_sound(plan, row))
+        return false;
+    route->facts = route_facts_of(row, plan->legs.items, plan->kinds.items);
+    route->next = row->next;
+    route->record_size = row->next ? 1 : 1 + sizeof(fork_id);
+    route->first_transfer = (uint32_t)plan->transfers.count;
+    for (uint32_t i = 0; i < row->leg_count; i++) {
+        struct trace_leg leg = trace_route_leg(plan->legs.items, row, i);
+        route->instructions += plan->shapes.items[leg.block].count;
+        if (leg.taken && trace_kind_branches(plan->kinds.items[leg.block]))
+            add_taken_leg(plan, row, i, route);
+    }
+    route->transfer_count = (uint16_t)(plan->transfers.count - route->first_transfer);
+    route->unusual |= route->transfer_count > PLAN_QUICK_TRANSFERS;
+    return true;
+}

@@ -1,0 +1,13 @@
+/* The digest's inner loop: the route records of a raw log, hundreds of millions of them. */
+#pragma once
+
+#include "base/cursor.h"
+#include "recording/trace/digest.h"
+
+/* Takes at least one record, and stops at an event or when the chunk is full. False if the first
+ * is not valid. */
+bool routes_take(struct digest *digest, struct digest_thread *thread, struct cursor *log);
+
+/* One route by its id. */
+bool routes_take_one(struct digest *digest, struct digest_thread *thread, route_id route,
+                     const uint8_t *stack_pointers, fork_id next);

@@ -1,0 +1,28 @@
+/* Puts what the worker makes where it belongs: appended to the file, in a snapshot, or in memory.
+ */
+#pragma once
+
+#include "recording/trace/worker.h"
+
+struct store {
+    struct recording *recording;
+    struct trace_sink_options options;
+    packed_chunk_vector chunks; /* not written yet; with --last, the ones that are kept */
+    tally_vector tallies;       /* the latest list */
+};
+
+void store_deinit(struct store *store);
+
+/* Whether the file is replaced each time rather than appended to. */
+static inline bool store_takes_snapshots(const struct store *store)
+{
+    return store->options.counts || store->options.last;
+}
+
+/* Takes the chunks, links and tallies out of `results`. */
+void store_accept(struct store *store, struct worker_results *results);
+
+/* Sets the counters from the tallies, and with `by_location` also recording->totals.self. */
+void store_sum_up(struct store *store, bool by_location);
+
+MUST_CHECK struct error *store_write(struct store *store);
