@@ -67,7 +67,7 @@ void trace_sink_destroy(struct trace_sink *sink)
 static void send(struct trace_sink *sink, struct order order, const void *payload)
 {
     void *place = worker_order(sink->worker, &order);
-    if (order.payload_size)
+    if (payload && order.payload_size)
         memcpy(place, payload, order.payload_size);
 }
 

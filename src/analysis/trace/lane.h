@@ -1,0 +1,44 @@
+/* One thread's part of a replay: its chunks, played a block at a time. */
+#pragma once
+
+#include "analysis/trace/replay.h"
+#include "analysis/trace/stacks.h"
+
+struct lane {
+    const struct listed_chunk *first, *next, *end; /* `next` is the one to load */
+    struct decoder *decoder;                       /* while a chunk is loaded */
+    struct stacks stacks;
+    struct replay_step step;
+    uint64_t instruction, time;
+    uint8_t entry;
+
+    const struct trace_route *route; /* NULL between routes */
+    uint32_t route_index, leg_index, edit_index;
+    bool owes_transfer; /* the last step's branch has yet to act on the stack */
+
+    /* The replay's: the lowest depth among steps that it left out, and for --focus and --ignore
+     * the marks of the frames up to each depth. */
+    uint32_t kept;
+    VECTOR(uint8_t) marks;
+};
+
+/* What the lanes of a replay share. */
+struct lane_tables {
+    struct trace_catalogue catalogue;
+    struct route_facts *facts;
+    uint16_t *counts; /* each block's instructions */
+    struct error *error;
+};
+
+enum lane_news {
+    LANE_STEP,
+    LANE_LATER,
+    LANE_END
+};
+
+/* LANE_LATER: its time moved on, and it may be another thread's turn. */
+enum lane_news lane_advance(struct lane *lane, struct lane_tables *tables);
+
+/* Makes `chunk` the next to be played. */
+void lane_rewind(struct lane *lane, const struct listed_chunk *chunk);
+void lane_deinit(struct lane *lane);
