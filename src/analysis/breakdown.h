@@ -3,7 +3,14 @@
 
 #include "analysis/profile.h"
 
-enum breakdown_key { BY_FUNCTION, BY_LINE, BY_ADDRESS, BY_MODULE, BY_THREAD, BY_PROCESS };
+enum breakdown_key {
+    BY_FUNCTION,
+    BY_LINE,
+    BY_ADDRESS,
+    BY_MODULE,
+    BY_THREAD,
+    BY_PROCESS
+};
 
 struct breakdown_row {
     /* By key: a canonical function_id, a frame_id, a location_id, a module_id, a thread_id or a
@@ -32,3 +39,8 @@ void breakdown_deinit(struct breakdown *breakdown);
 
 /* Puts the rows in their order. */
 void breakdown_sort(struct breakdown *breakdown);
+void breakdown_sort_by_total(struct breakdown *breakdown);
+
+/* The id of the row that one frame of a location counts under. Not for threads or processes. */
+uint32_t breakdown_id(struct recording *recording, enum breakdown_key key, location_id location,
+                      frame_id frame);

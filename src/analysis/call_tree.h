@@ -12,7 +12,8 @@ enum call_tree_grouping {
 
 struct call_tree_options {
     enum call_tree_grouping grouping;
-    bool invert; /* from leaves to their callers */
+    bool invert;  /* from leaves to their callers */
+    bool by_name; /* functions of one name are one, whatever their module */
 };
 
 struct call_node {

@@ -8,9 +8,9 @@ struct filter {
     const char *threads, *exclude_threads; /* comma-separated substrings; exclusion wins */
     u32_vector pids;
     bool has_time;
-    uint64_t from, to; /* ns from the start of the recording; `to` is excluded */
-    uint8_t states;    /* bit N: enum thread_state N; 0 for all */
-    uint16_t event;    /* a row of recording->events */
+    uint64_t from, to;       /* ns from the start of the recording; `to` is excluded */
+    uint8_t states;          /* bit N: enum thread_state N; 0 for all */
+    uint16_t event;          /* a row of recording->events */
     regex_t *focus, *ignore; /* matched against function names; or NULL */
     bool no_inline;
 };

@@ -10,7 +10,10 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-enum { LINK_LIMIT = 16, NAME_ATTEMPTS = 100 };
+enum {
+    LINK_LIMIT = 16,
+    NAME_ATTEMPTS = 100
+};
 
 static bool is_trusted(const struct stat *status)
 {

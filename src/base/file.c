@@ -6,7 +6,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { READ_SIZE = 16384, TEXT_LIMIT = 256 << 20 };
+enum {
+    READ_SIZE = 16384,
+    TEXT_LIMIT = 256 << 20
+};
 
 struct error *file_read(const char *path, size_t limit, struct buffer *contents)
 {

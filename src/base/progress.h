@@ -11,7 +11,15 @@ struct progress {
     void (*update)(struct progress *progress, const char *activity, uint64_t done, uint64_t total);
     /* One line that the user should see now, such as a fallback that was taken. */
     void (*notice)(struct progress *progress, const char *text);
+    /* Output begins that a progress line would spoil. May be NULL. */
+    void (*end)(struct progress *progress);
 };
+
+static inline void progress_end(struct progress *progress)
+{
+    if (progress && progress->end)
+        progress->end(progress);
+}
 
 static inline void progress_update(struct progress *progress, const char *activity, uint64_t done,
                                    uint64_t total)

@@ -66,6 +66,39 @@ void text_print_visible(FILE *output, const char *text)
     }
 }
 
+void text_append_shell_word(struct buffer *buffer, const char *word)
+{
+    if (*word && !word[strcspn(word, " \t\n'\"\\$`*?[]{}()<>|&;#~!")]) {
+        buffer_append_string(buffer, word);
+        return;
+    }
+    buffer_append_byte(buffer, '\'');
+    for (; *word; word++)
+        if (*word == '\'')
+            buffer_append_string(buffer, "'\\''");
+        else
+            buffer_append_byte(buffer, (uint8_t)*word);
+    buffer_append_byte(buffer, '\'');
+}
+
+int text_print_shortened(FILE *output, const char *text, int width)
+{
+    static const char ellipsis[] = "...";
+    AUTO(buffer_deinit) struct buffer visible = {0};
+    text_append_visible(&visible, text);
+    const char *start = buffer_string(&visible);
+    const char *next = start;
+    const char *cut = start;
+    int count = 0;
+    for (; *next && count < width; count++) {
+        text_next_character(&next);
+        if (count < width - (int)strlen(ellipsis))
+            cut = next;
+    }
+    fprintf(output, "%.*s%s", (int)((*next ? cut : next) - start), start, *next ? ellipsis : "");
+    return count;
+}
+
 void text_print_xml(FILE *output, const char *text)
 {
     static const char reserved[] = "<>&\"'";

@@ -18,7 +18,13 @@ uint32_t text_next_character(const char **text);
 void text_append_visible(struct buffer *buffer, const char *text);
 void text_print_visible(FILE *output, const char *text);
 
-/* The same, with the characters that XML and HTML reserve as entities. */
+/* The same in at most `width` characters, ending in "..." if it is cut. Gives their number. */
+int text_print_shortened(FILE *output, const char *text, int width);
+
+/* Appends a word, in quotes if a shell would need them. */
+void text_append_shell_word(struct buffer *buffer, const char *word);
+
+/* Visible text, with the characters that XML and HTML reserve as entities. */
 void text_print_xml(FILE *output, const char *text);
 
 /* Whether `text` contains any item of a comma-separated list. Empty items match nothing. */

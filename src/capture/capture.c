@@ -2,27 +2,10 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
-#include <string.h>
 
 bool capture_wants_thread(const struct capture_request *request, const char *name)
 {
     return text_is_chosen(name, request->threads, request->exclude_threads);
-}
-
-/* Quotes as a shell would need. */
-static void append_word(struct buffer *text, const char *word)
-{
-    if (*word && !word[strcspn(word, " \t\n'\"\\$`*?[]{}()<>|&;#~!")]) {
-        buffer_append_string(text, word);
-        return;
-    }
-    buffer_append_byte(text, '\'');
-    for (; *word; word++)
-        if (*word == '\'')
-            buffer_append_string(text, "'\\''");
-        else
-            buffer_append_byte(text, (uint8_t)*word);
-    buffer_append_byte(text, '\'');
 }
 
 char *capture_describe_target(const struct capture_request *request)
@@ -33,7 +16,7 @@ char *capture_describe_target(const struct capture_request *request)
     case TARGET_QEMU:
         for (char *const *word = request->command; *word; word++) {
             buffer_append_string(&text, text.size ? " " : "");
-            append_word(&text, *word);
+            text_append_shell_word(&text, *word);
         }
         break;
     case TARGET_PROCESSES:

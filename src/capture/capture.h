@@ -22,7 +22,11 @@ enum target_kind {
     TARGET_QEMU,
 };
 
-enum trace_engine { ENGINE_TRANSLATE, ENGINE_STEP, ENGINE_BTS };
+enum trace_engine {
+    ENGINE_TRANSLATE,
+    ENGINE_STEP,
+    ENGINE_BTS
+};
 
 /* Strings are NULL and numbers 0 where the user gave none. */
 struct capture_request {

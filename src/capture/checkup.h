@@ -4,7 +4,11 @@
 #include "base/registry.h"
 #include "base/vector.h"
 
-enum verdict { VERDICT_WORKS, VERDICT_LIMITED, VERDICT_UNAVAILABLE };
+enum verdict {
+    VERDICT_WORKS,
+    VERDICT_LIMITED,
+    VERDICT_UNAVAILABLE
+};
 
 struct finding {
     const char *topic; /* "CPU sampling" */

@@ -9,7 +9,11 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-enum { EXIT_NOT_RELEASED = 125, EXIT_NOT_EXECUTABLE = 126, EXIT_NOT_FOUND = 127 };
+enum {
+    EXIT_NOT_RELEASED = 125,
+    EXIT_NOT_EXECUTABLE = 126,
+    EXIT_NOT_FOUND = 127
+};
 
 static struct error *cannot_run(const char *program, int number)
 {
@@ -38,7 +42,8 @@ static struct error *find_program(const char *name, char **path)
     int failure = ENOENT;
     for (const char *next = folders ? folders : "/bin:/usr/bin"; *name; next++) {
         int length = (int)strcspn(next, ":");
-        AUTO_FREE char *candidate = string_format("%.*s%s/%s", length, next, length ? "" : ".", name);
+        AUTO_FREE char *candidate =
+            string_format("%.*s%s/%s", length, next, length ? "" : ".", name);
         int number = why_not_executable(candidate);
         if (!number) {
             *path = TAKE(candidate);

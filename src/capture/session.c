@@ -12,7 +12,9 @@
 
 #define FLUSH_INTERVAL (500 * NS_PER_MS)
 
-enum { WAIT_SLICE_MS = 50 };
+enum {
+    WAIT_SLICE_MS = 50
+};
 
 static const struct capture *find_capture(const struct capture_request *request)
 {
@@ -121,7 +123,8 @@ static void show_progress(const struct session *session, uint64_t now)
     progress_update(session->progress, activity, 0, 0);
 }
 
-/* The end time follows the clock, so that a file that is cut off has one, until a capture sets it. */
+/* The end time follows the clock, so that a file that is cut off has one, until a capture sets it.
+ */
 static void advance_end_time(struct session *session, uint64_t now)
 {
     struct recording_info *info = &session->recording->info;

@@ -1,4 +1,5 @@
-/* The recorder's own signals. There is one set for the process, so this is its only global state. */
+/* The recorder's own signals. There is one set for the process, so this is its only global state.
+ */
 #pragma once
 
 #include "base/error.h"

@@ -38,13 +38,18 @@ struct example {
     const char *command, *explanation;
 };
 
-enum command_section { SECTION_RECORD, SECTION_VIEW, SECTION_OTHER, SECTION_REPLACED };
+enum command_section {
+    SECTION_RECORD,
+    SECTION_VIEW,
+    SECTION_OTHER,
+    SECTION_REPLACED
+};
 
 struct invocation;
 
 struct command {
     const char *name;
-    const char *alias; /* another name, or NULL */
+    const char *alias;            /* another name, or NULL */
     enum command_section section; /* SECTION_REPLACED also runs through a link of that name */
     const char *summary;          /* one line */
     const char *usage;            /* what follows the name: "[OPTION...] [FILE...]" */
@@ -54,6 +59,7 @@ struct command {
     bool takes_command;    /* the first operand ends the options, as for `env` */
     int failure_exit_code; /* for an error of any kind; 0 means 1, and 2 for wrong usage */
     int help_exit_code;
+    bool shows_caveats; /* its output says what is missing, so viewing_run() need not */
     struct error *(*run)(struct invocation *invocation);
 };
 
@@ -75,7 +81,7 @@ struct invocation {
     int exit_code;             /* for a run that returns no error */
 };
 
-/* The last value given, else the fallback. `name` must be one of the command's options. */
+/* The last value given, else the fallback, as also for an option that the command lacks. */
 bool option_given(const struct invocation *invocation, const char *name);
 const char *option_text(const struct invocation *invocation, const char *name,
                         const char *fallback);

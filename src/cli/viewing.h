@@ -5,6 +5,8 @@
 #include "cli/command.h"
 #include "view/text/output.h"
 
+#define DEFAULT_RECORDING "footfall.rec"
+
 extern const struct option_spec filter_options[]; /* --threads ... --image: every view has them */
 extern const struct option_spec source_options[]; /* --include, --exclude, --source-map */
 
@@ -35,7 +37,10 @@ MUST_CHECK struct error *viewing_open(struct invocation *invocation, char *const
                                       size_t count, struct opened_subject *opened);
 void viewing_close(struct opened_subject *opened);
 
-/* Standard output, through a pager if it is a terminal. Ending it waits for the pager. */
+/* Says on standard error what is missing from the recording. */
+void viewing_tell_caveats(const struct subject *subject);
+
+/* Standard output, through a pager if it is a terminal. Begin it while there is only one thread. */
 void viewing_begin_output(struct invocation *invocation, struct output *output);
 MUST_CHECK struct error *viewing_end_output(struct output *output);
 

@@ -10,7 +10,9 @@
 
 #define CHUNK_MAGIC 0x6b684366U /* "fChk" */
 
-enum { CHECKED_HEADER_SIZE = CHUNK_HEADER_SIZE - 4 }; /* all but its own checksum */
+enum {
+    CHECKED_HEADER_SIZE = CHUNK_HEADER_SIZE - 4
+}; /* all but its own checksum */
 
 struct chunk_packer {
     ZSTD_CCtx *context;

@@ -10,10 +10,17 @@
 
 /* The file header is the magic, then the version and the oldest reader's version, 32 bits each. The
  * trailer of a finished file is the offset of its index, then its own magic. */
-#define FILE_MAGIC "\x89" "FOOTFALL\r\n\x1a"
+#define FILE_MAGIC \
+    "\x89" \
+    "FOOTFALL\r\n\x1a"
 #define TRAILER_MAGIC "FOOT.END"
 
-enum { FILE_MAGIC_SIZE = 12, FILE_HEADER_SIZE = 20, FILE_TRAILER_SIZE = 16, FORMAT_VERSION = 1 };
+enum {
+    FILE_MAGIC_SIZE = 12,
+    FILE_HEADER_SIZE = 20,
+    FILE_TRAILER_SIZE = 16,
+    FORMAT_VERSION = 1
+};
 
 /* Stored: the values never change. A reader skips kinds that it does not know. */
 enum chunk_kind {

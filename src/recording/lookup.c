@@ -9,7 +9,7 @@ struct recording_lookup {
     u32_vector location_frames; /* by location_id; 0 until it is looked up */
     u32_vector canonical;       /* by function_id */
     struct map first_function;  /* name and module -> function_id */
-    struct map latest_mapping; /* process and module -> row of mappings */
+    struct map latest_mapping;  /* process and module -> row of mappings */
     u32_vector earlier_mapping; /* by row: the one before it with that process and module */
 };
 
@@ -139,7 +139,7 @@ function_id lookup_canonical(struct recording *recording, function_id function)
 
 const char *lookup_module_name(const struct recording *recording, module_id module)
 {
-    return file_base_name(recording_string(recording, recording->modules.items[module].path));
+    return file_base_name(lookup_module_path(recording, module));
 }
 
 /* The mapping that lived at `time`, or failing that any that holds the address: a sample can be a

@@ -42,6 +42,11 @@ static inline const char *lookup_function_name(const struct recording *recording
     return recording_string(recording, recording->functions.items[function].name);
 }
 
+static inline const char *lookup_module_path(const struct recording *recording, module_id module)
+{
+    return recording_string(recording, recording->modules.items[module].path);
+}
+
 /* The file's name without its folder; "" for module 0. */
 const char *lookup_module_name(const struct recording *recording, module_id module);
 

@@ -9,7 +9,10 @@
 #include <sys/stat.h>
 
 /* Tables may take this much memory: a real recording stays far below, a crafted one does not. */
-enum { BUDGET_BASE = 512 << 20, BUDGET_PER_FILE_BYTE = 1000 };
+enum {
+    BUDGET_BASE = 512 << 20,
+    BUDGET_PER_FILE_BYTE = 1000
+};
 
 struct reader {
     struct recording *recording;
@@ -176,7 +179,7 @@ static void total_and_sort_samples(struct recording *recording)
     uint64_t latest = 0;
     vector_for_each(sample, &recording->samples) {
         sample->count = MAX(sample->count, 1);
-        recording_total_sample(recording, sample);
+        recording_totals_add(&recording->totals, sample);
         sorted &= sample->time >= latest;
         latest = sample->time;
     }

@@ -105,9 +105,8 @@ uint16_t recording_add_event(struct recording *recording, const char *name, cons
     return (uint16_t)(recording->events.count - 1);
 }
 
-void recording_total_sample(struct recording *recording, const struct sample *sample)
+void recording_totals_add(struct recording_totals *totals, const struct sample *sample)
 {
-    struct recording_totals *totals = &recording->totals;
     totals->samples += sample->count;
     totals->estimated += sample->flags & SAMPLE_ESTIMATED ? sample->count : 0;
     totals->by_end[MIN(sample->end, STACK_END_COUNT)] += sample->count;
@@ -118,7 +117,7 @@ void recording_add_sample(struct recording *recording, const struct sample *samp
 {
     struct sample *row = vector_push(&recording->samples, *sample);
     row->count = MAX(row->count, 1);
-    recording_total_sample(recording, row);
+    recording_totals_add(&recording->totals, row);
     uint64_t retired = recording->tables[TABLE_STACKS].retired;
     if (row->stack && row->stack >= retired) {
         location_id leaf = recording->stacks.items[row->stack - retired].location;

@@ -44,7 +44,8 @@ enum table {
 #define COUNTER_LOST "lost"                 /* samples that the kernel or a full queue dropped */
 #define COUNTER_LOST_RECORDS "lost_records" /* other records, such as mappings, likewise */
 #define COUNTER_THROTTLED "throttled"       /* times that the kernel paused sampling */
-#define COUNTER_UNSEEN_CPU "unseen_cpu_ns"  /* CPU time in the kernel, where it was not permitted */
+#define COUNTER_UNSEEN_CPU "unseen_cpu_ns"  /* CPU time in the kernel, where it was not permitted \
+                                             */
 #define COUNTER_HALTED "halted_ns"          /* how long the target was kept stopped */
 #define COUNTER_INSTRUCTIONS "instructions"
 #define COUNTER_BRANCHES "branches"
@@ -123,8 +124,8 @@ uint16_t recording_add_event(struct recording *recording, const char *name, cons
 /* A `count` of 0 is taken as 1. */
 void recording_add_sample(struct recording *recording, const struct sample *sample);
 
-/* Only the part of that which keeps the totals by state and end, for the reader. */
-void recording_total_sample(struct recording *recording, const struct sample *sample);
+/* Only counts it, in all the totals but `self`. */
+void recording_totals_add(struct recording_totals *totals, const struct sample *sample);
 
 /* A sample's registers and the bytes from its stack pointer up. */
 struct raw_state {

@@ -16,7 +16,12 @@ struct blob {
     size_t size;
 };
 
-enum recording_mode { MODE_CPU = 0, MODE_WALL = 1, MODE_TRACE = 2, MODE_COUNT };
+enum recording_mode {
+    MODE_CPU = 0,
+    MODE_WALL = 1,
+    MODE_TRACE = 2,
+    MODE_COUNT
+};
 
 enum recording_flags {
     RECORDING_NAMED = 1 << 0,       /* the spans cover every address that could be named */
@@ -43,8 +48,8 @@ struct recording_info {
 
 /* What made samples happen. Event 0 is a real row: the only or first event. */
 struct event {
-    string_id name; /* "cpu-clock", "cycles", "wall-clock" */
-    string_id unit; /* of a sample's weight: "nanoseconds", "cycles", "events" */
+    string_id name;     /* "cpu-clock", "cycles", "wall-clock" */
+    string_id unit;     /* of a sample's weight: "nanoseconds", "cycles", "events" */
     uint64_t frequency; /* Hz that were asked for, or 0 */
     uint64_t period;    /* the fixed period that was asked for, or 0 */
 };
@@ -104,6 +109,7 @@ struct thread {
     uint32_t tid;
     string_id name;                /* the last that it had */
     uint64_t start_time, end_time; /* as for a process */
+    uint32_t number;               /* as a debugger numbers it, or 0 */
 };
 
 struct mapping {
@@ -158,6 +164,14 @@ struct function {
     uint64_t address, size; /* in the module; both 0 for an inlined copy */
 };
 
+/* Whether a location is in the function's own range, so that an offset from its start means
+ * something. The cold part of a function is not. */
+static inline bool function_holds(const struct function *function, const struct location *location)
+{
+    return location->kind != LOCATION_NAMED &&
+           location_instruction(location) - function->address < function->size;
+}
+
 /* A line of a function. Inlining makes a chain of them for one address. */
 struct frame {
     function_id function;
@@ -173,7 +187,12 @@ struct span {
     uint64_t start, size;
 };
 
-enum thread_state { STATE_RUNNING = 0, STATE_RUNNABLE = 1, STATE_BLOCKED = 2, STATE_COUNT };
+enum thread_state {
+    STATE_RUNNING = 0,
+    STATE_RUNNABLE = 1,
+    STATE_BLOCKED = 2,
+    STATE_COUNT
+};
 
 enum sample_flags {
     SAMPLE_ESTIMATED = 1 << 0, /* the stack was seen at a neighbouring moment, not at this one */
@@ -197,3 +216,9 @@ struct sample {
     uint8_t end;   /* enum stack_end */
     uint8_t flags;
 };
+
+/* The weight of `count` of the samples that a row stands for. */
+static inline uint64_t sample_weight_of(const struct sample *sample, uint64_t count)
+{
+    return count == sample->count ? sample->weight : sample->weight / sample->count * count;
+}

@@ -39,21 +39,21 @@ static const struct column counter_columns[] = {
 static const struct column note_columns[] = {STRING(struct note, text)};
 
 static const struct column module_columns[] = {
-    STRING(struct module, path),
-    STRING(struct module, build_id),
-    STRING(struct module, image),
-    COLUMN(struct module, kind, .limit = MODULE_KIND_COUNT),
-    COLUMN(struct module, isa),
-    COLUMN(struct module, flags),
-    COLUMN(struct module, file_size),
-    COLUMN(struct module, modified_date),
+    STRING(struct module, path),      STRING(struct module, build_id),
+    STRING(struct module, image),     COLUMN(struct module, kind, .limit = MODULE_KIND_COUNT),
+    COLUMN(struct module, isa),       COLUMN(struct module, flags),
+    COLUMN(struct module, file_size), COLUMN(struct module, modified_date),
 };
 
 static const struct column process_columns[] = {
-    RISING(struct process, pid),        COLUMN(struct process, parent, .refers_to = TABLE_PROCESSES),
-    STRING(struct process, name),       STRING(struct process, command_line),
-    STRING(struct process, cgroup),     COLUMN(struct process, flags),
-    COLUMN(struct process, wait_status), RISING(struct process, start_time),
+    RISING(struct process, pid),
+    COLUMN(struct process, parent, .refers_to = TABLE_PROCESSES),
+    STRING(struct process, name),
+    STRING(struct process, command_line),
+    STRING(struct process, cgroup),
+    COLUMN(struct process, flags),
+    COLUMN(struct process, wait_status),
+    RISING(struct process, start_time),
     RISING(struct process, end_time),
 };
 
@@ -63,6 +63,7 @@ static const struct column thread_columns[] = {
     STRING(struct thread, name),
     RISING(struct thread, start_time),
     RISING(struct thread, end_time),
+    COLUMN(struct thread, number),
 };
 
 static const struct column mapping_columns[] = {

@@ -3,9 +3,15 @@
 #include "base/memory.h"
 
 /* How a column's values are stored. Each column says, so a reader can step over one that is new. */
-enum encoding { ENCODING_PLAIN = 0, ENCODING_DELTA = 1, ENCODING_BLOB = 2 };
+enum encoding {
+    ENCODING_PLAIN = 0,
+    ENCODING_DELTA = 1,
+    ENCODING_BLOB = 2
+};
 
-enum { BLOB_OVERHEAD = 32 }; /* about what malloc adds to each */
+enum {
+    BLOB_OVERHEAD = 32
+}; /* about what malloc adds to each */
 
 static void append_difference(struct buffer *body, uint64_t value, uint64_t *previous)
 {

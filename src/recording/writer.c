@@ -9,8 +9,8 @@
 
 enum {
     TABLES_ZSTD_LEVEL = 3,
-    BODY_TARGET = 4 << 20,    /* a flush is split into chunks of about this size */
-    SECTION_ROWS = 1 << 16,   /* and a table into sections of at most this many rows */
+    BODY_TARGET = 4 << 20,  /* a flush is split into chunks of about this size */
+    SECTION_ROWS = 1 << 16, /* and a table into sections of at most this many rows */
     STACKS_IN_MEMORY = 1 << 20,
 };
 

@@ -1,14 +1,24 @@
 /* Where a text view prints, and whether it may use colour. */
 #pragma once
 
-#include "base/common.h"
+#include "base/progress.h"
 #include <stdio.h>
 
 struct output {
     FILE *file;
     bool colour;
-    bool json; /* --json */
+    bool json;                 /* --json */
+    struct progress *progress; /* whose line would be in the way, or NULL */
 };
+
+/* Whether a descriptor is a terminal, and the environment allows colour. */
+bool output_wants_colour(int descriptor);
+
+/* Call before the first line: on a terminal, it ends the progress line for good. */
+static inline void output_begin(const struct output *output)
+{
+    progress_end(output->progress);
+}
 
 enum style {
     STYLE_PLAIN,

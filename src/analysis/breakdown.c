@@ -1,0 +1,221 @@
+#include "analysis/breakdown.h"
+
+#include "analysis/trace/trace_profile.h"
+#include "recording/lookup.h"
+
+/* The profile's stacks as a tree, so that totals take one walk however deep the stacks are. */
+struct stack_node {
+    uint64_t count, weight; /* of this stack and all that it calls */
+    stack_id first_callee, next_sibling;
+};
+
+/* The rows that a location belongs to, outermost first: a range of `location_rows`. */
+struct row_range {
+    uint32_t first, count;
+};
+
+struct summer {
+    const struct profile *profile;
+    struct breakdown *breakdown;
+    struct map row_of_id;            /* -> row + 1 */
+    VECTOR(struct row_range) ranges; /* by location_id */
+    u32_vector location_rows, frames;
+    u32_vector nesting; /* by row: how often it is on the stack that is being walked */
+};
+
+static uint32_t row_of(struct summer *summer, uint32_t id)
+{
+    struct map_entry *entry = map_at(&summer->row_of_id, id);
+    if (!entry->value) {
+        vector_push(&summer->breakdown->rows, (struct breakdown_row){.id = id});
+        vector_push(&summer->nesting, 0);
+        entry->value = summer->breakdown->rows.count;
+    }
+    return (uint32_t)entry->value - 1;
+}
+
+uint32_t breakdown_id(struct recording *recording, enum breakdown_key key, location_id location,
+                      frame_id id)
+{
+    struct frame frame = recording->frames.items[id];
+    frame.function = lookup_canonical(recording, frame.function);
+    frame.inlined_into = 0;
+    switch (key) {
+    case BY_FUNCTION:
+        return frame.function;
+    case BY_LINE:
+        return recording_intern_frame(recording, &frame);
+    case BY_MODULE:
+        return recording->locations.items[location].module;
+    default:
+        return location;
+    }
+}
+
+static struct row_range rows_of_stack(struct summer *summer, stack_id stack)
+{
+    struct recording *recording = summer->profile->recording;
+    location_id location = recording->stacks.items[stack].location;
+    struct row_range *range = &summer->ranges.items[location];
+    if (!range->count) {
+        summer->frames.count = 0;
+        profile_append_frames(recording, location, summer->profile->no_inline, &summer->frames);
+        *range = (struct row_range){(uint32_t)summer->location_rows.count,
+                                    (uint32_t)summer->frames.count};
+        vector_for_each(frame, &summer->frames)
+            vector_push(
+                &summer->location_rows,
+                row_of(summer, breakdown_id(recording, summer->breakdown->key, location, *frame)));
+    }
+    return *range;
+}
+
+static void add_self(struct breakdown_row *row, const struct profile_entry *entry)
+{
+    row->self += entry->count;
+    row->self_weight += entry->weight;
+    row->by_state[entry->state] += entry->count;
+}
+
+static void enter_stack(struct summer *summer, stack_id stack, const struct stack_node *node)
+{
+    struct row_range range = rows_of_stack(summer, stack);
+    for (uint32_t i = range.first; i < range.first + range.count; i++) {
+        uint32_t row = summer->location_rows.items[i];
+        if (summer->nesting.items[row]++ == 0) {
+            summer->breakdown->rows.items[row].total += node->count;
+            summer->breakdown->rows.items[row].total_weight += node->weight;
+        }
+    }
+}
+
+static void leave_stack(struct summer *summer, stack_id stack)
+{
+    struct row_range range = rows_of_stack(summer, stack);
+    for (uint32_t i = range.first; i < range.first + range.count; i++)
+        summer->nesting.items[summer->location_rows.items[i]]--;
+}
+
+static void add_totals(struct summer *summer)
+{
+    const struct recording *recording = summer->profile->recording;
+    const struct stack *stacks = recording->stacks.items;
+    AUTO(vector_deinit) VECTOR(struct stack_node) tree = {0};
+    vector_resize(&tree, recording->stacks.count);
+    struct stack_node *nodes = tree.items;
+    vector_for_each(entry, &summer->profile->entries) {
+        nodes[entry->stack].count += entry->count;
+        nodes[entry->stack].weight += entry->weight;
+    }
+    for (stack_id id = (stack_id)tree.count - 1; id; id--) {
+        struct stack_node *caller = &nodes[stacks[id].caller];
+        if (!nodes[id].count)
+            continue;
+        caller->count += nodes[id].count;
+        caller->weight += nodes[id].weight;
+        nodes[id].next_sibling = caller->first_callee;
+        caller->first_callee = id;
+    }
+    for (stack_id id = nodes[0].first_callee; id;) {
+        enter_stack(summer, id, &nodes[id]);
+        stack_id next = nodes[id].first_callee;
+        for (; id && !next; id = stacks[id].caller) {
+            leave_stack(summer, id);
+            next = nodes[id].next_sibling;
+        }
+        id = next;
+    }
+}
+
+static void sum_by_code(struct summer *summer)
+{
+    vector_resize(&summer->ranges, summer->profile->recording->locations.count);
+    vector_for_each(entry, &summer->profile->entries) {
+        if (!entry->stack)
+            continue;
+        struct row_range range = rows_of_stack(summer, entry->stack);
+        const uint32_t *rows = &summer->location_rows.items[range.first];
+        add_self(&summer->breakdown->rows.items[rows[range.count - 1]], entry);
+        summer->breakdown->rows.items[rows[0]].calls += entry->calls;
+    }
+    add_totals(summer);
+}
+
+static void sum_by_task(struct summer *summer)
+{
+    const struct recording *recording = summer->profile->recording;
+    vector_for_each(entry, &summer->profile->entries) {
+        process_id process = recording->threads.items[entry->thread].process;
+        uint32_t index =
+            row_of(summer, summer->breakdown->key == BY_THREAD ? entry->thread : process);
+        struct breakdown_row *row = &summer->breakdown->rows.items[index];
+        add_self(row, entry);
+        row->total = row->self;
+        row->total_weight = row->self_weight;
+        row->calls += entry->calls;
+    }
+}
+
+void breakdown_of_profile(const struct profile *profile, enum breakdown_key key,
+                          struct breakdown *breakdown)
+{
+    bool by_task = key == BY_THREAD || key == BY_PROCESS;
+    *breakdown = (struct breakdown){.key = key,
+                                    .count = profile->count,
+                                    .weight = profile->weight,
+                                    .has_totals = profile->has_stacks && !by_task,
+                                    .has_calls = profile->has_calls && key == BY_FUNCTION};
+    struct summer summer = {.profile = profile, .breakdown = breakdown};
+    if (by_task)
+        sum_by_task(&summer);
+    else
+        sum_by_code(&summer);
+    map_deinit(&summer.row_of_id);
+    vector_deinit(&summer.ranges);
+    vector_deinit(&summer.location_rows);
+    vector_deinit(&summer.frames);
+    vector_deinit(&summer.nesting);
+    breakdown_sort(breakdown);
+}
+
+struct error *breakdown_compute(struct recording *recording, const struct filter *filter,
+                                enum breakdown_key key, struct progress *progress,
+                                struct breakdown *breakdown)
+{
+    *breakdown = (struct breakdown){.key = key};
+    if (recording->info.mode == MODE_TRACE)
+        return trace_breakdown(recording, filter, key, progress, breakdown);
+    AUTO(profile_deinit) struct profile profile = {0};
+    TRY(profile_collect(recording, filter, DETAIL_ADDRESSES, progress, &profile));
+    breakdown_of_profile(&profile, key, breakdown);
+    return NULL;
+}
+
+void breakdown_deinit(struct breakdown *breakdown)
+{
+    vector_deinit(&breakdown->rows);
+}
+
+static int compare_by_self(const void *first, const void *second)
+{
+    const struct breakdown_row *a = first, *b = second;
+    if (a->self != b->self)
+        return COMPARE(b->self, a->self);
+    return a->total != b->total ? COMPARE(b->total, a->total) : COMPARE(a->id, b->id);
+}
+
+static int compare_by_total(const void *first, const void *second)
+{
+    const struct breakdown_row *a = first, *b = second;
+    return a->total != b->total ? COMPARE(b->total, a->total) : compare_by_self(a, b);
+}
+
+void breakdown_sort(struct breakdown *breakdown)
+{
+    vector_sort(&breakdown->rows, compare_by_self);
+}
+
+void breakdown_sort_by_total(struct breakdown *breakdown)
+{
+    vector_sort(&breakdown->rows, compare_by_total);
+}

@@ -1,0 +1,85 @@
+#include "analysis/caveats.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "recording/lookup.h"
+#include <math.h>
+
+/* Less kernel time than this changes no conclusion; `info` still shows it. */
+#define UNSEEN_WORTH_SAYING (10 * NS_PER_MS)
+
+#define ADD(caveats, ...) vector_push(caveats, string_format(__VA_ARGS__))
+
+static void add_cut_stacks(const struct recording *recording, caveat_vector *caveats)
+{
+    const struct recording_totals *totals = &recording->totals;
+    uint64_t cut = recording_cut_stacks(recording);
+    if (!cut)
+        return;
+    unsigned commonest = STACK_COPY_ENDED;
+    for (unsigned end = commonest; end <= STACK_END_COUNT; end++)
+        if (totals->by_end[end] > totals->by_end[commonest])
+            commonest = end;
+    ADD(caveats, "%s stack%s (%.2f%%) cut and marked " MARKER_TRUNCATED "; %s%s",
+        text_count(cut).text, text_plural(cut), percent_of(cut, totals->samples),
+        totals->by_end[commonest] == cut ? "cause: " : "mostly: ",
+        stack_end_description(commonest));
+}
+
+static void add_share(const struct recording *recording, caveat_vector *caveats, uint64_t count,
+                      const char *what)
+{
+    if (count)
+        ADD(caveats, "%s sample%s (%.1f%%) %s", text_count(count).text, text_plural(count),
+            percent_of(count, recording->totals.samples), what);
+}
+
+static void add_losses(const struct recording *recording, caveat_vector *caveats)
+{
+    uint64_t lost = recording_counter(recording, COUNTER_LOST);
+    if (lost)
+        ADD(caveats, "%s sample%s (%.1f%%) lost; a lower -F loses fewer", text_count(lost).text,
+            text_plural(lost), percent_of(lost, lost + recording->totals.samples));
+    uint64_t records = recording_counter(recording, COUNTER_LOST_RECORDS);
+    if (records)
+        ADD(caveats, "%s record%s of processes and mappings lost; some frames may have no name",
+            text_count(records).text, text_plural(records));
+    uint64_t throttled = recording_counter(recording, COUNTER_THROTTLED);
+    if (throttled)
+        ADD(caveats, "the kernel paused sampling %s time%s; a lower -F avoids that",
+            text_count(throttled).text, text_plural(throttled));
+    uint64_t unseen = recording_counter(recording, COUNTER_UNSEEN_CPU);
+    if (unseen >= UNSEEN_WORTH_SAYING)
+        ADD(caveats, "%s of CPU time in the kernel went unseen: only user mode could be sampled",
+            text_duration(unseen).text);
+}
+
+void caveats_collect(const struct recording *recording, caveat_vector *caveats)
+{
+    if (!recording->finished && !(recording->info.flags & RECORDING_IMPORTED))
+        ADD(caveats, "the recording was cut off; this is what had been saved");
+    add_losses(recording, caveats);
+    add_cut_stacks(recording, caveats);
+    add_share(recording, caveats, recording->totals.by_end[STACK_NOT_OBSERVED],
+              "without a stack, marked " MARKER_NOT_OBSERVED);
+    add_share(recording, caveats, recording->totals.estimated,
+              "with the stack of a neighbouring moment, marked " MARKER_ESTIMATED);
+    vector_for_each(note, &recording->notes)
+        ADD(caveats, "%s", recording_string(recording, note->text));
+}
+
+void caveats_deinit(caveat_vector *caveats)
+{
+    vector_for_each(caveat, caveats)
+        free(*caveat);
+    vector_deinit(caveats);
+}
+
+bool caveats_complete_percent(const struct recording *recording, double *percent)
+{
+    uint64_t complete = recording->totals.by_end[STACK_COMPLETE];
+    uint64_t walked = complete + recording_cut_stacks(recording);
+    *percent = floor(10 * percent_of(complete, walked)) / 10;
+    return walked && !recording->totals.by_end[STACK_AS_IMPORTED];
+}

@@ -1,0 +1,14 @@
+/* What a reader must know before trusting a recording: what was cut, lost, unseen or guessed. */
+#pragma once
+
+#include "recording/recording.h"
+
+typedef VECTOR(char *) caveat_vector;
+
+/* One sentence each, the recording's own notes included. Empty if nothing is missing. */
+void caveats_collect(const struct recording *recording, caveat_vector *caveats);
+void caveats_deinit(caveat_vector *caveats);
+
+/* The share of observed stacks that are complete, rounded down to a tenth so that 100 means all.
+ * False if the recording does not say. */
+bool caveats_complete_percent(const struct recording *recording, double *percent);

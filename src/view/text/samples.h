@@ -1,0 +1,8 @@
+/* `samples`: each sample with its frames, and its registers and stack bytes where they were kept.
+ */
+#pragma once
+
+#include "analysis/subject.h"
+#include "view/text/output.h"
+
+MUST_CHECK struct error *samples_print(const struct output *output, const struct subject *subject);
