@@ -53,7 +53,7 @@ core = static_library('footfall', sources,
 
 # Linked whole: nothing refers by name to what base/registry.h gathers.
 footfall = executable('footfall', 'src/cli/main.c',
-  link_args: ['-Wl,--warn-unresolved-symbols'],
+  link_args: ['-fuse-ld=lld', '-Wl,--warn-unresolved-symbols'],
   link_whole: core, include_directories: includes, dependencies: dependencies, install: true)
 
 # Each file in tests/unit/ is a program; `make unit` builds and runs them.
