@@ -17,6 +17,7 @@ struct binary;
 /* The strings in `options` must outlive the result. */
 struct binaries *binaries_create(const struct binaries_options *options);
 void binaries_destroy(struct binaries *binaries);
+const struct binaries_options *binaries_options(const struct binaries *binaries);
 
 /* These give a binary that lasts as long as `binaries`. The second copies the bytes. For a module
  * of a recording, see recording/module_binary.h. */
@@ -34,3 +35,20 @@ struct image {
 
 MUST_CHECK struct error *binaries_open_image(struct binaries *binaries, const char *argument,
                                              struct image *image);
+
+/* What tells one file from another. What is not known is "" or 0. */
+struct binary_identity {
+    const char *path, *build_id;
+    uint64_t file_size, modified_date;
+};
+
+/* As module_open_binary(). The result lasts until binaries_sweep(). */
+MUST_CHECK struct error *binaries_find(struct binaries *binaries,
+                                       const struct binary_identity *identity,
+                                       struct binary **binary);
+
+/* Closes the binaries that were found by identity or through a process and that nobody holds. */
+void binaries_sweep(struct binaries *binaries);
+/* These accept NULL. */
+void binary_hold(struct binary *binary);
+void binary_release(struct binary *binary);

@@ -18,6 +18,13 @@ struct address_range {
     uint64_t start, end;
 };
 
+/* Narrows `range` to the part that is also in [start, end). */
+static inline void address_range_narrow(struct address_range *range, uint64_t start, uint64_t end)
+{
+    range->start = MAX(range->start, start);
+    range->end = MIN(range->end, end);
+}
+
 /* A PT_LOAD program header. */
 struct segment {
     uint64_t address, memory_size;
@@ -34,8 +41,8 @@ struct binary_info {
     bool big_endian;
     bool position_independent; /* ET_DYN */
     bool has_interpreter;
-    uint64_t entry; /* as in the header: on ARM, bit 0 means Thumb */
-    uint64_t file_size, modified_date;
+    uint64_t entry;                    /* as in the header: on ARM, bit 0 means Thumb */
+    uint64_t file_size, modified_date; /* both 0 for one from binaries_open_memory() */
     VECTOR(struct segment) segments;
 };
 
@@ -56,8 +63,14 @@ struct section {
  * file. ".eh_frame_hdr" and ".eh_frame" are found even where there are no section headers. */
 bool binary_section(struct binary *binary, const char *name, struct section *section);
 
+/* The whole file. */
+struct section binary_image(const struct binary *binary);
+
 /* The file's bytes at an address, and how many follow in that segment. NULL if it has none. */
 const uint8_t *binary_bytes_at(const struct binary *binary, uint64_t address, size_t *available);
+
+/* False for a separate debug file, which keeps the layout of the code but not its bytes. */
+bool binary_has_code(const struct binary *binary);
 
 /* The address of a byte of the file. False if no segment loads it. */
 bool binary_address_of_offset(const struct binary *binary, uint64_t file_offset, uint64_t *address);
@@ -70,8 +83,19 @@ uint64_t binary_mapping_bias(const struct binary *binary, uint64_t start, uint64
 /* The bias of an image whose lowest segment was loaded at `load_address`. */
 uint64_t binary_load_bias(const struct binary *binary, uint64_t load_address);
 
-/* The range of the .eh_frame entry that covers an address: a function, even in stripped code. */
+/* The range of the .eh_frame entry that covers an address: a function, even in stripped code. If
+ * none does the result is false, and `bounds` is the gap between entries. */
 bool binary_frame_bounds(struct binary *binary, uint64_t address, struct address_range *bounds);
+
+/* False if the file has been overwritten in place since it was opened, and took the bytes along. */
+bool binary_is_intact(const struct binary *binary);
+
+/* The next remark about debug information that could not be used, or NULL. The caller frees it. */
+char *binary_take_warning(struct binary *binary);
+
+/* The GNU build id among ELF notes, in hexadecimal, or NULL. The caller frees it. */
+char *build_id_from_notes(const void *notes, size_t size, bool big_endian);
+char *build_id_format(const uint8_t *bytes, size_t size);
 
 /* Where the unwinder keeps what it has learned. `destroy` runs before the binary is closed. */
 struct binary_slot {

@@ -22,7 +22,11 @@ typedef VECTOR(struct symbol) symbol_vector;
 const struct symbol *binary_function_at(struct binary *binary, uint64_t address);
 const struct symbol *binary_data_at(struct binary *binary, uint64_t address);
 
-/* Every function, by rising address, one for each address. */
+/* Like binary_function_at(), and narrows `extent` to where the answer is the same. */
+const struct symbol *binary_function_over(struct binary *binary, uint64_t address,
+                                          struct address_range *extent);
+
+/* Every function but the PLT's stubs, by rising address, one for each address. */
 const struct symbol *binary_functions(struct binary *binary, size_t *count);
 
 /* Appends each function or label that the binary defines under a name, once for each address:

@@ -4,6 +4,10 @@
 #include "binary/binaries.h"
 #include "recording/recording.h"
 
+#define MODULE_PATH_KERNEL "[kernel]"
+#define MODULE_PATH_VDSO "[vdso]"
+#define MODULE_PATH_JIT "[jit]"
+
 /* The module's row for a binary. `path` is what the target called it. */
 module_id module_of_binary(struct recording *recording, const struct binary *binary,
                            const char *path);
@@ -15,3 +19,9 @@ module_id module_of_binary(struct recording *recording, const struct binary *bin
 MUST_CHECK struct error *module_open_binary(const struct recording *recording,
                                             struct binaries *binaries, module_id module,
                                             struct binary **binary);
+
+/* The module for the code that one program in one process generates. Its `file_size` is the pid,
+ * and its `modified_date` the time when the program started. */
+module_id module_of_jit(struct recording *recording, process_id process);
+/* Its key in the `struct jit_registry`. */
+uint64_t module_jit_key(const struct recording *recording, module_id module);

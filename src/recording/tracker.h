@@ -23,7 +23,8 @@ struct tracked_thread {
     struct tracked_process *process;
 };
 
-/* With `live`, the pids are this machine's, and files are opened through /proc while they can be. */
+/* With `live`, the pids are this machine's, and files are opened through /proc while they can be.
+ */
 struct tracker *tracker_create(struct recording *recording, struct binaries *binaries, bool live);
 void tracker_destroy(struct tracker *tracker);
 
@@ -65,6 +66,10 @@ void tracker_unmap(struct tracker *tracker, struct tracked_process *process, uin
 MUST_CHECK struct error *tracker_map_image(struct tracker *tracker, struct tracked_process *process,
                                            const char *path, uint64_t bias, uint64_t time);
 
+/* The kernel or one of its modules, in a recording from elsewhere. The path is "[kernel]" or the
+ * module's, and `start` for the kernel is the address of _text or _stext. */
+void tracker_map_kernel(struct tracker *tracker, const struct mapped_file *file, uint64_t time);
+
 /* Brings a live process's name, threads and mappings up to date from /proc. */
 MUST_CHECK struct error *tracker_scan(struct tracker *tracker, uint32_t pid, uint64_t time);
 /* Adds the running kernel and its modules. */
@@ -80,6 +85,10 @@ struct code_region {
 /* The mapping of the process or of the kernel that holds an address now. False if none does. */
 bool tracker_find_code(struct tracker *tracker, struct tracked_process *process, uint64_t address,
                        struct code_region *region);
+
+/* The moment that tracker_locate() is asked about, which matters where a JIT reuses addresses.
+ * Until it is first called, that is the present. */
+void tracker_set_time(struct tracker *tracker, uint64_t time);
 
 /* The location of an address at run time; in module 0 if no mapping holds it. */
 location_id tracker_locate(struct tracker *tracker, struct tracked_process *process,

@@ -1,0 +1,116 @@
+#include "binary/debuginfod.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/library.h"
+#include "base/memory.h"
+#include <elfutils/debuginfod.h>
+#include <errno.h>
+#include <string.h>
+
+/* Seconds for all files together, and for a server to send its next byte. */
+enum {
+    DEFAULT_TIME_LIMIT = 60,
+    SILENCE_LIMIT = 10
+};
+
+struct debuginfod {
+    __typeof__(debuginfod_begin) *begin;
+    __typeof__(debuginfod_end) *end;
+    __typeof__(debuginfod_find_debuginfo) *find_debuginfo;
+    __typeof__(debuginfod_set_progressfn) *set_progressfn;
+    debuginfod_client *client;
+    struct progress *progress;
+
+    uint64_t time_left;
+    const char *activity;
+    uint64_t deadline, silent_since; /* of the transfer under way */
+    long received;
+    bool gave_up;
+};
+
+/* The library's callback can reach user data only through a function that has to be loaded too. */
+static _Thread_local struct debuginfod *fetching;
+
+const char *debuginfod_servers(void)
+{
+    const char *servers = getenv("DEBUGINFOD_URLS");
+    return servers && servers[strspn(servers, " ")] ? servers : NULL;
+}
+
+/* A result other than 0 cancels the transfer. */
+static int report_progress(debuginfod_client *unused, long done, long total)
+{
+    struct debuginfod *client = fetching;
+    uint64_t now = clock_now();
+    if (total > 0 && done != client->received)
+        client->silent_since = now;
+    client->received = done;
+    progress_update(client->progress, client->activity, total > 0 ? (uint64_t)done : 0,
+                    (uint64_t)MAX(total, 0));
+    client->gave_up |=
+        now > client->deadline || now - client->silent_since > SILENCE_LIMIT * NS_PER_SECOND;
+    return client->gave_up;
+}
+
+static uint64_t time_limit(void)
+{
+    const char *text = getenv("FOOTFALL_DEBUGINFOD_SECONDS");
+    double seconds = text ? strtod(text, NULL) : 0;
+    return (uint64_t)((seconds > 0 ? MIN(seconds, 1e6) : DEFAULT_TIME_LIMIT) * 1e9);
+}
+
+struct error *debuginfod_create(struct progress *progress, struct debuginfod **result)
+{
+    AUTO_FREE struct debuginfod *client = MEMORY_NEW(struct debuginfod);
+    const struct library_symbol symbols[] = {
+        {"debuginfod_begin", &client->begin},
+        {"debuginfod_end", &client->end},
+        {"debuginfod_find_debuginfo", &client->find_debuginfo},
+        {"debuginfod_set_progressfn", &client->set_progressfn},
+    };
+    TRY(library_load("libdebuginfod.so.1", "libdebuginfod1", symbols, COUNT_OF(symbols)));
+    client->client = client->begin();
+    if (!client->client)
+        return error_create("cannot start the debuginfod client");
+    client->set_progressfn(client->client, report_progress);
+    client->progress = progress;
+    client->time_left = time_limit();
+    *result = TAKE(client);
+    return NULL;
+}
+
+void debuginfod_destroy(struct debuginfod *client)
+{
+    if (client)
+        client->end(client->client);
+    free(client);
+}
+
+char *debuginfod_fetch(struct debuginfod *client, const char *build_id, const char *name)
+{
+    if (client->gave_up)
+        return NULL;
+    AUTO_FREE char *activity = string_format("fetching names for %s", file_base_name(name));
+    client->activity = activity;
+    client->silent_since = clock_now();
+    client->deadline = client->silent_since + client->time_left;
+    fetching = client;
+    char *path = NULL;
+    AUTO_CLOSE int descriptor =
+        client->find_debuginfo(client->client, (const unsigned char *)build_id, 0, &path);
+    uint64_t now = clock_now();
+    client->time_left = client->deadline - MIN(now, client->deadline);
+    if (descriptor >= 0)
+        return path;
+
+    if (client->gave_up || descriptor != -ENOENT) {
+        progress_notice(client->progress,
+                        "debuginfod failed on %s (%s), so nothing more is fetched; `footfall "
+                        "symbolize` can add the names later",
+                        file_base_name(name),
+                        client->gave_up ? "out of time" : strerror(-descriptor));
+        client->gave_up = true;
+    }
+    return NULL;
+}

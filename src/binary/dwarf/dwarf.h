@@ -1,0 +1,3 @@
+#pragma once
+struct dwarf;
+void dwarf_destroy(struct dwarf *dwarf);

@@ -1,0 +1,149 @@
+#include "binary/kernel.h"
+
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/memory.h"
+#include "binary/sorted.h"
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    NOTES_LIMIT = 1 << 20,
+    /* kallsyms gives no sizes. A longer gap is not one function, but the end of some region. */
+    FUNCTION_SIZE_LIMIT = 256 << 10,
+    LAST_FUNCTION_SIZE = 4096,
+    TEXT_START_LINE_LIMIT = 8192, /* only per-CPU variables come before _stext */
+};
+
+struct kernel_symbol {
+    uint64_t address;
+    const char *name; /* NULL for anything but a function, which only ends the one before it */
+};
+
+struct kernel_symbols {
+    char *text;
+    VECTOR(struct kernel_symbol) sorted;
+    uint64_t text_end, modules_hash;
+};
+
+char *kernel_build_id(const char *module)
+{
+    AUTO_FREE char *path = module ? string_format("/sys/module/%s/notes/.note.gnu.build-id", module)
+                                  : string_copy("/sys/kernel/notes");
+    AUTO(buffer_deinit) struct buffer notes = {0};
+    if (error_discard(file_read(path, NOTES_LIMIT, &notes)))
+        return NULL;
+    return build_id_from_notes(notes.bytes, notes.size, false);
+}
+
+char *kernel_boot_id(void)
+{
+    return file_read_text("/proc/sys/kernel/random/boot_id");
+}
+
+uint64_t kernel_text_address(void)
+{
+    FILE *file = fopen("/proc/kallsyms", "re");
+    if (!file)
+        return 0;
+    uint64_t address = 0;
+    char line[1024];
+    for (int i = 0; i < TEXT_START_LINE_LIMIT && fgets(line, sizeof(line), file); i++) {
+        if (strstr(line, " _stext\n")) {
+            address = strtoull(line, NULL, 16);
+            break;
+        }
+    }
+    fclose(file);
+    return address;
+}
+
+/* Each line is: name size users dependants state address */
+void kernel_read_modules(kernel_module_vector *modules)
+{
+    AUTO_FREE char *text = file_read_text("/proc/modules");
+    for (char *rest = text, *line = NULL; (line = strsep(&rest, "\n"));) {
+        const char *name = strsep(&line, " "), *address = line ? strstr(line, " 0x") : NULL;
+        if (!address)
+            continue;
+        struct kernel_module module = {.address = strtoull(address, NULL, 16),
+                                       .size = strtoull(line, NULL, 10)};
+        snprintf(module.name, sizeof(module.name), "%s", name);
+        if (module.address)
+            vector_push(modules, module);
+    }
+    SORT_BY_ADDRESS(modules, address);
+}
+
+static uint64_t hash_modules(void)
+{
+    AUTO(vector_deinit) kernel_module_vector modules = {0};
+    kernel_read_modules(&modules);
+    return modules.count ? hash_bytes(modules.items, modules.count * sizeof(*modules.items)) : 0;
+}
+
+/* Each line is: address type name [module] */
+struct kernel_symbols *kernel_symbols_read(void)
+{
+    struct kernel_symbols *symbols = MEMORY_NEW(struct kernel_symbols);
+    symbols->modules_hash = hash_modules();
+    symbols->text = kernel_text_address() ? file_read_text("/proc/kallsyms") : NULL;
+    for (char *rest = symbols->text, *line = NULL; (line = strsep(&rest, "\n"));) {
+        uint64_t address = strtoull(line, &line, 16);
+        if (!address || strnlen(line, 4) < 4)
+            continue;
+        char *name = line + 3;
+        *strchrnul(name, '\t') = '\0';
+        bool is_function = strchr("tTwW", line[1]) && strcmp(name, "_etext") != 0 &&
+                           strcmp(name, "_einittext") != 0;
+        if (!strcmp(name, "_etext"))
+            symbols->text_end = address;
+        if (*name != '$')
+            vector_push(&symbols->sorted,
+                        (struct kernel_symbol){address, is_function ? name : NULL});
+    }
+    SORT_BY_ADDRESS(&symbols->sorted, address);
+    return symbols;
+}
+
+void kernel_symbols_destroy(struct kernel_symbols *symbols)
+{
+    if (!symbols)
+        return;
+    free(symbols->text);
+    vector_deinit(&symbols->sorted);
+    free(symbols);
+}
+
+bool kernel_symbols_are_stale(const struct kernel_symbols *symbols)
+{
+    return symbols->modules_hash != hash_modules();
+}
+
+bool kernel_symbols_exist(const struct kernel_symbols *symbols)
+{
+    return symbols->sorted.count;
+}
+
+uint64_t kernel_symbols_text_end(const struct kernel_symbols *symbols)
+{
+    return symbols->text_end;
+}
+
+bool kernel_symbols_find(const struct kernel_symbols *symbols, uint64_t address,
+                         struct symbol *symbol)
+{
+    const struct kernel_symbol *rows = symbols->sorted.items;
+    size_t below = COUNT_AT_OR_BELOW(&symbols->sorted, address, address);
+    if (!below)
+        return false;
+    uint64_t start = rows[below - 1].address;
+    uint64_t gap = below < symbols->sorted.count ? rows[below].address - start : UINT64_MAX;
+    *symbol = (struct symbol){.address = start,
+                              .size = gap <= FUNCTION_SIZE_LIMIT ? gap : LAST_FUNCTION_SIZE};
+    /* The kernel lists the best of several names first. */
+    for (size_t i = below; i && rows[i - 1].address == start; i--)
+        if (rows[i - 1].name)
+            symbol->name = rows[i - 1].name;
+    return symbol->name && address - start < symbol->size;
+}

@@ -1,0 +1,128 @@
+/* The inside of a binary, for the files of this folder alone. */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/error.h"
+#include "binary/binaries.h"
+#include "binary/binary.h"
+#include "binary/contents.h"
+#include "binary/sorted.h"
+#include <sys/stat.h>
+
+struct section_header {
+    const char *name;
+    uint32_t type, link;
+    uint64_t flags, address, offset, size, entry_size;
+    uint8_t *inflated; /* once it has been read, if it is compressed */
+    size_t inflated_size;
+    bool unreadable;
+};
+
+/* How far the search for a separate debug file has gone. */
+enum debug_search {
+    SEARCHED_NOWHERE,
+    SEARCHED_LOCALLY,
+    SEARCHED_SERVERS
+};
+
+struct binary {
+    struct binaries *owner;
+    struct binary_info info;
+    struct contents contents;
+    struct Elf *elf;
+    struct Dwarf *libdw;
+    VECTOR(struct section_header) sections;
+    struct segment dynamic, frame_header; /* PT_DYNAMIC and PT_GNU_EH_FRAME, or zeroes */
+    uint64_t dynamic_bias; /* what the loader added to PT_DYNAMIC, in an image read from memory */
+
+    char *opened_path; /* NULL for an image in memory */
+    uint64_t device, inode;
+    bool pinned;  /* it lasts as long as its owner */
+    size_t users; /* else it lasts until binaries_sweep() finds none */
+
+    enum debug_search searched;
+    struct binary *debug; /* its separate debug file, which it owns; or NULL */
+
+    struct frame_table *frames;
+    struct symbol_tables *symbols;
+    struct dwarf *dwarf;
+    struct go_table *go;
+    bool tried_dwarf, tried_go;
+    struct binary_slot unwind;
+    VECTOR(char *) warnings;
+    const char *warned[8]; /* the formats of the warnings so far */
+};
+
+/* Takes the contents, even if it fails. The result is not yet known to `owner`. */
+MUST_CHECK struct error *binary_create(struct binaries *owner, const char *path,
+                                       struct contents *contents, struct binary **binary);
+/* The same for a file. With `copy` it is read whole, and otherwise mapped. */
+MUST_CHECK struct error *binary_create_from_file(struct binaries *owner, const char *path,
+                                                 bool copy, struct binary **binary);
+void binary_destroy(struct binary *binary);
+
+/* Keeps one warning of each format for binary_take_warning(). */
+void binary_warn(struct binary *binary, const char *format, ...) PRINTF_LIKE(2);
+
+/* These look in this file alone, and not in its debug file. */
+struct section_header *binary_section_header(const struct binary *binary, const char *name);
+bool binary_read_section(struct binary *binary, struct section_header *header,
+                         struct section *section);
+bool binary_own_section(struct binary *binary, const char *name, struct section *section);
+bool binary_has_dwarf(const struct binary *binary);
+
+/* A cursor in the binary's byte order, from an offset to the end. It has failed if that is past. */
+static inline struct cursor binary_cursor(const struct binary *binary,
+                                          const struct section *section, uint64_t offset)
+{
+    struct cursor cursor = cursor_over(section->bytes, section->size);
+    cursor.big_endian = binary->info.big_endian;
+    cursor_bytes(&cursor, offset);
+    return cursor;
+}
+
+/* The rest of the segment that holds an address; empty if none does. */
+struct section binary_section_at(const struct binary *binary, uint64_t address);
+
+/* The value of a tag of PT_DYNAMIC, or 0. */
+uint64_t binary_dynamic_value(const struct binary *binary, uint64_t tag);
+/* The rest of the segment from the address that a tag gives. */
+struct section binary_dynamic_table(const struct binary *binary, uint64_t tag);
+
+/* False for an address that the linker gave to code that it dropped. */
+bool binary_is_code(const struct binary *binary, uint64_t address);
+
+/* The file that has the binary's DWARF or full symbols: its debug file, else itself. */
+struct binary *binary_debug_file(struct binary *binary, enum debug_search reach);
+/* Looks for the debug file now, under a folder such as /proc/PID/root that will not last. */
+void binary_find_debug_file_under(struct binary *binary, const char *root);
+
+static inline uint64_t modified_date_of(const struct stat *status)
+{
+    return (uint64_t)status->st_mtim.tv_sec * 1000000000 + (uint64_t)status->st_mtim.tv_nsec;
+}
+
+/* Opens a file unless it is open already. `path` is where it is, and `name` what it is called. */
+MUST_CHECK struct error *binaries_open_as(struct binaries *binaries, const char *path,
+                                          const char *name, struct binary **binary);
+/* Hands a new binary over to its owner. */
+void binaries_adopt(struct binaries *binaries, struct binary *binary);
+/* One that is open, or NULL. An `inode` of 0 is any. */
+struct binary *binaries_find_open(struct binaries *binaries, const char *build_id, uint64_t inode);
+struct binary *binaries_find_identical(struct binaries *binaries,
+                                       const struct binary_identity *identity);
+
+/* The files under the --symbols folders that have a build id. The strings are borrowed. */
+void binaries_search_folders(struct binaries *binaries, const char *build_id, string_vector *paths);
+/* The server's file for a build id, in the local cache; NULL without one. The caller frees it. */
+char *binaries_fetch(struct binaries *binaries, const char *build_id, const char *name);
+
+/* A debug file that has this build id and that the caller destroys, or NULL. */
+struct binary *debug_file_by_build_id(struct binaries *binaries, const char *build_id,
+                                      const char *name, enum debug_search reach);
+/* The file if it is ELF with this build id ("" for any), else NULL. The caller destroys it. */
+struct binary *debug_file_open(struct binaries *binaries, const char *build_id,
+                               const char *path_format, ...) PRINTF_LIKE(3);
+
+void frame_table_destroy(struct frame_table *table);
+void symbol_tables_destroy(struct symbol_tables *tables);

@@ -1,0 +1,14 @@
+/* The lines of /proc/PID/maps. */
+#pragma once
+
+#include "base/common.h"
+
+struct proc_mapping {
+    uint64_t start, end, file_offset;
+    uint64_t device, inode;
+    bool readable, writable, executable, shared;
+    const char *path; /* "" if it has none */
+};
+
+/* Parses the line at *text, in place, and steps over it. False at the end. */
+bool proc_maps_next(char **text, struct proc_mapping *mapping);
