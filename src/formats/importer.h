@@ -17,10 +17,42 @@ struct import_request {
 struct importer {
     const char *name; /* becomes info.engine */
     bool is_text;     /* tried after the binary formats, on text that has been made clean */
-    /* How sure it is that the bytes are in its format: 0 for no, up to 100 for a magic number. */
+    /* How sure it is that the bytes are in its format: 0 for no, up to 100 for a magic number.
+     * It may be shown only the first megabytes of a long stream. */
     int (*recognise)(const uint8_t *bytes, size_t size);
-    /* Fills an empty recording. Unless it sets RECORDING_NAMED, names are added afterwards. */
+    /* Fills an empty recording. Unless it sets RECORDING_NAMED, names are added afterwards. The
+     * caller names the file in an error. */
     struct error *(*read)(const struct import_request *request, struct recording *recording);
 };
 
 REGISTRY_DECLARE(importer);
+
+enum {
+    IMPORT_DEPTH_LIMIT = 1 << 20
+}; /* frames of one stack */
+
+/* Finds threads by what a foreign file says of them. All zeroes is ready for use. */
+struct import_threads {
+    struct map processes, threads;
+};
+
+void import_threads_deinit(struct import_threads *threads);
+
+/* Finds or adds a thread. Ids are 0 and names NULL where the file has none. */
+thread_id import_thread(struct import_threads *threads, struct recording *recording, uint32_t pid,
+                        const char *process_name, uint32_t tid, const char *name);
+
+/* A location for a frame that a file gives as text. All but `name` may be NULL or 0. */
+location_id import_named(struct recording *recording, const char *module, const char *name,
+                         const char *file, uint32_t line);
+
+/* Adds a sample whose stack another tool walked, or nothing if its count is 0. The markers that
+ * exports put at the root of a stack, such as [truncated], become the sample's flags again.
+ * `locations` are root first. */
+MUST_CHECK struct error *import_sample(struct recording *recording, const u32_vector *locations,
+                                       struct sample sample);
+
+void import_sort_samples(struct recording *recording);
+
+/* What follows every import: puts the samples in order of time, and makes the times cover them. */
+MUST_CHECK struct error *import_settle(struct recording *recording);

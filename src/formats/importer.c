@@ -1,0 +1,130 @@
+#include "formats/importer.h"
+
+#include "base/text.h"
+#include "recording/lookup.h"
+#include <string.h>
+
+#define TOTAL_LIMIT ((uint64_t)INT64_MAX)
+
+void import_threads_deinit(struct import_threads *threads)
+{
+    map_deinit(&threads->processes);
+    map_deinit(&threads->threads);
+}
+
+thread_id import_thread(struct import_threads *threads, struct recording *recording, uint32_t pid,
+                        const char *process_name, uint32_t tid, const char *name)
+{
+    struct process process = {.pid = pid, .name = recording_intern_string(recording, process_name)};
+    struct map_entry *entry = map_at(&threads->processes, map_key(pid, process.name));
+    if (!entry->value)
+        entry->value = recording_add_process(recording, &process);
+
+    struct thread thread = {.process = (process_id)entry->value,
+                            .tid = tid,
+                            .name = recording_intern_string(recording, name)};
+    entry = map_at(&threads->threads, hash_pair(map_key(thread.process, tid), thread.name));
+    if (!entry->value)
+        entry->value = recording_add_thread(recording, &thread);
+    return (thread_id)entry->value;
+}
+
+static bool is_marker(const char *name)
+{
+    return name[0] == '[' &&
+           (strcmp(name, MARKER_TRUNCATED) == 0 || strcmp(name, MARKER_ESTIMATED) == 0 ||
+            strcmp(name, MARKER_NOT_OBSERVED) == 0);
+}
+
+location_id import_named(struct recording *recording, const char *module, const char *name,
+                         const char *file, uint32_t line)
+{
+    struct function function = {.name = recording_intern_string(recording, name),
+                                .file = recording_intern_string(recording, file),
+                                .flags = is_marker(name) ? FUNCTION_MARKER : 0};
+    if (module && *module) {
+        struct module row = {.path = recording_intern_string(recording, module)};
+        function.module = recording_intern_module(recording, &row);
+    }
+    struct frame frame = {.function = recording_intern_function(recording, &function),
+                          .file = function.file,
+                          .line = line};
+    return recording_intern_location(recording, function.module,
+                                     recording_intern_frame(recording, &frame), LOCATION_NAMED);
+}
+
+/* "" unless the location is only a name. */
+static const char *name_of(const struct recording *recording, location_id id)
+{
+    const struct location *location = &recording->locations.items[id];
+    if (location->kind != LOCATION_NAMED)
+        return "";
+    return recording_string(recording,
+                            lookup_function(recording, (frame_id)location->address)->name);
+}
+
+struct error *import_sample(struct recording *recording, const u32_vector *locations,
+                            struct sample sample)
+{
+    if (locations->count > IMPORT_DEPTH_LIMIT)
+        return error_create("a stack has more than %s frames", text_count(IMPORT_DEPTH_LIMIT).text);
+    if (sample.count > TOTAL_LIMIT - recording->totals.samples)
+        return error_create("its counts add up to more than 2^63");
+    if (!sample.count)
+        return NULL;
+    sample.end = STACK_AS_IMPORTED;
+    size_t first = 0;
+    for (; first < locations->count; first++) {
+        const char *name = name_of(recording, locations->items[first]);
+        if (strcmp(name, MARKER_ESTIMATED) == 0 && !first)
+            sample.flags |= SAMPLE_ESTIMATED;
+        else if (strcmp(name, MARKER_TRUNCATED) == 0 && sample.end == STACK_AS_IMPORTED)
+            sample.end = STACK_COPY_ENDED;
+        else if (strcmp(name, MARKER_NOT_OBSERVED) == 0 && locations->count == 1)
+            sample.end = STACK_NOT_OBSERVED;
+        else
+            break;
+    }
+    sample.stack = 0;
+    for (size_t i = first; i < locations->count; i++)
+        sample.stack = recording_intern_stack(recording, sample.stack, locations->items[i]);
+    recording_add_sample(recording, &sample);
+    return NULL;
+}
+
+static int compare_times(const void *left, const void *right)
+{
+    return COMPARE(((const struct sample *)left)->time, ((const struct sample *)right)->time);
+}
+
+void import_sort_samples(struct recording *recording)
+{
+    for (size_t i = 1; i < recording->samples.count; i++) {
+        if (recording->samples.items[i].time < recording->samples.items[i - 1].time) {
+            vector_sort(&recording->samples, compare_times);
+            return;
+        }
+    }
+}
+
+struct error *import_settle(struct recording *recording)
+{
+    if (!recording->events.count && recording->info.mode != MODE_TRACE)
+        recording_add_event(recording, "samples", "samples", 0, 0);
+    if (!recording->samples.count)
+        return NULL;
+
+    uint64_t total = 0;
+    vector_for_each(sample, &recording->samples) {
+        if (__builtin_add_overflow(total, sample->weight, &total))
+            return error_create("its weights add up to more than 2^64");
+    }
+    import_sort_samples(recording);
+
+    struct recording_info *info = &recording->info;
+    uint64_t first = recording->samples.items[0].time;
+    if ((!info->start_time && !info->end_time) || first < info->start_time)
+        info->start_time = first;
+    info->end_time = MAX(info->end_time, vector_last(&recording->samples)->time);
+    return NULL;
+}

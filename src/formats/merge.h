@@ -1,0 +1,26 @@
+/*
+ * Adds recordings of samples together, one at a time, so that only the sum stays in memory. Every
+ * address keeps the name that its own file gave it. Files that know their date are laid out on one
+ * clock; a thread that several of them saw on the same machine is one thread.
+ */
+#pragma once
+
+#include "recording/recording.h"
+
+/* All zeroes is ready for use. */
+struct merger {
+    struct recording *sum;
+    size_t parts;
+    uint64_t origin_date;          /* when the first dated part began, or 0 */
+    struct map processes, threads; /* hashes of what identifies them -> ids */
+    struct map names;              /* hash of a module and an address -> frame_id */
+    bool weights_differ;           /* event 0 joins events of different units */
+};
+
+void merger_deinit(struct merger *merger);
+
+/* `part` must be named. Traces cannot be added together. */
+MUST_CHECK struct error *merger_add(struct merger *merger, struct recording *part);
+
+/* The caller owns the result. */
+struct recording *merger_finish(struct merger *merger);
