@@ -15,10 +15,14 @@ void import_threads_deinit(struct import_threads *threads)
 thread_id import_thread(struct import_threads *threads, struct recording *recording, uint32_t pid,
                         const char *process_name, uint32_t tid, const char *name)
 {
-    struct process process = {.pid = pid, .name = recording_intern_string(recording, process_name)};
-    struct map_entry *entry = map_at(&threads->processes, map_key(pid, process.name));
-    if (!entry->value)
+    string_id wanted = recording_intern_string(recording, process_name);
+    struct map_entry *entry = map_at(&threads->processes, map_key(pid, pid ? 0 : wanted));
+    if (!entry->value) {
+        struct process process = {.pid = pid, .name = recording_intern_string(recording, name)};
         entry->value = recording_add_process(recording, &process);
+    }
+    if (wanted)
+        recording->processes.items[entry->value].name = wanted;
 
     struct thread thread = {.process = (process_id)entry->value,
                             .tid = tid,
@@ -51,6 +55,52 @@ location_id import_named(struct recording *recording, const char *module, const 
                           .line = line};
     return recording_intern_location(recording, function.module,
                                      recording_intern_frame(recording, &frame), LOCATION_NAMED);
+}
+
+location_id import_addressed(struct map *named, struct recording *recording,
+                             struct location location, frame_id frame)
+{
+    if (location.kind != LOCATION_NAMED) {
+        uint64_t address = location.address - (location.kind == LOCATION_RETURN);
+        struct map_entry *name = map_at(named, hash_pair(location.module, address));
+        if (!name->value && address != UINT64_MAX) {
+            name->value = frame;
+            vector_push(&recording->spans, (struct span){location.module, frame, address, 1});
+        }
+        if (name->value == frame)
+            return recording_intern_location(recording, location.module, location.address,
+                                             location.kind);
+    }
+    return recording_intern_location(recording, location.module, frame, LOCATION_NAMED);
+}
+
+static const char *unit_of_perf_event(const char *name)
+{
+    if (strstr(name, "cpu-clock") || strstr(name, "task-clock"))
+        return "nanoseconds";
+    if (strstr(name, "cycles"))
+        return "cycles";
+    return text_starts_with(name, "instructions") ? "instructions" : "events";
+}
+
+struct error *import_event(struct recording *recording, const char *name, const char *unit,
+                           uint16_t *event)
+{
+    string_id wanted = recording_intern_string(recording, name);
+    for (*event = 0; *event < recording->events.count; ++*event)
+        if (recording->events.items[*event].name == wanted)
+            return NULL;
+    if (*event == IMPORT_EVENT_LIMIT)
+        return error_create("it has more than %d kinds of event", IMPORT_EVENT_LIMIT);
+    *event = recording_add_event(recording, name, unit ? unit : unit_of_perf_event(name), 0, 0);
+    return NULL;
+}
+
+void import_set_unit(struct recording *recording, const char *unit)
+{
+    recording_add_event(recording, unit, unit, 0, 0);
+    if (strcmp(unit, "samples") != 0)
+        recording->info.flags |= RECORDING_COUNTS_IN_UNIT;
 }
 
 /* "" unless the location is only a name. */
@@ -110,7 +160,7 @@ void import_sort_samples(struct recording *recording)
 struct error *import_settle(struct recording *recording)
 {
     if (!recording->events.count && recording->info.mode != MODE_TRACE)
-        recording_add_event(recording, "samples", "samples", 0, 0);
+        import_set_unit(recording, "samples");
     if (!recording->samples.count)
         return NULL;
 

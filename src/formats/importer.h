@@ -38,13 +38,26 @@ struct import_threads {
 
 void import_threads_deinit(struct import_threads *threads);
 
-/* Finds or adds a thread. Ids are 0 and names NULL where the file has none. */
+/* Finds or adds a thread. Ids are 0 and names NULL where the file has none. A process goes by the
+ * last name that it was given, else by its first thread. */
 thread_id import_thread(struct import_threads *threads, struct recording *recording, uint32_t pid,
                         const char *process_name, uint32_t tid, const char *name);
 
 /* A location for a frame that a file gives as text. All but `name` may be NULL or 0. */
 location_id import_named(struct recording *recording, const char *module, const char *name,
                          const char *file, uint32_t line);
+
+/* A location at an address that the file itself names as `frame`. `named` remembers those names.
+ * Where two disagree, as after a JIT has reused memory, the later keeps only its name. */
+location_id import_addressed(struct map *named, struct recording *recording,
+                             struct location location, frame_id frame);
+
+/* Finds or adds an event. A `unit` of NULL means that of the perf event of this name. */
+MUST_CHECK struct error *import_event(struct recording *recording, const char *name,
+                                      const char *unit, uint16_t *event);
+
+/* For a file with one number a stack, which is in `unit`: "samples", "instructions", "bytes". */
+void import_set_unit(struct recording *recording, const char *unit);
 
 /* Adds a sample whose stack another tool walked, or nothing if its count is 0. The markers that
  * exports put at the root of a stack, such as [truncated], become the sample's flags again.

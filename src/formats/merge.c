@@ -225,26 +225,14 @@ static void move_frames(struct transfer *transfer)
     }
 }
 
-/* Parts can disagree on an address, as two runs of a JIT do. The later then keeps only its name. */
 static location_id move_location(struct transfer *transfer, location_id id)
 {
     frame_id frame = lookup_location(transfer->part, id);
     move_frames(transfer);
-    frame = transfer->frames.items[frame];
     struct location location = transfer->part->locations.items[id];
-    module_id module = transfer->modules.items[location.module];
-    if (location.kind != LOCATION_NAMED) {
-        uint64_t address = location.address - (location.kind == LOCATION_RETURN);
-        struct map_entry *name = map_at(&transfer->merger->names, hash_pair(module, address));
-        if (!name->value) {
-            name->value = frame;
-            vector_push(&transfer->sum->spans, (struct span){module, frame, address, 1});
-        }
-        if (name->value == frame)
-            return recording_intern_location(transfer->sum, module, location.address,
-                                             location.kind);
-    }
-    return recording_intern_location(transfer->sum, module, frame, LOCATION_NAMED);
+    location.module = transfer->modules.items[location.module];
+    return import_addressed(&transfer->merger->names, transfer->sum, location,
+                            transfer->frames.items[frame]);
 }
 
 static void move_stacks(struct transfer *transfer)

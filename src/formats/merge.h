@@ -13,7 +13,7 @@ struct merger {
     size_t parts;
     uint64_t origin_date;          /* when the first dated part began, or 0 */
     struct map processes, threads; /* hashes of what identifies them -> ids */
-    struct map names;              /* hash of a module and an address -> frame_id */
+    struct map names;              /* for import_addressed() */
     bool weights_differ;           /* event 0 joins events of different units */
 };
 
