@@ -56,18 +56,18 @@ static int recognise(const uint8_t *bytes, size_t size)
     return seen && counted == seen ? 10 : 0;
 }
 
-static void read_frames(struct recording *recording, char *stack, struct map *known,
-                        u32_vector *locations)
+static struct import_stack read_stack(struct recording *recording, char *text, struct map *known)
 {
-    locations->count = 0;
-    for (char *name; (name = strsep(&stack, ";")) && locations->count <= IMPORT_DEPTH_LIMIT;) {
+    struct import_stack stack = {0};
+    for (char *name; (name = strsep(&text, ";"));) {
         if (!*name)
             continue;
         struct map_entry *entry = map_at(known, recording_intern_string(recording, name));
         if (!entry->value)
             entry->value = import_named(recording, NULL, name, NULL, 0);
-        vector_push(locations, (location_id)entry->value);
+        stack = import_stack_push(recording, stack, (location_id)entry->value);
     }
+    return stack;
 }
 
 static struct error *read_folded(const struct import_request *request, struct recording *recording)
@@ -77,15 +77,14 @@ static struct error *read_folded(const struct import_request *request, struct re
     struct sample sample = {.thread = import_thread(&threads, recording, 0, "all", 0, "all")};
     AUTO(lines_deinit) struct lines lines = lines_over(request->bytes, request->size);
     AUTO(map_deinit) struct map known = {0};
-    AUTO(vector_deinit) u32_vector locations = {0};
     while (next_stack_line(&lines)) {
         size_t length;
         if (!split_line(lines.text, &length, &sample.count))
             return lines_expected(&lines, "a stack, a space and a whole number");
         lines.text[length] = '\0';
-        read_frames(recording, lines.text + strspn(lines.text, " \t"), &known, &locations);
+        struct import_stack stack = read_stack(recording, lines.text + strspn(lines.text, " \t"), &known);
         sample.weight = sample.count;
-        TRY(error_wrap(import_sample(recording, &locations, sample), "line %zu", lines.number));
+        TRY(error_wrap(import_sample(recording, stack, sample), "line %zu", lines.number));
         progress_update(request->progress, "reading", (uint64_t)(lines.next - request->bytes),
                         request->size);
     }

@@ -43,6 +43,7 @@ static bool is_marker(const char *name)
 location_id import_named(struct recording *recording, const char *module, const char *name,
                          const char *file, uint32_t line)
 {
+    name = name && *name ? name : "[unknown]";
     struct function function = {.name = recording_intern_string(recording, name),
                                 .file = recording_intern_string(recording, file),
                                 .flags = is_marker(name) ? FUNCTION_MARKER : 0};
@@ -113,31 +114,40 @@ static const char *name_of(const struct recording *recording, location_id id)
                             lookup_function(recording, (frame_id)location->address)->name);
 }
 
-struct error *import_sample(struct recording *recording, const u32_vector *locations,
+struct import_stack import_stack_push(struct recording *recording, struct import_stack caller,
+                                      location_id location)
+{
+    struct import_stack stack = caller;
+    const char *name = caller.id ? "" : name_of(recording, location);
+    if (strcmp(name, MARKER_ESTIMATED) == 0)
+        stack.estimated = true;
+    else if (strcmp(name, MARKER_TRUNCATED) == 0)
+        stack.cut = true;
+    else if (strcmp(name, MARKER_NOT_OBSERVED) == 0)
+        stack.not_observed = true;
+    else if (stack.depth <= IMPORT_DEPTH_LIMIT && ++stack.depth)
+        stack.id = recording_intern_stack(recording, caller.id, location);
+    return stack;
+}
+
+struct error *import_sample(struct recording *recording, struct import_stack stack,
                             struct sample sample)
 {
-    if (locations->count > IMPORT_DEPTH_LIMIT)
+    if (stack.depth > IMPORT_DEPTH_LIMIT)
         return error_create("a stack has more than %s frames", text_count(IMPORT_DEPTH_LIMIT).text);
     if (sample.count > TOTAL_LIMIT - recording->totals.samples)
         return error_create("its counts add up to more than 2^63");
     if (!sample.count)
         return NULL;
-    sample.end = STACK_AS_IMPORTED;
-    size_t first = 0;
-    for (; first < locations->count; first++) {
-        const char *name = name_of(recording, locations->items[first]);
-        if (strcmp(name, MARKER_ESTIMATED) == 0 && !first)
-            sample.flags |= SAMPLE_ESTIMATED;
-        else if (strcmp(name, MARKER_TRUNCATED) == 0 && sample.end == STACK_AS_IMPORTED)
-            sample.end = STACK_COPY_ENDED;
-        else if (strcmp(name, MARKER_NOT_OBSERVED) == 0 && locations->count == 1)
-            sample.end = STACK_NOT_OBSERVED;
-        else
-            break;
+    sample.stack = stack.id;
+    sample.flags |= stack.estimated ? SAMPLE_ESTIMATED : 0;
+    sample.end = stack.cut ? STACK_COPY_ENDED : STACK_AS_IMPORTED;
+    if (!stack.id && stack.not_observed) {
+        sample.end = STACK_NOT_OBSERVED;
+    } else if (!stack.id && !stack.cut) {
+        location_id unknown = import_named(recording, NULL, NULL, NULL, 0);
+        sample.stack = recording_intern_stack(recording, 0, unknown);
     }
-    sample.stack = 0;
-    for (size_t i = first; i < locations->count; i++)
-        sample.stack = recording_intern_stack(recording, sample.stack, locations->items[i]);
     recording_add_sample(recording, &sample);
     return NULL;
 }

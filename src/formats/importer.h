@@ -43,7 +43,7 @@ void import_threads_deinit(struct import_threads *threads);
 thread_id import_thread(struct import_threads *threads, struct recording *recording, uint32_t pid,
                         const char *process_name, uint32_t tid, const char *name);
 
-/* A location for a frame that a file gives as text. All but `name` may be NULL or 0. */
+/* A location for a frame that a file gives as text. What it lacks is NULL or 0. */
 location_id import_named(struct recording *recording, const char *module, const char *name,
                          const char *file, uint32_t line);
 
@@ -59,10 +59,19 @@ MUST_CHECK struct error *import_event(struct recording *recording, const char *n
 /* For a file with one number a stack, which is in `unit`: "samples", "instructions", "bytes". */
 void import_set_unit(struct recording *recording, const char *unit);
 
-/* Adds a sample whose stack another tool walked, or nothing if its count is 0. The markers that
- * exports put at the root of a stack, such as [truncated], become the sample's flags again.
- * `locations` are root first. */
-MUST_CHECK struct error *import_sample(struct recording *recording, const u32_vector *locations,
+/* A stack that another tool walked, from its root on. All zeroes is the empty one. The markers that
+ * exports put at the root, such as [truncated], become flags again rather than frames. */
+struct import_stack {
+    stack_id id;
+    uint32_t depth;
+    bool cut, estimated, not_observed;
+};
+
+struct import_stack import_stack_push(struct recording *recording, struct import_stack caller,
+                                      location_id location);
+
+/* Adds nothing if the count is 0. */
+MUST_CHECK struct error *import_sample(struct recording *recording, struct import_stack stack,
                                        struct sample sample);
 
 void import_sort_samples(struct recording *recording);

@@ -20,7 +20,7 @@ struct reader {
     struct lines lines;
     struct import_threads threads;
     struct map named;
-    u32_vector locations;
+    
 
     bool in_sample;
     bool frame_is_from_header; /* a call chain, if one follows, replaces it */
@@ -33,7 +33,6 @@ static void reader_deinit(struct reader *reader)
     lines_deinit(&reader->lines);
     import_threads_deinit(&reader->threads);
     map_deinit(&reader->named);
-    vector_deinit(&reader->locations);
     vector_deinit(&reader->frames);
 }
 
@@ -116,13 +115,11 @@ static struct error *end_sample(struct reader *reader)
     if (!reader->in_sample)
         return NULL;
     reader->in_sample = false;
-    reader->locations.count = 0;
+    struct import_stack stack = {0};
     for (size_t count = reader->frames.count; count;)
-        vector_push(&reader->locations, take_location(reader, &count));
-    if (!reader->frames.count)
-        vector_push(&reader->locations, import_named(reader->recording, NULL, "[unknown]", NULL, 0));
+        stack = import_stack_push(reader->recording, stack, take_location(reader, &count));
     reader->frames.count = 0;
-    return import_sample(reader->recording, &reader->locations, reader->sample);
+    return import_sample(reader->recording, stack, reader->sample);
 }
 
 static void add_frame(struct reader *reader, const struct script_frame *frame)

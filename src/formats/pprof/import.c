@@ -35,13 +35,12 @@ struct reader {
     struct map named;
     struct import_threads threads;
     u64_vector location_ids, values;
-    u32_vector stack;
-};
+    };
 
 static void reader_deinit(struct reader *reader)
 {
     void *vectors[] = {&reader->strings,   &reader->types,        &reader->events, &reader->modules,
-                       &reader->functions, &reader->location_ids, &reader->values, &reader->stack};
+                       &reader->functions, &reader->location_ids, &reader->values};
     for (size_t i = 0; i < COUNT_OF(vectors); i++)
         vector_deinit(vectors[i]);
     map_deinit(&reader->module_rows);
@@ -214,7 +213,7 @@ static void read_label(struct reader *reader, struct cursor message, struct samp
             labels->state = state;
 }
 
-static struct error *add_samples(struct reader *reader, const struct sample_labels *labels)
+static struct error *add_samples(struct reader *reader, struct import_stack stack, const struct sample_labels *labels)
 {
     struct sample sample = {
         .thread = import_thread(&reader->threads, reader->recording, labels->pid, labels->process,
@@ -228,7 +227,7 @@ static struct error *add_samples(struct reader *reader, const struct sample_labe
             return error_remedy(error_create("it has negative values, as a difference does"),
                                 "give the two profiles to `footfall diff`");
         sample.count = MAX(sample.count, (uint64_t)(sample.weight > 0));
-        TRY(import_sample(reader->recording, &reader->stack, sample));
+        TRY(import_sample(reader->recording, stack, sample));
         sample.event++;
     }
     return NULL;
@@ -237,7 +236,7 @@ static struct error *add_samples(struct reader *reader, const struct sample_labe
 static struct error *read_sample(struct reader *reader, struct cursor message)
 {
     struct sample_labels labels = {.thread = "all"};
-    reader->location_ids.count = reader->values.count = reader->stack.count = 0;
+    reader->location_ids.count = reader->values.count = 0;
     for (struct protobuf_field field; protobuf_next(&message, &field);) {
         if (field.number == PPROF_SAMPLE_LOCATIONS)
             reader->damaged |= !protobuf_read_repeated(&field, &reader->location_ids);
@@ -246,13 +245,14 @@ static struct error *read_sample(struct reader *reader, struct cursor message)
         else if (field.number == PPROF_SAMPLE_LABEL)
             read_label(reader, field.bytes, &labels);
     }
+    struct import_stack stack = {0};
     for (size_t i = reader->location_ids.count; i--;) {
         location_id location = (location_id)map_value(&reader->locations, reader->location_ids.items[i]);
         reader->damaged |= !location;
-        vector_push(&reader->stack, location);
+        stack = import_stack_push(reader->recording, stack, location);
     }
     reader->damaged |= message.failed || reader->values.count != reader->types.count;
-    return reader->damaged ? NULL : add_samples(reader, &labels);
+    return reader->damaged ? NULL : add_samples(reader, stack, &labels);
 }
 
 static struct error *read_each(struct reader *reader, unsigned number, const char *what,

@@ -1,0 +1,188 @@
+/*
+ * Chrome's trace event format, which Perfetto opens: a slice begins and ends for each function. In a
+ * trace these are the exact calls, and a microsecond is one instruction of the thread. Samples give
+ * a slice for as long as a function stays on the stack, and the slice's end has its own count.
+ */
+#include "analysis/trace/call_events.h"
+#include "base/clock.h"
+#include "base/memory.h"
+#include "formats/exporter.h"
+#include "formats/json_file.h"
+#include "formats/timeline.h"
+#include "recording/lookup.h"
+
+enum { VIEWER_EVENT_LIMIT = 20000000, SPARE_TRACK_IDS = 1 << 30 };
+
+struct track {
+    uint32_t pid, tid;
+};
+
+struct chrome_writer {
+    struct json_writer json;
+    struct recording *recording;
+    struct map tracks; /* a thread and its coroutine -> the track's tid, plus one */
+    struct map tids;   /* that tracks have taken */
+    uint64_t events;
+};
+
+static void chrome_writer_deinit(struct chrome_writer *writer)
+{
+    map_deinit(&writer->tracks);
+    map_deinit(&writer->tids);
+}
+
+static void begin_event(struct chrome_writer *writer, const char *phase, struct track track)
+{
+    json_begin_object(&writer->json, NULL);
+    json_put_string(&writer->json, "ph", phase);
+    json_put_unsigned(&writer->json, "pid", track.pid);
+    json_put_unsigned(&writer->json, "tid", track.tid);
+    writer->events++;
+}
+
+static void put_name(struct chrome_writer *writer, struct track track, const char *what, const char *name)
+{
+    begin_event(writer, "M", track);
+    json_put_string(&writer->json, "name", what);
+    json_begin_object(&writer->json, "args");
+    json_put_string(&writer->json, "name", name);
+    json_end_object(&writer->json);
+    json_end_object(&writer->json);
+}
+
+/* Slices on a track must nest. So a coroutine, or a thread after exec, gets a tid of its own. */
+static struct track find_track(struct chrome_writer *writer, thread_id id, uint32_t coroutine)
+{
+    const struct recording *recording = writer->recording;
+    const struct thread *thread = &recording->threads.items[id];
+    const struct process *process = &recording->processes.items[thread->process];
+    struct map_entry *entry = map_at(&writer->tracks, map_key(id, coroutine));
+    if (entry->value)
+        return (struct track){process->pid, (uint32_t)(entry->value - 1)};
+    bool is_taken = coroutine || map_at(&writer->tids, thread->tid)->value++;
+    struct track track = {process->pid, is_taken ? SPARE_TRACK_IDS + (uint32_t)writer->tracks.count : thread->tid};
+    entry->value = (uint64_t)track.tid + 1;
+    AUTO_FREE char *name = string_format(coroutine ? "%s (coroutine %u)" : "%s", recording_string(recording, thread->name), coroutine);
+    put_name(writer, track, "process_name", recording_string(recording, process->name));
+    put_name(writer, track, "thread_name", name);
+    return track;
+}
+
+static void put_time(struct chrome_writer *writer, uint64_t ns)
+{
+    if (ns % NS_PER_US)
+        json_put_double(&writer->json, "ts", (double)ns / NS_PER_US);
+    else
+        json_put_unsigned(&writer->json, "ts", ns / NS_PER_US);
+}
+
+static void begin_slice(struct chrome_writer *writer, struct track track, uint64_t ns, function_id function)
+{
+    module_id module = writer->recording->functions.items[function].module;
+    begin_event(writer, "B", track);
+    put_time(writer, ns);
+    json_put_string(&writer->json, "name", lookup_function_name(writer->recording, function));
+    json_put_string(&writer->json, "cat", lookup_module_name(writer->recording, module));
+    json_end_object(&writer->json);
+}
+
+static void end_slice(struct chrome_writer *writer, struct track track, uint64_t ns, uint64_t self)
+{
+    begin_event(writer, "E", track);
+    put_time(writer, ns);
+    if (self) {
+        json_begin_object(&writer->json, "args");
+        json_put_unsigned(&writer->json, "self", self);
+        json_end_object(&writer->json);
+    }
+    json_end_object(&writer->json);
+}
+
+/* A coroutine's slices stay open while others run, so only its `self` tells what it cost. */
+static struct error *put_calls(struct chrome_writer *writer, const struct subject *subject)
+{
+    struct call_events *events;
+    TRY(call_events_open(subject->recording, subject->filter, 0, subject->progress, &events));
+    AUTO(map_deinit) struct map in_callees = {0}; /* by track and depth */
+    for (const struct call_event *event; !ferror(writer->json.output) && (event = call_events_next(events));) {
+        struct track track = find_track(writer, event->thread, event->context);
+        uint64_t key = map_key(track.tid, event->depth);
+        if (event->kind == CALL_BEGIN) {
+            map_at(&in_callees, key)->value = 0;
+            begin_slice(writer, track, event->instruction * NS_PER_US, event->function);
+            continue;
+        }
+        uint64_t self = event->spent - map_value(&in_callees, key);
+        end_slice(writer, track, event->instruction * NS_PER_US, self);
+        if (event->depth)
+            map_at(&in_callees, key - 1)->value += event->spent;
+    }
+    return call_events_close(events);
+}
+
+struct open_slice {
+    function_id function;
+    uint64_t self;
+};
+
+static void put_samples(struct chrome_writer *writer, const struct timeline *timeline,
+                        const struct timeline_thread *thread)
+{
+    struct recording *recording = writer->recording;
+    struct track track = find_track(writer, thread->first->thread, 0);
+    AUTO(vector_deinit) VECTOR(struct open_slice) open = {0};
+    AUTO(vector_deinit) u32_vector functions = {0};
+    uint64_t end = 0; /* of the run before */
+    for (const struct timeline_run *run = thread->first; run < thread->end; run++) {
+        timeline_frames(timeline, run->stack, &functions);
+        vector_for_each(id, &functions)
+            *id = lookup_canonical(recording, recording->frames.items[*id].function);
+        size_t kept = 0;
+        while (run->time == end && kept < MIN(open.count, functions.count) &&
+               open.items[kept].function == functions.items[kept])
+            kept++;
+        while (open.count > kept)
+            end_slice(writer, track, end, open.items[--open.count].self);
+        for (; kept < functions.count; kept++) {
+            vector_push(&open, (struct open_slice){functions.items[kept]});
+            begin_slice(writer, track, run->time, functions.items[kept]);
+        }
+        if (open.count)
+            vector_last(&open)->self += run->count;
+        end = run->time + run->duration;
+    }
+    while (open.count)
+        end_slice(writer, track, end, open.items[--open.count].self);
+}
+
+static struct error *write_chrome(const struct export_request *request)
+{
+    const struct subject *subject = request->subject;
+    bool is_trace = subject->recording->info.mode == MODE_TRACE;
+    AUTO(timeline_deinit) struct timeline timeline = {0};
+    TRY(is_trace ? replay_require_path(subject->recording) : timeline_collect(subject, &timeline));
+
+    AUTO(chrome_writer_deinit) struct chrome_writer writer = {{request->output}, subject->recording};
+    json_begin_object(&writer.json, NULL);
+    json_begin_array(&writer.json, "traceEvents");
+    if (is_trace)
+        TRY(put_calls(&writer, subject));
+    vector_for_each(thread, &timeline.threads)
+        put_samples(&writer, &timeline, thread);
+    json_end_array(&writer.json);
+    json_begin_object(&writer.json, "otherData");
+    json_file_put_origin(&writer.json, subject->recording, timeline.has_times);
+    json_end_object(&writer.json);
+    json_end_object(&writer.json);
+    if (writer.events > VIEWER_EVENT_LIMIT)
+        progress_notice(subject->progress, "that is more slices than a browser can hold; choose fewer with --time or --threads");
+    return NULL;
+}
+
+static const struct exporter chrome_exporter = {
+    .name = "chrome",
+    .description = "a timeline for Perfetto; the exact calls of a trace",
+    .suffixes = {".chrome.json", ".trace.json", ".json", ".chrome"},
+    .write = write_chrome,
+};
+REGISTRY_ADD(exporter, chrome_exporter);

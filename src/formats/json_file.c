@@ -1,0 +1,70 @@
+#include "formats/json_file.h"
+
+#include <math.h>
+#include <string.h>
+
+bool json_file_has(const uint8_t *bytes, size_t size, const char *signature)
+{
+    size_t start = 0;
+    while (start < size && (bytes[start] == ' ' || bytes[start] == '\t' || bytes[start] == '\n'))
+        start++;
+    return start < size && (bytes[start] == '{' || bytes[start] == '[') &&
+           memmem(bytes, size, signature, strlen(signature));
+}
+
+struct error *json_file_parse(const struct import_request *request, json_t **root)
+{
+    if (request->size > JSON_FILE_LIMIT)
+        return error_create("it is larger than %d MiB, the limit for JSON", JSON_FILE_LIMIT >> 20);
+    json_error_t failure = {0};
+    *root = json_loadb((const char *)request->bytes, request->size, 0, &failure);
+    if (*root)
+        return NULL;
+    if (!failure.text[0] || json_error_code(&failure) == json_error_out_of_memory)
+        return error_create("there is not enough memory to parse it");
+    return error_create("line %d, column %d: %s", failure.line, failure.column, failure.text);
+}
+
+const char *json_file_text(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+uint64_t json_file_scaled(const json_t *value, uint64_t scale)
+{
+    int64_t product;
+    if (json_is_integer(value))
+        return __builtin_mul_overflow(json_integer_value(value), scale, &product) ? 0 : (uint64_t)MAX(product, 0);
+    double scaled = json_real_value(value) * (double)scale;
+    return scaled > 0 && scaled < 0x1p63 ? (uint64_t)llround(scaled) : 0;
+}
+
+uint32_t json_file_id(const json_t *object, const char *key)
+{
+    const char *text = json_file_text(object, key);
+    return (uint32_t)(text ? strtoul(text, NULL, 10) : json_file_scaled(json_object_get(object, key), 1));
+}
+
+void json_file_put_origin(struct json_writer *json, const struct recording *recording, bool has_times)
+{
+    json_begin_object(json, "footfall");
+    json_put_string(json, "mode", recording_mode_name(recording->info.mode));
+    json_put_string(json, "unit", recording_unit(recording));
+    json_put_bool(json, "has_times", has_times);
+    json_end_object(json);
+}
+
+bool json_file_read_origin(const json_t *parent, struct recording *recording)
+{
+    const json_t *origin = json_object_get(parent, "footfall");
+    const char *mode = json_file_text(origin, "mode");
+    const char *unit = json_file_text(origin, "unit");
+    if (!mode || !unit)
+        return false;
+    if (strcmp(mode, recording_mode_name(MODE_WALL)) == 0)
+        recording->info.mode = MODE_WALL;
+    if (!json_is_true(json_object_get(origin, "has_times")))
+        recording->info.flags |= RECORDING_NO_TIMES;
+    import_set_unit(recording, unit);
+    return true;
+}

@@ -1,0 +1,142 @@
+/* speedscope's own format, sampled or evented. It has one number a stack, in each profile's unit. */
+#include "base/clock.h"
+#include "formats/json_file.h"
+#include <math.h>
+#include <string.h>
+
+static const struct unit {
+    const char *name, *ours;
+    uint64_t scale;
+} units[] = {
+    {"none", "samples", 1},
+    {"bytes", "bytes", 1},
+    {"nanoseconds", "nanoseconds", 1},
+    {"microseconds", "nanoseconds", NS_PER_US},
+    {"milliseconds", "nanoseconds", NS_PER_MS},
+    {"seconds", "nanoseconds", NS_PER_SECOND},
+};
+
+struct reader {
+    struct recording *recording;
+    u32_vector frames; /* location_id by the file's index */
+    struct import_threads threads;
+    const struct unit *unit; /* of the profile that is being read */
+    thread_id thread;
+};
+
+static void reader_deinit(struct reader *reader)
+{
+    vector_deinit(&reader->frames);
+    import_threads_deinit(&reader->threads);
+}
+
+static int recognise(const uint8_t *bytes, size_t size)
+{
+    return json_file_has(bytes, size, "www.speedscope.app") ? 90 : 0;
+}
+
+static struct error *push_frame(struct reader *reader, const json_t *index, struct import_stack *stack)
+{
+    if (!json_is_integer(index) || (uint64_t)json_integer_value(index) >= reader->frames.count)
+        return error_create("it refers to a frame that is missing");
+    *stack = import_stack_push(reader->recording, *stack, reader->frames.items[json_integer_value(index)]);
+    return NULL;
+}
+
+static struct error *add_amount(struct reader *reader, struct import_stack stack, uint64_t amount)
+{
+    return import_sample(reader->recording, stack,
+                         (struct sample){.count = amount, .weight = amount, .thread = reader->thread});
+}
+
+static struct error *read_sampled(struct reader *reader, const json_t *profile)
+{
+    const json_t *samples = json_object_get(profile, "samples");
+    const json_t *weights = json_object_get(profile, "weights");
+    if (!json_is_array(samples) || json_array_size(samples) != json_array_size(weights))
+        return error_create("its samples and weights differ in number");
+    for (size_t i = 0; i < json_array_size(samples); i++) {
+        const json_t *frames = json_array_get(samples, i);
+        struct import_stack stack = {0};
+        for (size_t j = 0; j < json_array_size(frames); j++)
+            TRY(push_frame(reader, json_array_get(frames, j), &stack));
+        double weight = json_number_value(json_array_get(weights, i));
+        if (reader->unit->scale == 1 && weight != round(weight))
+            recording_add_note(reader->recording, "Weights were rounded to whole numbers.");
+        TRY(add_amount(reader, stack, json_file_scaled(json_array_get(weights, i), reader->unit->scale)));
+    }
+    return NULL;
+}
+
+static struct error *read_evented(struct reader *reader, const json_t *profile)
+{
+    const json_t *events = json_object_get(profile, "events");
+    AUTO(vector_deinit) VECTOR(struct import_stack) open = {0};
+    uint64_t last = 0;
+    for (size_t i = 0; i < json_array_size(events); i++) {
+        const json_t *event = json_array_get(events, i);
+        const char *type = json_file_text(event, "type");
+        uint64_t at = json_file_scaled(json_object_get(event, "at"), reader->unit->scale);
+        bool opens = type && strcmp(type, "O") == 0;
+        if (at < last || (!opens && !open.count))
+            return error_create("its event %zu is out of order", i + 1);
+        struct import_stack stack = open.count ? *vector_last(&open) : (struct import_stack){0};
+        TRY(add_amount(reader, stack, open.count ? at - last : 0));
+        last = at;
+        if (opens)
+            TRY(push_frame(reader, json_object_get(event, "frame"), vector_push(&open, stack)));
+        else
+            open.count--;
+    }
+    return NULL;
+}
+
+static struct error *choose_unit(struct reader *reader, const char *name)
+{
+    for (size_t i = 0; name && i < COUNT_OF(units); i++) {
+        if (strcmp(name, units[i].name) != 0)
+            continue;
+        if (reader->unit && strcmp(reader->unit->ours, units[i].ours) != 0)
+            return error_create("its unit differs from that of the profile before it");
+        reader->unit = &units[i];
+        if (!reader->recording->events.count)
+            import_set_unit(reader->recording, units[i].ours);
+        return NULL;
+    }
+    return error_create("it has no unit that speedscope knows");
+}
+
+static struct error *read_profile(struct reader *reader, const json_t *profile)
+{
+    TRY(choose_unit(reader, json_file_text(profile, "unit")));
+    const json_t *identity = json_object_get(profile, "footfall");
+    reader->thread = import_thread(&reader->threads, reader->recording, json_file_id(identity, "pid"),
+                                   json_file_text(identity, "process"), json_file_id(identity, "tid"),
+                                   identity ? json_file_text(identity, "thread") : json_file_text(profile, "name"));
+    return json_object_get(profile, "events") ? read_evented(reader, profile) : read_sampled(reader, profile);
+}
+
+static struct error *read_speedscope(const struct import_request *request, struct recording *recording)
+{
+    json_auto_t *root = NULL;
+    TRY(json_file_parse(request, &root));
+    recording->info.flags |= RECORDING_NAMED | RECORDING_NO_TIMES;
+    json_file_read_origin(root, recording);
+    AUTO(reader_deinit) struct reader reader = {.recording = recording};
+    const json_t *frames = json_object_get(json_object_get(root, "shared"), "frames");
+    for (size_t i = 0; i < json_array_size(frames); i++) {
+        const json_t *frame = json_array_get(frames, i);
+        vector_push(&reader.frames, import_named(recording, json_file_text(frame, "module"), json_file_text(frame, "name"),
+                                                 json_file_text(frame, "file"), json_file_id(frame, "line")));
+    }
+    const json_t *profiles = json_object_get(root, "profiles");
+    if (!json_is_array(profiles))
+        return error_create("it has no profiles");
+    for (size_t i = 0; i < json_array_size(profiles); i++)
+        TRY(error_wrap(read_profile(&reader, json_array_get(profiles, i)), "profile %zu", i + 1));
+    return NULL;
+}
+
+static const struct importer speedscope_importer = {
+    .name = "speedscope", .is_text = true, .recognise = recognise, .read = read_speedscope};
+REGISTRY_ADD(importer, speedscope_importer);

@@ -1,0 +1,132 @@
+#include "formats/timeline.h"
+
+#include "base/clock.h"
+#include <string.h>
+
+void timeline_deinit(struct timeline *timeline)
+{
+    vector_deinit(&timeline->runs);
+    vector_deinit(&timeline->threads);
+}
+
+static void collect_samples(const struct subject *subject, struct timeline *timeline)
+{
+    struct recording *recording = subject->recording;
+    AUTO(selection_deinit) struct selection selection;
+    selection_init(&selection, recording, subject->filter);
+    AUTO(stack_marker_deinit) struct stack_marker marker = {0};
+    uint64_t start = recording->info.start_time;
+    uint64_t earliest = subject->filter->has_time ? subject->filter->from : 0;
+    vector_for_each(sample, &recording->samples) {
+        struct timeline_run run = {.time = MAX(sample->time - MIN(start, sample->time), earliest),
+                                   .count = selection_count(&selection, sample),
+                                   .thread = sample->thread,
+                                   .state = sample->state};
+        if (!run.count)
+            continue;
+        run.stack = stack_marker_apply(&marker, recording, sample);
+        vector_push(&timeline->runs, run);
+    }
+}
+
+static struct error *collect_sums(const struct subject *subject, struct timeline *timeline)
+{
+    AUTO(profile_deinit) struct profile profile = {0};
+    TRY(profile_collect(subject->recording, subject->filter, DETAIL_FUNCTIONS, subject->progress, &profile));
+    vector_for_each(entry, &profile.entries)
+        if (entry->count)
+            vector_push(&timeline->runs, (struct timeline_run){.count = entry->count,
+                                                               .thread = entry->thread,
+                                                               .stack = entry->stack,
+                                                               .state = entry->state});
+    return NULL;
+}
+
+static int compare_runs(const void *left_run, const void *right_run)
+{
+    const struct timeline_run *left = left_run;
+    const struct timeline_run *right = right_run;
+    if (left->thread != right->thread)
+        return COMPARE(left->thread, right->thread);
+    return left->time != right->time ? COMPARE(left->time, right->time) : COMPARE(left->stack, right->stack);
+}
+
+static int compare_numbers(const void *left, const void *right)
+{
+    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+/* The rate that was asked for, else the usual time between two samples of a thread. */
+static uint64_t find_interval(const struct timeline *timeline, uint16_t event)
+{
+    const struct recording *recording = timeline->recording;
+    const char *unit = recording_unit(recording);
+    if (strcmp(unit, "samples") != 0)
+        return strcmp(unit, "nanoseconds") == 0 ? 1 : NS_PER_US;
+    if (event < recording->events.count && recording->events.items[event].frequency)
+        return MAX(NS_PER_SECOND / recording->events.items[event].frequency, UINT64_C(1));
+    AUTO(vector_deinit) u64_vector gaps = {0};
+    vector_for_each(run, &timeline->runs)
+        if (run > timeline->runs.items && run[-1].thread == run->thread && run[-1].time < run->time)
+            vector_push(&gaps, run->time - run[-1].time);
+    vector_sort(&gaps, compare_numbers);
+    return gaps.count ? gaps.items[gaps.count / 2] : NS_PER_MS;
+}
+
+/* Timers jitter, so a run lasts until the next unless a whole sample is missing between them. */
+static void set_durations(struct timeline *timeline)
+{
+    vector_for_each(run, &timeline->runs) {
+        run->duration = run->count * timeline->interval;
+        if (run == vector_last(&timeline->runs) || run[1].thread != run->thread)
+            continue;
+        if (!timeline->has_times)
+            run[1].time = run->time + run->duration;
+        else if (run[1].time - run->time < run->duration + timeline->interval)
+            run->duration = run[1].time - run->time;
+    }
+}
+
+static void list_threads(struct timeline *timeline)
+{
+    const struct recording *recording = timeline->recording;
+    vector_for_each(run, &timeline->runs) {
+        if (run == timeline->runs.items || run[-1].thread != run->thread) {
+            const struct thread *thread = &recording->threads.items[run->thread];
+            const struct process *process = &recording->processes.items[thread->process];
+            vector_push(&timeline->threads,
+                        (struct timeline_thread){thread, process, recording_string(recording, thread->name),
+                                                 recording_string(recording, process->name), run});
+        }
+        vector_last(&timeline->threads)->end = run + 1;
+        vector_last(&timeline->threads)->count += run->count;
+    }
+}
+
+struct error *timeline_collect(const struct subject *subject, struct timeline *timeline)
+{
+    const struct recording_info *info = &subject->recording->info;
+    *timeline = (struct timeline){
+        .recording = subject->recording,
+        .no_inline = subject->filter->no_inline,
+        .has_times = info->mode != MODE_TRACE && !(info->flags & RECORDING_NO_TIMES),
+    };
+    if (timeline->has_times)
+        collect_samples(subject, timeline);
+    else
+        TRY(collect_sums(subject, timeline));
+    vector_sort(&timeline->runs, compare_runs);
+    timeline->interval = find_interval(timeline, subject->filter->event);
+    set_durations(timeline);
+    list_threads(timeline);
+    return NULL;
+}
+
+void timeline_frames(const struct timeline *timeline, stack_id stack, u32_vector *frames)
+{
+    AUTO(vector_deinit) u32_vector locations = {0};
+    profile_stack_locations(timeline->recording, stack, &locations);
+    frames->count = 0;
+    vector_for_each(location, &locations)
+        profile_append_frames(timeline->recording, *location, timeline->no_inline, frames);
+}
