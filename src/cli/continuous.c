@@ -76,7 +76,8 @@ static struct error *save_interval(struct continuous *continuous, struct recordi
         return error;
     }
     file.size = (uint64_t)status.st_size;
-    for (file_series_add(series, file); file_series_is_over_limit(series); continuous->deleted_files++)
+    for (file_series_add(series, file); file_series_is_over_limit(series);
+         continuous->deleted_files++)
         file_series_delete_oldest(series);
     return NULL;
 }
@@ -88,7 +89,8 @@ static struct error *try_to_save(struct continuous *continuous, struct session *
     if (error && continuous->intervals == 1)
         return error;
     if (error && !continuous->is_failing)
-        progress_notice(session->progress, "%s; dropping intervals until that works", error->message);
+        progress_notice(session->progress, "%s; dropping intervals until that works",
+                        error->message);
     continuous->is_failing = error_discard(error);
     if (continuous->is_failing)
         continuous->unsaved_samples += session->recording->totals.samples;
@@ -110,7 +112,8 @@ static struct error *deliver_interval(struct continuous *continuous, struct sess
     if (!continuous->spool)
         return NULL;
     continuous->date = recording->info.start_date;
-    struct pyroscope_options options = {&continuous->labels, continuous->service, add_to_spool, continuous};
+    struct pyroscope_options options = {&continuous->labels, continuous->service, add_to_spool,
+                                        continuous};
     return pyroscope_encode(recording, &options);
 }
 
@@ -124,7 +127,8 @@ static uint64_t choose_boundary(const struct recording *recording, uint64_t now)
 }
 
 /* Sampling never pauses: the capture goes on filling the recording that is emptied here. */
-static struct error *cut_interval(struct continuous *continuous, struct session *session, uint64_t now)
+static struct error *cut_interval(struct continuous *continuous, struct session *session,
+                                  uint64_t now)
 {
     struct recording *recording = session->recording;
     struct recording_info *info = &recording->info;
@@ -187,14 +191,17 @@ static struct error *parse_size(const char *text, uint64_t *size)
     return NULL;
 }
 
-static struct error *open_files(struct continuous *continuous, const char *path, uint64_t size_limit)
+static struct error *open_files(struct continuous *continuous, const char *path,
+                                uint64_t size_limit)
 {
     struct stat status;
     if (text_ends_with(path, "/") || (stat(path, &status) == 0 && S_ISDIR(status.st_mode)))
         return file_series_init(&continuous->files, path, "footfall", ".rec", size_limit);
     const char *name = file_base_name(path);
-    AUTO_FREE char *folder = name == path ? string_copy(".") : memory_copy(path, (size_t)(name - path));
-    AUTO_FREE char *stem = memory_copy(name, strlen(name) - (text_ends_with(name, ".rec") ? strlen(".rec") : 0));
+    AUTO_FREE char *folder =
+        name == path ? string_copy(".") : memory_copy(path, (size_t)(name - path));
+    AUTO_FREE char *stem =
+        memory_copy(name, strlen(name) - (text_ends_with(name, ".rec") ? strlen(".rec") : 0));
     return file_series_init(&continuous->files, folder, stem, ".rec", size_limit);
 }
 
@@ -228,12 +235,15 @@ static struct error *open_spool(struct continuous *continuous, const struct invo
     if (session->request->target == TARGET_COMMAND)
         continuous->service = file_base_name(session->request->command[0]);
     continuous->spool_folder = option_text(invocation, "spool", DEFAULT_SPOOL);
-    return spool_create(continuous->spool_folder, size_limit, &server, session->progress, &continuous->spool);
+    return spool_create(continuous->spool_folder, size_limit, &server, session->progress,
+                        &continuous->spool);
 }
 
-static struct error *check_options(const struct invocation *invocation, const struct capture_request *request)
+static struct error *check_options(const struct invocation *invocation,
+                                   const struct capture_request *request)
 {
-    static const char *const for_push[] = {"spool", "tenant", "token-file", "basic-auth-file", "ca-file"};
+    static const char *const for_push[] = {"spool", "tenant", "token-file", "basic-auth-file",
+                                           "ca-file"};
     bool pushes = option_given(invocation, "push");
     for (size_t i = 0; i < COUNT_OF(for_push); i++)
         if (!pushes && option_given(invocation, for_push[i]))
@@ -246,11 +256,13 @@ static struct error *check_options(const struct invocation *invocation, const st
         return error_remedy(error_usage("--every and --push are for --cpu and --wall"),
                             "to trace without end, use --counts or --last");
     if (option_given(invocation, "export"))
-        return error_usage("--export needs one whole recording, which --every and --push do not make");
+        return error_usage(
+            "--export needs one whole recording, which --every and --push do not make");
     double seconds = option_decimal(invocation, "every", DEFAULT_INTERVAL_SECONDS);
     int longest = pushes ? LONGEST_PUSH_INTERVAL_SECONDS : LONGEST_INTERVAL_SECONDS;
     if (seconds < SHORTEST_INTERVAL_SECONDS || seconds > longest)
-        return error_usage("--every must be from %g to %d seconds", SHORTEST_INTERVAL_SECONDS, longest);
+        return error_usage("--every must be from %g to %d seconds", SHORTEST_INTERVAL_SECONDS,
+                           longest);
     return NULL;
 }
 
@@ -265,7 +277,8 @@ struct error *continuous_attach(const struct invocation *invocation, struct sess
 
     AUTO(continuous_cleanup) struct continuous *continuous = MEMORY_NEW(struct continuous);
     continuous->observer = (struct session_observer){.tick = on_tick, .finished = on_finished};
-    continuous->interval = (uint64_t)(option_decimal(invocation, "every", DEFAULT_INTERVAL_SECONDS) * NS_PER_SECOND);
+    continuous->interval =
+        (uint64_t)(option_decimal(invocation, "every", DEFAULT_INTERVAL_SECONDS) * NS_PER_SECOND);
     option_all(invocation, "label", &continuous->labels);
     TRY(pyroscope_check_labels(&continuous->labels));
     uint64_t size_limit = 0;
@@ -313,10 +326,12 @@ static void summarise_files(const struct continuous *continuous, FILE *output)
 static void summarise_pushes(const struct continuous *continuous, FILE *output)
 {
     struct spool_totals totals = spool_totals(continuous->spool);
-    fprintf(output, "Pushed %s samples; %s attempt%s failed.\n", text_count(totals.samples[FATE_SENT]).text,
-            text_count(totals.retries).text, text_plural(totals.retries));
+    fprintf(output, "Pushed %s samples; %s attempt%s failed.\n",
+            text_count(totals.samples[FATE_SENT]).text, text_count(totals.retries).text,
+            text_plural(totals.retries));
     if (totals.samples[FATE_WAITING]) {
-        fprintf(output, "Left %s samples for the next run to push, in ", text_count(totals.samples[FATE_WAITING]).text);
+        fprintf(output, "Left %s samples for the next run to push, in ",
+                text_count(totals.samples[FATE_WAITING]).text);
         text_print_visible(output, continuous->spool_folder);
         fputs(".\n", output);
     }

@@ -82,7 +82,8 @@ static struct error *read_folded(const struct import_request *request, struct re
         if (!split_line(lines.text, &length, &sample.count))
             return lines_expected(&lines, "a stack, a space and a whole number");
         lines.text[length] = '\0';
-        struct import_stack stack = read_stack(recording, lines.text + strspn(lines.text, " \t"), &known);
+        struct import_stack stack =
+            read_stack(recording, lines.text + strspn(lines.text, " \t"), &known);
         sample.weight = sample.count;
         TRY(error_wrap(import_sample(recording, stack, sample), "line %zu", lines.number));
         progress_update(request->progress, "reading", (uint64_t)(lines.next - request->bytes),

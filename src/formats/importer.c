@@ -62,7 +62,7 @@ location_id import_addressed(struct map *named, struct recording *recording,
                              struct location location, frame_id frame)
 {
     if (location.kind != LOCATION_NAMED) {
-        uint64_t address = location.address - (location.kind == LOCATION_RETURN);
+        uint64_t address = location_instruction(&location);
         struct map_entry *name = map_at(named, hash_pair(location.module, address));
         if (!name->value && address != UINT64_MAX) {
             name->value = frame;

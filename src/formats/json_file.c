@@ -34,7 +34,9 @@ uint64_t json_file_scaled(const json_t *value, uint64_t scale)
 {
     int64_t product;
     if (json_is_integer(value))
-        return __builtin_mul_overflow(json_integer_value(value), scale, &product) ? 0 : (uint64_t)MAX(product, 0);
+        return __builtin_mul_overflow(json_integer_value(value), scale, &product)
+                   ? 0
+                   : (uint64_t)MAX(product, 0);
     double scaled = json_real_value(value) * (double)scale;
     return scaled > 0 && scaled < 0x1p63 ? (uint64_t)llround(scaled) : 0;
 }
@@ -42,10 +44,12 @@ uint64_t json_file_scaled(const json_t *value, uint64_t scale)
 uint32_t json_file_id(const json_t *object, const char *key)
 {
     const char *text = json_file_text(object, key);
-    return (uint32_t)(text ? strtoul(text, NULL, 10) : json_file_scaled(json_object_get(object, key), 1));
+    return (uint32_t)(text ? strtoul(text, NULL, 10)
+                           : json_file_scaled(json_object_get(object, key), 1));
 }
 
-void json_file_put_origin(struct json_writer *json, const struct recording *recording, bool has_times)
+void json_file_put_origin(struct json_writer *json, const struct recording *recording,
+                          bool has_times)
 {
     json_begin_object(json, "footfall");
     json_put_string(json, "mode", recording_mode_name(recording->info.mode));

@@ -5,7 +5,9 @@
 #include "formats/importer.h"
 #include <jansson.h>
 
-enum { JSON_FILE_LIMIT = 256 << 20 }; /* it is parsed whole, into ten times as much memory */
+enum {
+    JSON_FILE_LIMIT = 256 << 20
+}; /* it is parsed whole, into ten times as much memory */
 
 /* Whether the text begins as JSON does, and has `signature` somewhere. */
 bool json_file_has(const uint8_t *bytes, size_t size, const char *signature);
@@ -24,5 +26,6 @@ uint32_t json_file_id(const json_t *object, const char *key);
 
 /* The member "footfall" carries what these formats have no place for: the mode and the unit. The
  * second function applies it, and tells whether it was there. */
-void json_file_put_origin(struct json_writer *json, const struct recording *recording, bool has_times);
+void json_file_put_origin(struct json_writer *json, const struct recording *recording,
+                          bool has_times);
 bool json_file_read_origin(const json_t *parent, struct recording *recording);

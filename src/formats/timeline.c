@@ -32,7 +32,8 @@ static void collect_samples(const struct subject *subject, struct timeline *time
 static struct error *collect_sums(const struct subject *subject, struct timeline *timeline)
 {
     AUTO(profile_deinit) struct profile profile = {0};
-    TRY(profile_collect(subject->recording, subject->filter, DETAIL_FUNCTIONS, subject->progress, &profile));
+    TRY(profile_collect(subject->recording, subject->filter, DETAIL_FUNCTIONS, subject->progress,
+                        &profile));
     vector_for_each(entry, &profile.entries)
         if (entry->count)
             vector_push(&timeline->runs, (struct timeline_run){.count = entry->count,
@@ -48,7 +49,8 @@ static int compare_runs(const void *left_run, const void *right_run)
     const struct timeline_run *right = right_run;
     if (left->thread != right->thread)
         return COMPARE(left->thread, right->thread);
-    return left->time != right->time ? COMPARE(left->time, right->time) : COMPARE(left->stack, right->stack);
+    return left->time != right->time ? COMPARE(left->time, right->time)
+                                     : COMPARE(left->stack, right->stack);
 }
 
 static int compare_numbers(const void *left, const void *right)
@@ -95,7 +97,8 @@ static void list_threads(struct timeline *timeline)
             const struct thread *thread = &recording->threads.items[run->thread];
             const struct process *process = &recording->processes.items[thread->process];
             vector_push(&timeline->threads,
-                        (struct timeline_thread){thread, process, recording_string(recording, thread->name),
+                        (struct timeline_thread){thread, process,
+                                                 recording_string(recording, thread->name),
                                                  recording_string(recording, process->name), run});
         }
         vector_last(&timeline->threads)->end = run + 1;

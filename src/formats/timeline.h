@@ -8,8 +8,9 @@
 #include "analysis/subject.h"
 
 struct timeline_run {
-    uint64_t time, duration; /* ns, from the start of the recording; runs of a thread never overlap */
-    uint64_t count;          /* in recording_unit() */
+    uint64_t time,
+        duration;   /* ns, from the start of the recording; runs of a thread never overlap */
+    uint64_t count; /* in recording_unit() */
     thread_id thread;
     stack_id stack; /* with its markers */
     uint8_t state;  /* enum thread_state */

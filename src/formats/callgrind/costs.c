@@ -26,7 +26,8 @@ static struct cost_line line_at(struct recording *recording, frame_id frame, uin
 static void add_cost(struct costs *costs, struct cost_line line, function_id callee, uint64_t calls,
                      uint64_t count)
 {
-    uint64_t key = hash_pair(hash_pair(map_key(line.function, callee), map_key(line.file, line.line)), line.address);
+    uint64_t key = hash_pair(
+        hash_pair(map_key(line.function, callee), map_key(line.file, line.line)), line.address);
     struct map_entry *entry = map_at(&costs->rows, key);
     if (!entry->value) {
         line.callee = callee;
@@ -39,9 +40,10 @@ static void add_cost(struct costs *costs, struct cost_line line, function_id cal
 }
 
 /* Readers add up the calls to a function to get its total. So under recursion only the outermost
- * call carries the cost: `last_seen` holds the `mark` of the last stack that each function was on. */
-static void add_stack(struct costs *costs, const struct profile *profile, const struct profile_entry *entry,
-                      struct map *last_seen, uint64_t mark)
+ * call carries the cost: `last_seen` holds the `mark` of the last stack that each function was on.
+ */
+static void add_stack(struct costs *costs, const struct profile *profile,
+                      const struct profile_entry *entry, struct map *last_seen, uint64_t mark)
 {
     struct recording *recording = profile->recording;
     AUTO(vector_deinit) u32_vector locations = {0};
@@ -53,10 +55,12 @@ static void add_stack(struct costs *costs, const struct profile *profile, const 
         frames.count = 0;
         profile_append_frames(recording, *id, profile->no_inline, &frames);
         vector_for_each(frame, &frames) {
-            struct cost_line line = line_at(recording, *frame, location.kind == LOCATION_NAMED ? 0 : location.address);
+            struct cost_line line =
+                line_at(recording, *frame, location.kind == LOCATION_NAMED ? 0 : location.address);
             struct map_entry *seen = map_at(last_seen, line.function);
             if (caller.function)
-                add_cost(costs, caller, line.function, entry->count, seen->value == mark ? 0 : entry->count);
+                add_cost(costs, caller, line.function, entry->count,
+                         seen->value == mark ? 0 : entry->count);
             seen->value = mark;
             caller = line;
         }
@@ -68,7 +72,8 @@ static void add_stack(struct costs *costs, const struct profile *profile, const 
 static struct error *collect_samples(const struct subject *subject, struct costs *costs)
 {
     AUTO(profile_deinit) struct profile profile = {0};
-    TRY(profile_collect(subject->recording, subject->filter, DETAIL_ADDRESSES, subject->progress, &profile));
+    TRY(profile_collect(subject->recording, subject->filter, DETAIL_ADDRESSES, subject->progress,
+                        &profile));
     AUTO(map_deinit) struct map last_seen = {0};
     for (size_t i = 0; i < profile.entries.count; i++)
         if (profile.entries.items[i].count)
@@ -78,7 +83,8 @@ static struct error *collect_samples(const struct subject *subject, struct costs
 
 /* As in callgrind's own files, inlined code has its own line but belongs to the outer function, so
  * that every call is one that was made. */
-static struct cost_line instruction_at(struct recording *recording, module_id module, uint64_t address)
+static struct cost_line instruction_at(struct recording *recording, module_id module,
+                                       uint64_t address)
 {
     frame_id frame = lookup_address(recording, module, address);
     struct cost_line line = line_at(recording, frame, address);
@@ -89,7 +95,8 @@ static struct cost_line instruction_at(struct recording *recording, module_id mo
 static struct error *collect_trace(const struct subject *subject, struct costs *costs)
 {
     struct recording *recording = subject->recording;
-    struct trace_counts_options options = {.filter = subject->filter, .inclusive = true, .progress = subject->progress};
+    struct trace_counts_options options = {
+        .filter = subject->filter, .inclusive = true, .progress = subject->progress};
     AUTO(trace_counts_deinit) struct trace_counts counts = {0};
     TRY(trace_counts_collect(recording, &options, &counts));
     for (block_id id = 1; id < counts.blocks.count; id++) {
@@ -100,14 +107,17 @@ static struct error *collect_trace(const struct subject *subject, struct costs *
             add_cost(costs, instruction_at(recording, block.module, block.address), 0, 0, runs);
     }
     vector_for_each(edge, &counts.edges) {
-        function_id callee = edge->from && edge->count ? trace_edge_callee(recording, edge->from, edge->to) : 0;
+        function_id callee =
+            edge->from && edge->count ? trace_edge_callee(recording, edge->from, edge->to) : 0;
         if (callee)
-            add_cost(costs, instruction_at(recording, recording->trace.blocks.items[edge->from].module,
-                                           trace_block_last_address(recording, edge->from)),
+            add_cost(costs,
+                     instruction_at(recording, recording->trace.blocks.items[edge->from].module,
+                                    trace_block_last_address(recording, edge->from)),
                      callee, edge->count, edge->inclusive);
     }
     if (!counts.has_inclusive)
-        progress_notice(subject->progress, "a --counts recording cannot tell what calls cost, so each is given as 0");
+        progress_notice(subject->progress,
+                        "a --counts recording cannot tell what calls cost, so each is given as 0");
     return NULL;
 }
 
@@ -118,7 +128,8 @@ static int compare_lines(const void *left_line, const void *right_line)
     int order = COMPARE(map_key(left->function, left->file), map_key(right->function, right->file));
     if (!order)
         order = COMPARE(left->address, right->address);
-    return order ? order : COMPARE(map_key(left->line, left->callee), map_key(right->line, right->callee));
+    return order ? order
+                 : COMPARE(map_key(left->line, left->callee), map_key(right->line, right->callee));
 }
 
 struct error *costs_collect(const struct subject *subject, struct costs *costs)

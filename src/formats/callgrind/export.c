@@ -6,7 +6,11 @@
 #include <string.h>
 
 /* Each kind of name is numbered apart, and spelled out only the first time. */
-enum name_kind { NAME_MODULE, NAME_FILE, NAME_FUNCTION };
+enum name_kind {
+    NAME_MODULE,
+    NAME_FILE,
+    NAME_FUNCTION
+};
 
 struct callgrind_writer {
     FILE *output;
@@ -14,12 +18,14 @@ struct callgrind_writer {
     struct map spelled;
 };
 
-static void put_name(struct callgrind_writer *writer, const char *key, enum name_kind kind, string_id name)
+static void put_name(struct callgrind_writer *writer, const char *key, enum name_kind kind,
+                     string_id name)
 {
     fprintf(writer->output, "%s=(%" PRIu64 ")", key, (uint64_t)name + 1);
     if (!map_at(&writer->spelled, map_key(kind, name))->value++) {
         putc(' ', writer->output);
-        text_print_visible(writer->output, name ? recording_string(writer->recording, name) : "???");
+        text_print_visible(writer->output,
+                           name ? recording_string(writer->recording, name) : "???");
     }
     putc('\n', writer->output);
 }
@@ -27,7 +33,8 @@ static void put_name(struct callgrind_writer *writer, const char *key, enum name
 static void put_function(struct callgrind_writer *writer, function_id id, bool as_callee)
 {
     const struct function *function = &writer->recording->functions.items[id];
-    put_name(writer, as_callee ? "cob" : "ob", NAME_MODULE, writer->recording->modules.items[function->module].path);
+    put_name(writer, as_callee ? "cob" : "ob", NAME_MODULE,
+             writer->recording->modules.items[function->module].path);
     put_name(writer, as_callee ? "cfi" : "fl", NAME_FILE, function->file);
     put_name(writer, as_callee ? "cfn" : "fn", NAME_FUNCTION, function->name);
 }
@@ -40,7 +47,8 @@ static void put_header(const struct callgrind_writer *writer, uint64_t total)
     fputs("# callgrind format\nversion: 1\ncreator: footfall " FOOTFALL_VERSION "\ncmd: ", output);
     text_print_visible(output, recording_string(recording, recording->info.target));
     if (recording->info.mode != MODE_TRACE)
-        fprintf(output, "\ndesc: Calls: not counted; their numbers are of the stacks that hold them");
+        fprintf(output,
+                "\ndesc: Calls: not counted; their numbers are of the stacks that hold them");
     fputs("\npositions: instr line\nevents: ", output);
     bool is_word = *unit && !unit[strspn(unit, "abcdefghijklmnopqrstuvwxyz_")];
     fputs(strcmp(unit, "instructions") == 0 ? "Ir" : (is_word ? unit : "events"), output);
@@ -70,9 +78,11 @@ static struct error *write_callgrind(const struct export_request *request)
         if (line->callee) {
             const struct function *callee = &recording->functions.items[line->callee];
             put_function(&writer, line->callee, true);
-            fprintf(writer.output, "calls=%" PRIu64 " 0x%" PRIx64 " %u\n", line->calls, callee->address, callee->line);
+            fprintf(writer.output, "calls=%" PRIu64 " 0x%" PRIx64 " %u\n", line->calls,
+                    callee->address, callee->line);
         }
-        fprintf(writer.output, "0x%" PRIx64 " %u %" PRIu64 "\n", line->address, line->line, line->count);
+        fprintf(writer.output, "0x%" PRIx64 " %u %" PRIu64 "\n", line->address, line->line,
+                line->count);
     }
     fprintf(writer.output, "\ntotals: %" PRIu64 "\n", costs.total);
     map_deinit(&writer.spelled);

@@ -6,17 +6,25 @@
 #include <ctype.h>
 #include <string.h>
 
-enum name_kind { NAME_MODULE, NAME_FILE, NAME_FUNCTION, NAME_KIND_COUNT };
-enum { SNIFFED_LINES = 40, POSITION_LIMIT = 3 };
+enum name_kind {
+    NAME_MODULE,
+    NAME_FILE,
+    NAME_FUNCTION,
+    NAME_KIND_COUNT
+};
+enum {
+    SNIFFED_LINES = 40,
+    POSITION_LIMIT = 3
+};
 
 static const struct {
     const char *key;
     enum name_kind kind;
     bool is_current; /* the others name a callee, but may be where a number gets its name */
 } name_keys[] = {
-    {"ob=", NAME_MODULE, true},   {"cob=", NAME_MODULE, false},   {"fl=", NAME_FILE, true},
-    {"fi=", NAME_FILE, true},     {"fe=", NAME_FILE, true},       {"cfi=", NAME_FILE, false},
-    {"cfl=", NAME_FILE, false},   {"jfi=", NAME_FILE, false},     {"fn=", NAME_FUNCTION, true},
+    {"ob=", NAME_MODULE, true},     {"cob=", NAME_MODULE, false},   {"fl=", NAME_FILE, true},
+    {"fi=", NAME_FILE, true},       {"fe=", NAME_FILE, true},       {"cfi=", NAME_FILE, false},
+    {"cfl=", NAME_FILE, false},     {"jfi=", NAME_FILE, false},     {"fn=", NAME_FUNCTION, true},
     {"cfn=", NAME_FUNCTION, false}, {"jfn=", NAME_FUNCTION, false},
 };
 
@@ -61,7 +69,8 @@ static string_id read_name(struct reader *reader, enum name_kind kind, const cha
     text = lines_skip_spaces(is_numbered ? next + 1 : text);
     if (is_numbered && !*text)
         return (string_id)map_value(&reader->numbered[kind], number);
-    string_id name = strcmp(text, "???") == 0 ? 0 : recording_intern_string(reader->recording, text);
+    string_id name =
+        strcmp(text, "???") == 0 ? 0 : recording_intern_string(reader->recording, text);
     if (is_numbered)
         map_at(&reader->numbered[kind], number)->value = name;
     return name;
@@ -106,10 +115,12 @@ static struct error *read_cost(struct reader *reader)
     }
     sample.weight = sample.count;
     uint64_t line = reader->has_line ? reader->positions[reader->position_count - 1] : 0;
-    location_id location = import_named(recording, recording_string(recording, reader->current[NAME_MODULE]),
-                                        recording_string(recording, reader->current[NAME_FUNCTION]),
-                                        recording_string(recording, reader->current[NAME_FILE]), (uint32_t)line);
-    return import_sample(recording, import_stack_push(recording, (struct import_stack){0}, location), sample);
+    location_id location =
+        import_named(recording, recording_string(recording, reader->current[NAME_MODULE]),
+                     recording_string(recording, reader->current[NAME_FUNCTION]),
+                     recording_string(recording, reader->current[NAME_FILE]), (uint32_t)line);
+    return import_sample(recording,
+                         import_stack_push(recording, (struct import_stack){0}, location), sample);
 }
 
 static void read_events(struct recording *recording, char *names)
@@ -129,9 +140,11 @@ static void read_header(struct reader *reader, char *line)
         read_events(reader->recording, line + strlen("events:"));
     } else if (text_starts_with(line, "positions:")) {
         reader->has_line = strstr(line, "line");
-        reader->position_count = (size_t)reader->has_line + !!strstr(line, "instr") + !!strstr(line, "bb");
+        reader->position_count =
+            (size_t)reader->has_line + !!strstr(line, "instr") + !!strstr(line, "bb");
     } else if (text_starts_with(line, "cmd:")) {
-        reader->recording->info.target = recording_intern_string(reader->recording, lines_skip_spaces(line + strlen("cmd:")));
+        reader->recording->info.target =
+            recording_intern_string(reader->recording, lines_skip_spaces(line + strlen("cmd:")));
     } else if (text_starts_with(line, "creator:")) {
         reader->expects_totals = strstr(line, "footfall") || strstr(line, "callgrind");
     } else if (text_starts_with(line, "totals:")) {
@@ -158,16 +171,20 @@ static struct error *read_line(struct reader *reader)
     return NULL;
 }
 
-static struct error *read_callgrind(const struct import_request *request, struct recording *recording)
+static struct error *read_callgrind(const struct import_request *request,
+                                    struct recording *recording)
 {
     recording->info.flags |= RECORDING_NAMED | RECORDING_NO_TIMES;
-    recording_add_note(recording, "The callgrind format holds no stacks, so a function's total is only its own cost.");
+    recording_add_note(
+        recording,
+        "The callgrind format holds no stacks, so a function's total is only its own cost.");
     AUTO(import_threads_deinit) struct import_threads threads = {0};
-    AUTO(reader_deinit) struct reader reader = {.recording = recording,
-                                                .lines = lines_over(request->bytes, request->size),
-                                                .thread = import_thread(&threads, recording, 0, "all", 0, "all"),
-                                                .position_count = 1,
-                                                .has_line = true};
+    AUTO(reader_deinit)
+    struct reader reader = {.recording = recording,
+                            .lines = lines_over(request->bytes, request->size),
+                            .thread = import_thread(&threads, recording, 0, "all", 0, "all"),
+                            .position_count = 1,
+                            .has_line = true};
     while (lines_next_content(&reader.lines))
         TRY(read_line(&reader));
     recording->finished = !reader.expects_totals;

@@ -1,7 +1,7 @@
 /*
- * Chrome's trace event format, which Perfetto opens: a slice begins and ends for each function. In a
- * trace these are the exact calls, and a microsecond is one instruction of the thread. Samples give
- * a slice for as long as a function stays on the stack, and the slice's end has its own count.
+ * Chrome's trace event format, which Perfetto opens: a slice begins and ends for each function. In
+ * a trace these are the exact calls, and a microsecond is one instruction of the thread. Samples
+ * give a slice for as long as a function stays on the stack, and the slice's end has its own count.
  */
 #include "analysis/trace/call_events.h"
 #include "base/clock.h"
@@ -11,7 +11,10 @@
 #include "formats/timeline.h"
 #include "recording/lookup.h"
 
-enum { VIEWER_EVENT_LIMIT = 20000000, SPARE_TRACK_IDS = 1 << 30 };
+enum {
+    VIEWER_EVENT_LIMIT = 20000000,
+    SPARE_TRACK_IDS = 1 << 30
+};
 
 struct track {
     uint32_t pid, tid;
@@ -40,7 +43,8 @@ static void begin_event(struct chrome_writer *writer, const char *phase, struct 
     writer->events++;
 }
 
-static void put_name(struct chrome_writer *writer, struct track track, const char *what, const char *name)
+static void put_name(struct chrome_writer *writer, struct track track, const char *what,
+                     const char *name)
 {
     begin_event(writer, "M", track);
     json_put_string(&writer->json, "name", what);
@@ -60,9 +64,11 @@ static struct track find_track(struct chrome_writer *writer, thread_id id, uint3
     if (entry->value)
         return (struct track){process->pid, (uint32_t)(entry->value - 1)};
     bool is_taken = coroutine || map_at(&writer->tids, thread->tid)->value++;
-    struct track track = {process->pid, is_taken ? SPARE_TRACK_IDS + (uint32_t)writer->tracks.count : thread->tid};
+    struct track track = {process->pid, is_taken ? SPARE_TRACK_IDS + (uint32_t)writer->tracks.count
+                                                 : thread->tid};
     entry->value = (uint64_t)track.tid + 1;
-    AUTO_FREE char *name = string_format(coroutine ? "%s (coroutine %u)" : "%s", recording_string(recording, thread->name), coroutine);
+    AUTO_FREE char *name = string_format(coroutine ? "%s (coroutine %u)" : "%s",
+                                         recording_string(recording, thread->name), coroutine);
     put_name(writer, track, "process_name", recording_string(recording, process->name));
     put_name(writer, track, "thread_name", name);
     return track;
@@ -76,7 +82,8 @@ static void put_time(struct chrome_writer *writer, uint64_t ns)
         json_put_unsigned(&writer->json, "ts", ns / NS_PER_US);
 }
 
-static void begin_slice(struct chrome_writer *writer, struct track track, uint64_t ns, function_id function)
+static void begin_slice(struct chrome_writer *writer, struct track track, uint64_t ns,
+                        function_id function)
 {
     module_id module = writer->recording->functions.items[function].module;
     begin_event(writer, "B", track);
@@ -104,7 +111,8 @@ static struct error *put_calls(struct chrome_writer *writer, const struct subjec
     struct call_events *events;
     TRY(call_events_open(subject->recording, subject->filter, 0, subject->progress, &events));
     AUTO(map_deinit) struct map in_callees = {0}; /* by track and depth */
-    for (const struct call_event *event; !ferror(writer->json.output) && (event = call_events_next(events));) {
+    for (const struct call_event *event;
+         !ferror(writer->json.output) && (event = call_events_next(events));) {
         struct track track = find_track(writer, event->thread, event->context);
         uint64_t key = map_key(track.tid, event->depth);
         if (event->kind == CALL_BEGIN) {
@@ -162,7 +170,8 @@ static struct error *write_chrome(const struct export_request *request)
     AUTO(timeline_deinit) struct timeline timeline = {0};
     TRY(is_trace ? replay_require_path(subject->recording) : timeline_collect(subject, &timeline));
 
-    AUTO(chrome_writer_deinit) struct chrome_writer writer = {{request->output}, subject->recording};
+    AUTO(chrome_writer_deinit)
+    struct chrome_writer writer = {{request->output}, subject->recording};
     json_begin_object(&writer.json, NULL);
     json_begin_array(&writer.json, "traceEvents");
     if (is_trace)
@@ -175,7 +184,9 @@ static struct error *write_chrome(const struct export_request *request)
     json_end_object(&writer.json);
     json_end_object(&writer.json);
     if (writer.events > VIEWER_EVENT_LIMIT)
-        progress_notice(subject->progress, "that is more slices than a browser can hold; choose fewer with --time or --threads");
+        progress_notice(
+            subject->progress,
+            "that is more slices than a browser can hold; choose fewer with --time or --threads");
     return NULL;
 }
 

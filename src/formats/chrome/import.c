@@ -35,7 +35,9 @@ static void reader_deinit(struct reader *reader)
 
 static int recognise(const uint8_t *bytes, size_t size)
 {
-    return json_file_has(bytes, size, "\"traceEvents\"") || json_file_has(bytes, size, "\"ph\":") ? 80 : 0;
+    return json_file_has(bytes, size, "\"traceEvents\"") || json_file_has(bytes, size, "\"ph\":")
+               ? 80
+               : 0;
 }
 
 static void read_name(struct reader *reader, const json_t *event, uint32_t pid, uint32_t tid)
@@ -61,9 +63,12 @@ static void read_event(struct reader *reader, const json_t *event)
     if (kind == 'M') {
         read_name(reader, event, slice.pid, slice.tid);
     } else if (kind == 'B' || kind == 'X') {
-        slice.location = import_named(reader->recording, reader->is_ours ? json_file_text(event, "cat") : NULL,
-                                      json_file_text(event, "name"), NULL, 0);
-        slice.end = kind == 'B' ? UINT64_MAX : slice.start + json_file_scaled(json_object_get(event, "dur"), NS_PER_US);
+        slice.location =
+            import_named(reader->recording, reader->is_ours ? json_file_text(event, "cat") : NULL,
+                         json_file_text(event, "name"), NULL, 0);
+        slice.end = kind == 'B'
+                        ? UINT64_MAX
+                        : slice.start + json_file_scaled(json_object_get(event, "dur"), NS_PER_US);
         slice.parent = open->value;
         vector_push(&reader->slices, slice);
         open->value = kind == 'B' ? reader->slices.count : open->value;
@@ -74,7 +79,9 @@ static void read_event(struct reader *reader, const json_t *event)
         open->value = ended->parent;
     } else {
         recording_add_to_counter(reader->recording, "skipped_events", 1);
-        recording_add_note(reader->recording, "Only slices were read, not instants, counters, flows or asynchronous events.");
+        recording_add_note(
+            reader->recording,
+            "Only slices were read, not instants, counters, flows or asynchronous events.");
     }
 }
 
@@ -85,7 +92,8 @@ static int compare_slices(const void *left_slice, const void *right_slice)
     const struct slice *right = right_slice;
     int order = COMPARE(map_key(left->pid, left->tid), map_key(right->pid, right->tid));
     if (!order)
-        order = left->start != right->start ? COMPARE(left->start, right->start) : COMPARE(right->end, left->end);
+        order = left->start != right->start ? COMPARE(left->start, right->start)
+                                            : COMPARE(right->end, left->end);
     return order ? order : COMPARE(left->order, right->order);
 }
 
@@ -113,12 +121,16 @@ static struct error *add_samples(struct reader *reader)
 {
     AUTO(import_threads_deinit) struct import_threads threads = {0};
     vector_for_each(slice, &reader->slices) {
-        struct import_stack caller = slice->parent ? reader->slices.items[slice->parent - 1].stack : (struct import_stack){0};
+        struct import_stack caller = slice->parent ? reader->slices.items[slice->parent - 1].stack
+                                                   : (struct import_stack){0};
         slice->stack = import_stack_push(reader->recording, caller, slice->location);
-        thread_id thread = import_thread(&threads, reader->recording, slice->pid, map_pointer(&reader->process_names, slice->pid),
-                                         slice->tid, map_pointer(&reader->thread_names, map_key(slice->pid, slice->tid)));
-        TRY(import_sample(reader->recording, slice->stack,
-                          (struct sample){.count = slice->self, .weight = slice->self, .thread = thread}));
+        thread_id thread =
+            import_thread(&threads, reader->recording, slice->pid,
+                          map_pointer(&reader->process_names, slice->pid), slice->tid,
+                          map_pointer(&reader->thread_names, map_key(slice->pid, slice->tid)));
+        TRY(import_sample(
+            reader->recording, slice->stack,
+            (struct sample){.count = slice->self, .weight = slice->self, .thread = thread}));
     }
     return NULL;
 }
@@ -131,7 +143,9 @@ static struct error *read_chrome(const struct import_request *request, struct re
     if (!json_is_array(events))
         return error_create("it has no list of events");
     recording->info.flags |= RECORDING_NAMED | RECORDING_NO_TIMES;
-    AUTO(reader_deinit) struct reader reader = {recording, json_file_read_origin(json_object_get(root, "otherData"), recording)};
+    AUTO(reader_deinit)
+    struct reader reader = {recording,
+                            json_file_read_origin(json_object_get(root, "otherData"), recording)};
     for (size_t i = 0; i < json_array_size(events); i++)
         read_event(&reader, json_array_get(events, i));
     if (!reader.is_ours) {

@@ -10,9 +10,19 @@
 #include "recording/lookup.h"
 #include <string.h>
 
-enum { GECKO_VERSION = 24, PROCESSED_VERSION = 49, MOST_COLUMNS = 5 };
-enum category { CATEGORY_OTHER, CATEGORY_USER, CATEGORY_KERNEL, CATEGORY_JIT };
-static const char *const categories[][2] = {{"Other", "grey"}, {"User", "yellow"}, {"Kernel", "orange"}, {"JIT", "green"}};
+enum {
+    GECKO_VERSION = 24,
+    PROCESSED_VERSION = 49,
+    MOST_COLUMNS = 5
+};
+enum category {
+    CATEGORY_OTHER,
+    CATEGORY_USER,
+    CATEGORY_KERNEL,
+    CATEGORY_JIT
+};
+static const char *const categories[][2] = {
+    {"Other", "grey"}, {"User", "yellow"}, {"Kernel", "orange"}, {"JIT", "green"}};
 
 #define ABSENT INT64_MIN /* written as null */
 
@@ -25,8 +35,17 @@ struct thread_table {
     struct map known; /* our key -> row number */
 };
 
-enum { STRINGS, RESOURCES, FUNCTIONS, FRAMES, STACKS, THREAD_TABLE_COUNT };
-enum { FRAME_CATEGORY_CELL = 1 };
+enum {
+    STRINGS,
+    RESOURCES,
+    FUNCTIONS,
+    FRAMES,
+    STACKS,
+    THREAD_TABLE_COUNT
+};
+enum {
+    FRAME_CATEGORY_CELL = 1
+};
 
 struct thread_writer {
     struct json_writer *json;
@@ -65,8 +84,10 @@ static int64_t resource_row(struct thread_writer *writer, module_id module)
 {
     if (!module)
         return -1;
-    string_id name = recording_intern_string(writer->recording, lookup_module_name(writer->recording, module));
-    return intern_row(&writer->tables[RESOURCES], module, (struct row){{module - 1, string_row(writer, name)}});
+    string_id name =
+        recording_intern_string(writer->recording, lookup_module_name(writer->recording, module));
+    return intern_row(&writer->tables[RESOURCES], module,
+                      (struct row){{module - 1, string_row(writer, name)}});
 }
 
 static enum category category_of(const struct recording *recording, const struct function *function)
@@ -86,8 +107,10 @@ static int64_t frame_row(struct thread_writer *writer, frame_id id, uint32_t inl
     function_id canonical = lookup_canonical(recording, frame.function);
     struct function function = recording->functions.items[canonical];
     string_id file = function.file ? function.file : frame.file;
-    struct row described = {{string_row(writer, function.name), resource_row(writer, function.module),
-                             file ? string_row(writer, file) : ABSENT, function.line ? (int64_t)function.line : ABSENT}};
+    struct row described = {{string_row(writer, function.name),
+                             resource_row(writer, function.module),
+                             file ? string_row(writer, file) : ABSENT,
+                             function.line ? (int64_t)function.line : ABSENT}};
     struct row row = {{intern_row(&writer->tables[FUNCTIONS], canonical, described),
                        category_of(recording, &function), inline_depth,
                        frame.line && frame.file == file ? (int64_t)frame.line : ABSENT}};
@@ -107,7 +130,8 @@ static int64_t stack_row(struct thread_writer *writer, stack_id stack)
         inline_depth = writer->recording->frames.items[*id].inlined_into ? inline_depth + 1 : 0;
         int64_t frame = frame_row(writer, *id, inline_depth);
         int64_t category = writer->tables[FRAMES].rows.items[frame].cells[FRAME_CATEGORY_CELL];
-        prefix = intern_row(&writer->tables[STACKS], map_key(prefix == ABSENT ? 0 : (uint32_t)prefix + 1, (uint32_t)frame),
+        prefix = intern_row(&writer->tables[STACKS],
+                            map_key(prefix == ABSENT ? 0 : (uint32_t)prefix + 1, (uint32_t)frame),
                             (struct row){{prefix, frame, category}});
     }
     map_add(&writer->whole_stacks, stack)->value = (uint64_t)prefix;
@@ -129,8 +153,9 @@ struct constant_column {
 };
 
 /* Both lists end with a name of NULL. The caller ends the object. */
-static void begin_table(struct json_writer *json, const char *name, const struct thread_table *table,
-                        const char *const *columns, const struct constant_column *constants)
+static void begin_table(struct json_writer *json, const char *name,
+                        const struct thread_table *table, const char *const *columns,
+                        const struct constant_column *constants)
 {
     json_begin_object(json, name);
     json_put_unsigned(json, "length", table->rows.count);
@@ -161,17 +186,22 @@ static void put_false_column(struct json_writer *json, const char *name, size_t 
 
 static void put_tables(const struct thread_writer *writer)
 {
-    enum { RESOURCE_LIBRARY = 1 };
+    enum {
+        RESOURCE_LIBRARY = 1
+    };
     struct json_writer *json = writer->json;
     const struct thread_table *tables = writer->tables;
     const struct thread_table empty = {0};
-    begin_table(json, "stackTable", &tables[STACKS], COLUMNS("prefix", "frame", "category"), CONSTANTS({"subcategory", 0}));
+    begin_table(json, "stackTable", &tables[STACKS], COLUMNS("prefix", "frame", "category"),
+                CONSTANTS({"subcategory", 0}));
     json_end_object(json);
-    begin_table(json, "frameTable", &tables[FRAMES], COLUMNS("func", "category", "inlineDepth", "line"),
-                CONSTANTS({"address", -1}, {"subcategory", 0}, {"nativeSymbol", ABSENT}, {"innerWindowID", ABSENT},
-                          {"implementation", ABSENT}, {"column", ABSENT}));
+    begin_table(
+        json, "frameTable", &tables[FRAMES], COLUMNS("func", "category", "inlineDepth", "line"),
+        CONSTANTS({"address", -1}, {"subcategory", 0}, {"nativeSymbol", ABSENT},
+                  {"innerWindowID", ABSENT}, {"implementation", ABSENT}, {"column", ABSENT}));
     json_end_object(json);
-    begin_table(json, "funcTable", &tables[FUNCTIONS], COLUMNS("name", "resource", "fileName", "lineNumber"),
+    begin_table(json, "funcTable", &tables[FUNCTIONS],
+                COLUMNS("name", "resource", "fileName", "lineNumber"),
                 CONSTANTS({"columnNumber", ABSENT}));
     put_false_column(json, "isJS", tables[FUNCTIONS].rows.count);
     put_false_column(json, "relevantForJS", tables[FUNCTIONS].rows.count);
@@ -179,9 +209,11 @@ static void put_tables(const struct thread_writer *writer)
     begin_table(json, "resourceTable", &tables[RESOURCES], COLUMNS("lib", "name"),
                 CONSTANTS({"host", ABSENT}, {"type", RESOURCE_LIBRARY}));
     json_end_object(json);
-    begin_table(json, "nativeSymbols", &empty, COLUMNS("address", "functionSize", "libIndex", "name"), NULL);
+    begin_table(json, "nativeSymbols", &empty,
+                COLUMNS("address", "functionSize", "libIndex", "name"), NULL);
     json_end_object(json);
-    begin_table(json, "markers", &empty, COLUMNS("data", "name", "startTime", "endTime", "phase", "category"), NULL);
+    begin_table(json, "markers", &empty,
+                COLUMNS("data", "name", "startTime", "endTime", "phase", "category"), NULL);
     json_end_object(json);
     json_begin_array(json, "stringArray");
     vector_for_each(row, &tables[STRINGS].rows)
@@ -281,13 +313,16 @@ static void put_categories(struct json_writer *json)
 
 static void put_meta(struct json_writer *json, const struct timeline *timeline, const char *name)
 {
-    static const char *const truths[] = {"symbolicated", "usesOnlyOneStackType", "doesNotUseFrameImplementation",
+    static const char *const truths[] = {"symbolicated", "usesOnlyOneStackType",
+                                         "doesNotUseFrameImplementation",
                                          "sourceCodeIsNotOnSearchfox"};
     const struct recording *recording = timeline->recording;
     json_begin_object(json, "meta");
     json_put_unsigned(json, "version", GECKO_VERSION);
     json_put_unsigned(json, "preprocessedProfileVersion", PROCESSED_VERSION);
-    json_put_string(json, "product", recording->info.target ? recording_string(recording, recording->info.target) : name);
+    json_put_string(json, "product",
+                    recording->info.target ? recording_string(recording, recording->info.target)
+                                           : name);
     json_put_string(json, "importedFrom", "footfall");
     json_file_put_origin(json, recording, timeline->has_times);
     put_milliseconds(json, "interval", timeline->interval);
@@ -316,7 +351,8 @@ static void put_libraries(struct json_writer *json, const struct recording *reco
         json_put_string(json, "debugName", lookup_module_name(recording, id));
         json_put_string(json, "path", recording_string(recording, module->path));
         json_put_string(json, "debugPath", recording_string(recording, module->path));
-        json_put_string(json, "codeId", module->build_id ? recording_string(recording, module->build_id) : NULL);
+        json_put_string(json, "codeId",
+                        module->build_id ? recording_string(recording, module->build_id) : NULL);
         json_put_string(json, "breakpadId", "");
         json_put_string(json, "arch", "");
         json_end_object(json);

@@ -11,11 +11,17 @@
 #define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>
 
-enum { CONNECT_SECONDS = 10, REQUEST_SECONDS = 30, SECRET_LIMIT = 64 << 10, ANSWER_LIMIT = 200 };
+enum {
+    CONNECT_SECONDS = 10,
+    REQUEST_SECONDS = 30,
+    SECRET_LIMIT = 64 << 10,
+    ANSWER_LIMIT = 200
+};
 
 #define CURL_FUNCTIONS(X) \
-    X(easy_init) X(easy_cleanup) X(easy_setopt) X(easy_perform) X(easy_getinfo) X(easy_strerror) \
-    X(slist_append) X(slist_free_all)
+    X(easy_init) \
+    X(easy_cleanup) X(easy_setopt) X(easy_perform) X(easy_getinfo) X(easy_strerror) \
+        X(slist_append) X(slist_free_all)
 #define DECLARE_FUNCTION(name) __typeof__(curl_##name) *(name);
 #define NAME_FUNCTION(name) {"curl_" #name, &client->curl.name},
 
@@ -87,8 +93,9 @@ static const char *host_of(const char *url)
 static struct error *check_options(const struct client_options *options)
 {
     if (strchr(options->url, '@'))
-        return error_remedy(error_usage("credentials in the URL would show in the list of processes"),
-                            "use --basic-auth-file or FOOTFALL_PUSH_BASIC_AUTH");
+        return error_remedy(
+            error_usage("credentials in the URL would show in the list of processes"),
+            "use --basic-auth-file or FOOTFALL_PUSH_BASIC_AUTH");
     if (!text_starts_with(options->url, "http://") && !text_starts_with(options->url, "https://"))
         return error_usage("the URL to push to must begin with http:// or https://");
     if (!strcspn(host_of(options->url), "/:") || strpbrk(options->url, " ?#"))
@@ -156,8 +163,9 @@ struct error *client_create(const struct client_options *options, struct client 
         length--;
     *client = MEMORY_NEW(struct client);
     (*client)->options = *options;
-    (*client)->url = string_format("%.*s%s", length, options->url,
-                                   text_ends_with(options->url, options->path) ? "" : options->path);
+    (*client)->url =
+        string_format("%.*s%s", length, options->url,
+                      text_ends_with(options->url, options->path) ? "" : options->path);
     struct error *error = start(*client);
     if (error)
         client_destroy(TAKE(*client));
@@ -186,7 +194,8 @@ bool client_exposes_credentials(const struct client *client)
 
 static struct curl_slist *make_headers(const struct client *client)
 {
-    static const char *const fixed[] = {"Content-Type: application/json", "Connect-Protocol-Version: 1", "Expect:"};
+    static const char *const fixed[] = {"Content-Type: application/json",
+                                        "Connect-Protocol-Version: 1", "Expect:"};
     struct curl_slist *headers = NULL;
     for (size_t i = 0; i < COUNT_OF(fixed); i++)
         headers = client->curl.slist_append(headers, fixed[i]);
@@ -204,8 +213,9 @@ static bool may_show_answer(const char *answer, const char *secret)
     if (!secret)
         return true;
     const char *password = strchr(secret, ':');
-    return text_starts_with(answer, "{\"code\":\"invalid_argument\"") && !strcasestr(answer, "Bearer") &&
-           !strcasestr(answer, "Basic") && !strstr(answer, password ? password + 1 : secret);
+    return text_starts_with(answer, "{\"code\":\"invalid_argument\"") &&
+           !strcasestr(answer, "Bearer") && !strcasestr(answer, "Basic") &&
+           !strstr(answer, password ? password + 1 : secret);
 }
 
 static struct post_result judge_answer(struct client *client, const char *secret)
@@ -223,8 +233,10 @@ static struct post_result judge_answer(struct client *client, const char *secret
     answer[strcspn(answer, "\r\n")] = '\0';
     const char *detail = may_show_answer(answer, secret) ? answer : "";
     if (status == 401 || status == 403)
-        detail = secret ? "the credentials or the tenant were not accepted" : "it wants credentials or a tenant";
-    snprintf(result.reason, sizeof(result.reason), "HTTP %ld%s%s", status, *detail ? ": " : "", detail);
+        detail = secret ? "the credentials or the tenant were not accepted"
+                        : "it wants credentials or a tenant";
+    snprintf(result.reason, sizeof(result.reason), "HTTP %ld%s%s", status, *detail ? ": " : "",
+             detail);
     return result;
 }
 
@@ -243,7 +255,8 @@ struct post_result client_post(struct client *client, const struct buffer *body,
     client->answer.size = 0;
     client->curl.easy_setopt(client->handle, CURLOPT_HTTPHEADER, headers);
     client->curl.easy_setopt(client->handle, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->size);
-    client->curl.easy_setopt(client->handle, CURLOPT_POSTFIELDS, body->size ? (const char *)body->bytes : "");
+    client->curl.easy_setopt(client->handle, CURLOPT_POSTFIELDS,
+                             body->size ? (const char *)body->bytes : "");
     client->curl.easy_setopt(client->handle, CURLOPT_XFERINFODATA, cancelled);
     CURLcode code = client->curl.easy_perform(client->handle);
     client->curl.slist_free_all(headers);

@@ -1,4 +1,5 @@
-/* Posts request bodies to one server, over a connection that it keeps. No message holds a secret. */
+/* Posts request bodies to one server, over a connection that it keeps. No message holds a secret.
+ */
 #pragma once
 
 #include "base/buffer.h"
@@ -13,8 +14,8 @@ struct secret {
 struct client_options {
     const char *url; /* of the server; `path` is added unless it ends in that already */
     const char *path;
-    const char *tenant;  /* or NULL */
-    const char *ca_file; /* trusted in place of the system's authorities; or NULL */
+    const char *tenant;         /* or NULL */
+    const char *ca_file;        /* trusted in place of the system's authorities; or NULL */
     struct secret token, basic; /* the second is USER:PASSWORD */
 };
 
@@ -33,7 +34,8 @@ struct post_result {
 struct client;
 
 /* The strings in `options` must outlive the client. */
-MUST_CHECK struct error *client_create(const struct client_options *options, struct client **client);
+MUST_CHECK struct error *client_create(const struct client_options *options,
+                                       struct client **client);
 void client_destroy(struct client *client);
 
 /* Whether credentials would leave this machine unencrypted. */

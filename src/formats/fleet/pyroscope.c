@@ -9,7 +9,11 @@
 #include <sys/random.h>
 
 /* The server allows 30 labels, and adds several of its own to footfall's six. */
-enum { USER_LABEL_LIMIT = 16, LABEL_NAME_LIMIT = 1024, LABEL_VALUE_LIMIT = 2048 };
+enum {
+    USER_LABEL_LIMIT = 16,
+    LABEL_NAME_LIMIT = 1024,
+    LABEL_VALUE_LIMIT = 2048
+};
 
 struct encoder {
     struct recording *recording;
@@ -53,7 +57,8 @@ static struct error *check_label(const char *label, const char *key)
         return error_usage("--label %s: expected KEY=VALUE", label);
     for (const char *next = key; *next; next++)
         if (*next != '_' && !(isascii(*next) && (next == key ? isalpha(*next) : isalnum(*next))))
-            return error_usage("--label %s: a key is letters, digits and _, and begins with no digit", label);
+            return error_usage(
+                "--label %s: a key is letters, digits and _, and begins with no digit", label);
     if (text_starts_with(key, "__") || strcmp(key, "state") == 0)
         return error_usage("--label %s: that key is reserved", label);
     if (strlen(key) > LABEL_NAME_LIMIT || strlen(value + 1) > LABEL_VALUE_LIMIT)
@@ -93,14 +98,16 @@ static char *service_of_cgroup(const char *cgroup)
 {
     AUTO_FREE char *path = string_copy(cgroup);
     for (char *slash; (slash = strrchr(path, '/')); *slash = '\0')
-        if (text_ends_with(slash, ".service") && !text_starts_with(slash, "/user@") && slash[1] != '.')
+        if (text_ends_with(slash, ".service") && !text_starts_with(slash, "/user@") &&
+            slash[1] != '.')
             return memory_copy(slash + 1, strlen(slash + 1) - strlen(".service"));
     return NULL;
 }
 
 static char *metric_name(const struct recording *recording)
 {
-    AUTO_FREE char *type = pprof_type_name(recording_string(recording, recording->events.items[0].name));
+    AUTO_FREE char *type =
+        pprof_type_name(recording_string(recording, recording->events.items[0].name));
     if (recording->info.mode == MODE_WALL)
         return string_copy("wall");
     bool is_cpu = strcmp(type, "cpu") == 0 || strstr(type, "cycles");
@@ -144,7 +151,8 @@ static char *base64_of(const struct buffer *plain)
         for (size_t j = 0; j < count; j++)
             bits |= (uint32_t)plain->bytes[i + j] << (16 - 8 * j);
         for (size_t j = 0; j < 4; j++)
-            buffer_append_byte(&text, j <= count ? (uint8_t)digits[bits >> (18 - 6 * j) & 0x3f] : '=');
+            buffer_append_byte(&text,
+                               j <= count ? (uint8_t)digits[bits >> (18 - 6 * j) & 0x3f] : '=');
     }
     return buffer_take_string(&text);
 }
@@ -156,7 +164,8 @@ static char *new_profile_id(void)
     if (getrandom(words, sizeof(words), 0) != sizeof(words))
         return NULL;
     return string_format("%04x%04x-%04x-4%03x-%04x-%04x%04x%04x", words[0], words[1], words[2],
-                         words[3] & 0xfffU, (words[4] & 0x3fffU) | 0x8000U, words[5], words[6], words[7]);
+                         words[3] & 0xfffU, (words[4] & 0x3fffU) | 0x8000U, words[5], words[6],
+                         words[7]);
 }
 
 static void end_profile(struct encoder *encoder, const struct process *process)
@@ -191,7 +200,8 @@ static void end_request(struct encoder *encoder)
     json_end_object(&encoder->json);
     if (fclose(TAKE(encoder->json.output)) != 0)
         memory_exhausted();
-    AUTO(buffer_deinit) struct buffer body = {(uint8_t *)TAKE(encoder->text), encoder->text_size, encoder->text_size};
+    AUTO(buffer_deinit)
+    struct buffer body = {(uint8_t *)TAKE(encoder->text), encoder->text_size, encoder->text_size};
     encoder->options->send(encoder->options->context, &body, encoder->request_samples);
     encoder->request_size = 0;
     encoder->request_samples = 0;
@@ -214,7 +224,8 @@ static int compare_entries(const void *left_entry, const void *right_entry, void
     const struct profile_entry *left = left_entry;
     const struct profile_entry *right = right_entry;
     int order = COMPARE(series_of(recording, left), series_of(recording, right));
-    return order ? order : COMPARE(map_key(left->stack, left->state), map_key(right->stack, right->state));
+    return order ? order
+                 : COMPARE(map_key(left->stack, left->state), map_key(right->stack, right->state));
 }
 
 /* Sorts the entries by series, and adds together those that differ only in their thread. */
@@ -244,14 +255,16 @@ struct error *pyroscope_encode(struct recording *recording, const struct pyrosco
     struct encoder encoder = {
         .recording = recording,
         .options = options,
-        .builder = pprof_builder_create(&profile, (struct pprof_options){.depth_limit = PYROSCOPE_DEPTH_LIMIT}),
+        .builder = pprof_builder_create(
+            &profile, (struct pprof_options){.depth_limit = PYROSCOPE_DEPTH_LIMIT}),
     };
     size_t in_profile = 0;
     vector_for_each(entry, &profile.entries) {
         pprof_builder_add(encoder.builder, entry);
         encoder.request_samples += entry->count;
-        bool ends_request = entry == vector_last(&profile.entries) ||
-                            encoder.request_size + pprof_builder_size(encoder.builder) >= PYROSCOPE_REQUEST_SIZE;
+        bool ends_request =
+            entry == vector_last(&profile.entries) ||
+            encoder.request_size + pprof_builder_size(encoder.builder) >= PYROSCOPE_REQUEST_SIZE;
         if (ends_request || ++in_profile == PYROSCOPE_SAMPLE_LIMIT ||
             series_of(recording, entry) != series_of(recording, entry + 1)) {
             end_profile(&encoder, process_of(recording, entry));

@@ -45,7 +45,8 @@ static bool parse_name(const struct file_series *series, const char *name, struc
 
 static int compare_dates(const void *left, const void *right)
 {
-    return COMPARE(((const struct series_file *)left)->date, ((const struct series_file *)right)->date);
+    return COMPARE(((const struct series_file *)left)->date,
+                   ((const struct series_file *)right)->date);
 }
 
 static struct error *adopt_files(struct file_series *series)
@@ -82,7 +83,8 @@ static struct error *open_folder(struct file_series *series)
     bool is_trusted = status.st_uid == geteuid() || status.st_uid == 0;
     if (S_ISLNK(status.st_mode) && !is_trusted)
         return error_create("%s is a link that belongs to another user", folder);
-    series->descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC | (is_trusted ? 0 : O_NOFOLLOW));
+    series->descriptor =
+        open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC | (is_trusted ? 0 : O_NOFOLLOW));
     if (series->descriptor < 0 || faccessat(series->descriptor, ".", W_OK, AT_EACCESS) < 0)
         return error_errno(errno, "cannot write to the folder %s", folder);
     return NULL;

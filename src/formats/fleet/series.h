@@ -26,7 +26,8 @@ struct file_series {
 
 /* Creates the folder if need be. Deinit the series whether or not this fails. */
 MUST_CHECK struct error *file_series_init(struct file_series *series, const char *folder,
-                                          const char *prefix, const char *suffix, uint64_t size_limit);
+                                          const char *prefix, const char *suffix,
+                                          uint64_t size_limit);
 void file_series_deinit(struct file_series *series);
 
 /* Names the next file. Its date is moved on if need be, so that it sorts after all others. */

@@ -19,7 +19,10 @@
 #define FINISH_TIME (5 * NS_PER_SECOND)
 #define AGE_LIMIT (3600 * NS_PER_SECOND) /* the server refuses what is older */
 #define NOTICE_INTERVAL (60 * NS_PER_SECOND)
-enum { BODY_LIMIT = 64 << 20, LAST_ATTEMPTS = 3 };
+enum {
+    BODY_LIMIT = 64 << 20,
+    LAST_ATTEMPTS = 3
+};
 
 struct spool {
     struct client *client;
@@ -33,7 +36,7 @@ struct spool {
     struct file_series files;
     struct spool_totals totals;
     bool finishing;
-    bool is_sending; /* the oldest file, which must stay meanwhile */
+    bool is_sending;   /* the oldest file, which must stay meanwhile */
     unsigned failures; /* in a row */
     uint64_t next_attempt;
     uint64_t next_notice[FATE_COUNT];
@@ -54,16 +57,17 @@ const char *spool_fate_description(enum spool_fate fate)
 }
 
 /* Counts every loss, but speaks of each kind at most once a minute. */
-static void count_fate(struct spool *spool, enum spool_fate fate, uint64_t samples, const char *reason)
+static void count_fate(struct spool *spool, enum spool_fate fate, uint64_t samples,
+                       const char *reason)
 {
     spool->totals.samples[fate] += samples;
     if (fate == FATE_SENT || clock_now() < spool->next_notice[fate])
         return;
     spool->next_notice[fate] = clock_now() + NOTICE_INTERVAL;
-    vector_push(&spool->notices,
-                string_format("dropped %s samples so far because %s%s%s",
-                              text_count(spool->totals.samples[fate]).text,
-                              spool_fate_description(fate), reason ? ": " : "", reason ? reason : ""));
+    vector_push(&spool->notices, string_format("dropped %s samples so far because %s%s%s",
+                                               text_count(spool->totals.samples[fate]).text,
+                                               spool_fate_description(fate), reason ? ": " : "",
+                                               reason ? reason : ""));
 }
 
 static void retire_oldest(struct spool *spool, enum spool_fate fate, const char *reason)
@@ -103,7 +107,8 @@ static void back_off(struct spool *spool, const struct post_result *result)
 static struct error *claim(const struct spool *spool, const char *name, int *descriptor,
                            struct buffer *body)
 {
-    *descriptor = openat(spool->files.descriptor, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    *descriptor =
+        openat(spool->files.descriptor, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     if (*descriptor < 0 || (flock(*descriptor, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) ||
         faccessat(spool->files.descriptor, name, F_OK, 0) < 0)
         return error_errno(errno, "cannot open %s", name);
@@ -139,7 +144,8 @@ static void send_oldest(struct spool *spool)
         if (spool->failures && result.outcome == POST_ACCEPTED)
             vector_push(&spool->notices, string_copy("pushing works again"));
         spool->failures = 0;
-        retire_oldest(spool, result.outcome == POST_ACCEPTED ? FATE_SENT : FATE_REFUSED, result.reason);
+        retire_oldest(spool, result.outcome == POST_ACCEPTED ? FATE_SENT : FATE_REFUSED,
+                      result.reason);
     }
     error_destroy(error);
     keep_to_limit(spool);
@@ -169,16 +175,19 @@ static void *send_files(void *context)
     return NULL;
 }
 
-struct error *spool_create(const char *folder, uint64_t size_limit, const struct client_options *server,
-                           struct progress *progress, struct spool **result)
+struct error *spool_create(const char *folder, uint64_t size_limit,
+                           const struct client_options *server, struct progress *progress,
+                           struct spool **result)
 {
     struct spool *spool = MEMORY_NEW(struct spool);
     spool->progress = progress;
     pthread_mutex_init(&spool->lock, NULL);
     pthread_cond_init(&spool->changed, NULL);
     /* What was meant for one server or tenant is never sent to another. */
-    AUTO_FREE char *destination = string_format("%s %s", server->url, server->tenant ? server->tenant : "");
-    AUTO_FREE char *prefix = string_format("%016" PRIx64, hash_bytes(destination, strlen(destination)));
+    AUTO_FREE char *destination =
+        string_format("%s %s", server->url, server->tenant ? server->tenant : "");
+    AUTO_FREE char *prefix =
+        string_format("%016" PRIx64, hash_bytes(destination, strlen(destination)));
     struct error *error = client_create(server, &spool->client);
     if (!error)
         error = error_remedy(file_series_init(&spool->files, folder, prefix, ".json", size_limit),
@@ -249,11 +258,13 @@ struct error *spool_tick(struct spool *spool)
 }
 
 /* The file gets its name only when it is whole. */
-static struct error *write_file(const struct spool *spool, const char *name, const struct buffer *body)
+static struct error *write_file(const struct spool *spool, const char *name,
+                                const struct buffer *body)
 {
     int folder = spool->files.descriptor;
     AUTO_FREE char *partial = string_format(".%s.%d", name, getpid());
-    AUTO_CLOSE int descriptor = openat(folder, partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    AUTO_CLOSE int descriptor =
+        openat(folder, partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (descriptor < 0)
         return error_errno(errno, "cannot create a file in %s", spool->files.folder);
     struct error *error = file_write_all(descriptor, spool->files.folder, body->bytes, body->size);

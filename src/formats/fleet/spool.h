@@ -26,8 +26,8 @@ struct spool_totals {
 struct spool;
 
 MUST_CHECK struct error *spool_create(const char *folder, uint64_t size_limit,
-                                      const struct client_options *server, struct progress *progress,
-                                      struct spool **spool);
+                                      const struct client_options *server,
+                                      struct progress *progress, struct spool **spool);
 void spool_destroy(struct spool *spool);
 
 /* Starts the thread if need be, and passes on what it has to say. Call it often. */

@@ -6,7 +6,9 @@
 #include "recording/lookup.h"
 #include <string.h>
 
-enum { SNIFFED_LINES = 8 };
+enum {
+    SNIFFED_LINES = 8
+};
 
 struct pending_frame {
     uint64_t address;
@@ -20,7 +22,6 @@ struct reader {
     struct lines lines;
     struct import_threads threads;
     struct map named;
-    
 
     bool in_sample;
     bool frame_is_from_header; /* a call chain, if one follows, replaces it */
@@ -73,8 +74,8 @@ static const char *string_of(struct reader *reader, struct script_text text)
 static module_id intern_module(struct recording *recording, string_id path)
 {
     const char *text = recording_string(recording, path);
-    bool is_kernel = text_starts_with(text, "[kernel") || strstr(text, "vmlinux") ||
-                     text_ends_with(text, ".ko");
+    bool is_kernel =
+        text_starts_with(text, "[kernel") || strstr(text, "vmlinux") || text_ends_with(text, ".ko");
     struct module module = {.path = path, .kind = is_kernel ? MODULE_KERNEL : MODULE_FILE};
     return path ? recording_intern_module(recording, &module) : 0;
 }
@@ -106,7 +107,8 @@ static location_id take_location(struct reader *reader, size_t *count)
         struct frame row = {recording_intern_function(recording, &function), pending->file,
                             pending->line, frame};
         frame = recording_intern_frame(recording, &row);
-    } while (*count && frames[*count - 1].inlined && frames[*count - 1].address == location.address);
+    } while (*count && frames[*count - 1].inlined &&
+             frames[*count - 1].address == location.address);
     return import_addressed(&reader->named, recording, location, frame);
 }
 
@@ -152,7 +154,8 @@ static struct error *begin_sample(struct reader *reader, const struct script_hea
     if (!header->has_time)
         recording->info.flags |= RECORDING_NO_TIMES;
     const char *event = header->event.length ? string_of(reader, header->event) : "samples";
-    TRY(import_event(recording, event, header->has_period ? NULL : "samples", &reader->sample.event));
+    TRY(import_event(recording, event, header->has_period ? NULL : "samples",
+                     &reader->sample.event));
     reader->in_sample = true;
     struct script_frame frame;
     bool has_frame = script_parse_frame(header->rest, &frame);
@@ -213,7 +216,8 @@ static void read_comment(struct recording *recording, const char *line)
 static struct error *read_script(const struct import_request *request, struct recording *recording)
 {
     AUTO(reader_deinit)
-    struct reader reader = {.recording = recording, .lines = lines_over(request->bytes, request->size)};
+    struct reader reader = {.recording = recording,
+                            .lines = lines_over(request->bytes, request->size)};
     recording->info.flags |= RECORDING_NAMED;
     while (lines_next(&reader.lines)) {
         const char *text = lines_skip_spaces(reader.lines.text);

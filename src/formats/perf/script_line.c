@@ -7,7 +7,9 @@
 #include <string.h>
 
 /* A command name has at most 15 bytes, so the fields that matter lie within this many words. */
-enum { WORD_LIMIT = 16 };
+enum {
+    WORD_LIMIT = 16
+};
 
 struct words {
     struct script_text items[WORD_LIMIT];
@@ -16,7 +18,8 @@ struct words {
 
 bool script_text_is(struct script_text text, const char *string)
 {
-    return text.length == strlen(string) && (!text.length || !memcmp(text.start, string, text.length));
+    return text.length == strlen(string) &&
+           (!text.length || !memcmp(text.start, string, text.length));
 }
 
 static const char *end_of(struct script_text text)
@@ -136,8 +139,9 @@ static void parse_timed(const struct words *words, size_t at, struct script_head
         /* Before a bare symbol the number is an address that happens to have no letters. */
         uint64_t address;
         const char *after = lines_skip_spaces(end_of(words->items[at]));
-        header->has_period = !*after || (at + 1 < words->count && is_event(words->items[at + 1])) ||
-                             (lines_take_number(&after, 16, &address) && (!*after || *after == ' '));
+        header->has_period =
+            !*after || (at + 1 < words->count && is_event(words->items[at + 1])) ||
+            (lines_take_number(&after, 16, &address) && (!*after || *after == ' '));
         if (header->has_period)
             header->rest = end_of(words->items[at++]);
     }
@@ -224,7 +228,8 @@ bool script_parse_frame(const char *line, struct script_frame *frame)
 bool script_parse_source(const char *line, struct script_text *file, uint32_t *number)
 {
     const char *start = lines_skip_spaces(line);
-    size_t length = strlen(start) - (text_ends_with(start, " (inlined)") ? strlen(" (inlined)") : 0);
+    size_t length =
+        strlen(start) - (text_ends_with(start, " (inlined)") ? strlen(" (inlined)") : 0);
     const char *colon = memrchr(start, ':', length);
     uint64_t value;
     if (!colon || !is_number(between(colon + 1, start + length), &value))

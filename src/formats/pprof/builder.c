@@ -10,7 +10,11 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-enum { COMPRESSION_LEVEL = 3, COMPRESSION_BLOCK = 64 << 10, RANGES_TRIED = 16 };
+enum {
+    COMPRESSION_LEVEL = 3,
+    COMPRESSION_BLOCK = 64 << 10,
+    RANGES_TRIED = 16
+};
 
 /* One part of a module's code, placed where the first process that had it did. */
 struct range {
@@ -47,7 +51,8 @@ static void index_ranges(struct pprof_builder *builder)
     }
 }
 
-struct pprof_builder *pprof_builder_create(const struct profile *profile, struct pprof_options options)
+struct pprof_builder *pprof_builder_create(const struct profile *profile,
+                                           struct pprof_options options)
 {
     struct pprof_builder *builder = MEMORY_NEW(struct pprof_builder);
     builder->recording = profile->recording;
@@ -166,7 +171,8 @@ static void begin_profile(struct pprof_builder *builder)
 static uint32_t find_range(const struct pprof_builder *builder, const struct location *location)
 {
     uint32_t index = (uint32_t)map_value(&builder->first_ranges, location->module);
-    for (size_t tried = 0; index && tried < RANGES_TRIED && location->kind != LOCATION_NAMED; tried++) {
+    for (size_t tried = 0; index && tried < RANGES_TRIED && location->kind != LOCATION_NAMED;
+         tried++) {
         const struct range *range = &builder->ranges.items[index - 1];
         uint64_t address = location->address + range->mapping.bias;
         if (address >= range->mapping.start && address <= range->mapping.end)
@@ -212,7 +218,8 @@ static uint64_t put_function(struct pprof_builder *builder, const struct frame *
     protobuf_put_number(message, PPROF_FUNCTION_ID, entry->value);
     protobuf_put_number(message, PPROF_FUNCTION_NAME, put_string(builder, function.name));
     /* Where the two are equal pprof takes the name for raw, and cuts out its parentheses. */
-    protobuf_put_number(message, PPROF_FUNCTION_LINKAGE_NAME, put_string(builder, function.linkage_name));
+    protobuf_put_number(message, PPROF_FUNCTION_LINKAGE_NAME,
+                        put_string(builder, function.linkage_name));
     protobuf_put_number(message, PPROF_FUNCTION_FILE, put_string(builder, file));
     protobuf_put_number(message, PPROF_FUNCTION_LINE, file == function.file ? function.line : 0);
     protobuf_put_message(&builder->output, PROFILE_FUNCTION, message);
@@ -230,10 +237,11 @@ static uint64_t put_location(struct pprof_builder *builder, location_id id)
     uint32_t range = find_range(builder, &location);
     struct buffer *message = &builder->location;
     protobuf_put_number(message, PPROF_LOCATION_ID, entry->value);
-    protobuf_put_number(message, PPROF_LOCATION_MAPPING, put_mapping(builder, location.module, range));
+    protobuf_put_number(message, PPROF_LOCATION_MAPPING,
+                        put_mapping(builder, location.module, range));
     if (location.kind != LOCATION_NAMED)
         protobuf_put_number(message, PPROF_LOCATION_ADDRESS,
-                            location.address - (location.kind == LOCATION_RETURN) +
+                            location_instruction(&location) +
                                 (range ? builder->ranges.items[range - 1].mapping.bias : 0));
     frame_id next = lookup_location(recording, id);
     for (next = builder->no_inline ? lookup_outermost(recording, next) : next; next;) {
@@ -248,7 +256,8 @@ static uint64_t put_location(struct pprof_builder *builder, location_id id)
     return entry->value;
 }
 
-static void put_label(struct pprof_builder *builder, const char *key, const char *text, uint64_t number)
+static void put_label(struct pprof_builder *builder, const char *key, const char *text,
+                      uint64_t number)
 {
     if (!*text && !number)
         return;
@@ -281,8 +290,8 @@ static void put_stack(struct pprof_builder *builder, stack_id id)
     while (id) {
         struct stack stack = recording->stacks.items[id];
         if (stack.caller && builder->stack.count + 1 == builder->options.depth_limit)
-            stack = (struct stack){
-                .location = recording_intern_named(recording, 0, MARKER_TRUNCATED, FUNCTION_MARKER)};
+            stack = (struct stack){.location = recording_intern_named(
+                                       recording, 0, MARKER_TRUNCATED, FUNCTION_MARKER)};
         vector_push(&builder->stack, (uint32_t)put_location(builder, stack.location));
         id = stack.caller;
     }

@@ -15,7 +15,8 @@ struct pprof_options {
     size_t depth_limit; /* deeper stacks lose their outer locations to [truncated]; 0 for none */
 };
 
-struct pprof_builder *pprof_builder_create(const struct profile *profile, struct pprof_options options);
+struct pprof_builder *pprof_builder_create(const struct profile *profile,
+                                           struct pprof_options options);
 void pprof_builder_destroy(struct pprof_builder *builder);
 
 void pprof_builder_add(struct pprof_builder *builder, const struct profile_entry *entry);

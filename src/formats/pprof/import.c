@@ -6,7 +6,10 @@
 #include "formats/pprof/protobuf.h"
 #include <string.h>
 
-enum { SNIFFED_FIELDS = 64, HIGHEST_FIELD = 31 };
+enum {
+    SNIFFED_FIELDS = 64,
+    HIGHEST_FIELD = 31
+};
 
 struct value_type {
     const char *name, *unit;
@@ -35,7 +38,7 @@ struct reader {
     struct map named;
     struct import_threads threads;
     u64_vector location_ids, values;
-    };
+};
 
 static void reader_deinit(struct reader *reader)
 {
@@ -58,12 +61,14 @@ static int recognise(const uint8_t *bytes, size_t size)
     struct protobuf_field field;
     for (size_t i = 0; i < SNIFFED_FIELDS && protobuf_next(&profile, &field); i++) {
         bool wants_bytes = field.number <= PROFILE_STRING || field.number == PROFILE_PERIOD_TYPE;
-        if (field.number > HIGHEST_FIELD || (field.has_bytes != wants_bytes && field.number <= PROFILE_PERIOD))
+        if (field.number > HIGHEST_FIELD ||
+            (field.has_bytes != wants_bytes && field.number <= PROFILE_PERIOD))
             return 0;
         if (!wants_bytes || field.number == PROFILE_STRING)
             continue;
         struct protobuf_flat flat = protobuf_read_flat(field.bytes);
-        if (flat.failed || (field.number == PROFILE_SAMPLE_TYPE && cursor_remaining(&field.bytes) > 8))
+        if (flat.failed ||
+            (field.number == PROFILE_SAMPLE_TYPE && cursor_remaining(&field.bytes) > 8))
             return 0;
         messages += cursor_remaining(&field.bytes) > 0;
     }
@@ -91,7 +96,8 @@ static struct protobuf_flat read_flat(struct reader *reader, struct cursor messa
 static struct error *read_string(struct reader *reader, struct cursor bytes)
 {
     size_t size = cursor_remaining(&bytes);
-    vector_push(&reader->strings, size ? recording_intern_bytes(reader->recording, bytes.next, size) : 0);
+    vector_push(&reader->strings,
+                size ? recording_intern_bytes(reader->recording, bytes.next, size) : 0);
     return NULL;
 }
 
@@ -100,7 +106,8 @@ static struct error *read_type(struct reader *reader, struct cursor message)
     struct protobuf_flat type = read_flat(reader, message);
     vector_push(&reader->types, (struct value_type){text_at(reader, type.values[VALUE_TYPE_NAME]),
                                                     text_at(reader, type.values[VALUE_TYPE_UNIT])});
-    return reader->types.count > IMPORT_EVENT_LIMIT ? error_create("it has too many sample types") : NULL;
+    return reader->types.count > IMPORT_EVENT_LIMIT ? error_create("it has too many sample types")
+                                                    : NULL;
 }
 
 /* Addresses become offsets in the file, which naming resolves if the binary turns up. */
@@ -133,14 +140,16 @@ static struct error *read_function(struct reader *reader, struct cursor message)
     };
     if (!function.name)
         function.name = function.linkage_name;
-    AUTO_FREE char *demangled = demangle(recording_string(reader->recording, function.name));
-    if (demangled) {
+    const char *name = recording_string(reader->recording, function.name);
+    AUTO_FREE char *demangled = name[0] == '_' ? demangle(name) : NULL;
+    if (!function.linkage_name)
         function.linkage_name = function.name;
+    if (demangled)
         function.name = recording_intern_string(reader->recording, demangled);
-    }
     if (function.linkage_name == function.name)
         function.linkage_name = 0;
-    map_at(&reader->function_rows, fields.values[PPROF_FUNCTION_ID])->value = reader->functions.count;
+    map_at(&reader->function_rows, fields.values[PPROF_FUNCTION_ID])->value =
+        reader->functions.count;
     vector_push(&reader->functions, function);
     return NULL;
 }
@@ -174,8 +183,10 @@ static struct error *read_location(struct reader *reader, struct cursor message)
 {
     struct recording *recording = reader->recording;
     struct protobuf_flat fields = read_flat(reader, message);
-    const struct map_entry *row = map_find(&reader->module_rows, fields.values[PPROF_LOCATION_MAPPING]);
-    struct placed_module placed = row ? reader->modules.items[row->value] : (struct placed_module){0};
+    const struct map_entry *row =
+        map_find(&reader->module_rows, fields.values[PPROF_LOCATION_MAPPING]);
+    struct placed_module placed =
+        row ? reader->modules.items[row->value] : (struct placed_module){0};
     uint64_t address = fields.values[PPROF_LOCATION_ADDRESS];
     frame_id frame = read_lines(reader, message, placed.module);
     struct location location = {placed.module, address ? LOCATION_EXACT : LOCATION_NAMED,
@@ -183,8 +194,9 @@ static struct error *read_location(struct reader *reader, struct cursor message)
     if (!frame)
         recording->info.flags &= ~(uint32_t)RECORDING_NAMED;
     map_at(&reader->locations, fields.values[PPROF_LOCATION_ID])->value =
-        frame ? import_addressed(&reader->named, recording, location, frame)
-              : recording_intern_location(recording, placed.module, location.address, LOCATION_EXACT);
+        frame
+            ? import_addressed(&reader->named, recording, location, frame)
+            : recording_intern_location(recording, placed.module, location.address, LOCATION_EXACT);
     return NULL;
 }
 
@@ -213,7 +225,8 @@ static void read_label(struct reader *reader, struct cursor message, struct samp
             labels->state = state;
 }
 
-static struct error *add_samples(struct reader *reader, struct import_stack stack, const struct sample_labels *labels)
+static struct error *add_samples(struct reader *reader, struct import_stack stack,
+                                 const struct sample_labels *labels)
 {
     struct sample sample = {
         .thread = import_thread(&reader->threads, reader->recording, labels->pid, labels->process,
@@ -247,7 +260,8 @@ static struct error *read_sample(struct reader *reader, struct cursor message)
     }
     struct import_stack stack = {0};
     for (size_t i = reader->location_ids.count; i--;) {
-        location_id location = (location_id)map_value(&reader->locations, reader->location_ids.items[i]);
+        location_id location =
+            (location_id)map_value(&reader->locations, reader->location_ids.items[i]);
         reader->damaged |= !location;
         stack = import_stack_push(reader->recording, stack, location);
     }
@@ -280,7 +294,8 @@ static void choose_events(struct reader *reader)
     for (size_t i = 0; i < reader->types.count; i++) {
         const struct value_type *type = &reader->types.items[i];
         bool is_samples = strcmp(type->name, "samples") == 0;
-        bool is_pair = i + 1 < reader->types.count && is_count(type) && (is_samples || !is_count(type + 1));
+        bool is_pair =
+            i + 1 < reader->types.count && is_count(type) && (is_samples || !is_count(type + 1));
         if (!i && !is_pair && !is_samples)
             recording->info.flags |= RECORDING_COUNTS_IN_UNIT;
         vector_push(&reader->events, (struct event_columns){i, i + is_pair});
@@ -314,7 +329,8 @@ static void read_facts(struct reader *reader)
 static struct error *read_pprof(const struct import_request *request, struct recording *recording)
 {
     AUTO(reader_deinit)
-    struct reader reader = {.recording = recording, .profile = cursor_over(request->bytes, request->size)};
+    struct reader reader = {.recording = recording,
+                            .profile = cursor_over(request->bytes, request->size)};
     recording->info.flags |= RECORDING_NAMED | RECORDING_NO_TIMES;
     TRY(read_each(&reader, PROFILE_STRING, "string", read_string));
     TRY(read_each(&reader, PROFILE_SAMPLE_TYPE, "sample type", read_type));

@@ -1,6 +1,12 @@
 #include "formats/pprof/protobuf.h"
 
-enum { WIRE_VARINT = 0, WIRE_FIXED_64 = 1, WIRE_BYTES = 2, WIRE_FIXED_32 = 5, WIRE_TYPE_BITS = 3 };
+enum {
+    WIRE_VARINT = 0,
+    WIRE_FIXED_64 = 1,
+    WIRE_BYTES = 2,
+    WIRE_FIXED_32 = 5,
+    WIRE_TYPE_BITS = 3
+};
 
 bool protobuf_next(struct cursor *message, struct protobuf_field *field)
 {

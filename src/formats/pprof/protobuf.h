@@ -19,9 +19,20 @@ enum {
     PROFILE_COMMENT = 13,
     PROFILE_DEFAULT_TYPE = 14,
 };
-enum { VALUE_TYPE_NAME = 1, VALUE_TYPE_UNIT };
-enum { PPROF_SAMPLE_LOCATIONS = 1, PPROF_SAMPLE_VALUES, PPROF_SAMPLE_LABEL };
-enum { LABEL_KEY = 1, LABEL_TEXT, LABEL_NUMBER };
+enum {
+    VALUE_TYPE_NAME = 1,
+    VALUE_TYPE_UNIT
+};
+enum {
+    PPROF_SAMPLE_LOCATIONS = 1,
+    PPROF_SAMPLE_VALUES,
+    PPROF_SAMPLE_LABEL
+};
+enum {
+    LABEL_KEY = 1,
+    LABEL_TEXT,
+    LABEL_NUMBER
+};
 enum {
     MAPPING_ID = 1,
     MAPPING_START,
@@ -34,8 +45,16 @@ enum {
     MAPPING_HAS_LINES,
     MAPPING_HAS_INLINED,
 };
-enum { PPROF_LOCATION_ID = 1, PPROF_LOCATION_MAPPING, PPROF_LOCATION_ADDRESS, PPROF_LOCATION_LINE };
-enum { LINE_FUNCTION = 1, LINE_NUMBER };
+enum {
+    PPROF_LOCATION_ID = 1,
+    PPROF_LOCATION_MAPPING,
+    PPROF_LOCATION_ADDRESS,
+    PPROF_LOCATION_LINE
+};
+enum {
+    LINE_FUNCTION = 1,
+    LINE_NUMBER
+};
 enum {
     PPROF_FUNCTION_ID = 1,
     PPROF_FUNCTION_NAME,
@@ -58,7 +77,9 @@ bool protobuf_next(struct cursor *message, struct protobuf_field *field);
 bool protobuf_read_repeated(const struct protobuf_field *field, u64_vector *numbers);
 
 /* A message's plain numbers by field number, for messages that have little else. */
-enum { PROTOBUF_FLAT_FIELDS = 8 };
+enum {
+    PROTOBUF_FLAT_FIELDS = 8
+};
 struct protobuf_flat {
     uint64_t values[PROTOBUF_FLAT_FIELDS];
     bool failed;

@@ -1,4 +1,5 @@
-/* speedscope's own format: a sampled profile for each thread, in order of time, weighed by count. */
+/* speedscope's own format: a sampled profile for each thread, in order of time, weighed by count.
+ */
 #include "base/memory.h"
 #include "formats/exporter.h"
 #include "formats/json_file.h"
@@ -36,8 +37,9 @@ static const char *speedscope_unit(const struct recording *recording)
 
 static void put_identity(struct json_writer *json, const struct timeline_thread *thread)
 {
-    AUTO_FREE char *title = thread->thread->tid ? string_format("%s (%u)", thread->name, thread->thread->tid)
-                                                : string_copy(thread->name);
+    AUTO_FREE char *title = thread->thread->tid
+                                ? string_format("%s (%u)", thread->name, thread->thread->tid)
+                                : string_copy(thread->name);
     json_put_string(json, "name", title);
     json_begin_object(json, "footfall");
     json_put_unsigned(json, "pid", thread->process->pid);
@@ -94,7 +96,9 @@ static void put_frames(struct json_writer *json, const struct recording *recordi
         if (function->line)
             json_put_unsigned(json, "line", function->line);
         if (function->module)
-            json_put_string(json, "module", recording_string(recording, recording->modules.items[function->module].path));
+            json_put_string(
+                json, "module",
+                recording_string(recording, recording->modules.items[function->module].path));
         json_end_object(json);
     }
     json_end_array(json);

@@ -1,4 +1,5 @@
-/* speedscope's own format, sampled or evented. It has one number a stack, in each profile's unit. */
+/* speedscope's own format, sampled or evented. It has one number a stack, in each profile's unit.
+ */
 #include "base/clock.h"
 #include "formats/json_file.h"
 #include <math.h>
@@ -35,18 +36,21 @@ static int recognise(const uint8_t *bytes, size_t size)
     return json_file_has(bytes, size, "www.speedscope.app") ? 90 : 0;
 }
 
-static struct error *push_frame(struct reader *reader, const json_t *index, struct import_stack *stack)
+static struct error *push_frame(struct reader *reader, const json_t *index,
+                                struct import_stack *stack)
 {
     if (!json_is_integer(index) || (uint64_t)json_integer_value(index) >= reader->frames.count)
         return error_create("it refers to a frame that is missing");
-    *stack = import_stack_push(reader->recording, *stack, reader->frames.items[json_integer_value(index)]);
+    *stack = import_stack_push(reader->recording, *stack,
+                               reader->frames.items[json_integer_value(index)]);
     return NULL;
 }
 
 static struct error *add_amount(struct reader *reader, struct import_stack stack, uint64_t amount)
 {
-    return import_sample(reader->recording, stack,
-                         (struct sample){.count = amount, .weight = amount, .thread = reader->thread});
+    return import_sample(
+        reader->recording, stack,
+        (struct sample){.count = amount, .weight = amount, .thread = reader->thread});
 }
 
 static struct error *read_sampled(struct reader *reader, const json_t *profile)
@@ -63,7 +67,8 @@ static struct error *read_sampled(struct reader *reader, const json_t *profile)
         double weight = json_number_value(json_array_get(weights, i));
         if (reader->unit->scale == 1 && weight != round(weight))
             recording_add_note(reader->recording, "Weights were rounded to whole numbers.");
-        TRY(add_amount(reader, stack, json_file_scaled(json_array_get(weights, i), reader->unit->scale)));
+        TRY(add_amount(reader, stack,
+                       json_file_scaled(json_array_get(weights, i), reader->unit->scale)));
     }
     return NULL;
 }
@@ -110,13 +115,16 @@ static struct error *read_profile(struct reader *reader, const json_t *profile)
 {
     TRY(choose_unit(reader, json_file_text(profile, "unit")));
     const json_t *identity = json_object_get(profile, "footfall");
-    reader->thread = import_thread(&reader->threads, reader->recording, json_file_id(identity, "pid"),
-                                   json_file_text(identity, "process"), json_file_id(identity, "tid"),
-                                   identity ? json_file_text(identity, "thread") : json_file_text(profile, "name"));
-    return json_object_get(profile, "events") ? read_evented(reader, profile) : read_sampled(reader, profile);
+    reader->thread = import_thread(
+        &reader->threads, reader->recording, json_file_id(identity, "pid"),
+        json_file_text(identity, "process"), json_file_id(identity, "tid"),
+        identity ? json_file_text(identity, "thread") : json_file_text(profile, "name"));
+    return json_object_get(profile, "events") ? read_evented(reader, profile)
+                                              : read_sampled(reader, profile);
 }
 
-static struct error *read_speedscope(const struct import_request *request, struct recording *recording)
+static struct error *read_speedscope(const struct import_request *request,
+                                     struct recording *recording)
 {
     json_auto_t *root = NULL;
     TRY(json_file_parse(request, &root));
@@ -126,8 +134,10 @@ static struct error *read_speedscope(const struct import_request *request, struc
     const json_t *frames = json_object_get(json_object_get(root, "shared"), "frames");
     for (size_t i = 0; i < json_array_size(frames); i++) {
         const json_t *frame = json_array_get(frames, i);
-        vector_push(&reader.frames, import_named(recording, json_file_text(frame, "module"), json_file_text(frame, "name"),
-                                                 json_file_text(frame, "file"), json_file_id(frame, "line")));
+        vector_push(&reader.frames,
+                    import_named(recording, json_file_text(frame, "module"),
+                                 json_file_text(frame, "name"), json_file_text(frame, "file"),
+                                 json_file_id(frame, "line")));
     }
     const json_t *profiles = json_object_get(root, "profiles");
     if (!json_is_array(profiles))
