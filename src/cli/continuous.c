@@ -106,7 +106,7 @@ static struct error *deliver_interval(struct continuous *continuous, struct sess
     continuous->cut_stacks += recording_cut_stacks(recording);
     continuous->duration += recording_duration(recording);
     vector_for_each(label, &continuous->labels)
-        recording_add_note(recording, "Label %s", *label);
+        recording_add_note(recording, "label %s", *label);
     if (continuous->files.folder)
         TRY(try_to_save(continuous, session));
     if (!continuous->spool)
@@ -143,7 +143,7 @@ static struct error *cut_interval(struct continuous *continuous, struct session 
     info->flags &= ~(uint32_t)RECORDING_NAMED;
     info->start_date = clock_read(CLOCK_REALTIME) - clock_now() + boundary;
     info->start_time = boundary;
-    info->end_time = 0;
+    info->end_time = boundary;
     malloc_trim(0);
     return NULL;
 }
@@ -154,6 +154,11 @@ static struct error *on_tick(struct session_observer *observer, struct session *
     if (continuous->spool)
         TRY(spool_tick(continuous->spool));
     uint64_t now = clock_now();
+    char activity[128];
+    snprintf(activity, sizeof(activity), "recording: interval %s, %s samples",
+             text_count(continuous->intervals + 1).text,
+             text_count(continuous->samples + session->recording->totals.samples).text);
+    progress_update(session->progress, activity, 0, 0);
     if (!continuous->next_cut)
         continuous->next_cut = session->recording->info.start_time + continuous->interval;
     if (now < continuous->next_cut || session_should_stop(session))
@@ -311,39 +316,41 @@ void continuous_cleanup(struct continuous **variable)
 static void summarise_files(const struct continuous *continuous, FILE *output)
 {
     const struct file_series *series = &continuous->files;
-    fprintf(output, "Kept %s file%s, %s; deleted %s older.\n", text_count(series->files.count).text,
+    fprintf(output, "kept %s file%s, %s; deleted %s older\n", text_count(series->files.count).text,
             text_plural(series->files.count), text_size(series->size).text,
             text_count(continuous->deleted_files).text);
     if (continuous->unsaved_samples)
-        fprintf(output, "Dropped %s samples: their files could not be written.\n",
+        fprintf(output, "dropped %s samples: their files could not be written\n",
                 text_count(continuous->unsaved_samples).text);
     AUTO_FREE char *stem = string_format("%s/%s", series->folder, series->prefix);
-    fputs("Next: footfall report ", output);
-    text_print_visible(output, stem + (text_starts_with(stem, "./") ? 2 : 0));
+    fputs("next: footfall report ", output);
+    AUTO(buffer_deinit) struct buffer word = {0};
+    text_append_shell_word(&word, stem + (text_starts_with(stem, "./") ? 2 : 0));
+    text_print_visible(output, buffer_string(&word));
     fputs("-*.rec\n", output);
 }
 
 static void summarise_pushes(const struct continuous *continuous, FILE *output)
 {
     struct spool_totals totals = spool_totals(continuous->spool);
-    fprintf(output, "Pushed %s samples; %s attempt%s failed.\n",
+    fprintf(output, "pushed %s samples; %s attempt%s failed\n",
             text_count(totals.samples[FATE_SENT]).text, text_count(totals.retries).text,
             text_plural(totals.retries));
     if (totals.samples[FATE_WAITING]) {
-        fprintf(output, "Left %s samples for the next run to push, in ",
+        fprintf(output, "left %s samples for the next run to push, in ",
                 text_count(totals.samples[FATE_WAITING]).text);
         text_print_visible(output, continuous->spool_folder);
-        fputs(".\n", output);
+        fputs("\n", output);
     }
     for (enum spool_fate fate = FATE_REFUSED; fate < FATE_COUNT; fate++)
         if (totals.samples[fate])
-            fprintf(output, "Dropped %s samples: %s.\n", text_count(totals.samples[fate]).text,
+            fprintf(output, "dropped %s samples: %s\n", text_count(totals.samples[fate]).text,
                     spool_fate_description(fate));
 }
 
 void continuous_print_summary(const struct continuous *continuous, FILE *output)
 {
-    fprintf(output, "Recorded %s samples in %s interval%s over %s; %s lost, %s with cut stacks.\n",
+    fprintf(output, "recorded %s samples in %s interval%s over %s; %s lost, %s with cut stacks\n",
             text_count(continuous->samples).text, text_count(continuous->intervals).text,
             text_plural(continuous->intervals), text_duration(continuous->duration).text,
             text_count(continuous->lost).text, text_count(continuous->cut_stacks).text);

@@ -28,8 +28,9 @@ struct importer {
 REGISTRY_DECLARE(importer);
 
 enum {
-    IMPORT_DEPTH_LIMIT = 1 << 20
-}; /* frames of one stack */
+    IMPORT_DEPTH_LIMIT = 1 << 20, /* frames of one stack */
+    IMPORT_EVENT_LIMIT = 4096,
+};
 
 /* Finds threads by what a foreign file says of them. All zeroes is ready for use. */
 struct import_threads {

@@ -117,8 +117,8 @@ static uint16_t move_event(struct transfer *transfer, const struct event *event)
             continue;
         if (known->frequency != event->frequency || known->period != event->period) {
             if ((known->frequency || known->period) && (event->frequency || event->period))
-                recording_add_note(sum, "The files were sampled at different rates, so compare "
-                                        "weights rather than counts between them.");
+                recording_add_note(sum, "the files were sampled at different rates, so compare "
+                                        "weights rather than counts between them");
             known->frequency = known->period = 0;
         }
         return (uint16_t)(known - sum->events.items);
@@ -318,8 +318,8 @@ struct recording *merger_finish(struct merger *merger)
         sum->events.items[0] = (struct event){.name = samples, .unit = samples};
         vector_for_each(sample, &sum->samples)
             sample->weight = sample->event ? sample->weight : sample->count;
-        recording_add_note(sum, "The files were sampled by different clocks, so only their counts "
-                                "are added up.");
+        recording_add_note(sum, "the files were sampled by different clocks, so only their counts "
+                                "are added up");
     }
     sum->info.start_date =
         merger->origin_date ? merger->origin_date + sum->info.start_time - ORIGIN : 0;

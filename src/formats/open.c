@@ -116,6 +116,8 @@ static struct error *import(const struct input *input, const char *name,
     recording->info.engine = recording_intern_string(recording, importer->name);
     TRY(error_wrap(importer->read(&request, recording), "as %s", importer->name));
     recording->info.flags |= RECORDING_IMPORTED;
+    if (!recording->finished)
+        recording_add_note(recording, "the file is cut off or damaged; this is what came before");
     TRY(import_settle(recording));
     *result = TAKE(recording);
     return NULL;
@@ -137,7 +139,9 @@ struct error *formats_open(const char *path, const struct open_options *options,
         TRY(reader_open(input.descriptor, name, recording));
     else
         TRY(error_wrap(import(&input, name, options, recording), "cannot read %s", name));
-    if (options->name_again || !((*recording)->info.flags & RECORDING_NAMED))
+    if (options->name_again)
+        naming_improve(*recording, options->binaries, options->progress, NULL);
+    else if (!((*recording)->info.flags & RECORDING_NAMED))
         naming_add_spans(*recording, options->binaries, options->progress);
     return NULL;
 }

@@ -131,7 +131,7 @@ static void read_events(struct recording *recording, char *names)
         return;
     import_set_unit(recording, strcmp(first, "Ir") == 0 ? "instructions" : first);
     if (*rest)
-        recording_add_note(recording, "Only the first event was read, not these: %s.", rest);
+        recording_add_note(recording, "only the first event was read, not these: %s", rest);
 }
 
 static void read_header(struct reader *reader, char *line)
@@ -177,7 +177,7 @@ static struct error *read_callgrind(const struct import_request *request,
     recording->info.flags |= RECORDING_NAMED | RECORDING_NO_TIMES;
     recording_add_note(
         recording,
-        "The callgrind format holds no stacks, so a function's total is only its own cost.");
+        "the callgrind format holds no stacks, so a function's total is only its own cost");
     AUTO(import_threads_deinit) struct import_threads threads = {0};
     AUTO(reader_deinit)
     struct reader reader = {.recording = recording,

@@ -81,7 +81,7 @@ static void read_event(struct reader *reader, const json_t *event)
         recording_add_to_counter(reader->recording, "skipped_events", 1);
         recording_add_note(
             reader->recording,
-            "Only slices were read, not instants, counters, flows or asynchronous events.");
+            "only slices were read, not instants, counters, flows or asynchronous events");
     }
 }
 

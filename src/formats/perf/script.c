@@ -192,7 +192,7 @@ static struct error *read_line(struct reader *reader)
     } else if (!(is_indented(line) && text_ends_with(line, "]"))) { /* a source that is not known */
         if (recording_counter(reader->recording, "skipped_lines") == 0)
             recording_add_note(reader->recording,
-                               "Some lines are neither samples nor frames; the first is line %zu.",
+                               "some lines are neither samples nor frames; the first is line %zu",
                                reader->lines.number);
         recording_add_to_counter(reader->recording, "skipped_lines", 1);
     }

@@ -66,7 +66,7 @@ static struct error *read_sampled(struct reader *reader, const json_t *profile)
             TRY(push_frame(reader, json_array_get(frames, j), &stack));
         double weight = json_number_value(json_array_get(weights, i));
         if (reader->unit->scale == 1 && weight != round(weight))
-            recording_add_note(reader->recording, "Weights were rounded to whole numbers.");
+            recording_add_note(reader->recording, "weights were rounded to whole numbers");
         TRY(add_amount(reader, stack,
                        json_file_scaled(json_array_get(weights, i), reader->unit->scale)));
     }
