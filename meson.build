@@ -17,6 +17,11 @@ add_project_arguments(
     '-Wno-unused-parameter', '-fstack-protector-strong'),
   language: 'c')
 
+if get_option('fuzzers')
+  add_project_arguments('-fsanitize=fuzzer-no-link', '-fno-sanitize-recover=all', language: 'c')
+  add_project_link_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
+
 includes = [include_directories('src')]
 dependencies = [
   dependency('threads'),
@@ -65,5 +70,13 @@ if cmocka.found()
         link_with: core, include_directories: includes + [include_directories('tests/unit')],
         dependencies: dependencies + [cmocka], build_by_default: false),
       workdir: meson.project_source_root(), timeout: 300)
+  endforeach
+endif
+
+if get_option('fuzzers')
+  foreach path : run_command(list_files, '*_fuzz.c', 'tests/fuzz', check: true).stdout().split()
+    executable(filesystem.stem(path), path,
+      link_whole: core, link_args: ['-fsanitize=fuzzer'], include_directories: includes,
+      dependencies: dependencies, build_by_default: false)
   endforeach
 endif

@@ -1,0 +1,60 @@
+/* One function's instructions and source lines, each with its samples or exact count. */
+#pragma once
+
+#include "analysis/source/heat.h"
+#include "analysis/source/source_cache.h"
+
+struct annotated_instruction {
+    uint64_t address; /* in the module */
+    uint8_t length;
+    uint8_t bytes[ARCH_LONGEST_INSTRUCTION];
+    bool conditional; /* a conditional branch; in a trace, `taken` of its `count` runs branched */
+    bool follows_gap; /* it is not straight after the one before it */
+    char *text;       /* "jne    0x1149" */
+    char *target;     /* the name of where it jumps, calls or reads: "main+0x20"; or NULL */
+    uint64_t target_address; /* of a direct jump or call, or 0 */
+    uint64_t count, taken, in_callees;
+
+    /* Its line in the innermost inlined function, and in the annotated function itself. */
+    const struct source_text *source, *own_source; /* or NULL */
+    uint32_t line, own_line;
+    string_id inlined; /* the name of that innermost function, or none */
+};
+
+/* A line of the function itself, with all that was inlined into it. */
+struct annotated_line {
+    const struct source_text *source;
+    uint32_t line;
+    uint64_t count;                     /* samples, or instructions run */
+    uint64_t in_callees;                /* samples below its calls */
+    uint64_t runs;                      /* traces: the most that any of its instructions ran */
+    uint64_t branch_runs, branch_taken; /* traces: over its conditional branches */
+};
+
+struct annotation {
+    function_id function; /* canonical, and not inlined */
+    uint64_t count, in_callees;
+    char *problem;                                     /* why code is missing, or NULL */
+    VECTOR(struct annotated_instruction) instructions; /* by address */
+    VECTOR(struct annotated_line) lines;               /* those that have code, by file and line */
+};
+
+/* What annotations of one subject share. */
+struct annotator;
+
+MUST_CHECK struct error *annotator_create(const struct subject *subject,
+                                          struct annotator **annotator);
+void annotator_destroy(struct annotator *annotator);
+
+const struct heat *annotator_heat(const struct annotator *annotator);
+struct source_cache *annotator_sources(struct annotator *annotator);
+
+/* Appends the functions that have machine code with heat on it, hottest first. With `function`,
+ * only it and those that it was inlined into. */
+void annotator_rank(struct annotator *annotator, function_id function, u32_vector *functions);
+
+/* `function` is one from annotator_rank(), or any other that has an address. Whatever is missing,
+ * it shows what it can. The result lasts no longer than the annotator. */
+void annotator_annotate(struct annotator *annotator, function_id function,
+                        struct annotation *annotation);
+void annotation_deinit(struct annotation *annotation);
