@@ -1,0 +1,80 @@
+/*
+ * Samples a session's target through perf_event, keeps the tracker up to date, and hands over
+ * unwound samples in order of time. A thread of its own empties the kernel's rings; everything else
+ * happens on the caller's thread, inside perf_sampler_collect().
+ *
+ *     session_prepare_command(), if there is one
+ *     perf_sampler_create(); session_begin(); perf_sampler_start(); launch_release()
+ *     until the end: poll perf_sampler_descriptor() with a time limit; perf_sampler_collect()
+ *     perf_sampler_stop(); perf_sampler_destroy()
+ */
+#pragma once
+
+#include "capture/perf/record.h"
+#include "capture/session.h"
+
+struct perf_switch {
+    uint64_t time;
+    uint32_t cpu;
+    bool out;       /* the thread left the CPU; else it came on */
+    bool preempted; /* it left while still runnable */
+};
+
+/* Any may be NULL. Threads that --threads leaves out get no samples, but all the rest. */
+struct perf_listener {
+    /* `sample` is ready for recording_add_sample(), as event 0; `source` is what it was made of. */
+    void (*sample)(void *context, struct tracked_thread *thread, struct sample *sample,
+                   const struct perf_sample *source);
+    /* Setting this asks the kernel for PERF_RECORD_SWITCH. */
+    void (*switched)(void *context, struct tracked_thread *thread, const struct perf_switch *event);
+    /* A thread was created or has called exec, and the tracker knows. Not for those that exist at
+     * the start. An exec ends the process's other threads, and may move this one in memory. */
+    void (*began)(void *context, struct tracked_thread *thread, uint64_t time);
+    /* A thread has exited; the tracker forgets it on return. */
+    void (*ended)(void *context, struct tracked_thread *thread, uint64_t time);
+    /* Records of any kind were dropped shortly before `time`. */
+    void (*lost)(void *context, uint64_t count, uint64_t time);
+    void *context;
+};
+
+struct perf_sampler_options {
+    const char *event;  /* by perf's name; NULL for cycles, else cpu-clock */
+    uint64_t frequency; /* Hz, or 0 with a period */
+    uint64_t period;
+    bool prompt; /* deliver each sample at once, rather than in cheaper batches */
+    struct perf_listener listener;
+};
+
+/* What the kernel agreed to. */
+struct perf_sampler_facts {
+    const char *event, *unit;
+    uint64_t frequency;
+    bool sees_kernel; /* else there are no samples while a thread is in the kernel */
+};
+
+struct perf_sampler;
+
+/* Opens the events for the request's command, pids, cgroup or machine. The request's `threads`,
+ * `exclude_threads`, `raw_stack` and `deep_stacks` apply as well. */
+MUST_CHECK struct error *perf_sampler_create(struct session *session,
+                                             const struct perf_sampler_options *options,
+                                             struct perf_sampler **sampler);
+void perf_sampler_destroy(struct perf_sampler *sampler);
+
+/* Whether perf_sampler_create() failed because perf_event is closed to this user altogether, so
+ * that sampling in some other way is worth a try. */
+bool perf_is_denied(const struct error *error);
+
+const struct perf_sampler_facts *perf_sampler_facts(const struct perf_sampler *sampler);
+
+/* Scans what already runs into the tracker, and begins to sample; a command, from its exec. */
+MUST_CHECK struct error *perf_sampler_start(struct perf_sampler *sampler);
+
+/* Readable when enough waits that perf_sampler_collect() should not be put off. Do not read it. */
+int perf_sampler_descriptor(const struct perf_sampler *sampler);
+
+/* Delivers everything that has happened up to the time that it returns, which is about now. */
+uint64_t perf_sampler_collect(struct perf_sampler *sampler);
+
+/* Ends sampling, delivers the rest, and has then counted all that was lost or throttled. */
+void perf_sampler_stop(struct perf_sampler *sampler);

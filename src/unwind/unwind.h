@@ -1,0 +1,80 @@
+/*
+ * From registers and a way to read memory to frames, on any CPU of arch/arch.h. The unwinder does
+ * not know where they came from: a perf sample, a blocked thread, a GDB stub or a file.
+ *
+ * Each step takes the first of these that applies: call frame information (.eh_frame or
+ * .debug_frame); on x86 and AArch64, a rule worked out from the function's instructions; the frame
+ * pointer. A step of the last two kinds counts only if it lands just after a call.
+ */
+#pragma once
+
+#include "arch/arch.h"
+#include "base/vector.h"
+#include "unwind/stack_end.h"
+
+struct binary;
+
+enum { UNWIND_FRAME_LIMIT = 65536 };
+
+/* A stretch of executable memory. */
+struct unwind_code {
+    uint64_t start, end;   /* at run time */
+    uint64_t bias;         /* an address at run time, less the same address in the binary */
+    struct binary *binary; /* NULL for code with no file. It must outlive the unwinder. */
+    uint32_t tag;          /* the caller's own, copied into each frame */
+};
+
+struct code_finder {
+    /* False if no code is mapped at the address. */
+    bool (*find)(void *context, uint64_t address, struct unwind_code *code);
+    void *context;
+};
+
+/* The state of one thread at one moment. Only `arch` and `registers` are required. */
+struct unwind_input {
+    const struct arch *arch;
+    bool big_endian;
+    /* The pc and stack pointer are often enough: a frame pointer that is needed and not known is
+     * derived from the function's prologue, and verified. */
+    struct registers registers;
+    /* The pc is just after a system call or a call, and so belongs to the instruction before. */
+    bool pc_is_return;
+
+    /* Bytes of the stack that are at hand, normally from the stack pointer up. */
+    const uint8_t *stack;
+    uint64_t stack_address;
+    size_t stack_size;
+
+    /* The user part of the kernel's frame-pointer chain, the pc first. It continues a walk beyond
+     * `stack`, through frames that are known to keep a frame pointer. */
+    const uint64_t *chain;
+    size_t chain_count;
+
+    /* Reads a word or less that is not in `stack`. It should cache. */
+    bool (*read)(void *context, uint64_t address, void *bytes, size_t size);
+    /* Sees each caller's registers before they are used, with the return address untouched in `pc`.
+     * If that marks an exception frame, as EXC_RETURN does on Cortex-M, it puts the interrupted
+     * state in their place and returns true. */
+    bool (*cross_exception)(void *context, struct registers *registers);
+    void *context; /* of those two */
+};
+
+struct unwind_frame {
+    uint64_t pc;    /* at run time, without a Thumb bit or a pointer signature */
+    uint64_t bias;  /* these two are its unwind_code's, or 0 if it is in none */
+    uint32_t tag;
+    bool is_return; /* a return address, rather than an instruction that was interrupted */
+};
+
+typedef VECTOR(struct unwind_frame) unwind_frame_vector;
+
+/* Holds the rules that it has worked out. It belongs to one thread at a time. */
+struct unwinder;
+
+struct unwinder *unwinder_create(void);
+void unwinder_destroy(struct unwinder *unwinder);
+
+/* Replaces `frames` with the stack, leaf first, and tells why it ends where it does. There is
+ * always at least the leaf. */
+enum stack_end unwinder_walk(struct unwinder *unwinder, const struct unwind_input *input,
+                             const struct code_finder *finder, unwind_frame_vector *frames);
