@@ -16,6 +16,7 @@ static const struct {
     [STACK_OTHER_STACK] = {"other_stack", "continued on another stack"},
     [STACK_NO_USER_STATE] = {"no_user_state", "no user stack, as during exec and exit"},
     [STACK_BEGAN_INSIDE] = {"began_inside", "tracing began below unknown callers"},
+    [STACK_CUT_BEFORE_IMPORT] = {"cut_before_import", "marked as cut in the imported file"},
     [STACK_END_COUNT] = {"other", "a reason that this version does not know"},
 };
 
