@@ -1,0 +1,260 @@
+#include "unwind/code_flow.h"
+
+#include "base/map.h"
+
+enum { SLOT_LIMIT = 24, INSTRUCTION_LIMIT = 8192 };
+
+struct slot {
+    struct term address, value;
+};
+
+/* The state at one point of a path, in terms of the registers where the search began. */
+struct path {
+    uint64_t address;
+    struct term registers[ARCH_REGISTER_COUNT];
+    struct slot slots[SLOT_LIMIT];
+    unsigned slot_count;
+    bool just_called;
+    /* A call that never returns is followed by the next function. That shows as a prologue after a
+     * call, which then returns with the stack pointer as it was at the call. */
+    bool has_called, pushed_since_call;
+    struct term stack_at_call;
+};
+
+struct search {
+    const struct code_view *code;
+    struct address_range function;
+    VECTOR(struct path) waiting;
+    struct map seen;
+};
+
+const struct code_reader *code_reader_of(const struct arch *arch)
+{
+    if (arch->isa == ISA_X86_64 || arch->isa == ISA_I386)
+        return &x86_code_reader;
+    return arch->isa == ISA_AARCH64 ? &aarch64_code_reader : NULL;
+}
+
+bool code_decode(const struct code_view *code, uint64_t address, struct effects *effects)
+{
+    size_t available = 0;
+    const uint8_t *bytes = code->bytes_at(code->context, address, &available);
+    *effects = (struct effects){0};
+    if (!bytes || !code->arch->decode(bytes, available, address, &effects->instruction))
+        return false;
+    if (code->reader)
+        code->reader->describe(code->arch, bytes, effects);
+    return true;
+}
+
+static struct term untouched(unsigned number)
+{
+    return term_of(TERM_VALUE, number, 0);
+}
+
+static struct term path_register(const struct path *path, unsigned number)
+{
+    return number < ARCH_REGISTER_COUNT ? path->registers[number] : (struct term){0};
+}
+
+static struct term term_plus(struct term term, int64_t offset)
+{
+    if (!offset)
+        return term;
+    if (term.kind != TERM_VALUE || offset != (int32_t)offset)
+        return (struct term){0};
+    return term_of(TERM_VALUE, term.base, term.offset + offset);
+}
+
+static struct term path_load(const struct path *path, struct term address)
+{
+    if (address.kind != TERM_VALUE)
+        return (struct term){0};
+    for (unsigned i = 0; i < path->slot_count; i++)
+        if (term_equal(path->slots[i].address, address))
+            return path->slots[i].value;
+    return term_of(TERM_STORED, address.base, address.offset);
+}
+
+static void path_store(struct path *path, struct term address, struct term value)
+{
+    if (address.kind != TERM_VALUE)
+        return;
+    for (unsigned i = 0; i < path->slot_count; i++) {
+        if (term_equal(path->slots[i].address, address)) {
+            path->slots[i].value = value;
+            return;
+        }
+    }
+    /* Prologues come first, so the slots that matter are kept. */
+    if (path->slot_count < SLOT_LIMIT)
+        path->slots[path->slot_count++] = (struct slot){address, value};
+}
+
+static void path_apply(struct path *path, const struct arch *arch, const struct effect *effect)
+{
+    struct term operand = term_plus(path_register(path, effect->base), effect->offset);
+    if (effect->kind == EFFECT_STORE)
+        path_store(path, operand, path_register(path, effect->number));
+    else if (effect->number < ARCH_REGISTER_COUNT)
+        path->registers[effect->number] = effect->kind == EFFECT_SET    ? operand
+                                          : effect->kind == EFFECT_LOAD ? path_load(path, operand)
+                                                                        : (struct term){0};
+    if (effect->kind == EFFECT_SET && effect->number == arch->stack_pointer && effect->offset < 0)
+        path->pushed_since_call = true;
+}
+
+static void path_note_call(struct path *path, const struct arch *arch)
+{
+    path->just_called = true;
+    if (!path->has_called) {
+        path->has_called = true;
+        path->pushed_since_call = false;
+        path->stack_at_call = path->registers[arch->stack_pointer];
+    }
+}
+
+static struct path *search_begin(struct search *search, uint64_t address)
+{
+    struct path *path = vector_push(&search->waiting, (struct path){.address = address});
+    for (unsigned number = 0; number < ARCH_REGISTER_COUNT; number++)
+        path->registers[number] = untouched(number);
+    return path;
+}
+
+static void search_deinit(struct search *search)
+{
+    vector_deinit(&search->waiting);
+    map_deinit(&search->seen);
+}
+
+enum outcome { PATH_GOES_ON, PATH_RETURNS, PATH_ENDS };
+
+static enum outcome search_step(struct search *search, struct path *path)
+{
+    const struct arch *arch = search->code->arch;
+    struct effects effects;
+    if (search->seen.count >= INSTRUCTION_LIMIT || map_at(&search->seen, path->address)->value++ ||
+        !code_decode(search->code, path->address, &effects))
+        return PATH_ENDS;
+    const struct instruction *instruction = &effects.instruction;
+    if (instruction->kind == INSTRUCTION_RETURN || effects.is_tail_call)
+        return PATH_RETURNS;
+    if (instruction->kind == INSTRUCTION_TRAP || instruction->kind == INSTRUCTION_EXCEPTION_RETURN ||
+        (instruction->kind == INSTRUCTION_JUMP && instruction->indirect) ||
+        (path->just_called && effects.is_padding && !search->function.end))
+        return PATH_ENDS;
+
+    for (unsigned i = 0; i < effects.count; i++)
+        path_apply(path, arch, &effects.list[i]);
+    path->just_called = false;
+    if (instruction->kind == INSTRUCTION_CALL)
+        path_note_call(path, arch);
+    path->address += instruction->length;
+    if (instruction->kind == INSTRUCTION_JUMP && instruction->conditional)
+        vector_push(&search->waiting, *path)->address = instruction->target;
+    else if (instruction->kind == INSTRUCTION_JUMP)
+        path->address = instruction->target;
+    else if (path->just_called && path->address == search->function.end)
+        return PATH_ENDS;
+    return PATH_GOES_ON;
+}
+
+static bool rule_at_return(const struct arch *arch, const struct path *path, struct frame_rule *rule)
+{
+    struct term stack = path->registers[arch->stack_pointer];
+    if (path->has_called && path->pushed_since_call && term_equal(stack, path->stack_at_call))
+        return false;
+    if (arch->link_register != ARCH_NO_REGISTER) {
+        rule->pc = path->registers[arch->link_register];
+        rule->cfa = stack;
+    } else {
+        rule->pc = path_load(path, stack);
+        rule->cfa = term_of(rule->pc.kind == TERM_STORED ? TERM_VALUE : TERM_UNKNOWN, rule->pc.base,
+                            (int64_t)rule->pc.offset + arch->word_size);
+    }
+    if (rule->pc.kind == TERM_UNKNOWN || rule->cfa.kind == TERM_UNKNOWN ||
+        (rule->cfa.base == arch->stack_pointer && rule->cfa.offset < 0))
+        return false;
+    for (unsigned number = 0; number < ARCH_REGISTER_COUNT; number++)
+        if (number != arch->stack_pointer && number != arch->link_register &&
+            !term_equal(path->registers[number], untouched(number)))
+            rule_change(rule, number, path->registers[number]);
+    return true;
+}
+
+bool code_rule_from_return(const struct code_view *code, struct address_range function,
+                           uint64_t address, bool after_call, struct frame_rule *rule)
+{
+    if (!code->reader || (after_call && address == function.end))
+        return false;
+    AUTO(search_deinit) struct search search = {.code = code, .function = function};
+    struct path *first = search_begin(&search, address);
+    if (after_call) {
+        path_note_call(first, code->arch);
+        if (code->arch->link_register != ARCH_NO_REGISTER)
+            first->registers[code->arch->link_register] = (struct term){0};
+    }
+    while (search.waiting.count) {
+        struct path path = search.waiting.items[--search.waiting.count];
+        enum outcome outcome = PATH_GOES_ON;
+        while (outcome == PATH_GOES_ON)
+            outcome = search_step(&search, &path);
+        if (outcome == PATH_RETURNS && rule_at_return(code->arch, &path, rule))
+            return true;
+    }
+    return false;
+}
+
+/* Where a register's value at the entry is now. `entry_cfa` is the CFA less the entry's sp. */
+static struct term find_original(const struct arch *arch, const struct path *path, unsigned number,
+                                 int64_t entry_cfa)
+{
+    for (const struct slot *slot = path->slots; slot < path->slots + path->slot_count; slot++)
+        if (slot->address.base == arch->stack_pointer && term_equal(slot->value, untouched(number)))
+            return term_of(TERM_STORED, BASE_CFA, slot->address.offset - entry_cfa);
+    return term_equal(path->registers[number], untouched(number)) ? untouched(number)
+                                                                  : (struct term){0};
+}
+
+static bool rule_since_entry(const struct arch *arch, const struct path *path,
+                             struct frame_rule *rule)
+{
+    bool linked = arch->link_register != ARCH_NO_REGISTER;
+    int64_t entry_cfa = linked ? 0 : arch->word_size;
+    const unsigned bases[] = {arch->frame_pointer, arch->stack_pointer};
+    rule->cfa = (struct term){0};
+    for (size_t i = 0; i < COUNT_OF(bases); i++) {
+        struct term now = path_register(path, bases[i]);
+        if (now.kind == TERM_VALUE && now.base == arch->stack_pointer)
+            rule->cfa = term_of(TERM_VALUE, bases[i], entry_cfa - now.offset);
+    }
+    rule->pc = linked ? find_original(arch, path, arch->link_register, entry_cfa)
+                      : term_of(TERM_STORED, BASE_CFA, -entry_cfa);
+    if (rule->cfa.kind == TERM_UNKNOWN || rule->pc.kind == TERM_UNKNOWN)
+        return false;
+    for (unsigned number = 0; number < ARCH_REGISTER_COUNT; number++) {
+        struct term original = find_original(arch, path, number, entry_cfa);
+        if (number != arch->stack_pointer && number != arch->link_register &&
+            !term_equal(original, untouched(number)))
+            rule_change(rule, number, original);
+    }
+    return true;
+}
+
+bool code_rule_from_entry(const struct code_view *code, uint64_t entry, uint64_t address,
+                          struct frame_rule *rule)
+{
+    if (!code->reader)
+        return false;
+    AUTO(search_deinit) struct search search = {.code = code};
+    search_begin(&search, entry);
+    while (search.waiting.count) {
+        struct path path = search.waiting.items[--search.waiting.count];
+        while (path.address != address && search_step(&search, &path) == PATH_GOES_ON)
+            continue;
+        if (path.address == address)
+            return rule_since_entry(code->arch, &path, rule);
+    }
+    return false;
+}

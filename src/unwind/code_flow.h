@@ -1,0 +1,29 @@
+/*
+ * Works out a rule from a function's instructions, by following its paths with each register held
+ * as a term of the registers at the start: from an address on to a return, or from the function's
+ * entry up to the address.
+ */
+#pragma once
+
+#include "binary/binary.h"
+#include "unwind/effects.h"
+
+struct code_view {
+    const struct arch *arch;
+    const struct code_reader *reader; /* NULL for a CPU whose code is not followed */
+    /* The code at an address, and how many bytes follow; NULL if there is none. */
+    const uint8_t *(*bytes_at)(const void *context, uint64_t address, size_t *available);
+    const void *context;
+};
+
+const struct code_reader *code_reader_of(const struct arch *arch);
+
+bool code_decode(const struct code_view *code, uint64_t address, struct effects *effects);
+
+/* `function` is empty if its bounds are not known. With `after_call`, the address is one that a
+ * call returns to. Each of these two sets only the rule's terms. */
+bool code_rule_from_return(const struct code_view *code, struct address_range function,
+                           uint64_t address, bool after_call, struct frame_rule *rule);
+/* The rule is in terms of the stack pointer wherever that can be done. */
+bool code_rule_from_entry(const struct code_view *code, uint64_t entry, uint64_t address,
+                          struct frame_rule *rule);

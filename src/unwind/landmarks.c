@@ -1,0 +1,74 @@
+#include "unwind/landmarks.h"
+
+enum { LONGEST_CALL = 8, STUB_INSTRUCTIONS = 32 };
+
+bool landmark_follows_call(const struct code_view *code, uint64_t address)
+{
+    for (unsigned length = 2; length <= LONGEST_CALL && length <= address; length++) {
+        size_t available = 0;
+        const uint8_t *bytes = code->bytes_at(code->context, address - length, &available);
+        struct instruction instruction;
+        if (bytes && available >= length &&
+            code->arch->decode(bytes, length, address - length, &instruction) &&
+            instruction.length == length && instruction.kind == INSTRUCTION_CALL)
+            return true;
+    }
+    return false;
+}
+
+static bool goes_straight_on(const struct instruction *instruction)
+{
+    return instruction->kind == INSTRUCTION_PLAIN || instruction->kind == INSTRUCTION_CALL;
+}
+
+bool landmark_is_process_entry(const struct code_view *code, uint64_t entry, uint64_t address)
+{
+    struct effects effects;
+    for (unsigned count = 0; count < STUB_INSTRUCTIONS && entry <= address; count++) {
+        if (!code_decode(code, entry, &effects))
+            return false;
+        entry += effects.instruction.length;
+        if (address < entry)
+            return true;
+        if (!goes_straight_on(&effects.instruction))
+            return false;
+    }
+    return false;
+}
+
+bool landmark_is_thread_entry(const struct code_view *code, uint64_t address)
+{
+    struct effects effects;
+    bool after_system_call = false;
+    for (unsigned count = 0; count < STUB_INSTRUCTIONS && code_decode(code, address, &effects);
+         count++) {
+        if (after_system_call)
+            return effects.instruction.kind == INSTRUCTION_TRAP;
+        after_system_call = effects.instruction.kind == INSTRUCTION_SYSTEM_CALL;
+        if (!after_system_call && effects.instruction.kind != INSTRUCTION_PLAIN)
+            return false;
+        address += effects.instruction.length;
+    }
+    return false;
+}
+
+bool landmark_is_coroutine_entry(const struct code_view *code, uint64_t address)
+{
+    struct effects effects;
+    bool has_called = false;
+    for (unsigned count = 0; count < STUB_INSTRUCTIONS && code_decode(code, address, &effects);
+         count++) {
+        const struct instruction *instruction = &effects.instruction;
+        if (instruction->kind == INSTRUCTION_TRAP || (has_called && effects.is_padding))
+            return count > 0;
+        if (!goes_straight_on(instruction) && !instruction->conditional)
+            return false;
+        /* A stub makes no frame of its own, as a function whose address lies on a stack would. */
+        for (unsigned i = 0; i < effects.count; i++)
+            if (effects.list[i].kind == EFFECT_STORE)
+                return false;
+        has_called |= instruction->kind == INSTRUCTION_CALL;
+        address += instruction->length;
+    }
+    return false;
+}

@@ -1,0 +1,18 @@
+/* Places in code that tell something about a stack: calls, and the entries where stacks begin. */
+#pragma once
+
+#include "unwind/code_flow.h"
+
+/* Whether the bytes before an address are a call. */
+bool landmark_follows_call(const struct code_view *code, uint64_t address);
+
+/* Whether an address is in the few straight instructions from a program's entry point. */
+bool landmark_is_process_entry(const struct code_view *code, uint64_t entry, uint64_t address);
+
+/* Whether a return address leads straight into a system call that cannot return: the stub that
+ * starts a thread, and ends it afterwards. */
+bool landmark_is_thread_entry(const struct code_view *code, uint64_t address);
+
+/* Whether a return address that follows no call is a stub that cannot return, of the kind that
+ * makecontext() and its like plant beneath a coroutine. */
+bool landmark_is_coroutine_entry(const struct code_view *code, uint64_t address);

@@ -1,0 +1,252 @@
+#include "unwind/rulebook.h"
+
+#include "base/map.h"
+#include "base/memory.h"
+#include "binary/symbols.h"
+#include "unwind/cfi.h"
+#include "unwind/landmarks.h"
+
+#include <string.h>
+
+struct rulebook {
+    struct binary *binary;
+    struct code_view code;
+    struct cfi_table eh_frame, debug_frame;
+    bool tried_debug_frame;
+    bool is_go;
+    uint64_t entry; /* 0 in a library */
+    /* 2 * address + is_return -> a rule in `distinct` */
+    struct map rules, prologue_rules;
+    struct map return_checks; /* address -> whether it can be returned to */
+    /* Most addresses share a few hundred rules, which therefore stay in the CPU's cache. */
+    VECTOR(struct frame_rule *) distinct;
+    struct hash_index distinct_index;
+};
+
+static const uint8_t *bytes_at(const void *binary, uint64_t address, size_t *available)
+{
+    return binary_bytes_at(binary, address, available);
+}
+
+static void rulebook_destroy(void *data)
+{
+    struct rulebook *book = data;
+    vector_for_each (rule, &book->distinct)
+        free(*rule);
+    vector_deinit(&book->distinct);
+    hash_index_deinit(&book->distinct_index);
+    map_deinit(&book->rules);
+    map_deinit(&book->prologue_rules);
+    map_deinit(&book->return_checks);
+    cfi_table_deinit(&book->eh_frame);
+    cfi_table_deinit(&book->debug_frame);
+    free(book);
+}
+
+/* Linkers give a library that has no entry point the start of its code as one. */
+static uint64_t real_entry(struct binary *binary)
+{
+    const struct binary_info *info = binary_info(binary);
+    struct section text;
+    if (info->position_independent && !info->has_interpreter &&
+        binary_section(binary, ".text", &text) && text.address == info->entry)
+        return 0;
+    return info->isa == ISA_ARM ? info->entry & ~UINT64_C(1) : info->entry;
+}
+
+static struct rulebook *rulebook_create(struct binary *binary, const struct arch *arch)
+{
+    struct rulebook *book = MEMORY_NEW(struct rulebook);
+    struct section section;
+    book->binary = binary;
+    book->code = (struct code_view){arch, code_reader_of(arch), bytes_at, binary};
+    book->entry = real_entry(binary);
+    book->is_go = binary_section(binary, ".go.buildinfo", &section);
+    book->eh_frame = (struct cfi_table){arch, binary_info(binary)->big_endian, RULE_EH_FRAME};
+    book->debug_frame = (struct cfi_table){arch, book->eh_frame.big_endian, RULE_DEBUG_FRAME};
+    if (binary_section(binary, ".eh_frame", &section))
+        book->eh_frame.frames = section;
+    if (binary_section(binary, ".eh_frame_hdr", &section))
+        book->eh_frame.header = section;
+    return book;
+}
+
+struct rulebook *rulebook_of(struct binary *binary)
+{
+    struct binary_slot *slot = binary_unwind_slot(binary);
+    const struct arch *arch = slot->data ? NULL : arch_of_isa(binary_info(binary)->isa);
+    if (arch)
+        *slot = (struct binary_slot){rulebook_create(binary, arch), rulebook_destroy};
+    return slot->data;
+}
+
+static struct frame_rule *intern(struct rulebook *book, const struct frame_rule *rule)
+{
+    size_t size = rule_size(rule);
+    uint64_t hash = hash_bytes(rule, size);
+    struct hash_probe probe = hash_index_probe(&book->distinct_index, hash);
+    while (hash_probe_next(&probe)) {
+        struct frame_rule *known = book->distinct.items[probe.row];
+        if (rule_size(known) == size && !memcmp(known, rule, size))
+            return known;
+    }
+    hash_index_add(&book->distinct_index, hash, (uint32_t)book->distinct.count);
+    return *vector_push(&book->distinct, memory_copy(rule, sizeof(*rule)));
+}
+
+/* Go's own .debug_frame is of no use: it leaves out the frame pointer and changes of stack. */
+static struct cfi_table *find_entry(struct rulebook *book, uint64_t address, struct cfi_entry *entry)
+{
+    if (cfi_find_entry(&book->eh_frame, address, entry))
+        return &book->eh_frame;
+    struct section section;
+    if (!book->tried_debug_frame && !(book->is_go && book->code.reader) &&
+        binary_section(book->binary, ".debug_frame", &section))
+        book->debug_frame.frames = section;
+    book->tried_debug_frame = true;
+    return cfi_find_entry(&book->debug_frame, address, entry) ? &book->debug_frame : NULL;
+}
+
+static bool find_signal_rule(const struct rulebook *book, uint64_t address, struct frame_rule *rule)
+{
+    size_t available = 0;
+    const uint8_t *bytes = binary_bytes_at(book->binary, address, &available);
+    struct frame_rule found = {RULE_FROM_CODE, RULE_SIGNAL | RULE_TRUSTED};
+    if (!bytes || !book->code.reader ||
+        !book->code.reader->signal_rule(book->code.arch, bytes, available, &found))
+        return false;
+    *rule = found;
+    return true;
+}
+
+/* The rule for a return address that the kernel or a coroutine library put there without a call. */
+static bool find_planted_rule(const struct rulebook *book, uint64_t address, struct frame_rule *rule)
+{
+    if (find_signal_rule(book, address, rule))
+        return true;
+    if (!book->code.reader || landmark_follows_call(&book->code, address) ||
+        !landmark_is_coroutine_entry(&book->code, address))
+        return false;
+    *rule = (struct frame_rule){RULE_FROM_CODE, RULE_OUTERMOST | RULE_PLANTED};
+    return true;
+}
+
+static bool is_one_of(const char *name, const char *const *list, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        size_t length = strlen(list[i]);
+        if (!strncmp(name, list[i], length) && (!name[length] || !strcmp(name + length, ".abi0")))
+            return true;
+    }
+    return false;
+}
+
+/* Goroutines begin at the first of these, and the stacks of Go's scheduler at the others. */
+static const char *const go_entries[] = {"runtime.goexit", "runtime.mstart",    "runtime.rt0_go",
+                                         "runtime.mcall",  "runtime.morestack", "runtime.clone"};
+/* These call on another stack, and only the frame pointer leads back. */
+static const char *const go_switches[] = {"runtime.systemstack", "runtime.asmcgocall"};
+
+static void rule_from_code(struct rulebook *book, uint64_t address, bool is_return,
+                           struct frame_rule *rule)
+{
+    const struct code_view *code = &book->code;
+    const struct symbol *symbol = binary_function_at(book->binary, address - is_return);
+    struct address_range function = {0};
+    *rule = (struct frame_rule){RULE_FROM_CODE};
+    if (symbol && !symbol->plt)
+        function = (struct address_range){symbol->address, symbol->address + symbol->size};
+    bool is_go = book->is_go && symbol;
+    if ((is_go && is_one_of(symbol->name, go_entries, COUNT_OF(go_entries))) ||
+        (book->entry && landmark_is_process_entry(code, book->entry, address - is_return)) ||
+        (is_return && code->reader && landmark_is_thread_entry(code, address))) {
+        rule->flags = RULE_OUTERMOST;
+        return;
+    }
+    bool switches = is_go && is_return && is_one_of(symbol->name, go_switches, COUNT_OF(go_switches));
+    if (switches || !(code_rule_from_return(code, function, address, is_return, rule) ||
+                      (function.end && code_rule_from_entry(code, function.start, address, rule))))
+        *rule = (struct frame_rule){RULE_NONE};
+    /* Go interrupts a goroutine by making it look as if it had made a call. */
+    if (is_go)
+        rule->flags |= RULE_TRUSTED | (is_return ? RULE_FRAME_POINTER : 0);
+}
+
+static bool keeps_frame_pointer(const struct arch *arch, const struct frame_rule *rule)
+{
+    const struct term *saved = rule_find(rule, arch->frame_pointer);
+    if (!saved || saved->kind != TERM_STORED ||
+        !term_equal(rule->pc,
+                    term_of(TERM_STORED, saved->base, (int64_t)saved->offset + arch->word_size)))
+        return false;
+    if (saved->base == BASE_CFA)
+        return term_equal(rule->cfa, term_of(TERM_VALUE, arch->frame_pointer, -(int64_t)saved->offset));
+    return saved->base == arch->frame_pointer && !saved->offset;
+}
+
+static void work_out_rule(struct rulebook *book, uint64_t address, bool is_return,
+                          struct frame_rule *rule)
+{
+    struct cfi_entry entry;
+    const struct cfi_table *table = find_entry(book, address - is_return, &entry);
+    /* Reading code costs page faults, so it is left alone within a described function. */
+    if ((!table || address == entry.end) && (is_return ? find_planted_rule(book, address, rule)
+                                                       : find_signal_rule(book, address, rule)))
+        return;
+    if (table)
+        cfi_rule_at(table, &entry, address - is_return, rule);
+    else
+        rule_from_code(book, address, is_return, rule);
+    if (table && entry.start == book->entry && (book->entry || table == &book->debug_frame))
+        rule->flags |= RULE_OUTERMOST;
+    if (keeps_frame_pointer(book->code.arch, rule))
+        rule->flags |= RULE_FRAME_POINTER;
+}
+
+const struct frame_rule *rulebook_find(struct rulebook *book, uint64_t address, bool is_return)
+{
+    struct map_entry *known = map_at(&book->rules, 2 * address + is_return);
+    if (UNLIKELY(!known->pointer)) {
+        struct frame_rule rule;
+        work_out_rule(book, address, is_return, &rule);
+        known->pointer = intern(book, &rule);
+    }
+    return known->pointer;
+}
+
+const struct frame_rule *rulebook_find_by_prologue(struct rulebook *book, uint64_t address,
+                                                   bool is_return)
+{
+    struct map_entry *known = map_at(&book->prologue_rules, 2 * address + is_return);
+    if (known->pointer)
+        return known->pointer;
+    struct cfi_entry entry;
+    const struct symbol *symbol = NULL;
+    struct frame_rule rule = {RULE_FROM_CODE};
+    bool bounded = find_entry(book, address - is_return, &entry) ||
+                   (symbol = binary_function_at(book->binary, address - is_return));
+    if (!bounded ||
+        !code_rule_from_entry(&book->code, symbol ? symbol->address : entry.start, address, &rule))
+        rule = (struct frame_rule){RULE_NONE};
+    return known->pointer = intern(book, &rule);
+}
+
+bool rulebook_can_return_to(struct rulebook *book, uint64_t address)
+{
+    struct map_entry *known = map_find(&book->return_checks, address);
+    if (known)
+        return known->value;
+    struct frame_rule rule;
+    bool can = landmark_follows_call(&book->code, address) ||
+               find_planted_rule(book, address, &rule) ||
+               rulebook_find(book, address, true)->flags & RULE_SIGNAL ||
+               (book->is_go && rulebook_find(book, address, true)->flags & RULE_OUTERMOST);
+    map_add(&book->return_checks, address)->value = can;
+    return can;
+}
+
+struct cursor rulebook_expression(const struct rulebook *book, const struct frame_rule *rule,
+                                  struct term term)
+{
+    return cfi_expression(rule->origin == RULE_EH_FRAME ? &book->eh_frame : &book->debug_frame, term);
+}

@@ -1,0 +1,24 @@
+/* The rules of one binary, each worked out once. Addresses are those that it was linked at. */
+#pragma once
+
+#include "binary/binary.h"
+#include "unwind/rule.h"
+
+struct rulebook;
+
+/* It lives in the binary, and ends with it. NULL for a CPU that footfall does not know. */
+struct rulebook *rulebook_of(struct binary *binary);
+
+/* The rule for an instruction, or for the call that returns to `address`. Never NULL. */
+const struct frame_rule *rulebook_find(struct rulebook *book, uint64_t address, bool is_return);
+
+/* A rule in terms of the stack pointer, from the function's prologue, for when the usual one needs
+ * a register that is not known. RULE_NONE if there is none, as after alloca(). */
+const struct frame_rule *rulebook_find_by_prologue(struct rulebook *book, uint64_t address,
+                                                   bool is_return);
+
+/* Whether a word that is not known to be a return address can be one. */
+bool rulebook_can_return_to(struct rulebook *book, uint64_t address);
+
+struct cursor rulebook_expression(const struct rulebook *book, const struct frame_rule *rule,
+                                  struct term term);
