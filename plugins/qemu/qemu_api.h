@@ -1,0 +1,89 @@
+/*
+ * The part of QEMU's plugin interface that footfall uses, in versions 0 to 6. Distributions do not
+ * all ship its header. What only some versions have is weak, and so NULL in the others.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+#define OPTIONAL __attribute__((weak))
+
+typedef uint64_t qemu_id;
+struct qemu_block;
+struct qemu_instruction;
+struct qemu_scoreboard;
+
+struct qemu_info {
+    const char *target_name;
+    int oldest_version, version;
+    bool is_system;
+    struct {
+        int count, most;
+    } cpus; /* only of a system */
+};
+
+/* A 64-bit counter in each CPU's entry of a scoreboard. */
+struct qemu_counter {
+    struct qemu_scoreboard *scoreboard;
+    size_t offset;
+};
+
+enum {
+    QEMU_NO_REGISTERS = 0,
+    QEMU_ADD = 0,
+    QEMU_READS_AND_WRITES = 3
+};
+
+typedef void qemu_cpu_hook(qemu_id id, unsigned cpu);
+typedef void qemu_run_hook(unsigned cpu, void *data);
+
+EXPORTED extern int qemu_plugin_version;
+EXPORTED int qemu_plugin_install(qemu_id id, const struct qemu_info *info, int count,
+                                 char **arguments);
+
+void qemu_plugin_reset(qemu_id id, void (*done)(qemu_id id));
+void qemu_plugin_register_atexit_cb(qemu_id id, void (*hook)(qemu_id id, void *data), void *data);
+void qemu_plugin_register_vcpu_init_cb(qemu_id id, qemu_cpu_hook *hook);
+void qemu_plugin_register_vcpu_exit_cb(qemu_id id, qemu_cpu_hook *hook);
+void qemu_plugin_register_vcpu_resume_cb(qemu_id id, qemu_cpu_hook *hook);
+void qemu_plugin_register_vcpu_syscall_ret_cb(qemu_id id,
+                                              void (*hook)(qemu_id id, unsigned cpu, int64_t number,
+                                                           int64_t result));
+void qemu_plugin_register_vcpu_tb_trans_cb(qemu_id id,
+                                           void (*hook)(qemu_id id, struct qemu_block *block));
+void qemu_plugin_register_vcpu_tb_exec_cb(struct qemu_block *block, qemu_run_hook *hook, int flags,
+                                          void *data);
+void qemu_plugin_register_vcpu_insn_exec_cb(struct qemu_instruction *instruction,
+                                            qemu_run_hook *hook, int flags, void *data);
+void qemu_plugin_register_vcpu_mem_cb(struct qemu_instruction *instruction,
+                                      void (*hook)(unsigned cpu, uint32_t access, uint64_t address,
+                                                   void *data),
+                                      int flags, int accesses, void *data);
+
+size_t qemu_plugin_tb_n_insns(const struct qemu_block *block);
+uint64_t qemu_plugin_tb_vaddr(const struct qemu_block *block);
+struct qemu_instruction *qemu_plugin_tb_get_insn(const struct qemu_block *block, size_t index);
+size_t qemu_plugin_insn_size(const struct qemu_instruction *instruction);
+void *qemu_plugin_insn_haddr(const struct qemu_instruction *instruction);
+
+/* One name: it gives the bytes up to version 2, and copies them from version 3. */
+const void *
+qemu_instruction_bytes(const struct qemu_instruction *instruction) __asm__("qemu_plugin_insn_data");
+typedef size_t qemu_instruction_copier(const struct qemu_instruction *instruction, void *bytes,
+                                       size_t size);
+
+/* Up to version 1. */
+OPTIONAL void qemu_plugin_register_vcpu_insn_exec_inline(struct qemu_instruction *instruction,
+                                                         int operation, void *counter,
+                                                         uint64_t amount);
+
+/* From version 2. */
+OPTIONAL struct qemu_scoreboard *qemu_plugin_scoreboard_new(size_t entry_size);
+OPTIONAL void *qemu_plugin_scoreboard_find(struct qemu_scoreboard *scoreboard, unsigned cpu);
+OPTIONAL void
+qemu_plugin_register_vcpu_insn_exec_inline_per_vcpu(struct qemu_instruction *instruction,
+                                                    int operation, struct qemu_counter counter,
+                                                    uint64_t amount);

@@ -1,0 +1,35 @@
+/* Reads the plugin's descriptions of blocks and files, and makes the flow's blocks of them. */
+#pragma once
+
+#include "capture/capture.h"
+#include "capture/remote/qemu/emulator.h"
+#include "recording/target/flow.h"
+
+struct descriptions {
+    const struct capture_request *request;
+    struct emulator *emulator;
+    struct images *images;
+    struct flow *flow;
+
+    uint64_t tail;
+    u32_vector blocks;      /* the flow's number for each of the plugin's, or 0 to pass over */
+    VECTOR(uint16_t) sizes; /* how many instructions each has */
+    enum isa last_isa;
+
+    /* Of the blocks at addresses that an image has. */
+    uint64_t agreeing, differing;
+    uint64_t unnamed; /* those that differ, unless the image patches itself */
+    struct error *first_difference;
+};
+
+/* Set the first four members, and zero the rest. This tells the flow where to start and stop. */
+void descriptions_init(struct descriptions *descriptions);
+void descriptions_deinit(struct descriptions *descriptions);
+
+/* Takes all that is new. */
+MUST_CHECK struct error *descriptions_read(struct descriptions *descriptions);
+
+/* Fails if the code that ran is mostly not the images'. */
+MUST_CHECK struct error *descriptions_check_images(struct descriptions *descriptions);
+
+ERROR_RESULT struct error *damaged_log(void);
