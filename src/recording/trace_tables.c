@@ -139,3 +139,14 @@ uint64_t trace_block_last_address(const struct recording *recording, block_id bl
     uint64_t address = recording->trace.blocks.items[block].address;
     return code.count ? address + code.size - code.lengths[code.count - 1] : address;
 }
+
+bool trace_has_only_branch_records(const struct recording *recording)
+{
+    bool found = false;
+    vector_for_each(block, &recording->trace.blocks) {
+        if (block->code)
+            return false;
+        found |= trace_block_is_record_end(block);
+    }
+    return found;
+}

@@ -129,6 +129,14 @@ struct trace_code trace_block_code(const struct recording *recording, block_id b
 /* The address in its module of a block's last instruction, or of the block if it has none. */
 uint64_t trace_block_last_address(const struct recording *recording, block_id block);
 
+/* The ends of branch records are blocks of one instruction, of no CPU and with no code. */
+static inline bool trace_block_is_record_end(const struct trace_block *block)
+{
+    return block->lengths && !block->code && block->isa == ISA_UNKNOWN;
+}
+
+bool trace_has_only_branch_records(const struct recording *recording);
+
 /* Whether it is one of the kinds that count as branches when they are taken. */
 static inline bool trace_kind_branches(unsigned kind)
 {

@@ -40,4 +40,5 @@ MUST_CHECK struct error *call_events_open(struct recording *recording, const str
                                           thread_id thread, struct progress *progress,
                                           struct call_events **events);
 MUST_CHECK struct error *call_events_close(struct call_events *events);
+void call_events_order_by_thread(struct call_events *events);
 const struct call_event *call_events_next(struct call_events *events);

@@ -13,6 +13,7 @@ struct replay {
     VECTOR(struct lane *) heap; /* by time; the first is playing */
     struct lane *shown;         /* whose step was given last */
     uint64_t skip_before;       /* an instruction, after a seek */
+    bool by_thread;
     bool is_choosy;             /* not every step is given */
 
     struct map function_marks;
@@ -35,17 +36,26 @@ struct error *replay_require_path(const struct recording *recording)
         "record the path with `footfall record --trace -- COMMAND`");
 }
 
-static bool plays_before(const struct lane *first, const struct lane *second)
+struct error *replay_require_instructions(const struct recording *recording)
 {
-    return first->time != second->time ? first->time < second->time : first < second;
+    TRY(replay_require_path(recording));
+    if (!trace_has_only_branch_records(recording))
+        return NULL;
+    return error_remedy(error_create("this recording holds branch records, but not the instructions between them"),
+                        "`branches` shows them; for the whole path, use `footfall record --trace`");
+}
+
+static bool plays_before(const struct replay *replay, const struct lane *first, const struct lane *second)
+{
+    return first->time == second->time || replay->by_thread ? first < second : first->time < second->time;
 }
 
 static void sift_down(struct replay *replay, size_t position)
 {
     struct lane **heap = replay->heap.items;
     for (size_t child; (child = 2 * position + 1) < replay->heap.count; position = child) {
-        child += child + 1 < replay->heap.count && plays_before(heap[child + 1], heap[child]);
-        if (!plays_before(heap[child], heap[position]))
+        child += child + 1 < replay->heap.count && plays_before(replay, heap[child + 1], heap[child]);
+        if (!plays_before(replay, heap[child], heap[position]))
             return;
         struct lane *moved = heap[position];
         heap[position] = heap[child];
@@ -117,6 +127,12 @@ struct error *replay_close(struct replay *replay)
     free(replay->frame_marks);
     free(replay);
     return error;
+}
+
+void replay_order_by_thread(struct replay *replay)
+{
+    replay->by_thread = true;
+    build_heap(replay);
 }
 
 static uint8_t marks_of(struct replay *replay, uint32_t frame)

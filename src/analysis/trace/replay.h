@@ -38,12 +38,18 @@ struct replay_stack {
 /* Fails, saying how to record one, unless the recording holds a path. */
 MUST_CHECK struct error *replay_require_path(const struct recording *recording);
 
+/* The same, and fails for branch records, which say nothing of the instructions between them. */
+MUST_CHECK struct error *replay_require_instructions(const struct recording *recording);
+
 /* One thread, or with none all that the filter accepts, in order of time. `filter` may be NULL. */
 MUST_CHECK struct error *replay_open(struct recording *recording, const struct filter *filter,
                                      thread_id thread, struct progress *progress,
                                      struct replay **replay);
 /* Frees it, and gives the damage that ended it early, if any did. */
 MUST_CHECK struct error *replay_close(struct replay *replay);
+
+/* Plays each thread to its end before the next, instead. Call it before the first step. */
+void replay_order_by_thread(struct replay *replay);
 
 /* NULL at the end. The step and its stack last until the next call. */
 const struct replay_step *replay_next(struct replay *replay);

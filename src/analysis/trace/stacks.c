@@ -38,6 +38,19 @@ static void switch_to(struct stacks *stacks, uint32_t context)
     stacks->kept = 0;
 }
 
+/* Frames that are in place already stay, as they do from one chunk to the next. */
+static void replace_frames(struct stacks *stacks, struct cursor frames, uint32_t count)
+{
+    stacks_pop(stacks, (uint32_t)(stacks->frames.count - MIN(count, stacks->frames.count)));
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t frame = (uint32_t)cursor_uleb(&frames);
+        if (i < stacks->frames.count && stacks->frames.items[i] == frame)
+            continue;
+        stacks_pop(stacks, (uint32_t)(stacks->frames.count - i));
+        stacks_push(stacks, frame);
+    }
+}
+
 void stacks_edit(struct stacks *stacks, const struct stored_edit *edit)
 {
     if (edit->switches && edit->context != stacks->context)
@@ -45,10 +58,9 @@ void stacks_edit(struct stacks *stacks, const struct stored_edit *edit)
     if (edit->cut != stacks->cut)
         stacks->kept = 0;
     stacks->cut = edit->cut;
-    stacks_pop(stacks, edit->has_frames ? UINT32_MAX : edit->pops);
-    struct cursor frames = edit->frames;
-    for (uint32_t i = 0; i < edit->frame_count; i++)
-        stacks_push(stacks, (uint32_t)cursor_uleb(&frames));
+    if (edit->has_frames)
+        replace_frames(stacks, edit->frames, edit->frame_count);
+    stacks_pop(stacks, edit->pops);
     if (edit->push)
         stacks_push(stacks, edit->push);
 }

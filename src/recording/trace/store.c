@@ -80,7 +80,7 @@ void store_sum_up(struct store *store, bool by_location)
     uint64_t branches = count_runs(store, &runs), instructions = 0;
     for (block_id id = 1; id < runs.count; id++) {
         const struct trace_block *block = &recording->trace.blocks.items[id];
-        if (!runs.items[id] || (!block->code && !block->isa))
+        if (!runs.items[id] || trace_block_is_record_end(block))
             continue;
         uint64_t count = runs.items[id] * trace_block_code(recording, id).count;
         instructions += count;

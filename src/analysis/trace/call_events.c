@@ -1,0 +1,273 @@
+#include "analysis/trace/call_events.h"
+
+#include "analysis/trace/owner.h"
+#include "analysis/trace/stacks.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "recording/lookup.h"
+
+/* What is worked out once for the start of a block, or for a frame. */
+struct spot {
+    function_id function; /* none until then */
+    function_id family;   /* the same for a function and its cold part */
+    bool is_stub, is_vague;
+};
+
+struct activation {
+    struct spot spot;
+    uint32_t frame; /* where it called the next one from */
+    uint64_t began; /* by its nest's clock */
+};
+
+/* The functions that have begun on one coroutine. */
+struct nest {
+    VECTOR(struct activation) open;
+    thread_id thread;
+    uint32_t context;
+    uint64_t clock; /* instructions that have run on it */
+};
+
+struct thread_calls {
+    struct nest *nest;
+    uint32_t kept;        /* the lowest since its last step that was not in a stub */
+    uint32_t in_stubs;    /* instructions that belong to the function that comes next */
+    uint8_t last_kind;    /* of the branch that ended that step, or plain */
+    uint8_t entry;        /* enum trace_entry since then */
+    uint64_t instruction; /* just after that step */
+    uint64_t time;
+};
+
+struct call_events {
+    struct recording *recording;
+    struct replay *replay;
+    struct spot *block_spots, *frame_spots;
+    struct thread_calls *threads;
+    struct map nests;    /* thread and context -> struct nest */
+    struct map families; /* hash of a module and a name without its suffix -> function_id */
+    VECTOR(struct call_event) queue;
+    size_t given;
+    bool by_thread;
+    thread_id last_thread;
+};
+
+struct error *call_events_open(struct recording *recording, const struct filter *filter,
+                               thread_id thread, struct progress *progress,
+                               struct call_events **result)
+{
+    struct replay *replay;
+    TRY(replay_require_instructions(recording));
+    TRY(replay_open(recording, filter, thread, progress, &replay));
+    struct call_events *events = *result = MEMORY_NEW(struct call_events);
+    events->recording = recording;
+    events->replay = replay;
+    events->block_spots = memory_allocate(recording->trace.blocks.count, sizeof(struct spot));
+    events->frame_spots = memory_allocate(recording->trace.blocks.count * 2, sizeof(struct spot));
+    events->threads = memory_allocate(recording->threads.count, sizeof(struct thread_calls));
+    return NULL;
+}
+
+static void nest_destroy(struct nest *nest)
+{
+    vector_deinit(&nest->open);
+    free(nest);
+}
+
+struct error *call_events_close(struct call_events *events)
+{
+    if (!events)
+        return NULL;
+    struct error *error = replay_close(events->replay);
+    map_for_each(entry, &events->nests)
+        nest_destroy(entry->pointer);
+    map_deinit(&events->nests);
+    map_deinit(&events->families);
+    vector_deinit(&events->queue);
+    free(events->block_spots);
+    free(events->frame_spots);
+    free(events->threads);
+    free(events);
+    return error;
+}
+
+void call_events_order_by_thread(struct call_events *events)
+{
+    events->by_thread = true;
+    replay_order_by_thread(events->replay);
+}
+
+static struct spot spot_at(struct call_events *events, module_id module, uint64_t address)
+{
+    struct owner owner = owner_of_address(events->recording, module, address);
+    const char *name = lookup_function_name(events->recording, owner.function);
+    const char *suffix = strstr(name, " [clone .cold");
+    suffix = suffix ? suffix : strstr(name, ".cold");
+    size_t length = suffix ? (size_t)(suffix - name) : strlen(name);
+    struct map_entry *family = map_at(&events->families, hash_pair(module, hash_bytes(name, length)));
+    if (!family->value)
+        family->value = owner.function;
+    return (struct spot){owner.function, (function_id)family->value,
+                         text_ends_with(name, "@plt") || !strcmp(name, ".plt"), owner.is_vague};
+}
+
+static const struct spot *spot_of_block(struct call_events *events, block_id id)
+{
+    const struct trace_block *block = &events->recording->trace.blocks.items[id];
+    if (UNLIKELY(!events->block_spots[id].function))
+        events->block_spots[id] = spot_at(events, block->module, block->address);
+    return &events->block_spots[id];
+}
+
+static const struct spot *spot_of_frame(struct call_events *events, uint32_t frame)
+{
+    if (!events->frame_spots[frame].function) {
+        struct trace_place place = frame_place(events->recording, frame);
+        events->frame_spots[frame] = spot_at(events, place.module, place.address);
+    }
+    return &events->frame_spots[frame];
+}
+
+static struct call_event *announce(struct call_events *events, const struct nest *nest,
+                                   enum call_event_kind kind, unsigned flags)
+{
+    const struct thread_calls *thread = &events->threads[nest->thread];
+    return vector_push(&events->queue, (struct call_event){
+                                           .kind = (uint8_t)kind,
+                                           .flags = (uint8_t)flags,
+                                           .thread = nest->thread,
+                                           .context = nest->context,
+                                           .depth = (uint32_t)nest->open.count - 1,
+                                           .function = vector_last(&nest->open)->spot.function,
+                                           .instruction = thread->instruction,
+                                           .time = thread->time,
+                                       });
+}
+
+static void begin(struct call_events *events, struct nest *nest, struct spot spot, unsigned flags)
+{
+    vector_push(&nest->open, (struct activation){.spot = spot, .began = nest->clock});
+    announce(events, nest, CALL_BEGIN, flags);
+}
+
+static void end(struct call_events *events, struct nest *nest, unsigned flags)
+{
+    announce(events, nest, CALL_END, flags)->spent = nest->clock - vector_last(&nest->open)->began;
+    nest->open.count--;
+}
+
+static int compare_keys(const void *first, const void *second)
+{
+    return COMPARE(*(const uint64_t *)first, *(const uint64_t *)second);
+}
+
+/* Ends what is open in every nest, the coroutine that each thread was on first. */
+static void end_everything(struct call_events *events)
+{
+    AUTO(vector_deinit) u64_vector keys = {0};
+    map_for_each(entry, &events->nests)
+        vector_push(&keys, entry->key);
+    vector_sort(&keys, compare_keys);
+    vector_for_each(key, &keys) {
+        struct nest *nest = map_pointer(&events->nests, *key);
+        struct nest *current = TAKE(events->threads[nest->thread].nest);
+        while (current && current->open.count)
+            end(events, current, CALL_UNFINISHED);
+        while (nest->open.count)
+            end(events, nest, CALL_UNFINISHED);
+        nest_destroy(nest);
+    }
+    map_clear(&events->nests);
+}
+
+static void change_nest(struct call_events *events, thread_id id, const struct replay_stack *stack)
+{
+    struct thread_calls *thread = &events->threads[id];
+    struct map_entry *entry = map_at(&events->nests, map_key(id, stack->context));
+    if (!entry->pointer) {
+        struct nest *fresh = entry->pointer = MEMORY_NEW(struct nest);
+        *fresh = (struct nest){.thread = id, .context = stack->context};
+    }
+    const struct nest *nest = thread->nest = entry->pointer;
+    thread->kept = 0;
+    while (thread->kept < stack->depth && thread->kept + 1 < nest->open.count &&
+           nest->open.items[thread->kept].frame == stack->frames[thread->kept])
+        thread->kept++;
+}
+
+static unsigned flags_of_beginning(const struct thread_calls *thread, const struct replay_stack *stack,
+                                   uint32_t depth, bool is_fresh)
+{
+    if (depth && frame_is_interruption(stack->frames[depth - 1]) && depth == stack->depth &&
+        thread->entry == ENTRY_HANDLER)
+        return CALL_HANDLER;
+    bool was_called = thread->last_kind == INSTRUCTION_CALL && depth == stack->depth;
+    bool starts = !stack->depth && !stack->cut && thread->entry != ENTRY_GAP;
+    return is_fresh && !was_called && !starts ? CALL_UNDER_WAY : 0;
+}
+
+/* Makes the open functions those of a stack and the block on top of it. */
+static void catch_up(struct call_events *events, struct thread_calls *thread,
+                     const struct replay_stack *stack, const struct spot *leaf, bool switched)
+{
+    struct nest *nest = thread->nest;
+    bool is_fresh = !nest->open.count;
+    uint32_t kept = is_fresh ? 0 : MIN(thread->kept, (uint32_t)nest->open.count - 1);
+    bool returned = nest->open.count == kept + 2 &&
+                    (switched || thread->last_kind != INSTRUCTION_JUMP);
+    while (nest->open.count > kept + 1)
+        end(events, nest, returned ? 0 : CALL_UNWOUND);
+    for (uint32_t depth = kept; depth <= stack->depth; depth++) {
+        const struct spot *spot =
+            depth == stack->depth ? leaf : spot_of_frame(events, stack->frames[depth]);
+        if (depth == nest->open.count) {
+            begin(events, nest, *spot, flags_of_beginning(thread, stack, depth, is_fresh));
+        } else if (spot->family != vector_last(&nest->open)->spot.family && !spot->is_vague) {
+            unsigned flags = thread->last_kind == INSTRUCTION_JUMP ? CALL_TAIL : 0;
+            end(events, nest, flags);
+            begin(events, nest, *spot, flags);
+        }
+        vector_last(&nest->open)->frame = depth < stack->depth ? stack->frames[depth] : 0;
+    }
+}
+
+static void take_step(struct call_events *events, const struct replay_step *step)
+{
+    struct thread_calls *thread = &events->threads[step->thread];
+    struct replay_stack stack = replay_stack(events->replay);
+    const struct spot *spot = spot_of_block(events, step->block);
+    uint32_t count = trace_block_code(events->recording, step->block).count;
+    thread->kept = MIN(thread->kept, stack.kept);
+    thread->entry = step->entry ? step->entry : thread->entry;
+    if (spot->is_stub && thread->nest) {
+        thread->in_stubs += count;
+        return;
+    }
+    thread->instruction = step->instruction - MIN(thread->in_stubs, step->instruction);
+    thread->time = step->time;
+    bool switched = !thread->nest || thread->nest->context != stack.context;
+    if (switched)
+        change_nest(events, step->thread, &stack);
+    catch_up(events, thread, &stack, spot, switched);
+    thread->nest->clock += thread->in_stubs + count;
+    thread->instruction = step->instruction + count;
+    thread->last_kind = step->taken ? events->recording->trace.blocks.items[step->block].last_kind
+                                    : INSTRUCTION_PLAIN;
+    thread->kept = stack.depth;
+    thread->in_stubs = thread->entry = 0;
+}
+
+const struct call_event *call_events_next(struct call_events *events)
+{
+    while (events->given == events->queue.count) {
+        events->given = events->queue.count = 0;
+        const struct replay_step *step = replay_next(events->replay);
+        if (!step || (events->by_thread && step->thread != events->last_thread))
+            end_everything(events);
+        if (!step && !events->queue.count)
+            return NULL;
+        if (step) {
+            events->last_thread = step->thread;
+            take_step(events, step);
+        }
+    }
+    return &events->queue.items[events->given++];
+}

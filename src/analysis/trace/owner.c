@@ -1,0 +1,25 @@
+#include "analysis/trace/owner.h"
+
+#include "recording/lookup.h"
+
+struct owner owner_of_address(struct recording *recording, module_id module, uint64_t address)
+{
+    frame_id frame = lookup_outermost(recording, lookup_address(recording, module, address));
+    function_id id = recording->frames.items[frame].function;
+    const struct function *function = &recording->functions.items[id];
+    bool is_vague = (function->flags & FUNCTION_NO_SYMBOL) && function->size <= 1;
+    bool is_start = !is_vague && function->address == address;
+    return (struct owner){lookup_canonical(recording, id), is_start, is_vague};
+}
+
+struct owner owner_of_block_start(struct recording *recording, block_id block)
+{
+    const struct trace_block *row = &recording->trace.blocks.items[block];
+    return owner_of_address(recording, row->module, row->address);
+}
+
+struct owner owner_of_block_end(struct recording *recording, block_id block)
+{
+    return owner_of_address(recording, recording->trace.blocks.items[block].module,
+                            trace_block_last_address(recording, block));
+}
