@@ -8,8 +8,8 @@ struct owner owner_of_address(struct recording *recording, module_id module, uin
     function_id id = recording->frames.items[frame].function;
     const struct function *function = &recording->functions.items[id];
     bool is_vague = (function->flags & FUNCTION_NO_SYMBOL) && function->size <= 1;
-    bool is_start = !is_vague && function->address == address;
-    return (struct owner){lookup_canonical(recording, id), is_start, is_vague};
+    int64_t offset = (int64_t)(address - function->address);
+    return (struct owner){lookup_canonical(recording, id), offset, !is_vague && !offset, is_vague};
 }
 
 struct owner owner_of_block_start(struct recording *recording, block_id block)

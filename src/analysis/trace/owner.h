@@ -5,6 +5,7 @@
 
 struct owner {
     function_id function; /* canonical, and not an inlined one */
+    int64_t offset;       /* from its first instruction; a cold part may lie before that */
     bool is_start;        /* the address is its first instruction */
     bool is_vague;        /* nothing is known of its bounds: the name is only this address */
 };

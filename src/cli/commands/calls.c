@@ -1,0 +1,33 @@
+#include "view/text/calls.h"
+#include "cli/viewing.h"
+
+static const struct option_spec call_options[] = {
+    {"depth", 0, OPTION_NUMBER, "N", "Only this many levels.", .minimum = 1},
+    {0},
+};
+
+static struct error *show_calls(struct invocation *invocation, const struct subject *subject,
+                                const struct output *output)
+{
+    return calls_print(output, subject, option_number(invocation, "depth", UINT64_MAX));
+}
+
+static struct error *run_calls(struct invocation *invocation)
+{
+    return viewing_run(invocation, show_calls);
+}
+
+static const struct command calls_command = {
+    .name = "calls",
+    .section = SECTION_VIEW,
+    .summary = "The calls of a trace, nested and in order",
+    .usage = "[OPTION...] [FILE]",
+    .description = "Prints each call with the instructions that it took, callees included, one "
+                   "thread after another. A tail call stands beside the function that made it, and "
+                   "each coroutine has its own depth.",
+    .groups = {{"Layout", call_options}, FILTER_OPTIONS},
+    .examples = {{"footfall calls --depth 6", "The outline of a run."},
+                 {"footfall calls --focus '^parse$'", "Each call of parse, and what it called."}},
+    .run = run_calls,
+};
+REGISTRY_ADD(command, calls_command);
