@@ -327,15 +327,14 @@ uint64_t binary_load_bias(const struct binary *binary, uint64_t load_address)
     return load_address - lowest;
 }
 
-bool binary_is_code(const struct binary *binary, uint64_t address)
+bool binary_code_section(const struct binary *binary, uint64_t address,
+                         struct address_range *bounds)
 {
-    vector_for_each(section, &binary->sections)
-        if (section->flags & SHF_EXECINSTR && address - section->address < section->size)
+    vector_for_each(section, &binary->sections) {
+        if (section->flags & SHF_EXECINSTR && address - section->address < section->size) {
+            *bounds = (struct address_range){section->address, section->address + section->size};
             return true;
-    if (binary->sections.count > 1)
-        return false;
-    vector_for_each(segment, &binary->info.segments)
-        if (segment->executable && address - segment->address < segment->memory_size)
-            return address != 0;
-    return false;
+        }
+    }
+    return binary->debug && binary_code_section(binary->debug, address, bounds);
 }

@@ -89,8 +89,9 @@ uint64_t binary_dynamic_value(const struct binary *binary, uint64_t tag);
 /* The rest of the segment from the address that a tag gives. */
 struct section binary_dynamic_table(const struct binary *binary, uint64_t tag);
 
-/* False for an address that the linker gave to code that it dropped. */
-bool binary_is_code(const struct binary *binary, uint64_t address);
+/* The bounds of the section of code that holds an address. False if none does. */
+bool binary_code_section(const struct binary *binary, uint64_t address,
+                         struct address_range *bounds);
 
 /* The file that has the binary's DWARF or full symbols: its debug file, else itself. */
 struct binary *binary_debug_file(struct binary *binary, enum debug_search reach);

@@ -246,10 +246,8 @@ static frame_id binary_frame_at(struct namer *namer, uint64_t address, struct ad
     for (size_t i = place.depth; i--;) {
         const struct source_frame *source = &place.frames[i];
         if (frame.inlined_into)
-            frame.function =
-                function_for(namer, source->function,
-                             *source->function->name ? source->function->name : "[unnamed]",
-                             source->function, (struct address_range){0});
+            frame.function = function_for(namer, source->function, source->function->name,
+                                          source->function, (struct address_range){0});
         frame.file = file_id(namer, source->file);
         frame.line = source->line;
         frame.inlined_into = recording_intern_frame(namer->recording, &frame);

@@ -1,0 +1,60 @@
+/* The entries of .debug_info, of which only the attributes that name code are kept. */
+#pragma once
+
+#include "binary/dwarf/forms.h"
+
+enum attribute {
+    ATTRIBUTE_IGNORED,
+    ATTRIBUTE_NAME,
+    ATTRIBUTE_LINKAGE_NAME,
+    ATTRIBUTE_ORIGIN, /* an abstract origin or a specification */
+    ATTRIBUTE_LOW_PC,
+    ATTRIBUTE_HIGH_PC,
+    ATTRIBUTE_ENTRY_PC,
+    ATTRIBUTE_RANGES,
+    ATTRIBUTE_DECLARED_FILE,
+    ATTRIBUTE_DECLARED_LINE,
+    ATTRIBUTE_CALL_FILE,
+    ATTRIBUTE_CALL_LINE,
+    /* These are a root's. */
+    ATTRIBUTE_FOLDER,
+    ATTRIBUTE_LINES,
+    ATTRIBUTE_ADDRESSES_BASE,
+    ATTRIBUTE_STRINGS_BASE,
+    ATTRIBUTE_RANGE_LISTS_BASE,
+    ATTRIBUTE_SPLIT_RANGES_BASE,
+    ATTRIBUTE_SPLIT_NAME,
+    ATTRIBUTE_SPLIT_ID,
+    ATTRIBUTE_COUNT,
+};
+
+struct abbreviation {
+    uint64_t code;
+    uint32_t first_field, field_count;
+    uint16_t tag;
+    bool has_children;
+    bool has_code; /* it has a low pc or ranges */
+};
+
+struct entry {
+    struct dwarf_unit *unit;
+    struct form_value values[ATTRIBUTE_COUNT];
+};
+
+void abbreviations_destroy(struct abbreviations *abbreviations);
+
+/* Reads the unit's root, once. False if its entries cannot be read. */
+bool dwarf_unit_open(struct dwarf_unit *unit);
+
+/* The rest of an open unit, from an offset in .debug_info. */
+struct cursor entry_cursor(const struct dwarf_unit *unit, uint64_t offset);
+
+/* The kind of the entry at the cursor. NULL at the end of a list of children, and on failure. It
+ * must be followed by entry_read() or entry_skip(). */
+const struct abbreviation *entry_begin(const struct dwarf_unit *unit, struct cursor *cursor);
+void entry_read(struct dwarf_unit *unit, struct cursor *cursor, const struct abbreviation *kind,
+                struct entry *entry);
+void entry_skip(const struct dwarf_unit *unit, struct cursor *cursor,
+                const struct abbreviation *kind);
+
+bool entry_read_at(struct dwarf_unit *unit, uint64_t offset, struct entry *entry);

@@ -1,0 +1,11 @@
+/* DWARF that lies outside the debug file. Whatever is missing gets one warning. */
+#pragma once
+
+#include "binary/dwarf/dwarf.h"
+
+/* The file into which dwz moved what several binaries share, or NULL. */
+struct dwarf_file *dwarf_shared_file(struct dwarf *dwarf);
+
+/* The unit that has the functions of an open unit: for a skeleton the one in its .dwo or .dwp file
+ * if that is found, and otherwise the unit itself. */
+struct dwarf_unit *dwarf_full_unit(struct dwarf_unit *unit);

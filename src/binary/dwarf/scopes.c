@@ -1,0 +1,194 @@
+#include "binary/dwarf/scopes.h"
+
+#include "base/memory.h"
+#include "binary/dwarf/lines.h"
+#include "binary/dwarf/ranges.h"
+#include <dwarf.h>
+
+enum {
+    REFERENCE_LIMIT = 16
+}; /* an inlined copy, its abstract function, its declaration: 3 */
+
+/* A function with code, or an inlined copy of one. Its name is looked up only if it is asked for.
+ */
+struct scope {
+    const struct source_function *function;
+    uint64_t offset; /* of its entry */
+    uint32_t caller; /* the scope that it was inlined into, or NO_LAYER */
+    uint32_t call_file, call_line;
+};
+
+struct scope_table {
+    VECTOR(struct scope) scopes; /* each after its caller */
+    boundary_vector innermost;
+};
+
+void scope_table_destroy(struct scope_table *table)
+{
+    if (!table)
+        return;
+    vector_deinit(&table->scopes);
+    vector_deinit(&table->innermost);
+    free(table);
+}
+
+/* Gives the new scope's index, or NO_LAYER if the entry has no live code. */
+static uint32_t add_scope(struct scope_table *table, const struct entry *entry, uint64_t offset,
+                          uint32_t caller, layer_vector *layers)
+{
+    uint32_t index = (uint32_t)table->scopes.count;
+    size_t layer_count = layers->count;
+    ranges_read(entry, index, layers);
+    /* An inlined call with no code of its own may still lead to one that has some. */
+    if (layers->count == layer_count && caller == NO_LAYER)
+        return NO_LAYER;
+    const struct form_value *file = &entry->values[ATTRIBUTE_CALL_FILE];
+    vector_push(&table->scopes,
+                (struct scope){.offset = offset,
+                               .caller = caller,
+                               .call_file = file->form ? (uint32_t)file->number : UINT32_MAX,
+                               .call_line = (uint32_t)entry->values[ATTRIBUTE_CALL_LINE].number});
+    return index;
+}
+
+/* Every entry is visited: a lambda's or a method's code can hide under any type or function. */
+static void read_scopes(struct dwarf_unit *unit, struct scope_table *table, layer_vector *layers)
+{
+    AUTO(vector_deinit) u32_vector enclosing = {0};
+    uint32_t current = NO_LAYER;
+    struct cursor cursor = entry_cursor(unit, unit->root_offset);
+    while (cursor_remaining(&cursor)) {
+        uint64_t offset = unit->end - cursor_remaining(&cursor);
+        const struct abbreviation *kind = entry_begin(unit, &cursor);
+        if (!kind) {
+            current = enclosing.count ? enclosing.items[--enclosing.count] : NO_LAYER;
+            continue;
+        }
+        bool is_function = kind->tag == DW_TAG_subprogram;
+        uint32_t scope = is_function ? NO_LAYER : current;
+        if (is_function ? kind->has_code
+                        : kind->tag == DW_TAG_inlined_subroutine && current != NO_LAYER) {
+            struct entry entry;
+            entry_read(unit, &cursor, kind, &entry);
+            scope = add_scope(table, &entry, offset, scope, layers);
+        } else {
+            entry_skip(unit, &cursor, kind);
+        }
+        if (kind->has_children) {
+            vector_push(&enclosing, current);
+            current = scope;
+        }
+    }
+    if (cursor.failed)
+        dwarf_damaged(unit->file->dwarf);
+}
+
+static bool follow_origin(struct entry *entry, uint64_t *offset)
+{
+    struct dwarf_unit *unit = form_reference(entry->unit, entry->values[ATTRIBUTE_ORIGIN], offset);
+    return unit && entry_read_at(unit, *offset, entry);
+}
+
+/* Takes each fact from the first entry that has it, along the chain of origins. */
+static struct source_function *describe_function(struct entry *entry)
+{
+    struct source_function *function = MEMORY_NEW(struct source_function);
+    const char *name = NULL;
+    uint64_t offset = 0;
+    for (int i = 0; i < REFERENCE_LIMIT; i++) {
+        const struct form_value *values = entry->values;
+        if (!function->name)
+            function->name = form_string(entry->unit, values[ATTRIBUTE_LINKAGE_NAME]);
+        if (!name)
+            name = form_string(entry->unit, values[ATTRIBUTE_NAME]);
+        if (!function->file && values[ATTRIBUTE_DECLARED_FILE].form)
+            function->file = lines_file(entry->unit, values[ATTRIBUTE_DECLARED_FILE].number);
+        if (!function->line)
+            function->line = (uint32_t)values[ATTRIBUTE_DECLARED_LINE].number;
+        if (!follow_origin(entry, &offset))
+            break;
+    }
+    if (!function->name)
+        function->name = name ? name : "";
+    return function;
+}
+
+/* Copies that say nothing of their own share the description of their origin. */
+static const struct source_function *function_of(struct dwarf_unit *unit, struct scope *scope)
+{
+    static const struct source_function unknown = {.name = ""};
+    struct entry entry;
+    uint64_t offset = scope->offset;
+    if (scope->function || !entry_read_at(unit, offset, &entry))
+        return scope->function ? scope->function : &unknown;
+    const struct form_value *values = entry.values;
+    if (values[ATTRIBUTE_ORIGIN].form && !values[ATTRIBUTE_LINKAGE_NAME].form &&
+        !values[ATTRIBUTE_NAME].form && !values[ATTRIBUTE_DECLARED_LINE].form &&
+        !values[ATTRIBUTE_DECLARED_FILE].form && !follow_origin(&entry, &offset))
+        return scope->function = &unknown;
+    uintptr_t key = (uintptr_t)entry.unit->file->sections[DWARF_INFO].bytes + offset;
+    struct map_entry *known = map_at(&unit->file->dwarf->functions, key);
+    if (!known->pointer)
+        known->pointer = describe_function(&entry);
+    return scope->function = known->pointer;
+}
+
+void scopes_find(struct dwarf_unit *unit, uint64_t address, struct source_place *place)
+{
+    if (!unit->scopes) {
+        AUTO(vector_deinit) layer_vector layers = {0};
+        unit->scopes = MEMORY_NEW(struct scope_table);
+        read_scopes(unit, unit->scopes, &layers);
+        layers_flatten(&layers, HIGHEST_VALUE_WINS, &unit->scopes->innermost);
+    }
+    struct source_frame frame = place->frames[0];
+    size_t depth = 0;
+    for (uint32_t index = boundaries_find(&unit->scopes->innermost, address, &place->extent);
+         index != NO_LAYER;) {
+        struct scope *scope = &unit->scopes->scopes.items[index];
+        frame.function = function_of(unit, scope);
+        index = scope->caller;
+        /* An inlined call without a name, as where a dwz file is missing, counts as its caller. */
+        if (index == NO_LAYER || *frame.function->name) {
+            if (depth == SOURCE_DEPTH_LIMIT) {
+                binary_warn(unit->file->dwarf->binary,
+                            "%s inlines more than %d deep: frames are left out",
+                            unit->file->dwarf->binary->info.path, SOURCE_DEPTH_LIMIT);
+                depth--;
+            }
+            place->frames[depth++] = frame;
+            place->depth = depth;
+        }
+        if (index != NO_LAYER)
+            frame =
+                (struct source_frame){NULL, lines_file(unit, scope->call_file), scope->call_line};
+    }
+}
+
+static uint64_t entry_address(struct dwarf_unit *unit, const struct scope *scope, uint64_t first)
+{
+    struct entry entry;
+    if (!entry_read_at(unit, scope->offset, &entry))
+        return first;
+    struct form_value value = entry.values[ATTRIBUTE_ENTRY_PC];
+    return form_is_address(value) ? form_address(unit, value) : first + value.number;
+}
+
+void scopes_list(struct dwarf_unit *unit, source_instance_vector *instances)
+{
+    struct dwarf *dwarf = unit->file->dwarf;
+    struct scope_table table = {0};
+    AUTO(vector_deinit) layer_vector layers = {0};
+    uint64_t allowance = dwarf->allowance; /* none of these ranges is kept */
+    read_scopes(unit, &table, &layers);
+    dwarf->allowance = MAX(allowance, dwarf->allowance);
+    uint64_t entry = 0;
+    vector_for_each(layer, &layers) {
+        struct scope *scope = &table.scopes.items[layer->value];
+        if (layer == layers.items || layer[-1].value != layer->value)
+            entry = entry_address(unit, scope, layer->range.start);
+        vector_push(instances, (struct source_instance){function_of(unit, scope), layer->range,
+                                                        entry, scope->caller != NO_LAYER});
+    }
+    vector_deinit(&table.scopes);
+}
