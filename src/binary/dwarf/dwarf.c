@@ -50,7 +50,7 @@ bool dwarf_allow(struct dwarf *dwarf)
     return true;
 }
 
-struct cursor dwarf_next_unit(struct cursor *cursor, uint8_t *offset_size)
+struct cursor dwarf_take_unit(struct cursor *cursor, uint8_t *offset_size)
 {
     uint64_t length = cursor_u32(cursor);
     *offset_size = length == UINT32_MAX ? 8 : 4;
@@ -83,7 +83,7 @@ struct dwarf_file *dwarf_add_file(struct dwarf *dwarf, struct binary *binary, bo
     struct cursor cursor = dwarf_cursor(file, DWARF_INFO, 0);
     for (const uint8_t *first = cursor.next; cursor_remaining(&cursor);) {
         struct dwarf_unit unit = {.file = file, .offset = (uint64_t)(cursor.next - first)};
-        struct cursor body = dwarf_next_unit(&cursor, &unit.offset_size);
+        struct cursor body = dwarf_take_unit(&cursor, &unit.offset_size);
         if (!body.failed && !cursor_remaining(&body))
             continue; /* padding */
         if (!read_unit_header(&body, &unit)) {
@@ -175,7 +175,7 @@ static void read_listed_ranges(struct dwarf *dwarf, struct map *unlisted, layer_
     while (cursor_remaining(&cursor)) {
         const uint8_t *first = cursor.next;
         uint8_t offset_size = 0;
-        struct cursor set = dwarf_next_unit(&cursor, &offset_size);
+        struct cursor set = dwarf_take_unit(&cursor, &offset_size);
         uint16_t version = cursor_u16(&set);
         uint64_t offset = cursor_number(&set, offset_size);
         size_t address_size = cursor_u8(&set), segment_size = cursor_u8(&set);

@@ -97,7 +97,7 @@ static inline struct cursor dwarf_cursor(struct dwarf_file *file, enum dwarf_sec
 }
 
 /* Steps over a unit of any section, and gives what follows its length. */
-struct cursor dwarf_next_unit(struct cursor *cursor, uint8_t *offset_size);
+struct cursor dwarf_take_unit(struct cursor *cursor, uint8_t *offset_size);
 
 /* Warns, once. */
 void dwarf_damaged(struct dwarf *dwarf);

@@ -62,7 +62,7 @@ void line_header_read(struct dwarf_unit *unit, struct line_header *header)
         return;
     struct dwarf_unit sizes = *unit; /* the table has an offset size of its own */
     struct cursor rest = dwarf_cursor(unit->file, DWARF_LINE, unit->lines_offset);
-    struct cursor body = dwarf_next_unit(&rest, &sizes.offset_size);
+    struct cursor body = dwarf_take_unit(&rest, &sizes.offset_size);
     uint16_t version = cursor_u16(&body);
     if (version >= 5)
         cursor_u16(&body); /* the sizes of addresses and of segments */
