@@ -2,7 +2,9 @@
 
 #include "base/memory.h"
 
-enum { REMEMBERED_STACKS = 16 };
+enum {
+    REMEMBERED_STACKS = 16
+};
 
 struct known_frame {
     struct unwind_frame frame;
@@ -49,7 +51,8 @@ static bool find_code(void *context, uint64_t address, struct unwind_code *code)
     struct code_region region;
     if (!tracker_find_code(walker->tracker, walker->process, address, &region))
         return false;
-    *code = (struct unwind_code){region.start, region.end, region.bias, region.binary, region.module};
+    *code =
+        (struct unwind_code){region.start, region.end, region.bias, region.binary, region.module};
     return true;
 }
 
@@ -60,9 +63,13 @@ static stack_id add_frame(struct stack_walker *walker, stack_id caller, uint64_t
     return recording_intern_stack(walker->recording, caller, location);
 }
 
-static bool same_frame(const struct unwind_frame *a, const struct unwind_frame *b)
+/* A JIT may have put other code at the same address since. */
+static bool same_frame(const struct recording *recording, const struct unwind_frame *a,
+                       const struct unwind_frame *b)
 {
-    return a->pc == b->pc && a->bias == b->bias && a->tag == b->tag && a->is_return == b->is_return;
+    return a->pc == b->pc && a->bias == b->bias && a->tag == b->tag &&
+           a->is_return == b->is_return &&
+           recording->modules.items[a->tag].kind != MODULE_ANONYMOUS;
 }
 
 /* The stack pointer's high bits tell threads apart well enough: a clash only costs time. */
@@ -80,7 +87,8 @@ static stack_id intern_user_frames(struct stack_walker *walker, known_frame_vect
 {
     const struct unwind_frame *root = vector_last(&walker->frames);
     size_t shared = 0, most = MIN(recent->count, walker->frames.count);
-    while (shared < most && same_frame(&recent->items[shared].frame, root - shared))
+    while (shared < most &&
+           same_frame(walker->recording, &recent->items[shared].frame, root - shared))
         shared++;
     recent->count = shared;
     stack_id stack = shared ? vector_last(recent)->stack : 0;
@@ -103,7 +111,12 @@ struct walked_stack stack_walker_walk(struct stack_walker *walker, struct tracke
         struct code_finder finder = {find_code, walker};
         uint64_t stack_pointer = user->registers.values[user->arch->stack_pointer];
         walked.end = unwinder_walk(walker->unwinder, user, &finder, &walker->frames);
-        walked.stack = intern_user_frames(walker, recent_stack(walker, stack_pointer));
+        /* Within exec, the registers are still those of the program that has gone. */
+        if (kernel_count && walked.end == STACK_NO_CODE && walker->frames.count == 1 &&
+            !user->stack_size && !user->read)
+            walked.end = STACK_NO_USER_STATE;
+        else
+            walked.stack = intern_user_frames(walker, recent_stack(walker, stack_pointer));
     }
     for (size_t i = kernel_count; i-- > 0;)
         walked.stack = add_frame(walker, walked.stack, kernel[i], i > 0);

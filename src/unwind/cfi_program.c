@@ -3,7 +3,10 @@
 
 #include <dwarf.h>
 
-enum { SAVED_ROW_LIMIT = 8, OPERAND_BITS = 0x3f };
+enum {
+    SAVED_ROW_LIMIT = 8,
+    OPERAND_BITS = 0x3f
+};
 
 struct row {
     struct term cfa;
@@ -70,7 +73,7 @@ static bool run_column_instruction(struct program *program, uint8_t opcode)
                        read_factored(program, opcode == DW_CFA_offset_extended_sf));
         break;
     case DW_CFA_GNU_negative_offset_extended:
-        term = term_of(TERM_STORED, BASE_CFA, (int64_t)-(uint64_t)read_factored(program, false));
+        term = term_of(TERM_STORED, BASE_CFA, (int64_t) - (uint64_t)read_factored(program, false));
         break;
     case DW_CFA_val_offset:
     case DW_CFA_val_offset_sf:

@@ -4,7 +4,11 @@
 #include <dwarf.h>
 #include <string.h>
 
-enum { FORMAT_BITS = 0x0f, RELATIVE_BITS = 0x70, SORTED_ROW_SIZE = 8 };
+enum {
+    FORMAT_BITS = 0x0f,
+    RELATIVE_BITS = 0x70,
+    SORTED_ROW_SIZE = 8
+};
 
 void cfi_table_deinit(struct cfi_table *table)
 {

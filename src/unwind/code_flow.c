@@ -2,7 +2,10 @@
 
 #include "base/map.h"
 
-enum { SLOT_LIMIT = 24, INSTRUCTION_LIMIT = 8192 };
+enum {
+    SLOT_LIMIT = 24,
+    INSTRUCTION_LIMIT = 8192
+};
 
 struct slot {
     struct term address, value;
@@ -128,7 +131,11 @@ static void search_deinit(struct search *search)
     map_deinit(&search->seen);
 }
 
-enum outcome { PATH_GOES_ON, PATH_RETURNS, PATH_ENDS };
+enum outcome {
+    PATH_GOES_ON,
+    PATH_RETURNS,
+    PATH_ENDS
+};
 
 static enum outcome search_step(struct search *search, struct path *path)
 {
@@ -140,7 +147,8 @@ static enum outcome search_step(struct search *search, struct path *path)
     const struct instruction *instruction = &effects.instruction;
     if (instruction->kind == INSTRUCTION_RETURN || effects.is_tail_call)
         return PATH_RETURNS;
-    if (instruction->kind == INSTRUCTION_TRAP || instruction->kind == INSTRUCTION_EXCEPTION_RETURN ||
+    if (instruction->kind == INSTRUCTION_TRAP ||
+        instruction->kind == INSTRUCTION_EXCEPTION_RETURN ||
         (instruction->kind == INSTRUCTION_JUMP && instruction->indirect) ||
         (path->just_called && effects.is_padding && !search->function.end))
         return PATH_ENDS;
@@ -160,7 +168,8 @@ static enum outcome search_step(struct search *search, struct path *path)
     return PATH_GOES_ON;
 }
 
-static bool rule_at_return(const struct arch *arch, const struct path *path, struct frame_rule *rule)
+static bool rule_at_return(const struct arch *arch, const struct path *path,
+                           struct frame_rule *rule)
 {
     struct term stack = path->registers[arch->stack_pointer];
     if (path->has_called && path->pushed_since_call && term_equal(stack, path->stack_at_call))

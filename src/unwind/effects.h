@@ -16,7 +16,9 @@ struct effect {
     int64_t offset;
 };
 
-enum { EFFECT_LIMIT = 10 };
+enum {
+    EFFECT_LIMIT = 10
+};
 
 /* A call is taken to have returned, and a return has no effects. */
 struct effects {

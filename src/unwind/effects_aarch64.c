@@ -1,7 +1,10 @@
 /* Encodings are from the Arm Architecture Reference Manual, chapter C4. */
 #include "unwind/effects.h"
 
-enum { LINK = 30, SP_OR_ZERO = 31 };
+enum {
+    LINK = 30,
+    SP_OR_ZERO = 31
+};
 
 static unsigned field(uint32_t word, unsigned lowest, unsigned width)
 {
@@ -65,15 +68,15 @@ static struct transfer single_transfer(uint32_t word)
     unsigned size = field(word, 30, 2), mode = scaled ? 0 : field(word, 10, 2);
     unsigned operation = field(word, 22, 2);
     bool prefetches = size == 3 && operation == 2;
-    return (struct transfer){
-        .first = prefetches ? ARCH_NO_REGISTER : data_register(word, 0),
-        .second = ARCH_NO_REGISTER,
-        .loads = operation != 0,
-        .is_vector = field(word, 26, 1),
-        .is_word = size == 3,
-        .writes_back = mode & 1,
-        .after = mode == 1,
-        .offset = scaled ? (int64_t)field(word, 10, 12) << size : signed_field(word, 12, 9)};
+    return (struct transfer){.first = prefetches ? ARCH_NO_REGISTER : data_register(word, 0),
+                             .second = ARCH_NO_REGISTER,
+                             .loads = operation != 0,
+                             .is_vector = field(word, 26, 1),
+                             .is_word = size == 3,
+                             .writes_back = mode & 1,
+                             .after = mode == 1,
+                             .offset = scaled ? (int64_t)field(word, 10, 12) << size
+                                              : signed_field(word, 12, 9)};
 }
 
 /* Whether a data-processing instruction's destination 31 is sp rather than the zero register. */
@@ -123,8 +126,11 @@ static void describe(const struct arch *arch, const uint8_t *bytes, struct effec
 static bool signal_rule(const struct arch *arch, const uint8_t *bytes, size_t size,
                         struct frame_rule *rule)
 {
-    /* The stack pointer is at a siginfo_t and then a ucontext_t, which holds x0 to x30, sp and pc. */
-    enum { REGISTERS_OFFSET = 128 + 176 + 8 };
+    /* The stack pointer is at a siginfo_t and then a ucontext_t, which holds x0 to x30, sp and pc.
+     */
+    enum {
+        REGISTERS_OFFSET = 128 + 176 + 8
+    };
     struct cursor cursor = cursor_over(bytes, size);
     if (cursor_u32(&cursor) != 0xd2801168 || /* mov x8, #SYS_rt_sigreturn */
         cursor_u32(&cursor) != 0xd4000001)   /* svc #0 */

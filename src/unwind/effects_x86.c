@@ -18,7 +18,8 @@ static unsigned enclosing_number(const struct arch *arch, ZydisRegister name)
 /* The operand's number, if it is all of a general register. */
 static unsigned whole_register(const struct arch *arch, const ZydisDecodedOperand *operand)
 {
-    bool whole = operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->size == 8 * arch->word_size;
+    bool whole =
+        operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->size == 8 * arch->word_size;
     return whole ? enclosing_number(arch, operand->reg.value) : ARCH_NO_REGISTER;
 }
 
@@ -113,7 +114,8 @@ static void describe(const struct arch *arch, const uint8_t *bytes, struct effec
     ZydisDecoder decoder;
     ZydisDecodedInstruction decoded;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-    ZydisDecoderInit(&decoder, wide ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LONG_COMPAT_32,
+    ZydisDecoderInit(&decoder,
+                     wide ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LONG_COMPAT_32,
                      wide ? ZYDIS_STACK_WIDTH_64 : ZYDIS_STACK_WIDTH_32);
     if (ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, bytes, effects->instruction.length, &decoded,
                                            operands)))
@@ -149,7 +151,9 @@ static bool signal_rule(const struct arch *arch, const uint8_t *bytes, size_t si
     static const uint8_t short_stub[] = {0xb8, 15, 0, 0, 0, 0x0f, 0x05};
     /* The stack pointer is at a ucontext_t, whose gregs hold these and then rsp and rip. */
     static const uint8_t saved[] = {8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2};
-    enum { GREGS_OFFSET = 40 };
+    enum {
+        GREGS_OFFSET = 40
+    };
 
     if (arch->isa != ISA_X86_64 || !(starts_with(bytes, size, long_stub, sizeof(long_stub)) ||
                                      starts_with(bytes, size, short_stub, sizeof(short_stub))))

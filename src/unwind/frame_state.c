@@ -2,7 +2,10 @@
 
 #include <dwarf.h>
 
-enum { STACK_LIMIT = 32, STEP_LIMIT = 256 };
+enum {
+    STACK_LIMIT = 32,
+    STEP_LIMIT = 256
+};
 
 /* A failed read this far beyond the copy is taken to be on another stack. */
 #define SAME_STACK_DISTANCE (UINT64_C(8) << 20)

@@ -1,6 +1,9 @@
 #include "unwind/landmarks.h"
 
-enum { LONGEST_CALL = 8, STUB_INSTRUCTIONS = 32 };
+enum {
+    LONGEST_CALL = 8,
+    STUB_INSTRUCTIONS = 32
+};
 
 bool landmark_follows_call(const struct code_view *code, uint64_t address)
 {

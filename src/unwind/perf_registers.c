@@ -2,7 +2,10 @@
 
 #include <linux/perf_event.h>
 
-enum { PC = 0xfe, NONE = ARCH_NO_REGISTER };
+enum {
+    PC = 0xfe,
+    NONE = ARCH_NO_REGISTER
+};
 
 /* For each of the kernel's register numbers (asm/perf_regs.h), the DWARF number. */
 struct layout {

@@ -13,7 +13,9 @@ enum term_kind {
 };
 
 /* The canonical frame address: the caller's stack pointer. */
-enum { BASE_CFA = ARCH_REGISTER_COUNT };
+enum {
+    BASE_CFA = ARCH_REGISTER_COUNT
+};
 
 /* A value in terms of the frame's own registers. */
 struct term {
@@ -45,10 +47,11 @@ enum rule_origin {
 };
 
 enum rule_flags {
-    RULE_OUTERMOST = 1 << 0,     /* the entry of a process, thread or coroutine */
-    RULE_SIGNAL = 1 << 1,        /* the caller was interrupted, so its pc is exact */
-    RULE_FRAME_POINTER = 1 << 2, /* the frame pointer points at the caller's and the return address */
-    RULE_TRUSTED = 1 << 3,       /* the return address that it gives needs no check */
+    RULE_OUTERMOST = 1 << 0, /* the entry of a process, thread or coroutine */
+    RULE_SIGNAL = 1 << 1,    /* the caller was interrupted, so its pc is exact */
+    RULE_FRAME_POINTER =
+        1 << 2,            /* the frame pointer points at the caller's and the return address */
+    RULE_TRUSTED = 1 << 3, /* the return address that it gives needs no check */
     RULE_PLANTED = 1 << 4, /* a return address that follows no call */
 };
 

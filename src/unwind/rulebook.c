@@ -31,7 +31,7 @@ static const uint8_t *bytes_at(const void *binary, uint64_t address, size_t *ava
 static void rulebook_destroy(void *data)
 {
     struct rulebook *book = data;
-    vector_for_each (rule, &book->distinct)
+    vector_for_each(rule, &book->distinct)
         free(*rule);
     vector_deinit(&book->distinct);
     hash_index_deinit(&book->distinct_index);
@@ -95,7 +95,8 @@ static struct frame_rule *intern(struct rulebook *book, const struct frame_rule 
 }
 
 /* Go's own .debug_frame is of no use: it leaves out the frame pointer and changes of stack. */
-static struct cfi_table *find_entry(struct rulebook *book, uint64_t address, struct cfi_entry *entry)
+static struct cfi_table *find_entry(struct rulebook *book, uint64_t address,
+                                    struct cfi_entry *entry)
 {
     if (cfi_find_entry(&book->eh_frame, address, entry))
         return &book->eh_frame;
@@ -120,7 +121,8 @@ static bool find_signal_rule(const struct rulebook *book, uint64_t address, stru
 }
 
 /* The rule for a return address that the kernel or a coroutine library put there without a call. */
-static bool find_planted_rule(const struct rulebook *book, uint64_t address, struct frame_rule *rule)
+static bool find_planted_rule(const struct rulebook *book, uint64_t address,
+                              struct frame_rule *rule)
 {
     if (find_signal_rule(book, address, rule))
         return true;
@@ -163,7 +165,8 @@ static void rule_from_code(struct rulebook *book, uint64_t address, bool is_retu
         rule->flags = RULE_OUTERMOST;
         return;
     }
-    bool switches = is_go && is_return && is_one_of(symbol->name, go_switches, COUNT_OF(go_switches));
+    bool switches =
+        is_go && is_return && is_one_of(symbol->name, go_switches, COUNT_OF(go_switches));
     if (switches || !(code_rule_from_return(code, function, address, is_return, rule) ||
                       (function.end && code_rule_from_entry(code, function.start, address, rule))))
         *rule = (struct frame_rule){RULE_NONE};
@@ -180,7 +183,8 @@ static bool keeps_frame_pointer(const struct arch *arch, const struct frame_rule
                     term_of(TERM_STORED, saved->base, (int64_t)saved->offset + arch->word_size)))
         return false;
     if (saved->base == BASE_CFA)
-        return term_equal(rule->cfa, term_of(TERM_VALUE, arch->frame_pointer, -(int64_t)saved->offset));
+        return term_equal(rule->cfa,
+                          term_of(TERM_VALUE, arch->frame_pointer, -(int64_t)saved->offset));
     return saved->base == arch->frame_pointer && !saved->offset;
 }
 
@@ -248,5 +252,6 @@ bool rulebook_can_return_to(struct rulebook *book, uint64_t address)
 struct cursor rulebook_expression(const struct rulebook *book, const struct frame_rule *rule,
                                   struct term term)
 {
-    return cfi_expression(rule->origin == RULE_EH_FRAME ? &book->eh_frame : &book->debug_frame, term);
+    return cfi_expression(rule->origin == RULE_EH_FRAME ? &book->eh_frame : &book->debug_frame,
+                          term);
 }

@@ -78,12 +78,15 @@ static bool enter_frame(struct unwinder *unwinder, uint64_t pc, bool is_return)
     const struct unwind_code *code = &region->code;
     unwinder->region = *region;
     unwinder->is_return = is_return;
-    unwinder->rule = region->book ? rulebook_find(region->book, pc - code->bias, is_return) : &no_rule;
+    unwinder->rule =
+        region->book ? rulebook_find(region->book, pc - code->bias, is_return) : &no_rule;
     /* A stub that nothing called is named by its own address, not by whatever lies before it. */
     uint8_t flags = unwinder->rule->flags;
     bool is_planted = flags & (RULE_SIGNAL | RULE_PLANTED);
-    vector_push(unwinder->frames,
-                (struct unwind_frame){pc, code->bias, code->tag, is_return && !is_planted});
+    vector_push(
+        unwinder->frames,
+        (struct unwind_frame){pc, unwinder->state.registers.values[unwinder->arch->stack_pointer],
+                              code->bias, code->tag, is_return && !is_planted});
     return true;
 }
 
@@ -92,7 +95,8 @@ static bool can_return_to(struct unwinder *unwinder, uint64_t value)
 {
     uint64_t pc = code_address(unwinder->arch, value);
     const struct region *region = find_region(unwinder, pc);
-    return region && (!region->book || rulebook_can_return_to(region->book, pc - region->code.bias));
+    return region &&
+           (!region->book || rulebook_can_return_to(region->book, pc - region->code.bias));
 }
 
 static bool evaluate_expression(struct unwinder *unwinder, const struct frame_rule *rule,
@@ -134,8 +138,9 @@ static bool cfa_from_frame_pointer(struct unwinder *unwinder, const struct frame
 {
     const struct arch *arch = unwinder->arch;
     const struct term *saved = rule_find(rule, arch->frame_pointer);
-    if (frame_knows(&unwinder->state, arch->stack_pointer) || !saved || saved->kind != TERM_STORED ||
-        saved->base != BASE_CFA || !frame_register(&unwinder->state, arch->frame_pointer, cfa))
+    if (frame_knows(&unwinder->state, arch->stack_pointer) || !saved ||
+        saved->kind != TERM_STORED || saved->base != BASE_CFA ||
+        !frame_register(&unwinder->state, arch->frame_pointer, cfa))
         return false;
     *cfa -= (uint64_t)saved->offset;
     return true;
@@ -154,7 +159,8 @@ static bool apply_rule(struct unwinder *unwinder, const struct frame_rule *rule)
     const struct arch *arch = unwinder->arch;
     struct registers *registers = &unwinder->state.registers;
     uint64_t cfa = 0, pc = 0, values[ARCH_REGISTER_COUNT], known = registers->known;
-    if (!evaluate(unwinder, rule, rule->cfa, NULL, &cfa) && !cfa_from_frame_pointer(unwinder, rule, &cfa))
+    if (!evaluate(unwinder, rule, rule->cfa, NULL, &cfa) &&
+        !cfa_from_frame_pointer(unwinder, rule, &cfa))
         return false;
     if (!evaluate(unwinder, rule, rule->pc, &cfa, &pc))
         return false;
@@ -215,7 +221,8 @@ static bool step_to_entry(struct unwinder *unwinder)
     return false;
 }
 
-/* On these the frame pointer points at the caller's frame pointer, with the return address above. */
+/* On these the frame pointer points at the caller's frame pointer, with the return address above.
+ */
 static bool has_frame_records(const struct arch *arch)
 {
     return arch->isa == ISA_X86_64 || arch->isa == ISA_I386 || arch->isa == ISA_AARCH64;
@@ -231,7 +238,8 @@ static bool step_by_frame_pointer(struct unwinder *unwinder)
         frame % arch->word_size ||
         (frame - stack > LARGEST_FRAME && !(unwinder->rule->flags & RULE_FRAME_POINTER)))
         return frame_fail(state, STACK_NO_RULE);
-    if (!frame_read_word(state, frame, &next) || !frame_read_word(state, frame + arch->word_size, &pc))
+    if (!frame_read_word(state, frame, &next) ||
+        !frame_read_word(state, frame + arch->word_size, &pc))
         return false;
     if (!can_return_to(unwinder, pc))
         return frame_fail(state, STACK_NO_RULE);
@@ -347,6 +355,9 @@ enum stack_end unwinder_walk(struct unwinder *unwinder, const struct unwind_inpu
     uint64_t pc = unwinder->state.registers.pc = code_address(input->arch, input->registers.pc);
     if (enter_frame(unwinder, pc, input->pc_is_return))
         return walk(unwinder);
-    vector_push(frames, (struct unwind_frame){.pc = pc, .is_return = input->pc_is_return});
+    vector_push(frames, (struct unwind_frame){
+                            .pc = pc,
+                            .stack_pointer = input->registers.values[input->arch->stack_pointer],
+                            .is_return = input->pc_is_return});
     return STACK_NO_CODE;
 }

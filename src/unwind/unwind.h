@@ -14,7 +14,9 @@
 
 struct binary;
 
-enum { UNWIND_FRAME_LIMIT = 65536 };
+enum {
+    UNWIND_FRAME_LIMIT = 65536
+};
 
 /* A stretch of executable memory. */
 struct unwind_code {
@@ -60,8 +62,9 @@ struct unwind_input {
 };
 
 struct unwind_frame {
-    uint64_t pc;    /* at run time, without a Thumb bit or a pointer signature */
-    uint64_t bias;  /* these two are its unwind_code's, or 0 if it is in none */
+    uint64_t pc;            /* at run time, without a Thumb bit or a pointer signature */
+    uint64_t stack_pointer; /* in this frame, or in the nearest callee where that is known */
+    uint64_t bias;          /* these two are its unwind_code's, or 0 if it is in none */
     uint32_t tag;
     bool is_return; /* a return address, rather than an instruction that was interrupted */
 };

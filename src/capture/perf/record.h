@@ -1,13 +1,14 @@
 /* The records that footfall's own perf events write, taken apart. */
 #pragma once
 
-#include "recording/tracker.h"
+#include "recording/stack_walk.h"
 #include <linux/perf_event.h>
 
-/* Every event is opened with these, so every record has this layout. */
+/* Every event is opened with these, so every record has this layout. Samples taken at a frequency
+ * also have PERF_SAMPLE_PERIOD, with which a software event would ignore a fixed period. */
 #define PERF_RECORD_SAMPLE_TYPE \
     (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_CPU | \
-     PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
+     PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
 
 /* Whose record it is, and when and where it was written. */
 struct perf_origin {
@@ -21,7 +22,7 @@ struct perf_origin {
 struct perf_sample {
     struct perf_origin origin;
     uint64_t ip, period;
-    size_t size; /* of the record, less the unused part of its stack copy */
+    size_t size; /* of the record */
     bool in_kernel;
     const uint64_t *kernel_chain, *user_chain; /* leaf first, without context markers */
     size_t kernel_count, user_count;
@@ -38,9 +39,18 @@ struct perf_task {
 
 /* `record` is 8-byte aligned. Each of these is false for a record that is too short. */
 bool perf_parse_origin(const struct perf_event_header *record, struct perf_origin *origin);
-bool perf_parse_sample(const struct perf_event_header *record, struct perf_sample *sample);
+/* `period` is the event's fixed period, or 0 if it samples at a frequency. */
+bool perf_parse_sample(const struct perf_event_header *record, uint64_t period,
+                       struct perf_sample *sample);
 bool perf_parse_task(const struct perf_event_header *record, struct perf_task *task);
 bool perf_parse_name(const struct perf_event_header *record, struct perf_task *task,
                      const char **name);
 bool perf_parse_mapping(const struct perf_event_header *record, struct mapped_file *file);
 bool perf_parse_lost(const struct perf_event_header *record, uint64_t *count);
+
+/* What the unwinder needs of a sample that has user state. */
+struct unwind_input perf_sample_input(const struct perf_sample *sample);
+
+/* Its kernel and user frames. */
+struct walked_stack perf_sample_walk(const struct perf_sample *sample, struct stack_walker *walker,
+                                     struct tracked_process *process);

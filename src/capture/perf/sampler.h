@@ -10,8 +10,12 @@
  */
 #pragma once
 
+#include "capture/perf/open.h"
 #include "capture/perf/record.h"
 #include "capture/session.h"
+
+/* The part of COUNTER_LOST that was dropped by the recorder's queue rather than by the kernel. */
+#define COUNTER_LOST_IN_QUEUE "lost_in_queue"
 
 struct perf_switch {
     uint64_t time;
@@ -48,22 +52,18 @@ struct perf_sampler_options {
 /* What the kernel agreed to. */
 struct perf_sampler_facts {
     const char *event, *unit;
-    uint64_t frequency;
-    bool sees_kernel; /* else there are no samples while a thread is in the kernel */
+    uint64_t frequency, period; /* one is 0 */
+    bool sees_kernel;           /* else there are no samples while a thread is in the kernel */
 };
 
 struct perf_sampler;
 
 /* Opens the events for the request's command, pids, cgroup or machine. The request's `threads`,
- * `exclude_threads`, `raw_stack` and `deep_stacks` apply as well. */
+ * `exclude_threads`, `raw_stack` and `deep_stacks` apply as well. See perf_is_denied(). */
 MUST_CHECK struct error *perf_sampler_create(struct session *session,
                                              const struct perf_sampler_options *options,
                                              struct perf_sampler **sampler);
 void perf_sampler_destroy(struct perf_sampler *sampler);
-
-/* Whether perf_sampler_create() failed because perf_event is closed to this user altogether, so
- * that sampling in some other way is worth a try. */
-bool perf_is_denied(const struct error *error);
 
 const struct perf_sampler_facts *perf_sampler_facts(const struct perf_sampler *sampler);
 
@@ -75,6 +75,9 @@ int perf_sampler_descriptor(const struct perf_sampler *sampler);
 
 /* Delivers everything that has happened up to the time that it returns, which is about now. */
 uint64_t perf_sampler_collect(struct perf_sampler *sampler);
+
+/* In place of launch_poll(), which would take away the stops that --deep-stacks waits for. */
+bool perf_sampler_command_ended(struct perf_sampler *sampler);
 
 /* Ends sampling, delivers the rest, and has then counted all that was lost or throttled. */
 void perf_sampler_stop(struct perf_sampler *sampler);

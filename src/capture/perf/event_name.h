@@ -1,0 +1,20 @@
+/* Events by the names that perf gives them. */
+#pragma once
+
+#include "base/error.h"
+#include <linux/perf_event.h>
+
+/* Sets the type, the configuration, and whatever modifiers such as ":u" ask for. It takes the
+ * generic hardware, cache and software names, rNNN, SUBSYSTEM:TRACEPOINT, PMU/TERMS/, and, if
+ * libpfm4 is installed, the names of this CPU's own events. */
+MUST_CHECK struct error *perf_event_from_name(const char *name, struct perf_event_attr *attributes);
+
+static inline bool perf_event_is_clock(const struct perf_event_attr *attributes)
+{
+    return attributes->type == PERF_TYPE_SOFTWARE && attributes->config <= PERF_COUNT_SW_TASK_CLOCK;
+}
+
+static inline bool perf_event_is_cycles(const struct perf_event_attr *attributes)
+{
+    return attributes->type == PERF_TYPE_HARDWARE && attributes->config == PERF_COUNT_HW_CPU_CYCLES;
+}

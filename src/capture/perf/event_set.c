@@ -1,0 +1,315 @@
+#include "capture/perf/event_set.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "capture/perf/event_name.h"
+#include "capture/perf/open.h"
+#include "capture/process/cgroup.h"
+#include "capture/process/procfs.h"
+#include "capture/process/refusal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+enum {
+    SMALLEST_RING = 128 << 10,
+    USUAL_RING = 4 << 20,
+    LARGEST_RING = 16 << 20,
+    ALL_RINGS_LIMIT = 64 << 20,
+    RING_MILLISECONDS = 25, /* of samples, that a ring should hold */
+    RESCAN_LIMIT = 8,
+};
+
+static struct error *list_cpus(u32_vector *cpus)
+{
+    AUTO_FREE char *text = file_read_text("/sys/devices/system/cpu/online");
+    if (!text)
+        text = string_format("0-%ld", sysconf(_SC_NPROCESSORS_ONLN) - 1);
+    for (char *rest = text, *range = NULL; (range = strsep(&rest, ","));) {
+        unsigned long first = strtoul(range, &range, 10);
+        unsigned long last = *range == '-' ? strtoul(range + 1, NULL, 10) : first;
+        for (unsigned long cpu = first; cpu <= last && cpu <= UINT16_MAX; cpu++)
+            vector_push(cpus, (uint32_t)cpu);
+    }
+    return cpus->count ? NULL : error_create("cannot tell which CPUs this machine has");
+}
+
+static struct error *explain_open(const struct event_set *set, int number)
+{
+    struct error *error = NULL;
+    if (number == EMFILE || number == ENFILE)
+        error = error_remedy(
+            error_errno(number, "cannot open an event for each thread on each of %zu CPUs",
+                        set->cpus.count),
+            "raise the hard limit on open files (`ulimit -Hn`), or use --cgroup or -a");
+    else if (number == ENOENT || number == EOPNOTSUPP || number == ENODEV || number == EINVAL)
+        error = error_remedy(error_create("this machine cannot sample the event %s", set->name),
+                             "most virtual machines have no hardware counters; try -e cpu-clock");
+    else
+        error = error_errno(number, "cannot open the event %s", set->name);
+    error->number = number;
+    return error;
+}
+
+static struct error *explain_privilege(const char *what, int level)
+{
+    AUTO_FREE char *remedy = perf_privilege_remedy(level);
+    return error_remedy(error_create("no permission to sample %s: kernel.perf_event_paranoid is %d",
+                                     what, (int)perf_setting("perf_event_paranoid", 2)),
+                        "%s", remedy);
+}
+
+static void close_rings(struct event_set *set)
+{
+    vector_for_each(source, &set->sources) {
+        perf_ring_unmap(&source->ring);
+        close(source->descriptor);
+    }
+    set->sources.count = 0;
+}
+
+/* A ring belongs to an event of footfall's own that counts nothing, because a target's event hangs
+ * up when its thread ends. Gives 0 or an errno value. */
+static int map_rings(struct event_set *set, size_t size, size_t mark)
+{
+    struct perf_event_attr attributes;
+    perf_attributes_init(&attributes, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+    attributes.exclude_kernel = attributes.exclude_hv = attributes.watermark = 1;
+    attributes.wakeup_watermark = (uint32_t)mark;
+    vector_for_each(cpu, &set->cpus) {
+        int descriptor = perf_open(&attributes, 0, (int)*cpu, 0);
+        if (descriptor < 0 ||
+            !perf_ring_map(&vector_push(&set->sources, (struct drain_source){descriptor})->ring,
+                           descriptor, size)) {
+            int number = errno;
+            close_rings(set);
+            return number;
+        }
+    }
+    return 0;
+}
+
+static struct error *open_rings(struct event_set *set, bool prompt)
+{
+    uint64_t wanted = set->frequency
+                          ? set->frequency * PERF_LARGEST_RECORD * RING_MILLISECONDS / 1000
+                          : LARGEST_RING;
+    size_t size = USUAL_RING;
+    while (size < wanted && size < LARGEST_RING)
+        size *= 2;
+    while (size > USUAL_RING / 4 && size * set->cpus.count > ALL_RINGS_LIMIT)
+        size /= 2;
+    int number = 0;
+    for (size_t first = size; size >= SMALLEST_RING; size /= 2) {
+        /* The less time a ring holds, the earlier it must ask to be emptied. */
+        size_t mark = prompt ? PERF_LARGEST_RECORD / 2 : size / (size < wanted ? 8 : 4);
+        if (!(number = map_rings(set, size, mark))) {
+            set->rings_limited = size < first;
+            return NULL;
+        }
+        if (number != EPERM && number != ENOMEM)
+            return explain_open(set, number);
+    }
+    if (number == ENOMEM)
+        return error_errno(number, "cannot make room for samples");
+    return error_remedy(
+        error_create("the limit on locked memory leaves no room for samples, not even %d KB for "
+                     "each of %zu CPUs",
+                     SMALLEST_RING >> 10, set->cpus.count),
+        "end this user's other profilers, or raise `ulimit -l` or kernel.perf_event_mlock_kb");
+}
+
+/* Opens the event on footfall itself, on every CPU since they may differ. Gives 0 or an errno. */
+static int try_attributes(const struct event_set *set)
+{
+    size_t count = set->attributes.type == PERF_TYPE_HARDWARE ? set->cpus.count : 1;
+    for (size_t i = 0; i < count; i++) {
+        AUTO_CLOSE int descriptor = perf_open(&set->attributes, 0, (int)set->cpus.items[i], 0);
+        if (descriptor < 0)
+            return errno;
+    }
+    return 0;
+}
+
+static bool happens_only_in_kernel(const struct perf_event_attr *attributes)
+{
+    return attributes->exclude_user || attributes->type == PERF_TYPE_TRACEPOINT ||
+           (attributes->type == PERF_TYPE_SOFTWARE &&
+            (attributes->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
+             attributes->config == PERF_COUNT_SW_CPU_MIGRATIONS));
+}
+
+/* Gives up, one by one, what this user may not have or this kernel does not know. */
+static struct error *negotiate(struct event_set *set)
+{
+    struct perf_event_attr *attributes = &set->attributes;
+    for (int number = 0; (number = try_attributes(set));) {
+        bool refused = number == EACCES || number == EPERM;
+        if (refused && (attributes->exclude_kernel || happens_only_in_kernel(attributes)))
+            return explain_privilege(set->name, 1);
+        if (refused)
+            attributes->exclude_kernel = attributes->exclude_hv = set->kernel_denied = true;
+        else if (number == EINVAL && attributes->read_format & PERF_FORMAT_LOST)
+            attributes->read_format &= ~(uint64_t)PERF_FORMAT_LOST;
+        else if (number == EINVAL && attributes->build_id)
+            attributes->build_id = 0;
+        else
+            return explain_open(set, number);
+    }
+    return NULL;
+}
+
+static struct error *choose_event(struct event_set *set, const char *name,
+                                  const struct event_wish *wish)
+{
+    struct perf_event_attr *attributes = &set->attributes;
+    perf_attributes_init(attributes, 0, 0);
+    set->name = name;
+    set->kernel_denied = false;
+    TRY(perf_event_from_name(name, attributes));
+    uint64_t period = !wish->period && attributes->type == PERF_TYPE_TRACEPOINT ? 1 : wish->period;
+    uint64_t most = (uint64_t)perf_setting("perf_event_max_sample_rate", INT64_MAX);
+    set->frequency = period ? 0 : MIN(wish->frequency, most);
+    perf_attributes_set_rate(attributes, set->frequency, period);
+    attributes->read_format = PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_LOST;
+    attributes->mmap = attributes->mmap2 = attributes->build_id = 1;
+    attributes->comm = attributes->comm_exec = attributes->task = 1;
+    attributes->context_switch = wish->switches;
+    return negotiate(set);
+}
+
+int event_set_open_beside(const struct event_set *set, const struct perf_event_attr *attributes,
+                          int pid, size_t index, unsigned long flags)
+{
+    int descriptor = perf_open(attributes, pid, (int)set->cpus.items[index], flags);
+    if (descriptor < 0 ||
+        !ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, set->sources.items[index].descriptor))
+        return descriptor;
+    int number = errno;
+    close(descriptor);
+    errno = number;
+    return -1;
+}
+
+/* Gives 0 or an errno value. */
+static int open_on_every_cpu(struct event_set *set, int pid, unsigned long flags)
+{
+    for (size_t i = 0; i < set->cpus.count; i++) {
+        int descriptor = event_set_open_beside(set, &set->attributes, pid, i, flags);
+        if (descriptor < 0)
+            return errno;
+        vector_push(&set->descriptors, descriptor);
+    }
+    return 0;
+}
+
+/* Opens the threads that are not yet in `opened`. */
+static struct error *open_threads(struct event_set *set, uint32_t pid, struct map *opened)
+{
+    AUTO(vector_deinit) u32_vector tids = {0};
+    TRY(procfs_list_threads(pid, &tids));
+    vector_for_each(tid, &tids) {
+        int number = map_at(opened, *tid)->value++ ? 0 : open_on_every_cpu(set, (int)*tid, 0);
+        if (number == EACCES || number == EPERM)
+            return refusal_explain(*tid, number);
+        if (number && number != ESRCH)
+            return explain_open(set, number);
+    }
+    return NULL;
+}
+
+/* A thread that is not yet covered can start another, so this looks again until it finds none. */
+static struct error *open_processes(struct event_set *set, const u32_vector *pids)
+{
+    AUTO(map_deinit) struct map opened = {0};
+    for (unsigned scan = 0; scan < RESCAN_LIMIT; scan++) {
+        size_t before = opened.count;
+        vector_for_each(pid, pids) {
+            struct error *error = open_threads(set, *pid, &opened);
+            if (error && (!scan || error->number != ESRCH))
+                return error;
+            error_discard(error);
+        }
+        if (opened.count == before)
+            break;
+        set->may_overlap = scan > 0;
+    }
+    return set->descriptors.count ? NULL : refusal_explain(pids->items[0], ESRCH);
+}
+
+static struct error *open_cgroup(struct event_set *set, const char *name)
+{
+    TRY(cgroup_find(name, &set->cgroup_folder));
+    AUTO_CLOSE int folder = open(set->cgroup_folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int number = folder < 0 ? errno : open_on_every_cpu(set, folder, PERF_FLAG_PID_CGROUP);
+    if (folder >= 0 && (number == EACCES || number == EPERM))
+        return explain_privilege("a cgroup", 0);
+    if (folder >= 0 && (number == EBADF || number == ENOENT))
+        return error_remedy(error_create("perf_event does not know the cgroup %s", name),
+                            "name a group of the hierarchy that has the perf_event controller");
+    return number ? error_errno(number, "cannot sample the cgroup %s", name) : NULL;
+}
+
+static struct error *open_target(struct event_set *set, const struct session *session)
+{
+    const struct capture_request *request = session->request;
+    set->attributes.inherit =
+        request->target == TARGET_COMMAND || request->target == TARGET_PROCESSES;
+    set->attributes.enable_on_exec = request->target == TARGET_COMMAND;
+    if (request->target == TARGET_PROCESSES)
+        return open_processes(set, &request->pids);
+    if (request->target == TARGET_CGROUP)
+        return open_cgroup(set, request->cgroup);
+    bool machine = request->target == TARGET_MACHINE;
+    int number = open_on_every_cpu(set, machine ? -1 : session->command.pid, 0);
+    if (machine && (number == EACCES || number == EPERM))
+        return explain_privilege("the whole machine", 0);
+    return number ? explain_open(set, number) : NULL;
+}
+
+struct error *event_set_open(struct event_set *set, const struct session *session,
+                             const struct event_wish *wish)
+{
+    procfs_raise_descriptor_limit();
+    TRY(list_cpus(&set->cpus));
+    TRY(perf_check_allowed());
+    if (wish->name || error_discard(choose_event(set, "cycles", wish)))
+        TRY(choose_event(set, wish->name ? wish->name : "cpu-clock", wish));
+    TRY(open_rings(set, wish->prompt));
+    return open_target(set, session);
+}
+
+void event_set_close(struct event_set *set)
+{
+    vector_for_each(descriptor, &set->descriptors)
+        close(*descriptor);
+    close_rings(set);
+    vector_deinit(&set->descriptors);
+    vector_deinit(&set->sources);
+    vector_deinit(&set->cpus);
+    free(set->cgroup_folder);
+    *set = (struct event_set){0};
+}
+
+void event_set_enable(struct event_set *set, bool enabled)
+{
+    vector_for_each(descriptor, &set->descriptors)
+        ioctl(*descriptor, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+struct event_totals event_set_totals(const struct event_set *set)
+{
+    struct event_totals totals = {0};
+    vector_for_each(descriptor, &set->descriptors) {
+        uint64_t values[3] = {0}; /* the count, and then as read_format says */
+        if (read(*descriptor, values, sizeof(values)) > 0) {
+            totals.running_ns += values[1];
+            totals.lost += values[2];
+        }
+    }
+    return totals;
+}

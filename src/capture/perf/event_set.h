@@ -1,0 +1,49 @@
+/*
+ * The perf events that cover a target, and the one ring for each CPU that they share. A command, a
+ * cgroup or the machine needs an event for each CPU, and running processes need that for each
+ * thread. Threads and children that begin later inherit theirs.
+ */
+#pragma once
+
+#include "capture/perf/drain.h"
+#include "capture/session.h"
+
+struct event_wish {
+    const char *name; /* NULL for cycles, else cpu-clock */
+    uint64_t frequency, period;
+    bool switches;
+    bool prompt;
+};
+
+/* All zeroes is an empty set. */
+struct event_set {
+    struct perf_event_attr attributes; /* as the kernel accepted them */
+    const char *name;
+    uint64_t frequency; /* or 0 */
+    bool kernel_denied;
+    bool rings_limited; /* by the limit on locked memory */
+    /* A thread began while the events were being opened, so it may have two of them. */
+    bool may_overlap;
+    char *cgroup_folder;
+    u32_vector cpus;
+    VECTOR(struct drain_source) sources; /* one for each of `cpus` */
+    VECTOR(int) descriptors;
+};
+
+/* The set must be closed whether or not this fails. */
+MUST_CHECK struct error *event_set_open(struct event_set *set, const struct session *session,
+                                        const struct event_wish *wish);
+void event_set_close(struct event_set *set);
+
+void event_set_enable(struct event_set *set, bool enabled);
+
+/* Opens an event that writes to the ring of cpus[index]. -1, with errno set, on failure. */
+int event_set_open_beside(const struct event_set *set, const struct perf_event_attr *attributes,
+                          int pid, size_t index, unsigned long flags);
+
+struct event_totals {
+    uint64_t running_ns; /* that the target spent on a CPU */
+    uint64_t lost;       /* 0 before Linux 6.0 */
+};
+
+struct event_totals event_set_totals(const struct event_set *set);

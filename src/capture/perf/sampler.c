@@ -1,0 +1,336 @@
+#include "capture/perf/sampler.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "capture/perf/deep_stacks.h"
+#include "capture/perf/event_name.h"
+#include "capture/perf/tasks.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+
+/* With --deep-stacks, stops begin a little before they are needed. */
+enum {
+    NEARLY_TOO_DEEP = PERF_LARGEST_STACK_COPY / 4 * 3
+};
+
+struct perf_sampler {
+    struct session *session;
+    struct perf_listener listener;
+    struct perf_sampler_facts facts;
+    uint64_t asked_frequency;
+    struct event_set events;
+    struct drain *drain;
+    struct deep_stacks *deep; /* or NULL */
+    int descriptor;           /* an epoll set of those two */
+    struct perf_tasks tasks;
+    struct stack_walker *walker;
+    struct map
+        sources; /* thread and CPU -> the one event that is believed, where several overlap */
+    uint64_t seen, seen_weight, lost; /* of every thread */
+};
+
+static struct error *watch(struct perf_sampler *sampler, int descriptor)
+{
+    struct epoll_event event = {.events = EPOLLIN};
+    if (sampler->descriptor < 0 ||
+        epoll_ctl(sampler->descriptor, EPOLL_CTL_ADD, descriptor, &event))
+        return error_errno(errno, "cannot wait for samples");
+    return NULL;
+}
+
+static struct error *set_up(struct perf_sampler *sampler,
+                            const struct perf_sampler_options *options)
+{
+    struct session *session = sampler->session;
+    struct event_set *events = &sampler->events;
+    bool deep = session->request->deep_stacks;
+    struct event_wish wish = {options->event, options->frequency, options->period,
+                              .switches = options->listener.switched != NULL,
+                              .prompt = options->prompt || deep};
+    TRY(event_set_open(events, session, &wish));
+    TRY(drain_create(events->sources.items, events->sources.count,
+                     perf_fixed_period(&events->attributes), wish.prompt, &sampler->drain));
+    sampler->descriptor = epoll_create1(EPOLL_CLOEXEC);
+    TRY(watch(sampler, drain_descriptor(sampler->drain)));
+    if (deep) {
+        TRY(deep_stacks_create(session, events, &sampler->deep));
+        TRY(watch(sampler, deep_stacks_descriptor(sampler->deep)));
+    }
+    sampler->facts = (struct perf_sampler_facts){
+        .event = events->name,
+        .unit = perf_event_is_clock(&events->attributes)    ? "nanoseconds"
+                : perf_event_is_cycles(&events->attributes) ? "cycles"
+                                                            : "events",
+        .frequency = events->frequency,
+        .period = perf_fixed_period(&events->attributes),
+        .sees_kernel = !events->attributes.exclude_kernel,
+    };
+    return NULL;
+}
+
+struct error *perf_sampler_create(struct session *session,
+                                  const struct perf_sampler_options *options,
+                                  struct perf_sampler **result)
+{
+    struct perf_sampler *sampler = MEMORY_NEW(struct perf_sampler);
+    sampler->session = session;
+    sampler->listener = options->listener;
+    sampler->asked_frequency = options->frequency;
+    sampler->descriptor = -1;
+    sampler->tasks = (struct perf_tasks){session, &sampler->listener};
+    sampler->walker = stack_walker_create(session->recording, session->tracker);
+    struct error *error = set_up(sampler, options);
+    if (error)
+        perf_sampler_destroy(sampler);
+    else
+        *result = sampler;
+    return error;
+}
+
+void perf_sampler_destroy(struct perf_sampler *sampler)
+{
+    if (!sampler)
+        return;
+    deep_stacks_destroy(sampler->deep);
+    drain_destroy(sampler->drain);
+    event_set_close(&sampler->events);
+    cleanup_close(&sampler->descriptor);
+    perf_tasks_deinit(&sampler->tasks);
+    stack_walker_destroy(sampler->walker);
+    map_deinit(&sampler->sources);
+    free(sampler);
+}
+
+const struct perf_sampler_facts *perf_sampler_facts(const struct perf_sampler *sampler)
+{
+    return &sampler->facts;
+}
+
+int perf_sampler_descriptor(const struct perf_sampler *sampler)
+{
+    return sampler->descriptor;
+}
+
+struct error *perf_sampler_start(struct perf_sampler *sampler)
+{
+    struct session *session = sampler->session;
+    uint64_t frequency = sampler->facts.frequency;
+    if (frequency && frequency < sampler->asked_frequency)
+        recording_add_note(session->recording,
+                           "sampled at %s Hz, the limit in kernel.perf_event_max_sample_rate",
+                           text_count(frequency).text);
+    if (session->request->target != TARGET_COMMAND)
+        event_set_enable(&sampler->events, true);
+    if (sampler->facts.sees_kernel)
+        tracker_scan_kernel(session->tracker, session->recording->info.start_time);
+    return perf_tasks_begin(&sampler->tasks, sampler->events.cgroup_folder);
+}
+
+static bool copy_was_too_small(enum stack_end end)
+{
+    return end == STACK_COPY_ENDED || end == STACK_OTHER_STACK;
+}
+
+static struct walked_stack walk_deep(struct perf_sampler *sampler, struct tracked_process *process,
+                                     const struct perf_sample *source)
+{
+    struct unwind_input input = perf_sample_input(source);
+    deep_stacks_reach(sampler->deep, source, &input);
+    struct walked_stack walked = stack_walker_walk(sampler->walker, process, &input,
+                                                   source->kernel_chain, source->kernel_count);
+    uint64_t depth =
+        vector_last(stack_walker_frames(sampler->walker))->stack_pointer - input.stack_address;
+    deep_stacks_observe(sampler->deep, source,
+                        depth > MIN(source->stack_size, NEARLY_TOO_DEEP) ||
+                            copy_was_too_small(walked.end));
+    return walked;
+}
+
+static struct walked_stack walk(struct perf_sampler *sampler, struct tracked_process *process,
+                                const struct perf_sample *source)
+{
+    if (sampler->deep && source->arch)
+        return walk_deep(sampler, process, source);
+    return perf_sample_walk(source, sampler->walker, process);
+}
+
+static uint32_t keep_raw(const struct perf_sampler *sampler, const struct perf_sample *source)
+{
+    uint32_t wanted = sampler->session->request->raw_stack;
+    if (!wanted || !source->arch)
+        return 0;
+    struct raw_state raw = {source->arch->isa, source->registers, source->stack,
+                            MIN(source->stack_size, wanted)};
+    return recording_add_raw(sampler->session->recording, &raw);
+}
+
+static bool is_wanted(const struct perf_sampler *sampler, const struct tracked_thread *thread)
+{
+    const struct recording *recording = sampler->session->recording;
+    return capture_wants_thread(
+        sampler->session->request,
+        recording_string(recording, recording->threads.items[thread->id].name));
+}
+
+static void take_sample(struct perf_sampler *sampler, const struct perf_sample *source)
+{
+    sampler->seen++;
+    sampler->seen_weight += source->period;
+    struct tracked_thread *thread = perf_tasks_thread(&sampler->tasks, &source->origin);
+    if (!sampler->listener.sample || !is_wanted(sampler, thread))
+        return;
+    tracker_set_time(sampler->session->tracker, source->origin.time);
+    struct walked_stack walked = walk(sampler, thread->process, source);
+    struct sample sample = {
+        .time = source->origin.time,
+        .weight = source->period,
+        .count = 1,
+        .thread = thread->id,
+        .stack = walked.stack,
+        .raw = keep_raw(sampler, source),
+        .cpu = (uint16_t)source->origin.cpu,
+        .end = walked.end,
+        .flags = SAMPLE_HAS_CPU | (source->in_kernel ? SAMPLE_IN_KERNEL : 0),
+    };
+    sampler->listener.sample(sampler->listener.context, thread, &sample, source);
+}
+
+static void take_switch(struct perf_sampler *sampler, const struct perf_event_header *record,
+                        const struct perf_origin *origin)
+{
+    struct perf_switch event = {origin->time, origin->cpu,
+                                .out = record->misc & PERF_RECORD_MISC_SWITCH_OUT,
+                                .preempted = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT};
+    struct tracked_thread *thread = tracker_find_thread(sampler->session->tracker, origin->tid);
+    if (thread && sampler->listener.switched)
+        sampler->listener.switched(sampler->listener.context, thread, &event);
+}
+
+static void count_loss(struct perf_sampler *sampler, const char *counter, uint64_t count,
+                       uint64_t time)
+{
+    if (!count)
+        return;
+    recording_add_to_counter(sampler->session->recording, counter, count);
+    perf_tasks_note_loss(&sampler->tasks, time);
+    if (sampler->listener.lost)
+        sampler->listener.lost(sampler->listener.context, count, time);
+}
+
+/* Of the events that cover one thread on one CPU, the first to report is the one that counts. */
+static bool is_duplicate(struct perf_sampler *sampler, const struct perf_event_header *record,
+                         const struct perf_origin *origin)
+{
+    if (LIKELY(!sampler->events.may_overlap))
+        return false;
+    if (record->type == PERF_RECORD_EXIT) {
+        vector_for_each(cpu, &sampler->events.cpus)
+            map_remove(&sampler->sources, map_key(origin->tid, *cpu));
+        return false;
+    }
+    struct map_entry *source = map_at(&sampler->sources, map_key(origin->tid, origin->cpu));
+    if (!source->value)
+        source->value = origin->id;
+    return source->value != origin->id;
+}
+
+static void take_sample_record(struct perf_sampler *sampler, const struct perf_event_header *record)
+{
+    struct perf_sample sample;
+    if (!perf_parse_sample(record, sampler->facts.period, &sample)) {
+        count_loss(sampler, COUNTER_LOST, 1, clock_now());
+        return;
+    }
+    enum deep_role role = sampler->deep ? deep_stacks_role(sampler->deep, &sample) : DEEP_ORDINARY;
+    if (role == DEEP_STOPPING ||
+        (role == DEEP_ORDINARY && !is_duplicate(sampler, record, &sample.origin)))
+        take_sample(sampler, &sample);
+}
+
+static void take_record(void *context, const struct perf_event_header *record)
+{
+    struct perf_sampler *sampler = context;
+    struct perf_origin origin;
+    uint64_t count = 0;
+    if (record->type == PERF_RECORD_SAMPLE) {
+        take_sample_record(sampler, record);
+    } else if (!perf_parse_origin(record, &origin)) {
+        count_loss(sampler, COUNTER_LOST_RECORDS, 1, clock_now());
+    } else if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES) {
+        if (perf_parse_lost(record, &count))
+            count_loss(sampler, COUNTER_LOST, count, origin.time);
+        sampler->lost += count;
+    } else if (record->type == PERF_RECORD_THROTTLE) {
+        recording_add_to_counter(sampler->session->recording, COUNTER_THROTTLED, 1);
+    } else if (record->type == PERF_RECORD_UNTHROTTLE || is_duplicate(sampler, record, &origin)) {
+        return;
+    } else if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE) {
+        take_switch(sampler, record, &origin);
+    } else {
+        perf_tasks_take(&sampler->tasks, record, &origin);
+    }
+}
+
+uint64_t perf_sampler_collect(struct perf_sampler *sampler)
+{
+    if (sampler->deep)
+        deep_stacks_gather(sampler->deep);
+    struct drain_outcome outcome = drain_deliver(sampler->drain, take_record, sampler);
+    if (sampler->deep)
+        deep_stacks_release(sampler->deep);
+    count_loss(sampler, COUNTER_LOST, outcome.dropped_samples, outcome.time);
+    if (outcome.dropped_samples)
+        recording_add_to_counter(sampler->session->recording, COUNTER_LOST_IN_QUEUE,
+                                 outcome.dropped_samples);
+    count_loss(sampler, COUNTER_LOST_RECORDS, outcome.dropped_others, outcome.time);
+    perf_tasks_settle(&sampler->tasks, outcome.time);
+    return outcome.time;
+}
+
+bool perf_sampler_command_ended(struct perf_sampler *sampler)
+{
+    struct launch *command = &sampler->session->command;
+    if (sampler->deep && deep_stacks_is_tracing(sampler->deep, (uint32_t)command->pid))
+        return command->ended;
+    return launch_poll(command);
+}
+
+/* The time that the target ran for, less what its samples stand for. */
+static void count_unseen_time(struct perf_sampler *sampler, uint64_t running_ns)
+{
+    const struct perf_event_attr *attributes = &sampler->events.attributes;
+    struct recording *recording = sampler->session->recording;
+    uint64_t period = 0;
+    if (perf_event_is_clock(attributes) && sampler->seen)
+        period = sampler->seen_weight / sampler->seen;
+    else if (!perf_event_is_clock(attributes) &&
+             !(perf_event_is_cycles(attributes) && sampler->facts.frequency))
+        return;
+    else if (sampler->facts.frequency)
+        period = NS_PER_SECOND / sampler->facts.frequency;
+    uint64_t sampled_ns = (sampler->seen + recording_counter(recording, COUNTER_LOST)) * period;
+    if (running_ns > sampled_ns && !sampler->events.may_overlap)
+        recording_set_counter(recording, COUNTER_UNSEEN_CPU, running_ns - sampled_ns);
+}
+
+void perf_sampler_stop(struct perf_sampler *sampler)
+{
+    struct recording *recording = sampler->session->recording;
+    event_set_enable(&sampler->events, false);
+    if (sampler->deep)
+        deep_stacks_disable(sampler->deep);
+    uint64_t time = perf_sampler_collect(sampler);
+    perf_tasks_settle(&sampler->tasks, UINT64_MAX);
+    deep_stacks_destroy(TAKE(sampler->deep));
+
+    /* The kernel reports a loss only with the next record that fits. */
+    struct event_totals totals = event_set_totals(&sampler->events);
+    count_loss(sampler, COUNTER_LOST, totals.lost - MIN(totals.lost, sampler->lost), time);
+    if (sampler->events.kernel_denied)
+        count_unseen_time(sampler, totals.running_ns);
+    if (sampler->events.rings_limited && recording_counter(recording, COUNTER_LOST))
+        recording_add_note(recording, "the limit on locked memory kept the buffers for samples "
+                                      "small; raise `ulimit -l`");
+}

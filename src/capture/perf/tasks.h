@@ -1,0 +1,40 @@
+/* Keeps the tracker up to date from perf's records of threads, names and mappings. */
+#pragma once
+
+#include "capture/perf/sampler.h"
+
+struct departure {
+    uint32_t tid;
+    uint64_t time;
+};
+
+/* Set the first two fields and zero the rest. */
+struct perf_tasks {
+    struct session *session;
+    const struct perf_listener *listener;
+    /* Where whole CPUs are sampled, a thread's last samples come after the record of its exit. */
+    VECTOR(struct departure) departures;
+    struct map unmapped; /* the pids that have called exec, and have no code yet */
+    uint64_t loss_time;  /* of the last loss of records, or 0 */
+    struct map scanned;  /* pid -> when it was last scanned because of one */
+};
+
+void perf_tasks_deinit(struct perf_tasks *tasks);
+
+/* Adds what already runs. `cgroup_folder` is that of a cgroup target. */
+MUST_CHECK struct error *perf_tasks_begin(struct perf_tasks *tasks, const char *cgroup_folder);
+
+/* Takes any record but a sample. */
+void perf_tasks_take(struct perf_tasks *tasks, const struct perf_event_header *record,
+                     const struct perf_origin *origin);
+
+/* The thread that a record came from. A process that is new to the tracker is looked up in /proc.
+ */
+struct tracked_thread *perf_tasks_thread(struct perf_tasks *tasks,
+                                         const struct perf_origin *origin);
+
+/* Records were dropped, so each process is scanned again before its next sample. */
+void perf_tasks_note_loss(struct perf_tasks *tasks, uint64_t time);
+
+/* Ends the threads that exited before `time`, by enough that no sample of theirs can follow. */
+void perf_tasks_settle(struct perf_tasks *tasks, uint64_t time);
