@@ -75,7 +75,7 @@ location_id import_addressed(struct map *named, struct recording *recording,
     return recording_intern_location(recording, location.module, frame, LOCATION_NAMED);
 }
 
-static const char *unit_of_perf_event(const char *name)
+const char *import_perf_unit(const char *name)
 {
     if (strstr(name, "cpu-clock") || strstr(name, "task-clock"))
         return "nanoseconds";
@@ -93,7 +93,7 @@ struct error *import_event(struct recording *recording, const char *name, const 
             return NULL;
     if (*event == IMPORT_EVENT_LIMIT)
         return error_create("it has more than %d kinds of event", IMPORT_EVENT_LIMIT);
-    *event = recording_add_event(recording, name, unit ? unit : unit_of_perf_event(name), 0, 0);
+    *event = recording_add_event(recording, name, unit, 0, 0);
     return NULL;
 }
 
@@ -141,7 +141,7 @@ struct error *import_sample(struct recording *recording, struct import_stack sta
         return NULL;
     sample.stack = stack.id;
     sample.flags |= stack.estimated ? SAMPLE_ESTIMATED : 0;
-    sample.end = stack.cut ? STACK_COPY_ENDED : STACK_AS_IMPORTED;
+    sample.end = stack.cut ? STACK_CUT_BEFORE_IMPORT : STACK_AS_IMPORTED;
     if (!stack.id && stack.not_observed) {
         sample.end = STACK_NOT_OBSERVED;
     } else if (!stack.id && !stack.cut) {

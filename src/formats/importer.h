@@ -53,7 +53,10 @@ location_id import_named(struct recording *recording, const char *module, const 
 location_id import_addressed(struct map *named, struct recording *recording,
                              struct location location, frame_id frame);
 
-/* Finds or adds an event. A `unit` of NULL means that of the perf event of this name. */
+/* What the periods of a perf event are in: "nanoseconds", "cycles", "events". */
+const char *import_perf_unit(const char *event);
+
+/* Finds or adds an event. */
 MUST_CHECK struct error *import_event(struct recording *recording, const char *name,
                                       const char *unit, uint16_t *event);
 

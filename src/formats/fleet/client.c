@@ -21,8 +21,8 @@ enum {
 #define CURL_FUNCTIONS(X) \
     X(easy_init) \
     X(easy_cleanup) \
-    X(easy_setopt) X(easy_perform) X(easy_getinfo) X(easy_strerror) X(slist_append) \
-        X(slist_free_all)
+    X(easy_setopt) \
+    X(easy_perform) X(easy_getinfo) X(easy_strerror) X(slist_append) X(slist_free_all)
 #define DECLARE_FUNCTION(name) __typeof__(curl_##name) *(name);
 #define NAME_FUNCTION(name) {"curl_" #name, &client->curl.name},
 

@@ -154,7 +154,7 @@ static struct error *begin_sample(struct reader *reader, const struct script_hea
     if (!header->has_time)
         recording->info.flags |= RECORDING_NO_TIMES;
     const char *event = header->event.length ? string_of(reader, header->event) : "samples";
-    TRY(import_event(recording, event, header->has_period ? NULL : "samples",
+    TRY(import_event(recording, event, header->has_period ? import_perf_unit(event) : "samples",
                      &reader->sample.event));
     reader->in_sample = true;
     struct script_frame frame;

@@ -1,0 +1,219 @@
+/* perf.data: turns the kernel's records into samples and branches. */
+#include "base/text.h"
+#include "binary/kernel.h"
+#include "formats/importer.h"
+#include "formats/perf/data_stack.h"
+#include "formats/perf/data_stream.h"
+#include "formats/perf/data_tasks.h"
+#include "recording/trace_builder.h"
+
+enum {
+    MISC_DROPPED_BY_FILTER = 1 << 15,
+    BRANCHES_BETWEEN_TICKS = 1 << 16,
+    LAST_KNOWN_RECORD = 21
+};
+
+struct reader {
+    struct data_listener listener; /* first, so that one converts to the other */
+    struct recording *recording;
+    struct data_header header;
+    struct data_tasks tasks;
+    struct data_stacks stacks;
+    struct map counters; /* of groups: the last value by event id and thread */
+    uint64_t lost_in_ring, lost_samples;
+
+    struct trace_builder *builder; /* once there are branches */
+    struct map walkers;            /* by thread_id */
+    uint64_t branches_since_tick;
+};
+
+static void reader_deinit(struct reader *reader)
+{
+    if (reader->builder)
+        trace_builder_destroy(reader->builder);
+    map_deinit(&reader->walkers);
+    map_deinit(&reader->counters);
+    data_stacks_deinit(&reader->stacks);
+    data_tasks_deinit(&reader->tasks);
+    data_header_deinit(&reader->header);
+}
+
+static int recognise(const uint8_t *bytes, size_t size)
+{
+    return data_header_recognises(bytes, size) ? 100 : 0;
+}
+
+static struct trace_place place_of(struct reader *reader, struct tracked_process *process,
+                                   uint64_t address)
+{
+    struct code_region region = {0};
+    tracker_find_code(reader->tasks.tracker, process, address, &region);
+    return (struct trace_place){region.module, address - region.bias, region.bias};
+}
+
+/* A `from` of 0 is an entry from the kernel. */
+static void add_branch(struct reader *reader, const struct tracked_thread *thread, uint64_t time,
+                       struct data_branch branch)
+{
+    if (!reader->builder)
+        reader->builder = trace_builder_create(reader->recording, &(struct trace_sink_options){0});
+    struct map_entry *walker = map_at(&reader->walkers, thread->id);
+    if (!walker->pointer)
+        walker->pointer = trace_walker_open(reader->builder, thread->id);
+    struct trace_place from = place_of(reader, thread->process, branch.from);
+    trace_walker_set_time(walker->pointer, time);
+    trace_walker_branch(walker->pointer, branch.from ? &from : NULL,
+                        place_of(reader, thread->process, branch.to));
+    reader->branches_since_tick++;
+}
+
+/* Asking for a sample at every branch turns on Intel's Branch Trace Store. */
+static bool is_branch_trace(const struct data_event *event)
+{
+    return event->type == PERF_TYPE_HARDWARE &&
+           (uint32_t)event->config == PERF_COUNT_HW_BRANCH_INSTRUCTIONS && !event->has_frequency &&
+           event->period == 1 && event->sample_type & PERF_SAMPLE_ADDR;
+}
+
+static struct error *add_branches(struct reader *reader, const struct tracked_thread *thread,
+                                  const struct data_sample *sample, uint64_t time)
+{
+    if (is_branch_trace(sample->event)) {
+        bool from_kernel = sample->event->excludes_kernel && sample->ip > INT64_MAX;
+        add_branch(reader, thread, time,
+                   (struct data_branch){from_kernel ? 0 : sample->ip, sample->address});
+    } else if (!data_event_has_call_records(sample->event)) {
+        for (size_t i = cursor_remaining(&sample->branches) / DATA_BRANCH_SIZE; i--;) {
+            struct data_branch branch = data_branch_at(sample->branches, i);
+            if (branch.from || branch.to) /* else an empty slot */
+                add_branch(reader, thread, time, branch);
+        }
+    }
+    if (reader->branches_since_tick < BRANCHES_BETWEEN_TICKS)
+        return NULL;
+    reader->branches_since_tick = 0;
+    return trace_builder_tick(reader->builder);
+}
+
+/* Each member of the group that has counted since the last sample gets one, as in perf. */
+static void add_group_samples(struct reader *reader, struct data_sample *parsed,
+                              struct sample sample)
+{
+    for (uint64_t id, value; data_sample_next_counter(parsed, &id, &value);) {
+        const struct data_event *member = data_header_find_event(&reader->header, id);
+        struct map_entry *last =
+            map_at(&reader->counters, hash_pair(id, parsed->event->inherits ? parsed->tid : 0));
+        sample.weight = value - (value >= last->value ? last->value : 0);
+        last->value = value;
+        sample.event = member ? member->row : parsed->event->row;
+        if (sample.weight)
+            recording_add_sample(reader->recording, &sample);
+    }
+}
+
+static struct error *read_sample(struct reader *reader, const struct data_record *record,
+                                 uint64_t time)
+{
+    struct recording *recording = reader->recording;
+    struct data_sample parsed;
+    if (!data_sample_parse(&reader->header, record, &parsed)) {
+        recording_add_to_counter(recording, "damaged_samples", 1);
+        return NULL;
+    }
+    if (!(parsed.event->sample_type & PERF_SAMPLE_TIME))
+        recording->info.flags |= RECORDING_NO_TIMES;
+    unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    struct tracked_thread *thread = data_tasks_thread(&reader->tasks, parsed.pid, parsed.tid, time);
+    tracker_set_time(reader->tasks.tracker, time);
+    struct walked_stack walked = data_stacks_walk(&reader->stacks, thread->process, &parsed, mode);
+    struct sample sample = {
+        .time = time,
+        .count = 1,
+        .weight = parsed.period,
+        .thread = thread->id,
+        .stack = walked.stack,
+        .end = walked.end,
+        .cpu = (uint16_t)parsed.cpu,
+        .event = parsed.event->row,
+        .flags = (mode == PERF_RECORD_MISC_KERNEL ? SAMPLE_IN_KERNEL : 0) |
+                 (parsed.event->sample_type & PERF_SAMPLE_CPU ? SAMPLE_HAS_CPU : 0),
+    };
+    if (cursor_remaining(&parsed.counters) && parsed.event->read_format & PERF_FORMAT_ID)
+        add_group_samples(reader, &parsed, sample);
+    else
+        recording_add_sample(recording, &sample);
+    return add_branches(reader, thread, &parsed, time);
+}
+
+static void pass_over(struct recording *recording, uint32_t type)
+{
+    if (!recording_counter(recording, "unknown_records"))
+        recording_add_note(
+            recording,
+            "records that footfall does not know were passed over; the first is of type %u", type);
+    recording_add_to_counter(recording, "unknown_records", 1);
+}
+
+static struct error *read_record(struct data_listener *listener, const struct data_record *record,
+                                 uint64_t time)
+{
+    struct reader *reader = (struct reader *)listener;
+    struct cursor body = record->body;
+    if (record->type == PERF_RECORD_SAMPLE)
+        return read_sample(reader, record, time);
+    if (data_tasks_update(&reader->tasks, *record, time))
+        return NULL;
+    if (record->type == PERF_RECORD_LOST && cursor_bytes(&body, sizeof(uint64_t)))
+        reader->lost_in_ring += cursor_u64(&body);
+    else if (record->type == PERF_RECORD_LOST_SAMPLES && !(record->misc & MISC_DROPPED_BY_FILTER))
+        reader->lost_samples += cursor_u64(&body);
+    else if (record->type == PERF_RECORD_THROTTLE)
+        recording_add_to_counter(reader->recording, COUNTER_THROTTLED, 1);
+    else if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE)
+        recording_add_to_counter(reader->recording, "unused_context_switches", 1);
+    else if (record->type > LAST_KNOWN_RECORD)
+        pass_over(reader->recording, record->type);
+    return NULL;
+}
+
+static void describe(const struct reader *reader)
+{
+    struct recording *recording = reader->recording;
+    data_header_add_events(&reader->header);
+    /* A recent perf ends by reporting the ring's losses again, as lost samples. */
+    if (reader->lost_in_ring || reader->lost_samples)
+        recording_set_counter(recording, COUNTER_LOST,
+                              MAX(reader->lost_in_ring, reader->lost_samples));
+    uint64_t damaged = recording_counter(recording, "damaged_samples");
+    if (damaged)
+        recording_add_note(recording, "%s damaged sample%s left out", text_count(damaged).text,
+                           text_plural(damaged));
+    if (reader->header.has_date && recording->samples.count)
+        recording->info.start_date = recording->samples.items[0].time + reader->header.date_offset;
+    if (data_tasks_are_from_this_boot(&reader->tasks)) {
+        AUTO_FREE char *boot_id = kernel_boot_id();
+        recording->info.boot_id = recording_intern_string(recording, boot_id);
+    }
+}
+
+static struct error *read_data(const struct import_request *request, struct recording *recording)
+{
+    AUTO(reader_deinit) struct reader reader = {{read_record}, recording, {recording}};
+    struct cursor records;
+    TRY(data_header_read(&reader.header, request->bytes, request->size, &records));
+    data_tasks_init(&reader.tasks, &reader.header, request->binaries);
+    data_stacks_init(&reader.stacks, recording, reader.tasks.tracker);
+    struct error *error =
+        data_stream_read(&reader.header, records, request->progress, &reader.listener);
+    if (reader.builder)
+        error = error_first(error, trace_builder_finish(reader.builder));
+    TRY(error);
+    if (!reader.header.events.count)
+        return error_create("it ends before it describes any event");
+    describe(&reader);
+    return NULL;
+}
+
+static const struct importer perf_data_importer = {
+    .name = "perf.data", .recognise = recognise, .read = read_data};
+REGISTRY_ADD(importer, perf_data_importer);
