@@ -229,6 +229,17 @@ struct error *binaries_open_image(struct binaries *binaries, const char *argumen
     return NULL;
 }
 
+struct error *binaries_check_options(struct binaries *binaries)
+{
+    vector_for_each(folder, &binaries->options.symbol_directories)
+        if (access(*folder, R_OK) < 0)
+            return error_errno(errno, "cannot read %s", *folder);
+    struct image image;
+    vector_for_each(argument, &binaries->options.images)
+        TRY(binaries_open_image(binaries, *argument, &image));
+    return NULL;
+}
+
 void binaries_search_folders(struct binaries *binaries, const char *build_id, string_vector *paths)
 {
     if (!binaries->has_folders)

@@ -19,6 +19,9 @@ struct binaries *binaries_create(const struct binaries_options *options);
 void binaries_destroy(struct binaries *binaries);
 const struct binaries_options *binaries_options(const struct binaries *binaries);
 
+/* Fails if an image cannot be opened, or a folder is not there. */
+MUST_CHECK struct error *binaries_check_options(struct binaries *binaries);
+
 /* These give a binary that lasts as long as `binaries`. The second copies the bytes. For a module
  * of a recording, see recording/module_binary.h. */
 MUST_CHECK struct error *binaries_open(struct binaries *binaries, const char *path,

@@ -6,7 +6,7 @@
 #include "recording/lookup.h"
 #include "recording/namer.h"
 
-#define NO_NAMES "no names for %s: "
+#define NO_NAMES NAMING_FAILURE_PREFIX "%s: "
 
 typedef VECTOR(struct span) span_vector;
 

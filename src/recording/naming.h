@@ -4,6 +4,9 @@
 #include "binary/binaries.h"
 #include "recording/recording.h"
 
+/* How the note about a module that could not be named begins. */
+#define NAMING_FAILURE_PREFIX "no names for "
+
 struct jit_entry;
 struct jit_table;
 
