@@ -57,6 +57,7 @@ bool procfs_read_status(uint32_t tid, struct thread_status *status)
         .permitted_capabilities = strtoull(status_field(text, "CapPrm"), NULL, 16),
         .effective_capabilities = strtoull(status_field(text, "CapEff"), NULL, 16),
         .seccomp = status_number(text, "Seccomp"),
+        .sleeps = strtoull(status_field(text, "voluntary_ctxt_switches"), NULL, 10),
         .has_memory = *status_field(text, "VmSize") != '\0',
     };
     status_name(text, status->name);

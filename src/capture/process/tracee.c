@@ -64,7 +64,7 @@ static void set_registers(struct registers *registers, uint64_t pc, const uint64
 enum {
     I386_CODE_SEGMENT = 0x23,
     I386_CLOSE = 6,
-    KERNEL_ERESTARTNOHAND = 514
+    KERNEL_ERESTARTNOINTR = 513, KERNEL_ERESTARTNOHAND = 514
 };
 
 bool tracee_read_registers(uint32_t tid, struct registers *registers, enum isa *isa)
@@ -118,6 +118,11 @@ enum tracee_restart tracee_restart_call(uint32_t tid)
     return RESTART_ARRANGED;
 }
 
+bool tracee_repeat_call(uint32_t tid)
+{
+    return !ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax), (long)-KERNEL_ERESTARTNOINTR);
+}
+
 #elif defined(__aarch64__)
 
 #define SVC_INSTRUCTION 0xd4000001U
@@ -158,6 +163,11 @@ enum tracee_restart tracee_restart_call(uint32_t tid)
 {
     struct tracee_call call = tracee_read_call(tid);
     return call.number >= 0 && call.result == -EINTR ? RESTART_IMPOSSIBLE : RESTART_NOT_NEEDED;
+}
+
+bool tracee_repeat_call(uint32_t tid)
+{
+    return false;
 }
 
 #else

@@ -58,6 +58,9 @@ enum tracee_restart {
  * starts afresh. Call it at each stop that the program would not have had without footfall. */
 enum tracee_restart tracee_restart_call(uint32_t tid);
 
+/* Has the call made again from its start, whatever it returned. False on AArch64, as above. */
+bool tracee_repeat_call(uint32_t tid);
+
 /* Lets a stopped thread go, delivering `signal` unless it is 0. False if it was killed meanwhile:
  * then tracee_wait() must still reap it. */
 bool tracee_detach(uint32_t tid, int signal);
