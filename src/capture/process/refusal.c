@@ -49,7 +49,7 @@ static bool has_our_ids(const struct thread_status *status)
 }
 
 /* The kernel gives root the files in /proc of a process that is not dumpable. */
-static bool is_dumpable(uint32_t tid, const struct thread_status *status)
+bool refusal_is_dumpable(uint32_t tid, const struct thread_status *status)
 {
     char path[32];
     struct stat file;
@@ -73,7 +73,7 @@ static struct error *explain_permission(uint32_t tid, const struct thread_status
             return error_remedy(error_create("it belongs to another user or group (uid %u, gid %u)",
                                              status->uids[1], status->gids[1]),
                                 "run footfall as that user, or " GAIN_PRIVILEGE);
-        if (!is_dumpable(tid, status))
+        if (!refusal_is_dumpable(tid, status))
             return error_remedy(error_create("it is not dumpable, having changed its user or "
                                              "called prctl(PR_SET_DUMPABLE, 0)"),
                                 GAIN_PRIVILEGE);

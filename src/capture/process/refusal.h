@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/error.h"
+#include "capture/process/procfs.h"
 
 /* The cause and remedy of a failure with errno `number`: no such process, a kernel thread, another
  * owner, not dumpable, Yama, another tracer, or a sandbox. The error's number is ESRCH if the
@@ -13,6 +13,8 @@ ERROR_RESULT struct error *refusal_explain(uint32_t tid, int number);
 
 /* NULL if footfall may read the process's memory and registers. It does not disturb the process. */
 MUST_CHECK struct error *refusal_check(uint32_t pid);
+
+bool refusal_is_dumpable(uint32_t tid, const struct thread_status *status);
 
 /* kernel.yama.ptrace_scope, which is 0 on a kernel without Yama. */
 int refusal_yama_scope(void);

@@ -1,0 +1,255 @@
+#include "capture/wall/round.h"
+
+#include "base/clock.h"
+#include "capture/wall/blocked.h"
+#include "capture/wall/lock.h"
+#include "capture/wall/stops.h"
+#include "capture/wall/switch_probe.h"
+#include <errno.h>
+#include <string.h>
+
+/* A thread that sleeps on is settled this seldom, unless someone is watching the recording grow. */
+#define IDLE_SETTLING_INTERVAL (400 * NS_PER_MS)
+#define NEIGHBOUR_LIFETIME NS_PER_SECOND
+
+enum {
+    /* After a late round, a stack that may have changed meanwhile stands for this many periods. */
+    LONGEST_WEIGHT = 4,
+    /* A stack may be cut only because news of a mapping had not arrived yet. */
+    RETRIES_OF_CUT_STACK = 2,
+};
+
+/* What one round knows of one thread. */
+struct visit {
+    struct watch *watch;
+    struct watched_thread *thread;
+    enum round_kind kind;
+    uint64_t now, elapsed;
+    struct schedstat counters;
+    struct thread_stat stat;
+};
+
+static void mark_gone(struct visit *visit)
+{
+    visit->thread->gone_at = visit->now - visit->elapsed / 2;
+}
+
+/* Only a thread that has ended is dropped. Want of descriptors or memory costs it one look. */
+static void handle_failure(struct visit *visit)
+{
+    if (errno == ESRCH || errno == ENOENT)
+        mark_gone(visit);
+    else
+        recording_add_to_counter(visit->watch->recording, "failed_reads", 1);
+}
+
+static void follow_name(struct visit *visit)
+{
+    struct watch *watch = visit->watch;
+    struct watched_thread *thread = visit->thread;
+    if (!strcmp(thread->name, visit->stat.name))
+        return;
+    memcpy(thread->name, visit->stat.name, sizeof(thread->name));
+    struct tracked_thread *tracked = watch->stopper ? watch_tracked(watch, thread) : NULL;
+    if (tracked)
+        tracker_rename(watch->tracker, tracked, thread->name);
+    bool wanted = capture_wants_thread(watch->session->request, thread->name);
+    /* A new thread has its creator's name for a moment; an old one counts from its renaming. */
+    if (wanted && !thread->wanted && visit->now - thread->sheet.start > IDLE_SETTLING_INTERVAL)
+        watch_restart_clock(watch, thread, visit->now, thread->ledger.phase);
+    thread->wanted = wanted;
+}
+
+/* Without perf_event nothing reports an exec. */
+static void follow_exec(struct visit *visit)
+{
+    struct watch *watch = visit->watch;
+    struct watched_thread *thread = visit->thread;
+    uint64_t image = visit->stat.image;
+    if (!watch->stopper || !image || thread->tid != thread->pid)
+        return;
+    if (thread->image && thread->image != image && thread->id) {
+        watch_settle(watch, thread, visit->now);
+        tracker_exec(watch->tracker, thread->pid, visit->stat.name, visit->now);
+        error_discard(tracker_scan(watch->tracker, thread->pid, visit->now));
+        watch_forget_ids(watch, thread);
+    }
+    thread->image = image;
+}
+
+static bool read_stat(struct visit *visit)
+{
+    if (!thread_files_stat(&visit->thread->files, &visit->stat)) {
+        handle_failure(visit);
+        return false;
+    }
+    if (visit->stat.state == 'Z' || visit->stat.state == 'X') {
+        mark_gone(visit);
+        return false;
+    }
+    follow_exec(visit);
+    follow_name(visit);
+    return true;
+}
+
+/* The stack that was last seen in another state, if that was not long ago. */
+static struct sample neighbouring_sighting(const struct visit *visit)
+{
+    const struct account *accounts = visit->thread->ledger.accounts;
+    const struct sample *running = &accounts[STATE_RUNNING].latest,
+                        *blocked = &accounts[STATE_BLOCKED].latest;
+    const struct sample *latest = running->time > blocked->time ? running : blocked;
+    if (!latest->weight || !latest->stack || latest->time + NEIGHBOUR_LIFETIME < visit->now)
+        return (struct sample){.end = STACK_NOT_OBSERVED};
+    return (struct sample){.stack = latest->stack, .end = latest->end, .flags = SAMPLE_ESTIMATED};
+}
+
+/* Finds a stack for the time in a CPU's queue that has shown up since the last round. */
+static void sight_runnable(struct visit *visit)
+{
+    struct watched_thread *thread = visit->thread;
+    const struct standing_wait *standing = &thread->standing;
+    uint64_t queued = thread->sheet.spent[STATE_RUNNABLE] - thread->explained_runnable;
+    bool only_woken =
+        standing->sighting.weight && visit->counters.arrivals - standing->counters.arrivals <= 1;
+    if (thread->probe) {
+        switch_probe_drain(visit->watch, thread, queued);
+    } else if (visit->watch->stopper && !only_woken) {
+        return; /* the next stop will tell */
+    } else if (queued) {
+        struct sample sighting = only_woken ? standing->sighting : neighbouring_sighting(visit);
+        sighting.time = visit->now;
+        sighting.weight = queued;
+        sighting.state = STATE_RUNNABLE;
+        sighting.cause = sighting.holder = 0;
+        ledger_add_sighting(&thread->ledger, &sighting);
+    }
+    thread->explained_runnable += queued;
+}
+
+static void add_standing(struct visit *visit, uint64_t weight)
+{
+    struct watched_thread *thread = visit->thread;
+    thread->standing.sighting.time = visit->now;
+    thread->standing.sighting.weight = MAX(weight, 1);
+    ledger_add_sighting(&thread->ledger, &thread->standing.sighting);
+}
+
+static void extend_standing(struct visit *visit)
+{
+    if (visit->thread->standing.owner_address)
+        lock_update_holder(visit->watch, visit->thread);
+    add_standing(visit, visit->elapsed);
+}
+
+static void sight_blocked(struct visit *visit, bool ran, bool still)
+{
+    struct watched_thread *thread = visit->thread;
+    struct standing_wait *standing = &thread->standing;
+    unsigned retries = still ? standing->retries + 1 : 0;
+    thread->certainly_blocked = thread->sheet.spent[STATE_BLOCKED];
+    if (still && (standing->sighting.end == STACK_COMPLETE || retries > RETRIES_OF_CUT_STACK)) {
+        extend_standing(visit);
+        return;
+    }
+    if (visit->watch->running_only)
+        *standing =
+            (struct standing_wait){.sighting.state = STATE_BLOCKED, .counters = visit->counters};
+    else if (!blocked_sight(visit->watch, thread, visit->stat.state))
+        return;
+    standing->retries = retries;
+    add_standing(visit,
+                 ran ? MIN(visit->elapsed, LONGEST_WEIGHT * visit->watch->period) : visit->elapsed);
+}
+
+static void look_closely(struct visit *visit, bool ran, bool still)
+{
+    struct watch *watch = visit->watch;
+    struct watched_thread *thread = visit->thread;
+    uint64_t arrivals = visit->counters.arrivals - thread->sheet.last.arrivals;
+    /* A stop of footfall's own is no wait of the program's. */
+    bool may_be_ours = thread->stops.pending || watch->session->request->deep_stacks;
+    bool active = visit->stat.state == 'R' || (visit->stat.state == 't' && may_be_ours);
+    timesheet_update(&thread->sheet, visit->now, &visit->counters,
+                     active ? ACTIVITY_ACTIVE : ACTIVITY_BLOCKED);
+    thread->has_run |= ran || active;
+    sight_runnable(visit);
+    if (!still)
+        thread->standing.sighting.weight = 0;
+    if (!active)
+        sight_blocked(visit, ran, still);
+    if (visit->kind == ROUND_LAST)
+        return;
+    if (watch->stopper && active && !still)
+        stops_request(watch, thread, &visit->stat,
+                      MIN(visit->elapsed, LONGEST_WEIGHT * watch->period));
+    if (watch->sees_kernel && !still && (active || arrivals > 1))
+        switch_probe_open(watch, thread);
+}
+
+static bool is_due(const struct visit *visit, bool still)
+{
+    const struct session_observer *observer = visit->watch->session->observer;
+    if (visit->kind != ROUND_SETTLING)
+        return visit->kind == ROUND_LAST;
+    return !still || visit->thread->has_run || (observer && observer->tick) ||
+           visit->now - visit->thread->settled_at >= IDLE_SETTLING_INTERVAL;
+}
+
+static void visit_thread(struct visit *visit)
+{
+    struct watched_thread *thread = visit->thread;
+    bool readable = !thread->wanted || thread_files_schedstat(&thread->files, &visit->counters);
+    visit->now = clock_now();
+    visit->elapsed = visit->now - MIN(visit->now, thread->sheet.last_time);
+    if (!readable) {
+        handle_failure(visit);
+        return;
+    }
+    if (!thread->wanted) {
+        thread->sheet.last_time = visit->now;
+        if (visit->kind != ROUND_PLAIN || visit->now - thread->sheet.start < IDLE_SETTLING_INTERVAL)
+            read_stat(visit);
+        return;
+    }
+
+    const struct standing_wait *standing = &thread->standing;
+    bool ran = !schedstat_equal(&visit->counters, &thread->sheet.last);
+    bool still =
+        standing->sighting.weight && schedstat_equal(&visit->counters, &standing->counters);
+    bool due = is_due(visit, still);
+    if (still && thread->sheet.blocked && !due) {
+        timesheet_update(&thread->sheet, visit->now, &visit->counters, ACTIVITY_UNCHECKED);
+        extend_standing(visit);
+    } else if (read_stat(visit) && thread->wanted) {
+        look_closely(visit, ran, still && standing->sighting.weight);
+        if (due && visit->kind != ROUND_LAST)
+            watch_settle(visit->watch, thread, visit->now);
+    }
+}
+
+static void remove_gone(struct watch *watch, struct watched_thread *thread)
+{
+    uint32_t tid = thread->tid;
+    thread_id id = thread->id;
+    uint64_t end = thread->gone_at;
+    watch_remove(watch, thread, end);
+    struct tracked_thread *tracked = tracker_find_thread(watch->tracker, tid);
+    if (tracked && tracked->id == id)
+        tracker_exit(watch->tracker, tracked, end);
+}
+
+void round_run(struct watch *watch, enum round_kind kind)
+{
+    /* Those that the last round missed. perf_event has had its chance to say when they ended. */
+    AUTO(vector_deinit) VECTOR(struct watched_thread *) gone = {0};
+    map_for_each(entry, &watch->threads) {
+        struct visit visit = {.watch = watch, .thread = entry->pointer, .kind = kind};
+        if (!visit.thread->gone_at)
+            visit_thread(&visit);
+        else
+            vector_push(&gone, visit.thread);
+    }
+    vector_for_each(thread, &gone)
+        remove_gone(watch, *thread);
+}

@@ -1,0 +1,12 @@
+/* One round of wall-clock sampling: a look at every watched thread. */
+#pragma once
+
+#include "capture/wall/watch.h"
+
+enum round_kind {
+    ROUND_PLAIN,
+    ROUND_SETTLING, /* also writes the samples that are due */
+    ROUND_LAST,     /* looks closely at every thread, and starts nothing that takes time */
+};
+
+void round_run(struct watch *watch, enum round_kind kind);

@@ -1,0 +1,263 @@
+#include "capture/wall/stopper.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "capture/process/target_memory.h"
+#include "capture/wall/system_call.h"
+#include "capture/wall/thread_files.h"
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+
+enum {
+    MOST_WORKERS = 128,
+    WORKER_STACK_SIZE = 256 << 10,
+    RED_ZONE = 128,
+    PATIENCE_SECONDS = 1
+};
+
+struct stopper {
+    uint32_t child;
+    pthread_mutex_t lock;
+    pthread_cond_t asked;
+    struct stop *requests, *results;
+    size_t unanswered; /* stops that are asked for or under way */
+    VECTOR(pthread_t) workers;
+    size_t retired; /* workers that have left early */
+    bool closing;
+};
+
+void stop_destroy(struct stop *stop)
+{
+    error_destroy(stop->refusal);
+    buffer_deinit(&stop->stack);
+    buffer_deinit(&stop->other_bytes);
+    free(stop);
+}
+
+static void copy_state(struct stop *stop, uint32_t tid)
+{
+    if (!tracee_read_registers(tid, &stop->registers, &stop->isa))
+        return;
+    uint64_t sp = stop->registers.values[arch_of_isa(stop->isa)->stack_pointer];
+    size_t size = RED_ZONE + stop->copy_size;
+    uint8_t *room = buffer_room(&stop->stack, size);
+    stop->stack_address = sp - RED_ZONE;
+    stop->stack.size = target_memory_read(tid, stop->stack_address, room, size);
+    if (!stop->stack.size) { /* the stack has not grown that far */
+        stop->stack_address = sp;
+        stop->stack.size = target_memory_read(tid, sp, room, size - RED_ZONE);
+    }
+    if (stop->other_stack)
+        stop->other_bytes.size =
+            target_memory_read(tid, stop->other_stack, buffer_room(&stop->other_bytes, size), size);
+    stop->call = tracee_read_call(tid);
+    stop->taken = true;
+}
+
+/* Devices whose reads use nothing up, and so can be made twice. */
+static bool is_endless_device(uint32_t tid, uint64_t descriptor)
+{
+    static const char *const devices[] = {"/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"};
+    char path[64], target[16] = "";
+    snprintf(path, sizeof(path), "/proc/%u/fd/%d", tid, (int)descriptor);
+    if (readlink(path, target, sizeof(target) - 1) > 0)
+        for (size_t i = 0; i < COUNT_OF(devices); i++)
+            if (!strcmp(target, devices[i]))
+                return true;
+    return false;
+}
+
+/* Hides from the program what the stop did to its system call, as far as can be done. */
+static void mend_call(struct stop *stop, uint32_t tid)
+{
+    const struct tracee_call *call = &stop->call;
+    const char *name = system_call_name(stop->isa, call->number);
+    stop->interrupted = tracee_restart_call(tid) == RESTART_IMPOSSIBLE;
+    if (!name || call->result <= 0)
+        return;
+    bool is_random = !strcmp(name, "getrandom");
+    if ((uint64_t)call->result >= call->arguments[is_random ? 1 : 2])
+        return;
+    if (is_random || (!strcmp(name, "read") && is_endless_device(tid, call->arguments[0]))) {
+        stop->repeated = tracee_repeat_call(tid);
+        stop->interrupted = !stop->repeated;
+    } else {
+        stop->interrupted = !strcmp(name, "write") || !strcmp(name, "sendto");
+    }
+}
+
+/* Waits for this worker's only tracee, whose id changes if it calls exec. False if it is gone. A
+ * thread in an uninterruptible sleep may never stop, so here alone a worker can be cancelled. */
+static bool await_tracee(siginfo_t *event)
+{
+    pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, NULL);
+    int failed = waitid(P_ALL, 0, event, WEXITED | WSTOPPED | WNOWAIT | __WALL | __WNOTHREAD);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+    return !failed;
+}
+
+/* False if the worker is left tracing the ended command, which the session will reap. */
+static bool serve_tracee(const struct stopper *stopper, struct stop *stop)
+{
+    for (siginfo_t event; await_tracee(&event);) {
+        uint32_t tid = (uint32_t)event.si_pid;
+        if (event.si_code != CLD_TRAPPED && event.si_code != CLD_STOPPED) {
+            if (tid == stopper->child)
+                return false;
+            tracee_wait(tid); /* hands the news on to its parent */
+            break;
+        }
+        stop->stopped_at = clock_now();
+        struct tracee_stop reason = tracee_stop_of_status(W_STOPCODE(event.si_status));
+        copy_state(stop, tid);
+        if (stop->taken && reason.kind != TRACEE_JOB_STOPPED)
+            mend_call(stop, tid);
+        stop->released_at = clock_now();
+        if (tracee_detach(tid, reason.signal))
+            break;
+    }
+    return true;
+}
+
+static bool make_stop(const struct stopper *stopper, struct stop *stop)
+{
+    /* The round saw it running, but that may have been a while ago. */
+    AUTO(thread_files_deinit) struct thread_files files;
+    struct thread_stat stat;
+    thread_files_init(&files, stop->pid, stop->tid, INT32_MAX);
+    buffer_room(&stop->stack, stop->copy_size);
+    if (!thread_files_stat(&files, &stat) || stat.state != 'R')
+        return true;
+    if ((stop->refusal = tracee_seize(stop->tid, 0)))
+        return true;
+    stop->asked_at = clock_now();
+    tracee_interrupt(stop->tid);
+    return serve_tracee(stopper, stop);
+}
+
+static void destroy_cancelled(void *stop)
+{
+    stop_destroy(stop);
+}
+
+static bool make_stop_cancellably(const struct stopper *stopper, struct stop *stop)
+{
+    volatile bool may_go_on = false;
+    pthread_cleanup_push(destroy_cancelled, stop);
+    may_go_on = make_stop(stopper, stop);
+    pthread_cleanup_pop(false);
+    return may_go_on;
+}
+
+static void *work(void *argument)
+{
+    struct stopper *stopper = argument;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+    pthread_mutex_lock(&stopper->lock);
+    for (bool may_go_on = true; may_go_on && !stopper->closing;) {
+        struct stop *stop = stopper->requests;
+        if (!stop) {
+            pthread_cond_wait(&stopper->asked, &stopper->lock);
+            continue;
+        }
+        stopper->requests = stop->next;
+        pthread_mutex_unlock(&stopper->lock);
+        may_go_on = make_stop_cancellably(stopper, stop);
+        pthread_mutex_lock(&stopper->lock);
+        stop->next = stopper->results;
+        stopper->results = stop;
+        stopper->unanswered--;
+    }
+    stopper->retired++;
+    pthread_mutex_unlock(&stopper->lock);
+    return NULL;
+}
+
+static bool add_worker(struct stopper *stopper)
+{
+    pthread_t worker;
+    pthread_attr_t attributes;
+    sigset_t all;
+    sigfillset(&all);
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, WORKER_STACK_SIZE);
+    pthread_attr_setsigmask_np(&attributes, &all);
+    bool added = stopper->workers.count < MOST_WORKERS &&
+                 !pthread_create(&worker, &attributes, work, stopper);
+    pthread_attr_destroy(&attributes);
+    if (added)
+        vector_push(&stopper->workers, worker);
+    return added;
+}
+
+struct stopper *stopper_create(uint32_t child)
+{
+    struct stopper *stopper = MEMORY_NEW(struct stopper);
+    stopper->child = child;
+    pthread_mutex_init(&stopper->lock, NULL);
+    pthread_cond_init(&stopper->asked, NULL);
+    return stopper;
+}
+
+static void destroy_list(struct stop *stop)
+{
+    for (struct stop *next; stop; stop = next) {
+        next = stop->next;
+        stop_destroy(stop);
+    }
+}
+
+void stopper_destroy(struct stopper *stopper)
+{
+    if (!stopper)
+        return;
+    pthread_mutex_lock(&stopper->lock);
+    stopper->closing = true;
+    pthread_cond_broadcast(&stopper->asked);
+    pthread_mutex_unlock(&stopper->lock);
+
+    /* The kernel lets a tracee go when its tracer ends. */
+    struct timespec deadline =
+        clock_timespec(clock_read(CLOCK_REALTIME) + PATIENCE_SECONDS * NS_PER_SECOND);
+    vector_for_each(worker, &stopper->workers)
+        if (pthread_timedjoin_np(*worker, NULL, &deadline)) {
+            pthread_cancel(*worker);
+            pthread_join(*worker, NULL);
+        }
+    destroy_list(stopper->requests);
+    destroy_list(stopper->results);
+    vector_deinit(&stopper->workers);
+    pthread_cond_destroy(&stopper->asked);
+    pthread_mutex_destroy(&stopper->lock);
+    free(stopper);
+}
+
+bool stopper_ask(struct stopper *stopper, const struct stop *request)
+{
+    pthread_mutex_lock(&stopper->lock);
+    bool accepted =
+        stopper->unanswered + stopper->retired < stopper->workers.count || add_worker(stopper);
+    if (accepted) {
+        struct stop *stop = memory_copy(request, sizeof(*request));
+        stop->next = stopper->requests;
+        stopper->requests = stop;
+        stopper->unanswered++;
+    }
+    pthread_mutex_unlock(&stopper->lock);
+    if (accepted)
+        pthread_cond_signal(&stopper->asked);
+    return accepted;
+}
+
+struct stop *stopper_collect(struct stopper *stopper)
+{
+    pthread_mutex_lock(&stopper->lock);
+    struct stop *stop = stopper->results;
+    if (stop)
+        stopper->results = stop->next;
+    pthread_mutex_unlock(&stopper->lock);
+    return stop;
+}

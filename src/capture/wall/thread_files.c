@@ -1,0 +1,123 @@
+#include "capture/wall/thread_files.h"
+
+#include "base/text.h"
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+
+void thread_files_init(struct thread_files *files, uint32_t pid, uint32_t tid,
+                       int descriptor_ceiling)
+{
+    *files = (struct thread_files){pid, tid, descriptor_ceiling, {-1, -1, -1, -1}};
+}
+
+void thread_files_deinit(struct thread_files *files)
+{
+    for (size_t file = 0; file < THREAD_FILE_COUNT; file++) {
+        cleanup_close(&files->descriptors[file]);
+        files->descriptors[file] = -1;
+    }
+}
+
+static int open_file(const struct thread_files *files, enum thread_file file)
+{
+    static const char *const names[] = {"schedstat", "stat", "syscall", "stack"};
+    char path[64];
+    snprintf(path, sizeof(path), "/proc/%u/task/%u/%s", files->pid, files->tid, names[file]);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+bool thread_files_text(struct thread_files *files, enum thread_file file, char *text, size_t size)
+{
+    int descriptor =
+        files->descriptors[file] >= 0 ? files->descriptors[file] : open_file(files, file);
+    if (descriptor < 0)
+        return false;
+    ssize_t length;
+    do
+        length = pread(descriptor, text, size - 1, 0);
+    while (length < 0 && errno == EINTR);
+    if (descriptor < files->descriptor_ceiling)
+        files->descriptors[file] = descriptor;
+    else
+        close(descriptor);
+    text[MAX(length, 0)] = '\0';
+    return length >= 0;
+}
+
+/* strtoull() would be a tenth of the cost of watching an idle thread. */
+static uint64_t next_decimal(const char **text)
+{
+    uint64_t number = 0;
+    const char *next = *text;
+    for (; *next >= '0' && *next <= '9'; next++)
+        number = number * 10 + (uint64_t)(*next - '0');
+    while (*next && *next++ != ' ')
+        continue;
+    *text = next;
+    return number;
+}
+
+bool thread_files_schedstat(struct thread_files *files, struct schedstat *counters)
+{
+    char text[80];
+    const char *next = text;
+    if (!thread_files_text(files, FILE_SCHEDSTAT, text, sizeof(text)))
+        return false;
+    counters->running = next_decimal(&next);
+    counters->runnable = next_decimal(&next);
+    counters->arrivals = next_decimal(&next);
+    return true;
+}
+
+bool thread_files_stat(struct thread_files *files, struct thread_stat *stat)
+{
+    enum {
+        AFTER_STATE = 4,
+        USER_TICKS = 14,
+        KERNEL_TICKS = 15,
+        CODE_START = 26,
+        CODE_END = 27,
+        STACK_START = 28
+    }; /* proc(5) */
+    char text[1024];
+    uint64_t fields[STACK_START + 1];
+    if (!thread_files_text(files, FILE_STAT, text, sizeof(text)))
+        return false;
+    /* The name may itself hold brackets and spaces. */
+    const char *name = strchr(text, '('), *name_end = strrchr(text, ')');
+    if (!name || name_end < name || strlen(name_end) < strlen(") S ")) {
+        errno = ESRCH;
+        return false;
+    }
+    size_t length = MIN((size_t)(name_end - name - 1), sizeof(stat->name) - 1);
+    memcpy(stat->name, name + 1, length);
+    stat->name[length] = '\0';
+    stat->state = name_end[2];
+
+    const char *next = name_end + strlen(") S ");
+    for (size_t field = AFTER_STATE; field <= STACK_START; field++)
+        fields[field] = next_decimal(&next);
+    stat->user_ticks = fields[USER_TICKS];
+    stat->kernel_ticks = fields[KERNEL_TICKS];
+    bool has_image = fields[CODE_END] > 1 && fields[STACK_START];
+    stat->image = has_image ? fields[CODE_START] + fields[CODE_END] + fields[STACK_START] : 0;
+    return true;
+}
+
+bool thread_files_kernel_entry(struct thread_files *files, struct kernel_entry *entry)
+{
+    char text[256], *next;
+    if (!thread_files_text(files, FILE_SYSCALL, text, sizeof(text)))
+        return false;
+    if (text_starts_with(text, "running")) {
+        errno = EAGAIN;
+        return false;
+    }
+    *entry = (struct kernel_entry){.number = strtoll(text, &next, 10)};
+    for (size_t i = 0; entry->number >= 0 && i < COUNT_OF(entry->arguments); i++)
+        entry->arguments[i] = strtoull(next, &next, 16);
+    entry->sp = strtoull(next, &next, 16);
+    entry->pc = strtoull(next, &next, 16);
+    return true;
+}

@@ -1,0 +1,50 @@
+/*
+ * The files in /proc that show what a thread is doing without disturbing it. Each costs a
+ * microsecond or two to read and five times that to open, so they stay open while descriptors last.
+ */
+#pragma once
+
+#include "capture/process/procfs.h"
+#include "capture/wall/timesheet.h"
+
+enum thread_file {
+    FILE_SCHEDSTAT,
+    FILE_STAT,
+    FILE_SYSCALL,
+    FILE_KERNEL_STACK,
+    THREAD_FILE_COUNT
+};
+
+struct thread_files {
+    uint32_t pid, tid;
+    int descriptor_ceiling; /* a descriptor at or above this is closed after use */
+    int descriptors[THREAD_FILE_COUNT];
+};
+
+void thread_files_init(struct thread_files *files, uint32_t pid, uint32_t tid,
+                       int descriptor_ceiling);
+void thread_files_deinit(struct thread_files *files);
+
+/* Each of these is false, with errno set, on failure: ESRCH or ENOENT once the thread is gone. */
+bool thread_files_text(struct thread_files *files, enum thread_file file, char *text, size_t size);
+bool thread_files_schedstat(struct thread_files *files, struct schedstat *counters);
+
+struct thread_stat {
+    char name[THREAD_NAME_SIZE];
+    char state; /* R, S, D, T, t, Z, ... */
+    uint64_t user_ticks, kernel_ticks;
+    uint64_t
+        image; /* where the program and its stack lie: it changes at exec, and is 0 during it */
+};
+
+bool thread_files_stat(struct thread_files *files, struct thread_stat *stat);
+
+/* Where a blocked thread entered the kernel. */
+struct kernel_entry {
+    int64_t number; /* of the system call; negative for a fault or an interrupt */
+    uint64_t arguments[6];
+    uint64_t sp, pc;
+};
+
+/* Fails with EAGAIN if the thread is not blocked. */
+bool thread_files_kernel_entry(struct thread_files *files, struct kernel_entry *entry);

@@ -1,0 +1,80 @@
+#include "capture/wall/timesheet.h"
+
+#include "base/clock.h"
+
+/* Longer than any scheduler tick: an active thread that is silent for this long is queued. */
+#define LONGEST_TICK (12 * NS_PER_MS)
+
+static uint64_t excess(uint64_t amount, uint64_t floor)
+{
+    return amount > floor ? amount - floor : 0;
+}
+
+static void raise_to(uint64_t *total, uint64_t value)
+{
+    *total = MAX(*total, value);
+}
+
+void timesheet_init(struct timesheet *sheet, uint64_t start, const struct schedstat *base)
+{
+    *sheet = (struct timesheet){
+        .start = start, .base = *base, .last = *base, .last_time = start, .counted_until = start};
+}
+
+void timesheet_update(struct timesheet *sheet, uint64_t now, const struct schedstat *counters,
+                      enum activity activity)
+{
+    if (!schedstat_equal(counters, &sheet->last)) {
+        raise_to(&sheet->counted_until, sheet->last_time);
+        sheet->silent_since = 0;
+    }
+    sheet->last = *counters;
+    sheet->last_time = now;
+    if (activity != ACTIVITY_UNCHECKED)
+        sheet->blocked = activity == ACTIVITY_BLOCKED;
+    if (activity == ACTIVITY_BLOCKED) {
+        sheet->counted_until = now;
+        sheet->silent_since = 0;
+    } else if (activity == ACTIVITY_ACTIVE && !sheet->silent_since) {
+        sheet->silent_since = now;
+    }
+
+    uint64_t running = excess(counters->running, sheet->base.running) + sheet->stolen;
+    uint64_t runnable = excess(counters->runnable, sheet->base.runnable);
+    uint64_t queued = sheet->silent_since ? excess(now, sheet->silent_since + LONGEST_TICK) : 0;
+    raise_to(&sheet->spent[STATE_RUNNING], running);
+    raise_to(&sheet->spent[STATE_RUNNABLE], runnable + queued);
+    raise_to(&sheet->spent[STATE_BLOCKED],
+             excess(sheet->counted_until, sheet->start + running + runnable));
+}
+
+void timesheet_saw_running(struct timesheet *sheet, uint64_t time)
+{
+    if (sheet->silent_since)
+        raise_to(&sheet->silent_since, time);
+}
+
+void timesheet_deny_blocked(struct timesheet *sheet, uint64_t true_total)
+{
+    uint64_t stolen = excess(sheet->spent[STATE_BLOCKED], true_total);
+    sheet->stolen += stolen;
+    sheet->spent[STATE_BLOCKED] -= stolen;
+    sheet->spent[STATE_RUNNING] += stolen;
+}
+
+void timesheet_close(struct timesheet *sheet, uint64_t end)
+{
+    uint64_t *spent = sheet->spent;
+    uint64_t active = spent[STATE_RUNNING] + spent[STATE_RUNNABLE];
+    uint64_t rest = excess(end, sheet->start + active + spent[STATE_BLOCKED]);
+    if (sheet->blocked) {
+        spent[STATE_BLOCKED] += rest;
+        return;
+    }
+    double queued_share = active ? (double)spent[STATE_RUNNABLE] / (double)active : 0;
+    if (sheet->silent_since && sheet->last_time > sheet->silent_since + LONGEST_TICK)
+        queued_share = 1;
+    uint64_t queued = MIN(rest, (uint64_t)((double)rest * queued_share));
+    spent[STATE_RUNNABLE] += queued;
+    spent[STATE_RUNNING] += rest - queued;
+}

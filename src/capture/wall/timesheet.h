@@ -1,0 +1,52 @@
+/*
+ * How long a thread has been running, runnable and blocked, measured and not sampled. The scheduler
+ * counts the first two, and the third is what is left of the thread's life. The counters lag: time
+ * on a CPU shows at the next tick or switch, and time in a queue only when the wait is over. So
+ * time counts as blocked only once it is certain that they will not claim it.
+ */
+#pragma once
+
+#include "recording/rows.h"
+
+/* /proc/PID/task/TID/schedstat. While it stays the same, the thread has not run. */
+struct schedstat {
+    uint64_t running, runnable; /* ns */
+    uint64_t arrivals;          /* on a CPU */
+};
+
+static inline bool schedstat_equal(const struct schedstat *a, const struct schedstat *b)
+{
+    return a->running == b->running && a->runnable == b->runnable && a->arrivals == b->arrivals;
+}
+
+enum activity {
+    ACTIVITY_UNCHECKED, /* as at the last reading, unless it has been woken and is still queued */
+    ACTIVITY_BLOCKED,
+    ACTIVITY_ACTIVE, /* on a CPU or in its queue */
+};
+
+struct timesheet {
+    uint64_t spent[STATE_COUNT]; /* ns since `start`; none ever goes down */
+    uint64_t start;
+    struct schedstat base, last; /* at `start` and at `last_time` */
+    uint64_t last_time;
+    uint64_t counted_until; /* the counters hold all that happened before this */
+    uint64_t silent_since;  /* it has been active since then with no sign of a CPU; or 0 */
+    uint64_t stolen;        /* see timesheet_deny_blocked() */
+    bool blocked;           /* when last checked */
+};
+
+void timesheet_init(struct timesheet *sheet, uint64_t start, const struct schedstat *base);
+
+void timesheet_update(struct timesheet *sheet, uint64_t now, const struct schedstat *counters,
+                      enum activity activity);
+
+/* The thread was on a CPU at this time, which on a tickless CPU the counters may not show. */
+void timesheet_saw_running(struct timesheet *sheet, uint64_t time);
+
+/* The thread never blocked after `spent[STATE_BLOCKED]` was `true_total`. The excess went to
+ * interrupts or to the hypervisor while the thread had its CPU, and becomes running time. */
+void timesheet_deny_blocked(struct timesheet *sheet, uint64_t true_total);
+
+/* Gives the time since the last reading to the state that the thread was then in. */
+void timesheet_close(struct timesheet *sheet, uint64_t end);

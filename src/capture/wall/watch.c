@@ -1,0 +1,212 @@
+#include "capture/wall/watch.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "capture/wall/switch_probe.h"
+#include <errno.h>
+#include <stdio.h>
+
+enum {
+    REFRESH_TIME_SHARE = 20
+}; /* reading a process's mappings takes one part in this many */
+
+static uint64_t count_sleeps(const struct watched_thread *thread)
+{
+    struct thread_status status;
+    return procfs_read_status(thread->tid, &status) ? status.sleeps : UINT64_MAX;
+}
+
+static void start_accounts(struct watch *watch, struct watched_thread *thread, uint64_t start,
+                           uint64_t phase, const struct schedstat *base)
+{
+    timesheet_init(&thread->sheet, start, base);
+    ledger_deinit(&thread->ledger);
+    thread->ledger = (struct ledger){
+        .period = watch->period,
+        .start = start,
+        .phase = phase,
+        .seed = hash_number(++watch->seed),
+        .kernel_hidden = watch->sampler && !watch->sees_kernel,
+    };
+    thread->settled_at = start;
+    thread->explained_runnable = thread->certainly_blocked = 0;
+    thread->standing = (struct standing_wait){0};
+}
+
+void watch_restart_clock(struct watch *watch, struct watched_thread *thread, uint64_t start,
+                         uint64_t phase)
+{
+    struct schedstat counters = thread->sheet.last;
+    thread_files_schedstat(&thread->files, &counters);
+    start_accounts(watch, thread, start, phase, &counters);
+}
+
+struct watched_thread *watch_add(struct watch *watch, uint32_t pid, uint32_t tid, uint64_t start)
+{
+    struct thread_status status = {.inner_tid = tid};
+    bool alive = procfs_read_status(tid, &status) && status.has_memory;
+    /* perf_event may tell of a thread that has come and gone since the last round. */
+    const struct tracked_thread *tracked = tracker_find_thread(watch->tracker, tid);
+    if (!alive && !(start && tracked && watch->sampler))
+        return NULL;
+
+    struct watched_thread *thread = MEMORY_NEW(struct watched_thread);
+    *thread = (struct watched_thread){.pid = pid,
+                                      .tid = tid,
+                                      .inner_tid = status.inner_tid,
+                                      .id = tracked ? tracked->id : 0,
+                                      .sleeps = status.sleeps};
+    snprintf(thread->name, sizeof(thread->name), "%s", status.name);
+    thread->wanted = capture_wants_thread(watch->session->request, thread->name);
+    thread_files_init(&thread->files, pid, tid, watch->descriptor_ceiling);
+    map_at(&watch->threads, tid)->pointer = thread;
+
+    /* A new thread's counters began at 0, unless they say that it is older than `start`. */
+    struct schedstat base = {0};
+    thread_files_schedstat(&thread->files, &base);
+    uint64_t now = clock_now();
+    if (start && base.running + base.runnable <= now - MIN(start, now))
+        base = (struct schedstat){0};
+    start_accounts(watch, thread, start ? start : now, hash_number(++watch->seed) % watch->period,
+                   &base);
+    return thread;
+}
+
+struct tracked_thread *watch_tracked(struct watch *watch, struct watched_thread *thread)
+{
+    struct tracked_thread *tracked = tracker_find_thread(watch->tracker, thread->tid);
+    if (!tracked && !thread->id && !thread->gone_at) {
+        bool is_new_process = !tracker_find_process(watch->tracker, thread->pid);
+        tracked = tracker_thread(watch->tracker, thread->pid, thread->tid, thread->sheet.start);
+        tracker_rename(watch->tracker, tracked, thread->name);
+        if (is_new_process)
+            error_discard(tracker_scan(watch->tracker, thread->pid, thread->sheet.start));
+        tracked = tracker_find_thread(watch->tracker, thread->tid);
+    }
+    if (tracked)
+        thread->id = tracked->id;
+    return tracked;
+}
+
+void watch_forget_ids(struct watch *watch, struct watched_thread *thread)
+{
+    const struct tracked_thread *tracked = tracker_find_thread(watch->tracker, thread->tid);
+    thread->id = tracked ? tracked->id : 0;
+    thread->standing = (struct standing_wait){0};
+    thread->known_wait_count = 0;
+    ledger_forget_sightings(&thread->ledger);
+    if (thread->probe)
+        switch_probe_forget_ids(thread->probe);
+}
+
+/* Time that the counters leave over, with no sighting of the thread asleep, may have gone to
+ * interrupts or the hypervisor. It did if the thread never slept, footfall's own stops aside. */
+static void audit_blocked_time(struct watch *watch, struct watched_thread *thread, bool last)
+{
+    const struct account *account = &thread->ledger.accounts[STATE_BLOCKED];
+    uint64_t blocked = thread->sheet.spent[STATE_BLOCKED];
+    uint64_t certain = MAX(thread->certainly_blocked, account->written * watch->period);
+    if (blocked <= certain + (last ? 0 : watch->period))
+        return;
+    uint64_t sleeps = count_sleeps(thread) - thread->stops.count;
+    if (sleeps <= thread->sleeps + thread->stops.pending)
+        timesheet_deny_blocked(&thread->sheet, certain);
+    thread->sleeps = sleeps;
+    thread->certainly_blocked = thread->sheet.spent[STATE_BLOCKED];
+}
+
+static void write_samples(struct watch *watch, struct watched_thread *thread, uint64_t now,
+                          bool last)
+{
+    watch->samples.count = 0;
+    ledger_settle(&thread->ledger, thread->sheet.spent, now, last, &watch->samples);
+    vector_for_each(sample, &watch->samples) {
+        sample->thread = thread->id;
+        if (!watch->running_only || sample->state == STATE_RUNNING)
+            recording_add_sample(watch->recording, sample);
+    }
+}
+
+void watch_settle(struct watch *watch, struct watched_thread *thread, uint64_t now)
+{
+    if (!thread->id)
+        watch_tracked(watch, thread);
+    if (!thread->wanted || !thread->id)
+        return;
+    audit_blocked_time(watch, thread, false);
+    write_samples(watch, thread, now, false);
+    thread->settled_at = now;
+    thread->has_run = false;
+}
+
+void watch_remove(struct watch *watch, struct watched_thread *thread, uint64_t end)
+{
+    if (thread->id &&
+        capture_wants_thread(
+            watch->session->request,
+            recording_string(watch->recording, watch->recording->threads.items[thread->id].name))) {
+        audit_blocked_time(watch, thread, true);
+        timesheet_close(&thread->sheet, end);
+        write_samples(watch, thread, end, true);
+    }
+    switch_probe_close(watch, thread);
+    map_remove(&watch->threads, thread->tid);
+    if (thread->tid == thread->pid)
+        map_remove(&watch->refreshed, thread->pid);
+    ledger_deinit(&thread->ledger);
+    thread_files_deinit(&thread->files);
+    free(thread);
+}
+
+bool watch_refresh_mappings(struct watch *watch, uint32_t pid)
+{
+    uint64_t now = clock_now(), work = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    if (now < map_value(&watch->refreshed, pid))
+        return false;
+    bool failed = error_discard(tracker_scan(watch->tracker, pid, now));
+    work = clock_read(CLOCK_THREAD_CPUTIME_ID) - work;
+    map_at(&watch->refreshed, pid)->value = now + work * REFRESH_TIME_SHARE;
+    return !failed;
+}
+
+struct walked_stack watch_walk(struct watch *watch, struct tracked_process *process,
+                               const struct unwind_input *input)
+{
+    uint32_t pid = process->pid;
+    struct code_region region;
+    struct walked_stack walked = stack_walker_walk(watch->walker, process, input, NULL, 0);
+    if (watch->sampler || walked.end == STACK_COMPLETE)
+        return walked;
+    uint64_t outermost = vector_last(stack_walker_frames(watch->walker))->pc;
+    if (walked.end != STACK_NO_CODE &&
+        tracker_find_code(watch->tracker, process, outermost, &region))
+        return walked;
+    if (watch_refresh_mappings(watch, pid) && (process = tracker_find_process(watch->tracker, pid)))
+        walked = stack_walker_walk(watch->walker, process, input, NULL, 0);
+    return walked;
+}
+
+uint32_t watch_keep_raw(struct watch *watch, const struct unwind_input *input)
+{
+    uint32_t wanted = watch->session->request->raw_stack;
+    uint64_t below = input->registers.values[input->arch->stack_pointer] - input->stack_address;
+    if (!wanted || below >= input->stack_size)
+        return 0;
+    struct raw_state raw = {input->arch->isa, input->registers, input->stack + below,
+                            MIN(wanted, input->stack_size - below)};
+    return recording_add_raw(watch->recording, &raw);
+}
+
+void watch_note_refusal(struct watch *watch, const struct error *refusal)
+{
+    enum {
+        MOST_NOTES = 20
+    };
+    if (refusal->number == ESRCH || watch->recording->notes.count >= MOST_NOTES)
+        return;
+    AUTO_FREE char *text =
+        string_format("stacks are missing: %s%s%s", refusal->message, refusal->remedy ? "; " : "",
+                      refusal->remedy ? refusal->remedy : "");
+    if (recording_add_note(watch->recording, "%s", text))
+        progress_notice(watch->session->progress, "%s", text);
+}

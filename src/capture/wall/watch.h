@@ -1,0 +1,121 @@
+/*
+ * Wall-clock sampling. In each round every thread's scheduler counters are read from /proc, which
+ * measures its time in each state (timesheet.h). Stacks are sighted in a different way for each:
+ *
+ *     blocked   read from its memory while it sleeps (blocked.h)
+ *     running   perf_event's timer, or where that is denied a brief stop (stops.h)
+ *     runnable  the stack that it was woken with, or was switched out with (switch_probe.h)
+ *
+ * The ledger then shares each state's time among its sightings (ledger.h). This header is the state
+ * that those parts share.
+ */
+#pragma once
+
+#include "capture/session.h"
+#include "capture/wall/ledger.h"
+#include "capture/wall/thread_files.h"
+#include "recording/stack_walk.h"
+
+/* A stack that a thread is known to have had when it blocked at this place. */
+struct known_wait {
+    uint64_t sp, pc;
+    struct walked_stack stack;
+};
+
+/* What holds for as long as a blocked thread does not run. */
+struct standing_wait {
+    struct sample sighting; /* its weight is 0 if there is none */
+    struct schedstat counters;
+    uint64_t owner_address; /* where its lock records the holder, or 0 */
+    unsigned retries;       /* of a stack that came out cut */
+};
+
+/* What stops.c keeps for a thread. */
+struct stop_history {
+    bool pending, refused;
+    uint64_t count;
+    uint64_t spared_until, spared_for;
+    size_t copy_size;
+    uint64_t other_stack;
+    uint64_t user_ticks, kernel_ticks, bytes, transfers; /* when its work was last judged */
+    bool in_long_calls;
+};
+
+struct watched_thread {
+    uint32_t pid, tid, inner_tid;
+    thread_id id; /* none until the tracker knows it */
+    char name[THREAD_NAME_SIZE];
+    bool wanted;
+    uint64_t image;   /* see thread_stat */
+    uint64_t gone_at; /* or 0 */
+    struct thread_files files;
+
+    struct timesheet sheet;
+    struct ledger ledger;
+    uint64_t settled_at;
+    bool has_run;                /* since then */
+    uint64_t explained_runnable; /* the part of its runnable time that sightings were made for */
+    uint64_t sleeps, certainly_blocked; /* voluntary switches, and blocked ns, at the last audit */
+
+    struct standing_wait standing;
+    struct known_wait known_waits[8];
+    size_t known_wait_count; /* ever added: the oldest is overwritten */
+    size_t copy_size;
+
+    struct switch_probe *probe;
+    bool shuns_probe;
+    struct stop_history stops;
+};
+
+struct watch {
+    struct session *session;
+    struct recording *recording;
+    struct tracker *tracker;
+    uint64_t period; /* ns */
+    uint64_t seed;
+    bool running_only; /* --cpu */
+    bool sees_kernel;  /* perf_event does */
+    int descriptor_ceiling;
+
+    struct map threads; /* tid -> struct watched_thread */
+    struct stack_walker *walker;
+    struct perf_sampler *sampler; /* either this */
+    struct stopper *stopper;      /* or this */
+    struct blocked_reader *blocked;
+    size_t probe_count;
+    void *record_room;    /* for the probes */
+    struct map refreshed; /* pid -> when its mappings may next be read from /proc */
+    sample_vector samples;
+};
+
+/* Begins to watch a thread that is not yet watched. `start` is when it was created, or 0 to count
+ * from now. NULL if it has ended. */
+struct watched_thread *watch_add(struct watch *watch, uint32_t pid, uint32_t tid, uint64_t start);
+/* Writes the thread's last samples and frees it. */
+void watch_remove(struct watch *watch, struct watched_thread *thread, uint64_t end);
+
+/* Counts the thread's time afresh from `start`, which is about now. */
+void watch_restart_clock(struct watch *watch, struct watched_thread *thread, uint64_t start,
+                         uint64_t phase);
+
+/* The thread as the tracker has it, which is told of it if need be. NULL if it has ended. */
+struct tracked_thread *watch_tracked(struct watch *watch, struct watched_thread *thread);
+
+/* Forgets the ids that a thread holds, after exec or recording_clear(). */
+void watch_forget_ids(struct watch *watch, struct watched_thread *thread);
+
+/* Writes the samples that are due. */
+void watch_settle(struct watch *watch, struct watched_thread *thread, uint64_t now);
+
+/* Reads a process's mappings again, unless that has taken too much time of late. */
+bool watch_refresh_mappings(struct watch *watch, uint32_t pid);
+
+/* Walks a stack, once more with fresh mappings if it leads outside those that are known. */
+struct walked_stack watch_walk(struct watch *watch, struct tracked_process *process,
+                               const struct unwind_input *input);
+
+/* Keeps registers and stack bytes if --raw-stack asks for them, and gives the row or 0. */
+uint32_t watch_keep_raw(struct watch *watch, const struct unwind_input *input);
+
+/* Tells the user once, now and in the recording, why a process's stacks cannot be seen. */
+void watch_note_refusal(struct watch *watch, const struct error *refusal);

@@ -1,0 +1,55 @@
+#include "view/text/waits.h"
+#include "cli/viewing.h"
+
+enum {
+    DEFAULT_LIMIT = 10
+};
+
+static const struct option_spec options[] = {
+    {"limit", 0, OPTION_NUMBER, "N",
+     "Show N causes and N stacks; 0 for all. Default 10, or 0 with --json."},
+    {"kernel", 0, OPTION_FLAG, NULL,
+     "Show all of a stack's kernel frames, not only the innermost."},
+    JSON_OPTION,
+    {0},
+};
+
+static struct error *show_waits(struct invocation *invocation, const struct subject *subject,
+                                const struct output *output)
+{
+    const struct recording *recording = subject->recording;
+    bool has_states =
+        recording->info.mode == MODE_WALL && !(recording->info.flags & RECORDING_IMPORTED);
+    if (!has_states && !recording->totals.by_state[STATE_BLOCKED])
+        return error_remedy(
+            error_create("%s does not say when threads were blocked", subject->name),
+            "record with `footfall record --wall`");
+    AUTO(waits_deinit) struct waits waits;
+    waits_compute(subject->recording, subject->filter, option_given(invocation, "kernel"), &waits);
+    waits_print(output, subject, &waits,
+                option_number(invocation, "limit", output->json ? 0 : DEFAULT_LIMIT));
+    return NULL;
+}
+
+static struct error *run_waits(struct invocation *invocation)
+{
+    return viewing_run(invocation, show_waits);
+}
+
+static const struct command waits_command = {
+    .name = "waits",
+    .section = SECTION_VIEW,
+    .summary = "Blocked time by stack and cause",
+    .usage = "[OPTION...] [FILE...]",
+    .description =
+        "Ranks the time that threads were blocked: first by what they waited for, such as "
+        "a lock, a file, a socket or a sleep, and then by the stack at which they did. "
+        "It needs a recording made with --wall.",
+    .groups = {{"Options", options}, FILTER_OPTIONS},
+    .examples = {{"footfall waits --threads worker", "What do the workers wait for?"},
+                 {"footfall waits --focus handle_request", "Only waits that hold up a request."},
+                 {"footfall waits --ignore 'epoll_wait|nanosleep'", "Leave out idle threads."}},
+    .shows_caveats = true,
+    .run = run_waits,
+};
+REGISTRY_ADD(command, waits_command);
