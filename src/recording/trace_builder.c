@@ -274,15 +274,9 @@ static struct trace_place likely_next(const struct trace_walker *walker,
     return direct ? place_in(walker, shape, last->target) : (struct trace_place){0};
 }
 
-void trace_walker_cut(struct trace_walker *walker, uint32_t instructions,
-                      const struct trace_place *next, uint64_t stack_pointer)
+static void cut_open_piece(struct trace_walker *walker, uint32_t instructions,
+                           const struct trace_place *next, uint64_t stack_pointer)
 {
-    walker->interrupted_stack_pointer = stack_pointer;
-    if (!walker->is_open) {
-        if (next)
-            trace_stream_cut(walker->stream, 0, 0, NULL, *next);
-        return;
-    }
     const struct trace_builder *builder = walker->builder;
     uint32_t piece = open_piece(walker);
     const struct piece_shape shape = builder->shapes.items[piece];
@@ -307,6 +301,23 @@ void trace_walker_cut(struct trace_walker *walker, uint32_t instructions,
                      MIN(instructions, shape.count), stack_pointer ? &slot : NULL, place);
 }
 
+void trace_walker_cut(struct trace_walker *walker, uint32_t instructions,
+                      const struct trace_place *next, uint64_t stack_pointer)
+{
+    bool needs_place = !walker->is_open || walker->entry;
+    if (walker->is_open)
+        cut_open_piece(walker, instructions, walker->entry ? NULL : next, stack_pointer);
+    if (walker->entry) { /* no piece came of it, but it still acts on the call stack */
+        trace_stream_enter(walker->stream,
+                           &(struct trace_arrival){walker->entry, 0, walker->time, stack_pointer,
+                                                   walker->interrupted_stack_pointer});
+        walker->entry = ENTRY_NONE;
+    }
+    if (next && needs_place)
+        trace_stream_cut(walker->stream, 0, 0, NULL, *next);
+    walker->interrupted_stack_pointer = stack_pointer;
+}
+
 void trace_walker_enter(struct trace_walker *walker, enum trace_entry entry)
 {
     if (entry != ENTRY_KERNEL || !walker->entry)
@@ -324,7 +335,7 @@ static void begin_piece(struct trace_walker *walker, uint32_t piece, uint64_t st
         append_u32(walker, piece);
     } else {
         if (walker->is_open)
-            trace_walker_cut(walker, WALKER_WHOLE_PIECE, NULL, 0);
+            cut_open_piece(walker, WALKER_WHOLE_PIECE, NULL, 0);
         trace_stream_enter(walker->stream, &(struct trace_arrival){
                                                walker->entry, piece, walker->time, stack_pointer,
                                                walker->interrupted_stack_pointer});

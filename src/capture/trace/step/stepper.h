@@ -1,0 +1,75 @@
+/*
+ * The `step` engine: ptrace stops each thread after every instruction. It is slow, and simple
+ * enough to be the reference that the translator is tested against.
+ *
+ * A system call runs under PTRACE_SYSCALL instead, so that it counts when it is entered and a
+ * restart can be told from a new call. Until --start, threads run freely with the symbol's
+ * addresses in the debug registers, and stop only at system calls, where libraries appear.
+ */
+#pragma once
+
+#include "capture/process/tracee.h"
+#include "capture/trace/trace_session.h"
+#include "recording/trace_builder.h"
+
+/* What a thread was last let go to do. */
+enum motion {
+    MOTION_FREE,       /* run until a system call or --start */
+    MOTION_STEP,       /* run `instruction` */
+    MOTION_TO_CALL,    /* enter the system call that `instruction` makes */
+    MOTION_IN_CALL,    /* finish a system call */
+    MOTION_RESTARTING, /* enter again a call that has been counted */
+    MOTION_TO_HANDLER, /* enter a signal handler */
+};
+
+struct stepped_thread {
+    struct tracked_thread *tracked;
+    struct trace_walker *walker; /* from the first instruction that is traced */
+    enum motion motion;
+    bool has_callers;   /* which must be unwound when its trace begins */
+    bool was_disturbed; /* by a stop that the program would not have had */
+
+    /* The instruction that it stands before. */
+    uint64_t pc, stack_pointer;
+    enum isa isa;
+    uint8_t bytes[ARCH_LONGEST_INSTRUCTION];
+    size_t size;
+    struct instruction instruction;
+    bool condition_holds; /* of a branch to the next instruction */
+
+    int64_t call;   /* the number of the system call that it is in */
+    uint64_t armed; /* the version of its process's starts that the debug registers hold, or 0 */
+};
+
+struct stepped_process {
+    u64_vector starts, stops;
+    uint64_t version;
+};
+
+struct stepper {
+    struct session *session;
+    struct trace_session trace;
+    struct trace_builder *builder;
+    struct map threads;   /* tid -> struct stepped_thread */
+    struct map processes; /* pid -> struct stepped_process */
+    uint64_t versions;
+    uint32_t launching; /* the command's pid until its exec, before which nothing is traced */
+    bool releasing;     /* each thread is let go at its next stop */
+};
+
+struct stepped_thread *stepper_add_thread(struct stepper *stepper, struct tracked_thread *tracked);
+/* Ends its trace, and forgets it. */
+void stepper_remove_thread(struct stepper *stepper, struct stepped_thread *thread, uint32_t tid);
+
+/* Learns a process's mappings again, and with them where --start and --stop are. */
+void stepper_scan(struct stepper *stepper, struct tracked_process *process);
+
+/* Asks every thread to stop, so that it notices --start or the end. */
+void stepper_interrupt_all(struct stepper *stepper);
+void stepper_release(struct stepper *stepper);
+
+/* Deals with a stop that is not about threads coming and going, and lets the thread go on. */
+void stepping_take_stop(struct stepper *stepper, struct stepped_thread *thread,
+                        struct tracee_stop stop);
+/* Lets a thread go on with the system call that it is in. */
+void stepping_continue_call(struct stepper *stepper, struct stepped_thread *thread);

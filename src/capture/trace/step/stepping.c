@@ -1,0 +1,299 @@
+/* One thread's stops: what ran since the last, and how it goes on. */
+#include "capture/trace/step/stepper.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "capture/process/target_memory.h"
+#include "capture/trace/step/x86_state.h"
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/ptrace.h>
+
+/* The kernel's own results, which ask for a call to be made again. */
+enum {
+    FIRST_RESTART_CODE = 512,
+    LAST_RESTART_CODE = 516,
+    QUEUED_SIGNALS_READ = 32
+};
+
+static bool contains(const u64_vector *addresses, uint64_t address)
+{
+    vector_for_each(item, addresses)
+        if (*item == address)
+            return true;
+    return false;
+}
+
+static bool is_own_trap(const siginfo_t *signal)
+{
+    return signal->si_signo == SIGTRAP &&
+           (signal->si_code == TRAP_TRACE || signal->si_code == TRAP_HWBKPT);
+}
+
+/* Another stop can overtake the trap that ends a step. It would kill a thread that was let go. */
+static bool has_queued_trap(uint32_t tid)
+{
+    siginfo_t signals[QUEUED_SIGNALS_READ];
+    struct __ptrace_peeksiginfo_args range = {.nr = COUNT_OF(signals)};
+    for (long count; (count = ptrace(PTRACE_PEEKSIGINFO, tid, &range, signals)) > 0;
+         range.off += (uint64_t)count)
+        for (long i = 0; i < count; i++)
+            if (is_own_trap(&signals[i]))
+                return true;
+    return false;
+}
+
+static bool has_handler(uint32_t tid, int signal)
+{
+    AUTO_FREE char *status = file_read_text("/proc/%" PRIu32 "/status", tid);
+    const char *line = status ? strstr(status, "\nSigCgt:") : NULL;
+    return line && strtoull(line + strlen("\nSigCgt:"), NULL, 16) >> (signal - 1) & 1;
+}
+
+static void disarm(struct stepped_thread *thread)
+{
+    if (thread->armed)
+        x86_set_breakpoints(thread->tracked->tid, &(u64_vector){0});
+    thread->armed = 0;
+}
+
+static void resume(struct stepper *stepper, struct stepped_thread *thread, enum motion motion,
+                   int signal)
+{
+    uint32_t tid = thread->tracked->tid;
+    thread->motion = motion;
+    if (stepper->releasing && !has_queued_trap(tid)) {
+        disarm(thread);
+        if (tracee_detach(tid, signal))
+            stepper_remove_thread(stepper, thread, tid);
+        return;
+    }
+    bool steps = motion == MOTION_STEP || motion == MOTION_TO_HANDLER;
+    ptrace(steps ? PTRACE_SINGLESTEP : PTRACE_SYSCALL, tid, NULL, (long)signal);
+}
+
+void stepping_continue_call(struct stepper *stepper, struct stepped_thread *thread)
+{
+    /* Letting go here could leave it with the interruption that asked for this stop. */
+    thread->motion = MOTION_IN_CALL;
+    ptrace(PTRACE_SYSCALL, thread->tracked->tid, NULL, NULL);
+    if (stepper->releasing) {
+        thread->was_disturbed = true;
+        tracee_interrupt(thread->tracked->tid);
+    }
+}
+
+static void read_instruction(struct stepped_thread *thread)
+{
+    uint32_t tid = thread->tracked->tid;
+    thread->size = target_memory_read(tid, thread->pc, thread->bytes, sizeof(thread->bytes));
+    if (!thread->size) { /* it may be executable but not readable */
+        long words[2] = {ptrace(PTRACE_PEEKTEXT, tid, thread->pc, NULL),
+                         ptrace(PTRACE_PEEKTEXT, tid, thread->pc + sizeof(long), NULL)};
+        memcpy(thread->bytes, words, thread->size = sizeof(thread->bytes));
+    }
+    struct instruction *instruction = &thread->instruction;
+    if (!arch_of_isa(thread->isa)->decode(thread->bytes, thread->size, thread->pc, instruction))
+        *instruction = (struct instruction){0};
+    thread->condition_holds =
+        instruction->conditional && instruction->target == thread->pc + instruction->length &&
+        x86_condition_holds(tid, thread->bytes, instruction->length, thread->isa);
+}
+
+static struct trace_place place_of(struct stepper *stepper, const struct stepped_thread *thread)
+{
+    return trace_session_place(&stepper->trace, thread->tracked->process, thread->pc);
+}
+
+/* The instruction that the thread stood before has run. */
+static void count_instruction(struct stepper *stepper, struct stepped_thread *thread)
+{
+    if (!thread->walker)
+        return;
+    struct piece_code code = {place_of(stepper, thread), thread->isa, thread->bytes, thread->size};
+    trace_walker_set_time(thread->walker, clock_now());
+    trace_walker_step(thread->walker, &code, thread->stack_pointer);
+    if (thread->condition_holds)
+        trace_walker_mark_taken(thread->walker);
+}
+
+static void begin_trace(struct stepper *stepper, struct stepped_thread *thread,
+                        const struct registers *registers)
+{
+    disarm(thread);
+    thread->walker = trace_walker_open(stepper->builder, thread->tracked->id);
+    if (thread->has_callers)
+        trace_session_seed(&stepper->trace, thread->tracked, registers, thread->isa,
+                           trace_walker_stream(thread->walker));
+}
+
+static bool read_position(struct stepped_thread *thread, struct registers *registers)
+{
+    if (!tracee_read_registers(thread->tracked->tid, registers, &thread->isa))
+        return false; /* it was killed, and its end will be reported */
+    thread->pc = registers->pc;
+    thread->stack_pointer = registers->values[arch_of_isa(thread->isa)->stack_pointer];
+    return true;
+}
+
+/* Whether it can run freely until --start. */
+static bool arm(struct stepped_thread *thread, const struct stepped_process *process)
+{
+    thread->has_callers = true;
+    if (thread->armed != process->version)
+        thread->armed =
+            x86_set_breakpoints(thread->tracked->tid, &process->starts) ? process->version : 0;
+    return thread->armed;
+}
+
+/* The thread stands before an instruction, and its position has been read. */
+static void go_on(struct stepper *stepper, struct stepped_thread *thread,
+                  const struct registers *registers, int signal)
+{
+    const struct stepped_process *process =
+        map_pointer(&stepper->processes, thread->tracked->process->pid);
+    if (!stepper->trace.started && !stepper->releasing && contains(&process->starts, thread->pc)) {
+        stepper->trace.started = true;
+        stepper_interrupt_all(stepper);
+    } else if (stepper->trace.started && contains(&process->stops, thread->pc)) {
+        stepper_release(stepper);
+    }
+    if (stepper->releasing || (!stepper->trace.started && arm(thread, process))) {
+        resume(stepper, thread, MOTION_FREE, signal);
+        return;
+    }
+    if (stepper->trace.started && !thread->walker)
+        begin_trace(stepper, thread, registers);
+    read_instruction(thread);
+    bool is_call = thread->instruction.kind == INSTRUCTION_SYSTEM_CALL &&
+                   (thread->bytes[thread->instruction.length - 2] != 0xcd || /* int N */
+                    thread->bytes[thread->instruction.length - 1] == 0x80);
+    resume(stepper, thread, is_call ? MOTION_TO_CALL : MOTION_STEP, signal);
+}
+
+static bool will_restart(uint32_t tid)
+{
+    struct tracee_call call = tracee_read_call(tid);
+    return call.number >= 0 && -call.result >= FIRST_RESTART_CODE &&
+           -call.result <= LAST_RESTART_CODE;
+}
+
+/* After a stop on the way out of the kernel, where a system call may be about to begin again. */
+static void leave_kernel(struct stepper *stepper, struct stepped_thread *thread, int signal)
+{
+    struct registers registers;
+    if (!read_position(thread, &registers))
+        return;
+    if (thread->was_disturbed)
+        tracee_restart_call(thread->tracked->tid);
+    thread->was_disturbed = false;
+    if (!will_restart(thread->tracked->tid)) {
+        go_on(stepper, thread, &registers, signal);
+        return;
+    }
+    if (stepper->trace.started && !thread->walker && !stepper->releasing)
+        begin_trace(stepper, thread, &registers);
+    resume(stepper, thread, MOTION_RESTARTING, signal);
+}
+
+static void take_call_entry(struct stepper *stepper, struct stepped_thread *thread)
+{
+    if (thread->motion == MOTION_TO_CALL)
+        count_instruction(stepper, thread);
+    thread->call = tracee_read_call(thread->tracked->tid).number;
+    /* Each step would abort a restartable sequence, so it would never end. */
+    if (x86_call_meaning(thread->isa, thread->call) == CALL_RSEQ &&
+        stepper->session->request->target == TARGET_COMMAND)
+        x86_refuse_call(thread->tracked->tid);
+    stepping_continue_call(stepper, thread);
+}
+
+static void take_call_exit(struct stepper *stepper, struct stepped_thread *thread)
+{
+    enum call_meaning meaning = x86_call_meaning(thread->isa, thread->call);
+    if (meaning == CALL_MAPS)
+        stepper_scan(stepper, thread->tracked->process);
+    if (thread->walker)
+        trace_walker_enter(thread->walker,
+                           meaning == CALL_SIGRETURN ? ENTRY_SIGRETURN : ENTRY_KERNEL);
+    thread->call = -1;
+    leave_kernel(stepper, thread, 0);
+}
+
+static void take_signal(struct stepper *stepper, struct stepped_thread *thread, int signal)
+{
+    uint32_t tid = thread->tracked->tid;
+    if (!has_handler(tid, signal)) {
+        /* Without a tracer, an ignored signal would not have woken the thread. */
+        thread->was_disturbed |= signal != SIGCONT && signal != SIGSTOP && signal != SIGTSTP;
+        leave_kernel(stepper, thread, signal);
+        return;
+    }
+    struct registers registers;
+    if (!read_position(thread, &registers))
+        return;
+    thread->was_disturbed = false;
+    if (thread->walker) {
+        struct trace_place place = place_of(stepper, thread);
+        trace_walker_cut(thread->walker, WALKER_WHOLE_PIECE, &place, thread->stack_pointer);
+    }
+    resume(stepper, thread, MOTION_TO_HANDLER, signal);
+}
+
+static void take_trap(struct stepper *stepper, struct stepped_thread *thread)
+{
+    uint32_t tid = thread->tracked->tid;
+    struct stepped_thread now = *thread;
+    struct registers registers;
+    if (!read_position(&now, &registers))
+        return;
+    bool moved = thread->motion == MOTION_STEP && now.pc != thread->pc;
+    bool traps = thread->instruction.kind == INSTRUCTION_TRAP ||
+                 thread->instruction.kind == INSTRUCTION_SYSTEM_CALL;
+    siginfo_t signal = {0};
+    bool is_own = moved ? !traps
+                        : !ptrace(PTRACE_GETSIGINFO, tid, NULL, &signal) &&
+                              (is_own_trap(&signal) ||
+                               (thread->motion == MOTION_TO_HANDLER && signal.si_code == SIGTRAP));
+    if (moved || (is_own && thread->motion == MOTION_STEP && !thread->instruction.repeats))
+        count_instruction(stepper, thread);
+    if (!is_own) {
+        take_signal(stepper, thread, SIGTRAP);
+        return;
+    }
+    if (thread->motion == MOTION_TO_HANDLER && thread->walker)
+        trace_walker_enter(thread->walker, ENTRY_HANDLER);
+    thread->pc = now.pc;
+    thread->stack_pointer = now.stack_pointer;
+    thread->isa = now.isa;
+    go_on(stepper, thread, &registers, 0);
+}
+
+static void take_interruption(struct stepper *stepper, struct stepped_thread *thread, bool by_job)
+{
+    uint32_t tid = thread->tracked->tid;
+    if (by_job && !stepper->releasing) {
+        thread->was_disturbed = false;
+        ptrace(PTRACE_LISTEN, tid, NULL, NULL);
+    } else if (thread->motion == MOTION_TO_HANDLER || has_queued_trap(tid)) {
+        resume(stepper, thread, thread->motion, 0);
+    } else {
+        leave_kernel(stepper, thread, 0);
+    }
+}
+
+void stepping_take_stop(struct stepper *stepper, struct stepped_thread *thread,
+                        struct tracee_stop stop)
+{
+    if (stop.kind == TRACEE_SIGNALLED && stop.signal == SIGTRAP)
+        take_trap(stepper, thread);
+    else if (stop.kind == TRACEE_SIGNALLED)
+        take_signal(stepper, thread, stop.signal);
+    else if (stop.kind != TRACEE_EVENT)
+        take_interruption(stepper, thread, stop.kind == TRACEE_JOB_STOPPED);
+    else if (thread->motion == MOTION_IN_CALL)
+        take_call_exit(stepper, thread);
+    else
+        take_call_entry(stepper, thread);
+}
