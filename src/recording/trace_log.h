@@ -20,6 +20,8 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 enum log_code {
     LOG_FIRST_EVENT = 0xf0, /* so a fork has at most this many routes */
     LOG_KERNEL = 0xf0,
@@ -44,3 +46,9 @@ enum trace_entry {
     ENTRY_GAP = 5,       /* what came before was not seen; nothing is known of the callers */
     ENTRY_COUNT,
 };
+
+/* Whether an entry counts as a call of the function that it leads to. */
+static inline bool trace_entry_begins_function(unsigned entry)
+{
+    return entry == ENTRY_START || entry == ENTRY_HANDLER;
+}

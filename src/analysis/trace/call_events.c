@@ -10,7 +10,7 @@
 struct spot {
     function_id function; /* none until then */
     function_id family;   /* the same for a function and its cold part */
-    bool is_stub, is_vague;
+    bool is_stub, is_resolver, is_vague;
 };
 
 struct activation {
@@ -102,11 +102,13 @@ static struct spot spot_at(struct call_events *events, module_id module, uint64_
     const char *suffix = strstr(name, " [clone .cold");
     suffix = suffix ? suffix : strstr(name, ".cold");
     size_t length = suffix ? (size_t)(suffix - name) : strlen(name);
-    struct map_entry *family = map_at(&events->families, hash_pair(module, hash_bytes(name, length)));
+    struct map_entry *family =
+        map_at(&events->families, hash_pair(module, hash_bytes(name, length)));
     if (!family->value)
         family->value = owner.function;
     return (struct spot){owner.function, (function_id)family->value,
-                         text_ends_with(name, "@plt") || !strcmp(name, ".plt"), owner.is_vague};
+                         text_ends_with(name, "@plt") || !strcmp(name, ".plt"),
+                         text_starts_with(name, "_dl_runtime_resolve"), owner.is_vague};
 }
 
 static const struct spot *spot_of_block(struct call_events *events, block_id id)
@@ -193,8 +195,8 @@ static void change_nest(struct call_events *events, thread_id id, const struct r
         thread->kept++;
 }
 
-static unsigned flags_of_beginning(const struct thread_calls *thread, const struct replay_stack *stack,
-                                   uint32_t depth, bool is_fresh)
+static unsigned flags_of_beginning(const struct thread_calls *thread,
+                                   const struct replay_stack *stack, uint32_t depth, bool is_fresh)
 {
     if (depth && frame_is_interruption(stack->frames[depth - 1]) && depth == stack->depth &&
         thread->entry == ENTRY_HANDLER)
@@ -211,8 +213,8 @@ static void catch_up(struct call_events *events, struct thread_calls *thread,
     struct nest *nest = thread->nest;
     bool is_fresh = !nest->open.count;
     uint32_t kept = is_fresh ? 0 : MIN(thread->kept, (uint32_t)nest->open.count - 1);
-    bool returned = nest->open.count == kept + 2 &&
-                    (switched || thread->last_kind != INSTRUCTION_JUMP);
+    bool returned =
+        nest->open.count == kept + 2 && (switched || thread->last_kind != INSTRUCTION_JUMP);
     while (nest->open.count > kept + 1)
         end(events, nest, returned ? 0 : CALL_UNWOUND);
     for (uint32_t depth = kept; depth <= stack->depth; depth++) {
@@ -221,7 +223,10 @@ static void catch_up(struct call_events *events, struct thread_calls *thread,
         if (depth == nest->open.count) {
             begin(events, nest, *spot, flags_of_beginning(thread, stack, depth, is_fresh));
         } else if (spot->family != vector_last(&nest->open)->spot.family && !spot->is_vague) {
-            unsigned flags = thread->last_kind == INSTRUCTION_JUMP ? CALL_TAIL : 0;
+            /* The loader's jump to a function that it has just bound is still the caller's call. */
+            bool jumped = thread->last_kind == INSTRUCTION_JUMP &&
+                          !vector_last(&nest->open)->spot.is_resolver;
+            unsigned flags = jumped ? CALL_TAIL : 0;
             end(events, nest, flags);
             begin(events, nest, *spot, flags);
         }

@@ -17,7 +17,7 @@ struct block_count {
 struct trace_edge {
     block_id from, to;
     uint64_t count;
-    /* For calls, with `inclusive`: instructions from the call to its return. */
+    /* With `inclusive`, where it enters a function: instructions from then to its return. */
     uint64_t inclusive;
 };
 

@@ -8,6 +8,13 @@ MUST_CHECK struct error *trace_collect_profile(const struct filter *filter,
                                                enum profile_detail detail,
                                                struct progress *progress, struct profile *profile);
 
+/* The same with DETAIL_FUNCTIONS, keeping entries apart by their time too: slices->items[i] is how
+ * many whole `slice_size` ns lie between the start and entries[i]. Set profile->recording first. */
+MUST_CHECK struct error *trace_collect_sliced_profile(const struct filter *filter,
+                                                      uint64_t slice_size,
+                                                      struct progress *progress,
+                                                      struct profile *profile, u32_vector *slices);
+
 /* What breakdown_compute() does for a trace, whose stacks may be too many to hold. */
 MUST_CHECK struct error *trace_breakdown(struct recording *recording, const struct filter *filter,
                                          enum breakdown_key key, struct progress *progress,

@@ -124,7 +124,7 @@ void trace_session_seed(struct trace_session *trace, struct tracked_thread *thre
             continue;
         vector_push(&callers,
                     (struct trace_caller){trace_session_place(trace, thread->process, frame->pc),
-                                          !frame->is_return, 0});
+                                          !frame->is_return, frame->stack_pointer});
     }
     trace_stream_seed(stream, callers.items, callers.count, !stack_end_is_cut(end));
 }

@@ -43,6 +43,9 @@ struct error *trace_catalogue_init(struct trace_catalogue *catalogue,
         vector_push(&catalogue->chunks, listed);
     }
     vector_sort(&catalogue->chunks, compare_chunks);
+    vector_for_each(chunk, &catalogue->chunks)
+        chunk->is_last =
+            chunk == vector_last(&catalogue->chunks) || chunk[1].head.thread != chunk->head.thread;
     catalogue->kinds = memory_allocate(recording->trace.blocks.count, 1);
     for (size_t i = 0; i < recording->trace.blocks.count; i++)
         catalogue->kinds[i] = recording->trace.blocks.items[i].last_kind;

@@ -8,6 +8,7 @@
 struct listed_chunk {
     struct trace_head head;
     const struct chunk *chunk;
+    bool is_last; /* of its thread */
 };
 
 /* What all decoders of one recording share, and only read. */

@@ -1,0 +1,100 @@
+/*
+ * Sums a trace up under its call stacks, a route at a time. When a route is first met it is worked
+ * into a few items, each of which says "so many instructions for this, then call or return". Two
+ * kinds of sums are built on that: a tree of stacks, and flat totals, which need no memory for each
+ * stack. They supply the inner loop, and this does all that is rare.
+ */
+#pragma once
+
+#include "analysis/trace/classifier.h"
+#include "analysis/trace/crew.h"
+#include "analysis/trace/stacks.h"
+
+enum {
+    ITEM_RETURNS = 1
+}; /* no call has this frame */
+
+struct item {
+    uint32_t value; /* what it counts for: see `values_of` */
+    uint32_t self, total;
+    uint16_t calls;
+    bool is_last;
+    uint32_t transfer;                   /* 0, ITEM_RETURNS, or the frame of a call */
+    uint32_t caller;                     /* of a call: see `caller_of` */
+    uint32_t cached_parent, cached_node; /* the tree's */
+};
+
+/* How the thread came to a block: in one of these ways, or by a jump from that function_id. */
+enum {
+    ARRIVAL_NONE = 0
+};
+#define ARRIVAL_CALL UINT32_MAX
+
+static inline bool arrival_enters(uint32_t arrival, function_id begins)
+{
+    return (arrival == ARRIVAL_CALL) |
+           ((arrival != ARRIVAL_NONE) & (begins != 0) & (arrival != begins));
+}
+
+struct itinerary {
+    uint32_t
+        first_item; /* 0 until it is worked out. That item is of its first outermost function. */
+    function_id begins;
+    uint32_t departure; /* the arrival of whatever follows */
+};
+
+struct summer;
+
+struct summer_methods {
+    /* These two are called with the classifier's lock held. The first appends what a location
+     * counts for, outermost first, and the second gives what push() and an item's `caller` get. */
+    void (*values_of)(struct summer *summer, location_id location, u32_vector *values);
+    uint32_t (*caller_of)(struct summer *summer, location_id location);
+
+    /* Counts whole routes, and follows their calls and returns on both stacks. */
+    void (*run)(struct summer *summer, const route_id *routes, size_t count);
+    /* Counts one item, without its transfer. */
+    void (*add)(struct summer *summer, struct item *item, uint64_t times, uint64_t more_calls);
+    /* Its own stack, of `depth` callers. */
+    void (*push)(struct summer *summer, uint32_t caller);
+    void (*pop)(struct summer *summer);
+    /* While that is empty: `thread`, `slice` or `stacks.cut` may have changed. */
+    void (*begin)(struct summer *summer);
+};
+
+/* What all the summers of one sum share. */
+struct summing {
+    struct classifier classifier;
+    struct trace_choice choice;
+    uint64_t slice_size; /* ns, or 0 */
+    const struct summer_methods *methods;
+    struct summer *summers[CREW_LIMIT];
+};
+
+struct summer {
+    struct summing *summing;
+    struct itinerary *itineraries; /* by route_id */
+    VECTOR(struct item) items;
+    struct stacks stacks;
+    uint32_t depth, arrival;
+    thread_id thread;
+    uint32_t slice;
+
+    struct map lone_blocks, callers; /* block -> first item; frame -> caller */
+    u32_vector values;
+};
+
+void summer_init(struct summer *summer, struct summing *summing);
+void summer_deinit(struct summer *summer);
+
+void summer_plan_route(struct summer *summer, route_id route);
+
+static inline const struct itinerary *summer_itinerary(struct summer *summer, route_id route)
+{
+    if (UNLIKELY(!summer->itineraries[route].first_item))
+        summer_plan_route(summer, route);
+    return &summer->itineraries[route];
+}
+
+/* Plays the chosen part of the trace, or adds up its tallies if it has no path. */
+MUST_CHECK struct error *summing_run(struct summing *summing, struct progress *progress);
