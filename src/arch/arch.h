@@ -87,3 +87,25 @@ static inline bool instruction_ends_block(const struct instruction *instruction)
 {
     return instruction->kind != INSTRUCTION_PLAIN;
 }
+
+static inline bool instruction_can_fall_through(const struct instruction *instruction)
+{
+    return instruction->conditional ||
+           (instruction->kind != INSTRUCTION_JUMP && instruction->kind != INSTRUCTION_CALL &&
+            instruction->kind != INSTRUCTION_RETURN &&
+            instruction->kind != INSTRUCTION_EXCEPTION_RETURN);
+}
+
+static inline bool instruction_has_target(const struct instruction *instruction)
+{
+    return (instruction->kind == INSTRUCTION_JUMP || instruction->kind == INSTRUCTION_CALL) &&
+           !instruction->indirect;
+}
+
+/* Whether the instruction at `address` names `next` as a place to go on at. */
+static inline bool instruction_leads_to(const struct instruction *instruction, uint64_t address,
+                                        uint64_t next)
+{
+    return (instruction_can_fall_through(instruction) && next == address + instruction->length) ||
+           (instruction_has_target(instruction) && next == instruction->target);
+}

@@ -6,7 +6,7 @@
 #include <string.h>
 
 enum {
-    BATCH_SIZE = 1024,
+
     CALLER_LIMIT = 4096,
     CALLER_SEARCH_LIMIT = 256,
     INITIAL_READING_CREDIT = 1 << 22,
@@ -195,7 +195,9 @@ static void write_block(struct flow_thread *thread, uint32_t number, uint32_t co
     const struct flow_block *block = block_of(thread, number);
     struct block_links *links = &flow->blocks.links.items[number];
     uint32_t piece = links->piece ?: trace_builder_piece(flow->builder, &block->code);
-    if (!block->has_mark && !flow->options.listen) /* these must not take the fast way */
+    if (!block->has_mark && !flow->options.listen &&
+        block->instruction.kind != INSTRUCTION_SYSTEM_CALL) /* none takes the fast way */
+
         links->piece = piece;
     trace_walker_run(thread->walker, piece);
     if (completed < block->code.count)
@@ -218,6 +220,9 @@ static void write_passage(struct flow_thread *thread, const struct passage *pass
         uint32_t part = flow_blocks_slice(&flow->blocks, thread->held, 0, passage->completed);
         if (part)
             write_block(thread, part, passage->completed);
+        if (part && block_of(thread, part)->instruction.kind == INSTRUCTION_SYSTEM_CALL &&
+            !block_of(thread, part)->instruction.conditional)
+            trace_walker_enter(thread->walker, ENTRY_KERNEL);
         return;
     }
     write_block(thread, thread->held, passage->completed);
@@ -300,18 +305,17 @@ static void pass(struct flow_thread *thread, struct passage passage, uint32_t ne
 static size_t take_familiar(struct flow_thread *thread, const uint32_t *words, size_t count)
 {
     const struct block_links *links = thread->flow->blocks.links.items;
-    uint32_t pieces[BATCH_SIZE];
+    struct trace_walker *walker = thread->walker;
     uint32_t held = thread->held;
     size_t taken = 0;
-    for (count = MIN(count, BATCH_SIZE); taken < count; taken++) {
+    for (; taken < count; taken++) {
         uint32_t next = words[taken];
-        pieces[taken] = links[held].piece;
-        if (UNLIKELY(next >= WORD_CUT || !pieces[taken] || !is_known_to_follow(links, held, next)))
+        uint32_t piece = links[held].piece;
+        if (UNLIKELY(next >= WORD_CUT || !piece || !is_known_to_follow(links, held, next)))
             break;
+        trace_walker_put(walker, piece, next != links[held].successors[0]);
         held = next;
     }
-    if (taken)
-        trace_walker_run_many(thread->walker, pieces, taken);
     thread->held = held;
     return taken;
 }

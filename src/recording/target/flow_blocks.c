@@ -48,7 +48,8 @@ static void decode(struct flow_blocks *blocks, struct flow_block *block)
         struct instruction *instruction = &block->instruction;
         if (!arch->decode(code->bytes + (block->last - block->start), code->lengths[i], block->last,
                           instruction))
-            *instruction = (struct instruction){.length = code->lengths[i]};
+            *instruction = (struct instruction){0};
+        instruction->length = code->lengths[i];
         block->code.conditional = guards && instruction_ends_block(instruction);
         instruction->conditional |= block->code.conditional;
         guards = guards ? guards - 1 : instruction->guards;
@@ -61,6 +62,8 @@ static void decode(struct flow_blocks *blocks, struct flow_block *block)
 
 static uint8_t way_out(const struct instruction *instruction)
 {
+    if (instruction->conditional) /* the fast way could not tell whether it was taken */
+        return 0;
     if (instruction->kind == INSTRUCTION_RETURN)
         return ARRIVAL_RETURN;
     return instruction->indirect ? ARRIVAL_INDIRECT : 0;

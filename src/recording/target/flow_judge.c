@@ -70,8 +70,7 @@ static bool has_fact(const struct question *question, uint64_t address, enum add
 
 static bool leads_to(const struct flow_block *block, uint64_t address)
 {
-    return (can_fall_through(&block->instruction) && address == block->end) ||
-           (has_fixed_target(&block->instruction) && address == block->instruction.target);
+    return instruction_leads_to(&block->instruction, block->last, address);
 }
 
 /* Whether `from` may have left a handler. On a Cortex-M any return may. */
@@ -162,7 +161,7 @@ static struct passage handler_without_return(const struct question *question)
     return (struct passage){
         .kind = PASSAGE_HANDLER,
         .completed = held->code.count,
-        .resume_is_known = !branches || (has_fixed_target(last) && !last->conditional),
+        .resume_is_known = !branches || (instruction_has_target(last) && !last->conditional),
         .resume = branches ? last->target : held->end,
     };
 }
@@ -286,11 +285,16 @@ static void remember(const struct question *question)
     struct block_links *links = question->flow->blocks.links.items;
     struct block_links *held = &links[question->thread->held];
     uint32_t next = question->ahead[0];
-    if (leads_to(question->held, question->next->start))
-        held->successors[question->next->start != question->held->end] = next;
-    else if (!map_value(&question->flow->interrupted, question->next->start) ||
-             !question->flow->options.images->is_cortex_m)
-        links[next].reached_by |= held->leaves_by;
+    const struct instruction *last = &question->held->instruction;
+    uint64_t address = question->next->start;
+    bool is_taken = address != question->held->end || !instruction_can_fall_through(last);
+    /* Returns from handlers have to be seen each time. */
+    if (last->kind == INSTRUCTION_EXCEPTION_RETURN ||
+        (question->flow->options.images->is_cortex_m && !leads_to(question->held, address) &&
+         map_value(&question->flow->interrupted, address)))
+        return;
+    held->successors[is_taken] = next;
+    links[next].reached_by |= held->leaves_by;
 }
 
 static struct passage judge_whole(const struct question *question)
@@ -302,7 +306,7 @@ static struct passage judge_whole(const struct question *question)
         return ordinary(held->code.count);
     if (address == held->last && last->repeats && question->next->code.count == 1)
         return (struct passage){.kind = PASSAGE_ROUND};
-    if (trace_kind_branches(last->kind) && !has_fixed_target(last))
+    if (trace_kind_branches(last->kind) && !instruction_has_target(last))
         return judge_open_branch(question);
     if (address == held->last) /* it was begun again */
         return ordinary(held->code.count - 1);

@@ -66,17 +66,6 @@ static inline bool is_known_to_follow(const struct block_links *links, uint32_t 
            !!(links[previous].leaves_by & links[next].reached_by);
 }
 
-static inline bool can_fall_through(const struct instruction *instruction)
-{
-    return instruction->conditional || !trace_kind_branches(instruction->kind);
-}
-
-static inline bool has_fixed_target(const struct instruction *instruction)
-{
-    return (instruction->kind == INSTRUCTION_JUMP || instruction->kind == INSTRUCTION_CALL) &&
-           !instruction->indirect;
-}
-
 typedef VECTOR(struct trace_caller) caller_vector;
 
 struct flow_thread {

@@ -92,6 +92,7 @@ struct error *images_place(struct images *images, size_t index, uint64_t bias, u
     image->bias = image->has_address ? image->bias : bias;
     TRY(tracker_map_image(images->tracker, images->process, path_of(image), image->bias, time));
     image->placed = true;
+    images->placings++;
     if (images->is_cortex_m)
         arm_image_read_vector_table(image, &images->vector_table);
     return NULL;

@@ -18,6 +18,7 @@ struct target_image {
     uint64_t bias;
     bool has_address; /* the user gave one */
     bool placed;      /* it is among the process's mappings */
+    bool checked;     /* against the target's memory */
     /* A kernel that rewrites its own instructions, so that some rightly differ from the file's. */
     bool patches_itself;
     VECTOR(struct instruction_set_mark) marks; /* on ARM, where ARM and Thumb code begin */
@@ -26,6 +27,7 @@ struct target_image {
 struct images {
     VECTOR(struct target_image) list; /* the user's first, then libraries as they are found */
     const struct arch *arch;          /* of the first; NULL if there is none, until it is set */
+    size_t placings;                  /* goes up each time that one is placed */
     bool is_cortex_m;
     u64_vector vector_table; /* a Cortex-M's handlers */
 

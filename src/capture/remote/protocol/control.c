@@ -90,7 +90,7 @@ static void append_action(struct buffer *payload, const struct resumption *resum
         buffer_append_byte(payload, resumption->step ? 's' : 'c');
 }
 
-struct error *stub_resume(struct stub *stub, const struct resumption *resumptions, size_t count)
+static struct error *resume(struct stub *stub, const struct resumption *resumptions, size_t count)
 {
     AUTO(buffer_deinit) struct buffer payload = {0};
     if (stub->features.vcont) {
@@ -118,26 +118,39 @@ struct error *stub_continue(struct stub *stub)
     const struct resumption all[] = {{.thread = stub->stop.thread, .signal = stub->stop.signal},
                                      {0}};
     if (stub->stop.kind != STOP_SIGNAL)
-        return stub_resume(stub, &all[1], 1);
-    return stub_resume(stub, all, stub->stop.thread ? 2 : 1);
+        return resume(stub, &all[1], 1);
+    return resume(stub, all, stub->stop.thread ? 2 : 1);
 }
 
-struct error *stub_run_to(struct stub *stub, uint64_t thread, const struct breakpoint *breakpoints,
-                          size_t count, bool *accepted)
+static struct error *resume_with(struct stub *stub, const struct breakpoint *breakpoints,
+                                 size_t breakpoint_count, const struct resumption *resumptions,
+                                 size_t count, bool *accepted)
 {
     /* Without acknowledgements nothing has to wait for a reply, and all goes in one write. */
     bool ahead = stub->takes_breakpoints && !stub->wire.acknowledges && stub->features.vcont;
-    TRY(change_breakpoints(stub, breakpoints, count, ahead, accepted));
-    stub->takes_breakpoints = *accepted;
+    TRY(change_breakpoints(stub, breakpoints, breakpoint_count, ahead, accepted));
     if (!*accepted)
         return NULL;
-    TRY(stub_resume(stub, &(struct resumption){.thread = thread}, 1));
+    stub->takes_breakpoints |= breakpoint_count > 0;
+    TRY(resume(stub, resumptions, count));
     for (; stub->replies_owed; stub->replies_owed--) {
         TRY(wire_expect(&stub->wire, "answer"));
         if (strcmp(wire_reply(&stub->wire), "OK") != 0)
             *accepted = false;
     }
     return *accepted ? NULL : error_create("the stub refused a breakpoint after taking others");
+}
+
+struct error *stub_step(struct stub *stub, const struct resumption *steps, size_t count)
+{
+    return resume_with(stub, NULL, 0, steps, count, &(bool){false});
+}
+
+struct error *stub_run_to(struct stub *stub, uint64_t thread, const struct breakpoint *breakpoints,
+                          size_t count, bool *accepted)
+{
+    return resume_with(stub, breakpoints, count, &(struct resumption){.thread = thread}, 1,
+                       accepted);
 }
 
 static void parse_stop_field(struct stub *stub, const char *field)

@@ -57,7 +57,7 @@ struct stub {
     bool masks_interrupts; /* while stepping */
     uint64_t register_thread, resume_thread; /* as last selected; 0 if not known */
     VECTOR(struct breakpoint) breakpoints;
-    bool takes_breakpoints; /* it did at the last stub_run_to() */
+    bool takes_breakpoints; /* it has, in stub_run_to() */
     unsigned replies_owed;  /* to breakpoint packets that were sent ahead */
 };
 
@@ -111,9 +111,8 @@ struct resumption {
     uint8_t signal; /* to give the thread, or 0 */
 };
 
-/* Resumes these threads alone. Without vCont only the first counts, and others may run too. */
-MUST_CHECK struct error *stub_resume(struct stub *stub, const struct resumption *resumptions,
-                                     size_t count);
+/* Removes the breakpoints and steps these threads alone. Without vCont only the first counts. */
+MUST_CHECK struct error *stub_step(struct stub *stub, const struct resumption *steps, size_t count);
 /* Resumes every thread, and passes on the signal that the last stop was for. */
 MUST_CHECK struct error *stub_continue(struct stub *stub);
 

@@ -63,7 +63,7 @@ static enum isa choose_isa(struct descriptions *descriptions, const struct piece
                  (images->arch->isa == ISA_X86_64 || images->arch->isa == ISA_I386);
     enum isa stated =
         code->place.module || images->is_cortex_m ? images_isa_at(images, address) : ISA_UNKNOWN;
-    if (stated || (!is_arm && !is_pc))
+    if (is_pc ? stated && fit_of(stated, code, address) : stated || !is_arm)
         return descriptions->last_isa = stated ?: images->arch->isa;
     if (address > UINT32_MAX)
         return descriptions->last_isa = ISA_X86_64;

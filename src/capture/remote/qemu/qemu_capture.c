@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 
 enum {
-    TARGET_PID = 1,
+
     IDLE_MICROSECONDS = 500,
     FEW_WORDS = SHARED_RING_WORDS / 32
 };
@@ -54,7 +54,8 @@ static struct error *begin(struct qemu_capture *capture)
 
     bool is_process = !capture->emulator.is_system;
     recording->info.engine = recording_intern_string(recording, "qemu");
-    images_attach(images, recording, session->tracker, TARGET_PID, TARGET_PID);
+    images_attach(images, recording, session->tracker,
+                  is_process ? (uint32_t)session->command.pid : 0, 1);
     TRY(images_place_rest(images, is_process, 0));
     TRY(tracing_begin(session));
     recording->info.start_time = capture->emulator.start_time;

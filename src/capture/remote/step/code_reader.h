@@ -1,0 +1,62 @@
+/* The instructions of a halted target, read from its memory and kept for as long as is safe. */
+#pragma once
+
+#include "capture/remote/target.h"
+#include "recording/target/flow.h"
+
+struct remote_instruction {
+    uint64_t address;
+    uint32_t block; /* the flow's */
+    enum isa isa;
+    struct instruction decoded; /* its length is 0 if it cannot be read or decoded */
+    bool is_in_image;
+};
+
+enum {
+    CODE_WINDOW_SIZE = 256
+};
+
+struct code_reader {
+    struct remote_target *target;
+    struct flow *flow;
+    bool libraries_may_be_new; /* the caller sets it after a system call */
+
+    /* Code in an image is taken to stay as it was first read, until it behaves otherwise. */
+    VECTOR(struct remote_instruction) known;
+    struct map index; /* address -> row of `known`, plus one */
+
+    /* The memory that was read last. */
+    uint64_t window_address;
+    size_t window_size;
+    uint8_t window[CODE_WINDOW_SIZE];
+};
+
+/* Set the first two members, and zero the rest. */
+void code_reader_deinit(struct code_reader *reader);
+
+/* On ARM, an image that tells Thumb code from ARM code prevails over `isa`. */
+MUST_CHECK struct error *code_reader_fetch(struct code_reader *reader, uint64_t address,
+                                           enum isa isa, struct remote_instruction *instruction);
+
+/* The instruction that a thread stands at, which may take more of its registers to find. */
+MUST_CHECK struct error *code_reader_fetch_at(struct code_reader *reader, uint64_t thread,
+                                              struct register_file *registers,
+                                              struct remote_instruction *instruction);
+
+/* The instruction at an address, and any code outside the images, may have changed. */
+void code_reader_doubt(struct code_reader *reader, uint64_t address);
+
+/* Whether an image has a call that ends at an address. */
+bool code_reader_follows_call(const struct code_reader *reader,
+                              const struct remote_instruction *at);
+
+static inline uint64_t remote_instruction_end(const struct remote_instruction *instruction)
+{
+    return instruction->address + instruction->decoded.length;
+}
+
+static inline bool remote_instruction_leads_to(const struct remote_instruction *instruction,
+                                               uint64_t address)
+{
+    return instruction_leads_to(&instruction->decoded, instruction->address, address);
+}

@@ -1,0 +1,58 @@
+/* Moves the threads of a halted target forward, and tells the flow of every instruction. */
+#pragma once
+
+#include "capture/remote/backtrace.h"
+#include "capture/remote/step/run_plan.h"
+
+struct stepped_thread {
+    uint64_t id;
+    struct flow_thread *flow;     /* NULL if the user does not want it, though it must still run */
+    struct remote_instruction at; /* what it will do next */
+    uint8_t signal;               /* that it is to get first, or 0 */
+    bool asleep;                  /* it did not finish its last step, and others have gone on */
+    bool gone;
+    unsigned idle_steps; /* in a row that did not move it */
+
+    /* Before this step, where that is needed to tell what the step did. */
+    bool knows_stack_pointer;
+    uint64_t stack_pointer;
+    u64_vector interrupted; /* where its signal handlers are to return to */
+};
+
+struct stepper {
+    struct remote_target *target;
+    struct flow *flow;
+    struct code_reader code;
+    struct backtrace backtrace;
+    VECTOR(struct stepped_thread *) threads;
+    struct run_plan plan;
+    bool runs_plans;
+    bool threads_may_be_new;
+
+    const char *stop_symbol;
+    u64_vector stops;
+    size_t images_searched; /* how many were placed when `stops` was filled */
+    bool has_stop_symbol;
+    bool reached_stop;
+    uint64_t stop_address;
+
+    uint64_t next_tick;
+};
+
+/* Traces until the target comes to the stop symbol or ends, or the session is to stop. Set
+ * `target`, `flow` and `stop_symbol`, and zero the rest. */
+MUST_CHECK struct error *stepper_run(struct stepper *stepper);
+void stepper_deinit(struct stepper *stepper);
+
+/* Writes what is pending, and keeps the session going. Takes a stepper. */
+MUST_CHECK struct error *stepper_tick(void *context);
+
+/* --- For schedule.c, from movement.c --- */
+
+/* Starts to follow a thread from where it stands. */
+MUST_CHECK struct error *stepper_adopt(struct stepper *stepper, uint64_t id);
+/* Reads what stepper_observe() will need to know of the time before a step. */
+MUST_CHECK struct error *stepper_prepare(struct stepper *stepper, struct stepped_thread *thread);
+/* After a step, or a run along `stepper->plan`, whether or not it was this thread that stopped. */
+MUST_CHECK struct error *stepper_observe(struct stepper *stepper, struct stepped_thread *thread,
+                                         bool by_plan);

@@ -1,0 +1,114 @@
+"""Test firmware for each CPU, and the QEMUs and gdbservers that run programs behind a stub."""
+
+import contextlib
+import functools
+import os
+import socket
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from support.running import PROGRAMS, run, started, wait_until
+
+SOURCES = PROGRAMS / "remote"
+# Time passes only as instructions run, so interrupts come at the same places in every run.
+ICOUNT = ("-icount", "shift=4,sleep=off")
+
+
+@dataclass(frozen=True)
+class Board:
+    source: str
+    base: int
+    compiler_flags: str
+    qemu: str
+
+
+BOARDS = {
+    "x86_64": Board("pc.c", 0x100000, "--target=x86_64-elf -mno-red-zone -mgeneral-regs-only",
+                    "qemu-system-x86_64 -vga none"),
+    "i386": Board("pc.c", 0x100000, "--target=i386-elf -mgeneral-regs-only",
+                  "qemu-system-i386 -vga none"),
+    "aarch64": Board("aarch64.c", 0x40100000, "--target=aarch64-elf -mgeneral-regs-only",
+                     "qemu-system-aarch64 -M virt -cpu cortex-a53"),
+    "arm": Board("arm.c", 0x40100000, "--target=armv7a-none-eabi -mcpu=cortex-a15 -mfloat-abi=soft",
+                 "qemu-system-arm -M virt -cpu cortex-a15"),
+    "cortex-m": Board("cortex_m.c", 0, "--target=thumbv7em-none-eabi -mfloat-abi=soft",
+                      "qemu-system-arm -M mps2-an386 -semihosting"),
+    "riscv32": Board("riscv.c", 0x80000000, "--target=riscv32 -march=rv32imac -mno-relax",
+                     "qemu-system-riscv32 -M virt -bios none"),
+    "riscv64": Board("riscv.c", 0x80000000,
+                     "--target=riscv64 -march=rv64imac -mcmodel=medany -mno-relax",
+                     "qemu-system-riscv64 -M virt -bios none"),
+}
+
+
+def link(output, flags, sources, *linker_flags):
+    objects = [output.with_name(f"{source.stem}.o") for source in sources]
+    for source, compiled in zip(sources, objects):
+        run(["clang", "-g", "-O1", "-ffreestanding", "-fno-pic", "-fno-optimize-sibling-calls",
+             *flags, "-c", source, "-o", compiled])
+    run(["ld.lld", *linker_flags, *objects, "-o", output])
+    return output
+
+
+@functools.cache
+def build(folder, name, *flags, base=None):
+    """The test firmware for a board, built once for each set of flags in a new part of `folder`."""
+    board = BOARDS[name]
+    return link(Path(tempfile.mkdtemp(dir=folder)) / "firmware.elf",
+                [*board.compiler_flags.split(), *flags],
+                [SOURCES / "firmware.c", SOURCES / "boards" / board.source],
+                f"--defsym=BASE={board.base if base is None else base}", "-n",
+                "-T", SOURCES / "boards" / "ram.ld")
+
+
+def qemu_command(name, image, *options):
+    return [*BOARDS[name].qemu.split(), "-display", "none", "-monitor", "none", "-serial", "none",
+            "-nic", "none", "-kernel", image, *options]
+
+
+def is_listening(path):
+    listening = "00010000"
+    return any(line.split()[3] == listening and line.endswith(f" {path}")
+               for line in Path("/proc/net/unix").read_text().splitlines())
+
+
+@dataclass
+class Stub:
+    address: str
+    process: subprocess.Popen
+
+
+@contextlib.contextmanager
+def serving(command_for, **options):
+    """Runs command_for(path), which listens on a UNIX socket at that path."""
+    with tempfile.TemporaryDirectory(prefix="stub-") as folder:
+        path = os.path.join(folder, "socket")
+        with started(command_for(path), **options) as process:
+            wait_until(lambda: is_listening(path) or process.poll() is not None, "the stub")
+            yield Stub(path, process)
+
+
+def qemu_stub(name, image, *options):
+    return serving(lambda path: qemu_command(name, image, *options, "-gdb",
+                                             f"unix:{path},server=on,wait=off"),
+                   stderr=subprocess.DEVNULL)
+
+
+def free_port(family=socket.AF_INET, host="127.0.0.1"):
+    with socket.socket(family) as probe:
+        probe.bind((host, 0))
+        return probe.getsockname()[1]
+
+
+def symbols(image):
+    """{name: address}"""
+    fields = (line.split() for line in run(["llvm-nm", image]).stdout.splitlines())
+    return {parts[2]: int(parts[0], 16) for parts in fields if len(parts) == 3}
+
+
+def addresses(footfall, *arguments):
+    """Each instruction of a trace."""
+    lines = footfall("steps", "-a", *arguments).stdout.splitlines()
+    return [int(line.split()[0], 16) for line in lines]
