@@ -18,5 +18,5 @@
 
 /* Declares `slot`, which points at each registered pointer in turn. */
 #define registry_for_each(slot, name) \
-    for (const struct name *const *slot = name##_registry_begin; (slot) != name##_registry_end; \
+    for (const struct name *const *(slot) = name##_registry_begin; (slot) != name##_registry_end; \
          (slot)++)

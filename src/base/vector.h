@@ -49,7 +49,7 @@ void vector_deinit(void *vector);
 
 /* Declares `item`, a pointer to each item in turn. The vector must not grow meanwhile. */
 #define vector_for_each(item, vector) \
-    for (__auto_type item = (vector)->items; \
+    for (__auto_type(item) = (vector)->items; \
          (vector)->count && (item) < (vector)->items + (vector)->count; (item)++)
 
 __attribute__((returns_nonnull)) void *vector_grow(void *items, size_t *capacity, size_t wanted,
