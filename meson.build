@@ -33,6 +33,7 @@ dependencies = [
   dependency('ncursesw'),
   dependency('jansson'),
   dependency('expat'),
+  dependency('libmd'),
   compiler.find_library('Zydis'),
   compiler.find_library('iberty', static: true),
   compiler.find_library('m'),

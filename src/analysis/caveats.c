@@ -9,6 +9,8 @@
 /* Less kernel time than this changes no conclusion; `info` still shows it. */
 #define UNSEEN_WORTH_SAYING (10 * NS_PER_MS)
 
+enum { SHORT_LIST = 5 };
+
 #define ADD(caveats, ...) vector_push(caveats, string_format(__VA_ARGS__))
 
 static void add_cut_stacks(const struct recording *recording, caveat_vector *caveats)
@@ -74,6 +76,16 @@ void caveats_deinit(caveat_vector *caveats)
     vector_for_each(caveat, caveats)
         free(*caveat);
     vector_deinit(caveats);
+}
+
+void caveats_shorten(caveat_vector *caveats)
+{
+    if (caveats->count <= SHORT_LIST + 1)
+        return;
+    size_t rest = caveats->count - SHORT_LIST;
+    while (caveats->count > SHORT_LIST)
+        free(caveats->items[--caveats->count]);
+    ADD(caveats, "%zu more notes: see `footfall info`", rest);
 }
 
 bool caveats_complete_percent(const struct recording *recording, double *percent)

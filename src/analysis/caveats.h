@@ -9,6 +9,9 @@ typedef VECTOR(char *) caveat_vector;
 void caveats_collect(const struct recording *recording, caveat_vector *caveats);
 void caveats_deinit(caveat_vector *caveats);
 
+/* Replaces the end of a long list with a pointer to `info`, so that it cannot bury the answer. */
+void caveats_shorten(caveat_vector *caveats);
+
 /* The share of observed stacks that are complete, rounded down to a tenth so that 100 means all.
  * False if the recording does not say. */
 bool caveats_complete_percent(const struct recording *recording, double *percent);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "capture/signals.h"
 #include "recording/naming.h"
+#include "recording/source_digests.h"
 #include <poll.h>
 #include <signal.h>
 #include <sys/syscall.h>
@@ -51,7 +52,7 @@ static void describe_recording(struct session *session)
 struct error *session_run(struct session *session)
 {
     const struct capture_request *request = session->request;
-    const struct capture *capture = find_capture(request);
+    const struct capture *capture = session->capture ? session->capture : find_capture(request);
     if (!capture)
         return error_create("this footfall cannot record that kind of target with --%s",
                             recording_mode_name(request->mode));
@@ -184,6 +185,7 @@ struct error *session_finish(struct session *session)
     if (session->writer && !session->capture_flushes)
         TRY(writer_flush(session->writer));
     naming_add_spans(recording, session->binaries, session->progress);
+    source_digests_add(recording);
     recording->info.flags |= RECORDING_NAMED;
     if (session->writer)
         TRY(writer_finish(session->writer));

@@ -178,6 +178,7 @@ void viewing_tell_caveats(const struct subject *subject)
 {
     AUTO(caveats_deinit) caveat_vector caveats = {0};
     caveats_collect(subject->recording, &caveats);
+    caveats_shorten(&caveats);
     vector_for_each(caveat, &caveats)
         progress_notice(subject->progress, "%s", *caveat);
 }

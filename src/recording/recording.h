@@ -36,6 +36,7 @@ enum table {
     TABLE_SPANS = 14,
     TABLE_RAWS = 15,
     TABLE_SAMPLES = 16,
+    TABLE_SOURCES = 17,
     TABLE_FIRST_TRACE = 32, /* from here on they are trace_tables.h's */
     TABLE_LIMIT = 48,
 };
@@ -44,9 +45,10 @@ enum table {
 #define COUNTER_LOST "lost"                 /* samples that the kernel or a full queue dropped */
 #define COUNTER_LOST_RECORDS "lost_records" /* other records, such as mappings, likewise */
 #define COUNTER_THROTTLED "throttled"       /* times that the kernel paused sampling */
-#define COUNTER_UNSEEN_CPU "unseen_cpu_ns"  /* CPU time in the kernel, where it was not permitted \
-                                             */
-#define COUNTER_HALTED "halted_ns"          /* how long the target was kept stopped */
+#define COUNTER_UNSEEN_CPU \
+    "unseen_cpu_ns"                /* CPU time in the kernel, where it was not permitted \
+                                    */
+#define COUNTER_HALTED "halted_ns" /* how long the target was kept stopped */
 #define COUNTER_INSTRUCTIONS "instructions"
 #define COUNTER_BRANCHES "branches"
 
@@ -81,6 +83,7 @@ struct recording {
     VECTOR(struct function) functions;
     VECTOR(struct frame) frames;
     VECTOR(struct span) spans;
+    VECTOR(struct source_digest) sources;
     VECTOR(struct blob) raws;
     VECTOR(struct sample) samples; /* a reader leaves them in order of time */
     struct trace_tables trace;

@@ -187,6 +187,12 @@ struct span {
     uint64_t start, size;
 };
 
+/* The text that a source file had when its binary was built. */
+struct source_digest {
+    string_id path;
+    string_id digest; /* MD5 */
+};
+
 enum thread_state {
     STATE_RUNNING = 0,
     STATE_RUNNABLE = 1,

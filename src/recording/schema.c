@@ -113,6 +113,11 @@ static const struct column span_columns[] = {
     COLUMN(struct span, size),
 };
 
+static const struct column source_columns[] = {
+    STRING(struct source_digest, path),
+    STRING(struct source_digest, digest),
+};
+
 static const struct column sample_columns[] = {
     RISING(struct sample, time),
     COLUMN(struct sample, weight),
@@ -150,6 +155,7 @@ static const struct table_schema schemas[] = {
     TABLE(TABLE_SPANS, spans, span_columns, false),
     TABLE(TABLE_RAWS, raws, blob_columns, true),
     TABLE(TABLE_SAMPLES, samples, sample_columns, false),
+    TABLE(TABLE_SOURCES, sources, source_columns, false),
 };
 
 const struct table_schema *schema_of(unsigned table)

@@ -50,3 +50,6 @@ MUST_CHECK struct error *diff_choose_unit(const struct subject *old, const struc
 /* For each node of `new`, the total of the nodes of `old` that have the same path of names. */
 void diff_match_trees(const struct call_tree *old, const struct call_tree *new,
                       u64_vector *old_totals);
+
+/* How much of a name outlasts a rebuild: "parse.constprop.3" matches "parse". */
+size_t diff_stable_length(const char *name);

@@ -28,3 +28,6 @@ void source_cache_destroy(struct source_cache *cache);
 /* Never NULL; it lasts as long as the cache. `path` is as the debug information has it. */
 const struct source_text *source_cache_get(struct source_cache *cache, const char *path,
                                            struct source_evidence evidence);
+
+/* Where --source-map puts a file, which the caller frees; NULL if no map applies. The last wins. */
+char *source_map_apply(const struct source_options *options, const char *path);

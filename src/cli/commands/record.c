@@ -3,6 +3,7 @@
 #include "capture/session.h"
 #include "cli/capture_options.h"
 #include "cli/console.h"
+#include "cli/continuous.h"
 #include "cli/viewing.h"
 #include "formats/exporter.h"
 #include "formats/open.h"
@@ -116,9 +117,15 @@ static struct error *run_record(struct invocation *invocation)
     TRY(check_outputs(invocation, session.path));
     if (option_given(invocation, "quiet"))
         console_stop_drawing(invocation->progress);
-    TRY(session_run(&session));
+    AUTO(continuous_cleanup) struct continuous *continuous = NULL;
+    TRY(continuous_attach(invocation, &session, &continuous));
+    struct error *error = session_run(&session);
+    if (continuous && session.begun && !option_given(invocation, "quiet")) {
+        console_stop_drawing(invocation->progress);
+        continuous_print_summary(continuous, stderr);
+    }
     invocation->exit_code = launch_exit_code(&session.command);
-    return NULL;
+    return error;
 }
 
 static const struct command record_command = {
@@ -136,7 +143,8 @@ static const struct command record_command = {
                {"Target", target_options},
                {"Output", output_options},
                {"Sampling", sampling_options},
-               {"Tracing", tracing_options}},
+               {"Tracing", tracing_options},
+               {"Continuous profiling", continuous_options}},
     .examples = {{"footfall record -- make -j4", "Where does the CPU time of a build go?"},
                  {"footfall record --wall -p 1234 -d 10", "Where do a server's threads wait?"},
                  {"footfall record --trace --last 1000 -- ./crashes", "How did it come to crash?"},

@@ -2,6 +2,7 @@
 
 #include "analysis/caveats.h"
 #include "base/text.h"
+#include <string.h>
 
 enum {
     TARGET_WIDTH = 160
@@ -13,9 +14,10 @@ char *heading_describe(const struct recording *recording, uint16_t event, uint64
     buffer_printf(&text, "%s %s", text_count(count).text, recording_unit(recording));
     bool sampled =
         recording->info.mode != MODE_TRACE && !(recording->info.flags & RECORDING_COUNTS_IN_UNIT);
-    if (sampled && event < recording->events.count && recording->events.items[event].name)
-        buffer_printf(&text, " of %s",
-                      recording_string(recording, recording->events.items[event].name));
+    const char *name = recording_string(
+        recording, event < recording->events.count ? recording->events.items[event].name : 0);
+    if (sampled && *name && strcmp(name, recording_unit(recording)) != 0)
+        buffer_printf(&text, " of %s", name);
     if (recording_duration(recording))
         buffer_printf(&text, " in %s", text_duration(recording_duration(recording)).text);
     if (recording_process_count(recording) > 1)
@@ -28,16 +30,22 @@ char *heading_describe(const struct recording *recording, uint16_t event, uint64
     return buffer_take_string(&text);
 }
 
-void heading_print_caveats(const struct output *output, const struct recording *recording)
+void heading_print_note(const struct output *output, const char *text)
+{
+    fprintf(output->file, "%snote:%s ", output_style(output, STYLE_WARNING),
+            output_style(output, STYLE_PLAIN));
+    text_print_visible(output->file, text);
+    putc('\n', output->file);
+}
+
+void heading_print_caveats(const struct output *output, const struct recording *recording, bool all)
 {
     AUTO(caveats_deinit) caveat_vector caveats = {0};
     caveats_collect(recording, &caveats);
-    vector_for_each(caveat, &caveats) {
-        fprintf(output->file, "%snote:%s ", output_style(output, STYLE_WARNING),
-                output_style(output, STYLE_PLAIN));
-        text_print_visible(output->file, *caveat);
-        putc('\n', output->file);
-    }
+    if (!all)
+        caveats_shorten(&caveats);
+    vector_for_each(caveat, &caveats)
+        heading_print_note(output, *caveat);
 }
 
 void heading_print(const struct output *output, const struct subject *subject, uint64_t count)
@@ -51,7 +59,7 @@ void heading_print(const struct output *output, const struct subject *subject, u
     AUTO_FREE char *description = heading_describe(recording, subject->filter->event, count);
     text_print_visible(output->file, description);
     fputs(filter_is_active(subject->filter) ? " (filtered)\n" : "\n", output->file);
-    heading_print_caveats(output, recording);
+    heading_print_caveats(output, recording, false);
     putc('\n', output->file);
 }
 

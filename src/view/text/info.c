@@ -237,7 +237,7 @@ static void print_text(const struct output *output, const struct info *info, con
     else
         print_samples(file, info);
     print_counters(file, recording);
-    heading_print_caveats(output, recording);
+    heading_print_caveats(output, recording, true);
 }
 
 void info_print(const struct output *output, const struct subject *subject)

@@ -46,6 +46,6 @@ void summary_print(const struct output *output, struct recording *recording, con
     if (halted)
         fprintf(output->file, "; the target was halted for %s", text_duration(halted).text);
     putc('\n', output->file);
-    heading_print_caveats(output, recording);
+    heading_print_caveats(output, recording, false);
     print_top(output, recording, count);
 }

@@ -1,0 +1,179 @@
+#include "analysis/diff/parting.h"
+
+#include "analysis/source/own_code.h"
+#include "analysis/trace/replay.h"
+#include "base/text.h"
+#include "recording/lookup.h"
+#include <string.h>
+
+/* A place is known by its function's name and its offset there, which survive address
+ * randomisation, and a rebuild that leaves the function as it was. */
+struct block_keys {
+    uint64_t first, last; /* of its first and last instructions */
+    bool known, own;
+};
+
+struct walker {
+    const struct subject *subject;
+    struct replay *replay;
+    bool own_code;
+    VECTOR(struct block_keys) keys; /* by block_id */
+    uint64_t first_instruction;
+    const struct replay_step *step; /* NULL at the end */
+};
+
+static const struct function *function_at(struct recording *recording, module_id module,
+                                          uint64_t address)
+{
+    frame_id frame = lookup_address(recording, module, address);
+    return lookup_function(recording, lookup_outermost(recording, frame));
+}
+
+static uint64_t place_key(struct recording *recording, module_id module, uint64_t address)
+{
+    const struct function *function = function_at(recording, module, address);
+    const char *name = recording_string(recording, function->name);
+    return hash_pair(hash_bytes(name, diff_stable_length(name)), address - function->address);
+}
+
+static struct block_keys keys_of(struct walker *walker, block_id id)
+{
+    struct recording *recording = walker->subject->recording;
+    struct block_keys *keys = &walker->keys.items[id];
+    const struct trace_block *block = &recording->trace.blocks.items[id];
+    if (id && !keys->known)
+        *keys = (struct block_keys){
+            place_key(recording, block->module, block->address),
+            place_key(recording, block->module, trace_block_last_address(recording, id)), true,
+            own_code_has_module(recording, block->module)};
+    return *keys;
+}
+
+static bool is_called(const struct recording *recording, const struct function *function,
+                      const char *wanted)
+{
+    const char *name = recording_string(recording, function->name);
+    return strcmp(recording_string(recording, function->linkage_name), wanted) == 0 ||
+           (text_starts_with(name, wanted) && strchr("(", name[strlen(wanted)]));
+}
+
+/* Finds the thread that first enters the function, and how far it had come by then. */
+static struct error *find_start(const struct subject *subject, const char *start,
+                                struct replay_step *found)
+{
+    struct recording *recording = subject->recording;
+    AUTO(vector_deinit) VECTOR(bool) enters = {0};
+    vector_for_each(block, &recording->trace.blocks) {
+        const struct function *function = function_at(recording, block->module, block->address);
+        vector_push(&enters,
+                    function->address == block->address && is_called(recording, function, start));
+    }
+    struct replay *replay;
+    TRY(replay_open(recording, subject->filter, 0, subject->progress, &replay));
+    const struct replay_step *step;
+    while ((step = replay_next(replay)) && !enters.items[step->block])
+        continue;
+    *found = step ? *step : (struct replay_step){0};
+    TRY(replay_close(replay));
+    if (!found->thread)
+        return error_remedy(
+            error_create("%s never enters a function named %s", subject->name, start),
+            "name one that both runs enter with --start");
+    return NULL;
+}
+
+static struct error *walker_open(struct walker *walker, const char *start,
+                                 struct parting_side *side)
+{
+    struct recording *recording = walker->subject->recording;
+    TRY(replay_require_path(recording));
+    struct replay_step first;
+    TRY(find_start(walker->subject, start, &first));
+    side->thread = first.thread;
+    walker->first_instruction = first.instruction;
+    vector_resize(&walker->keys, recording->trace.blocks.count);
+    TRY(replay_open(recording, NULL, first.thread, walker->subject->progress, &walker->replay));
+    replay_seek(walker->replay, first.instruction);
+    return NULL;
+}
+
+/* Moves to the next branch instruction, and gives a hash of it and of the way it went; 0 at the
+ * end. */
+static uint64_t next_decision(struct walker *walker)
+{
+    const struct trace_block *blocks = walker->subject->recording->trace.blocks.items;
+    while ((walker->step = replay_next(walker->replay))) {
+        const struct replay_step *step = walker->step;
+        if (!trace_kind_branches(blocks[step->block].last_kind))
+            continue;
+        struct block_keys from = keys_of(walker, step->block);
+        if (walker->own_code && !from.own)
+            continue;
+        /* The system's choice of a routine, or lazy binding, is no decision of the program's. */
+        struct block_keys to = keys_of(walker, step->next);
+        bool target_counts = step->taken && (to.own || !walker->own_code);
+        return hash_pair(from.last + step->taken, target_counts ? to.first : 0) | 1;
+    }
+    return 0;
+}
+
+static void describe_side(const struct walker *walker, struct parting_side *side)
+{
+    struct recording *recording = walker->subject->recording;
+    const struct replay_step *step = walker->step;
+    if (!step)
+        return;
+    struct trace_block block = recording->trace.blocks.items[step->block];
+    struct trace_block next = recording->trace.blocks.items[step->next];
+    side->instruction = step->instruction - walker->first_instruction +
+                        trace_block_code(recording, step->block).count - 1;
+    side->from = recording_intern_location(
+        recording, block.module, trace_block_last_address(recording, step->block), LOCATION_EXACT);
+    if (step->next)
+        side->to = recording_intern_location(recording, next.module, next.address, LOCATION_EXACT);
+    side->conditional = block.last_conditional;
+    side->taken = step->taken;
+    struct replay_stack stack = replay_stack(walker->replay);
+    for (uint32_t i = stack.depth; i--;)
+        vector_push(&side->callers, replay_frame_location(recording, stack.frames[i]));
+    if (stack.cut)
+        vector_push(&side->callers,
+                    recording_intern_named(recording, 0, MARKER_TRUNCATED, FUNCTION_MARKER));
+}
+
+static void compare_paths(struct walker walkers[2], struct parting *parting)
+{
+    for (;; parting->common++) {
+        uint64_t old = next_decision(&walkers[OLD]);
+        parting->found = old != next_decision(&walkers[NEW]);
+        if (parting->found || !old)
+            break;
+    }
+    for (int side = OLD; side <= NEW; side++)
+        describe_side(&walkers[side], &parting->sides[side]);
+}
+
+struct error *parting_find(const struct subject *old, const struct subject *new, const char *start,
+                           bool own_code, struct parting *parting)
+{
+    *parting = (struct parting){0};
+    struct walker walkers[2] = {{.subject = old, .own_code = own_code},
+                                {.subject = new, .own_code = own_code}};
+    struct error *error = NULL;
+    for (int side = OLD; side <= NEW && !error; side++)
+        error = walker_open(&walkers[side], start, &parting->sides[side]);
+    if (!error)
+        compare_paths(walkers, parting);
+    for (int side = OLD; side <= NEW; side++) {
+        if (walkers[side].replay)
+            error = error_first(error, replay_close(walkers[side].replay));
+        vector_deinit(&walkers[side].keys);
+    }
+    return error;
+}
+
+void parting_deinit(struct parting *parting)
+{
+    vector_deinit(&parting->sides[OLD].callers);
+    vector_deinit(&parting->sides[NEW].callers);
+}
