@@ -1,0 +1,285 @@
+#include "capture/trace/translate/code/cache.h"
+
+#include "base/memory.h"
+
+enum {
+    CHAIN_COUNT = 1 << 16,
+    TABLE_SIZE = CHAIN_COUNT * sizeof(uint64_t),
+    AREAS_START = PAGE_BYTES + 2 * TABLE_SIZE, /* the table is aligned to its size */
+
+    /* No superblock takes more than this. */
+    BYTES_FOR_ENTRY = 320,
+    BYTES_PER_BLOCK = 160,
+    BYTES_PER_INSTRUCTION = 72,
+    BYTES_PER_COMPARED_BYTE = 6,
+    STUBS_BESIDES_EXITS = 5,
+};
+
+size_t cache_memory_size(size_t code_size)
+{
+    return roundup(AREAS_START + code_size, PAGE_BYTES);
+}
+
+static struct cache_area area_of(size_t start, size_t size)
+{
+    return (struct cache_area){.start = (uint32_t)start, .end = (uint32_t)(start + size)};
+}
+
+void cache_init(struct code_cache *cache, struct recording *recording, uint8_t *base,
+                uint64_t address, size_t code_size)
+{
+    size_t eighth = code_size / 8 & ~(size_t)63;
+    *cache = (struct code_cache){
+        .base = base,
+        .address = address,
+        .table = (uint32_t)(roundup(address + PAGE_BYTES, TABLE_SIZE) - address),
+        .stub_area = area_of(AREAS_START, 2 * eighth),
+        .hot_area = area_of(AREAS_START + 2 * eighth, eighth),
+        .cold_area = area_of(AREAS_START + 3 * eighth, 5 * eighth),
+        .recording = recording,
+    };
+    memcpy(base, runtime_start, runtime_offset(runtime_end));
+    cache_empty(cache);
+}
+
+void cache_deinit(struct code_cache *cache)
+{
+    vector_deinit(&cache->hot_area.superblocks);
+    vector_deinit(&cache->cold_area.superblocks);
+    vector_deinit(&cache->sites);
+    vector_deinit(&cache->superblocks);
+    vector_deinit(&cache->marks);
+    vector_deinit(&cache->stubs);
+    vector_deinit(&cache->nodes);
+    map_deinit(&cache->site_of_address);
+    map_deinit(&cache->superblocks_of_page);
+    free(cache->chains);
+}
+
+static uint64_t *table_of(const struct code_cache *cache)
+{
+    return (uint64_t *)(cache->base + cache->table);
+}
+
+void cache_empty(struct code_cache *cache)
+{
+    struct cache_area *areas[] = {&cache->stub_area, &cache->hot_area, &cache->cold_area};
+    for (size_t i = 0; i < COUNT_OF(areas); i++) {
+        areas[i]->next = areas[i]->start;
+        areas[i]->superblocks.count = 0;
+    }
+    vector_resize(&cache->sites, 1);
+    vector_resize(&cache->superblocks, 1);
+    vector_resize(&cache->nodes, 1);
+    cache->marks.count = cache->stubs.count = 0;
+    map_clear(&cache->site_of_address);
+    map_clear(&cache->superblocks_of_page);
+    free(cache->chains);
+    cache->chains = memory_allocate(CHAIN_COUNT, sizeof(*cache->chains));
+    /* Site 0 ends every chain. */
+    cache->sites.items[0].entry = runtime_offset(runtime_miss);
+    uint64_t *table = table_of(cache), miss = cache->address + runtime_offset(runtime_miss);
+    for (size_t i = 0; i < CHAIN_COUNT; i++)
+        table[i] = miss;
+    cache->generation++;
+}
+
+bool cache_has_room(const struct code_cache *cache, const struct plan *plan)
+{
+    const struct cache_area *area = plan->hot ? &cache->hot_area : &cache->cold_area;
+    unsigned code = BYTES_FOR_ENTRY + plan->block_count * BYTES_PER_BLOCK +
+                    plan->instruction_count * BYTES_PER_INSTRUCTION +
+                    (plan->changeable ? plan->code_size * BYTES_PER_COMPARED_BYTE : 0);
+    unsigned stubs = (plan->block_count + STUBS_BESIDES_EXITS) * STUB_SIZE;
+    return code <= area->end - area->next && stubs <= cache->stub_area.end - cache->stub_area.next;
+}
+
+static uint64_t site_key(uint64_t address, bool looked_up)
+{
+    return address << 1 | looked_up;
+}
+
+site_id cache_find_site(const struct code_cache *cache, uint64_t address, bool looked_up)
+{
+    site_id id = (site_id)map_value(&cache->site_of_address, site_key(address, looked_up));
+    return cache->sites.items[id].address == address ? id : 0;
+}
+
+site_id cache_site(struct code_cache *cache, uint64_t address, bool looked_up)
+{
+    struct map_entry *entry = map_at(&cache->site_of_address, site_key(address, looked_up));
+    if (entry->value)
+        return (site_id)entry->value;
+    site_id id = (site_id)(entry->value = cache->sites.count);
+    fork_id fork = (fork_id)cache->recording->trace.forks.count;
+    vector_push(&cache->recording->trace.forks, (struct trace_fork){0});
+    struct site site = {
+        .address = address, .fork = fork, .current_fork = fork, .looked_up = looked_up};
+    if (!looked_up)
+        site.entry = site.stub = cache_add_stub(cache, (struct stub){id, STUB_LINK}, address);
+    vector_push(&cache->sites, site);
+    return id;
+}
+
+uint32_t cache_add_stub(struct code_cache *cache, struct stub stub, uint64_t pc)
+{
+    uint32_t offset = cache->stub_area.next;
+    struct emitter out = {cache->base + offset, cache->base, cache->address};
+    emit_load_number(&out, R10, offset);
+    emit_jump(&out, ALWAYS, runtime_offset(runtime_stub));
+    out.next = cache->base + offset + STUB_PC;
+    emit_u64(&out, pc);
+    cache->stub_area.next += STUB_SIZE;
+    vector_push(&cache->stubs, stub);
+    return offset;
+}
+
+struct stub *cache_stub_at(const struct code_cache *cache, uint64_t offset)
+{
+    if (offset < cache->stub_area.start || offset >= cache->stub_area.next)
+        return NULL;
+    return &cache->stubs.items[(offset - cache->stub_area.start) / STUB_SIZE];
+}
+
+static uint32_t prepend(struct code_cache *cache, uint32_t list, uint32_t value)
+{
+    vector_push(&cache->nodes, (struct chain_node){value, list});
+    return (uint32_t)cache->nodes.count - 1;
+}
+
+void cache_emit_link(struct code_cache *cache, struct emitter *out, unsigned condition,
+                     uint64_t address)
+{
+    site_id id = cache_site(cache, address, false);
+    struct site *site = &cache->sites.items[id];
+    site->first_link =
+        prepend(cache, site->first_link, emit_changeable_jump(out, condition, site->entry));
+}
+
+/* One store inside one cache line, which a thread that runs the jump sees whole. */
+static void redirect(const struct code_cache *cache, uint32_t jump, uint32_t target)
+{
+    uint32_t distance = target - (jump + 4);
+    __asm__ volatile("movl %1, (%0)" : : "r"(cache->base + jump), "r"(distance) : "memory");
+}
+
+static void redirect_links(const struct code_cache *cache, struct site *site, uint32_t target)
+{
+    site->entry = target;
+    for (uint32_t node = site->first_link; node; node = cache->nodes.items[node].next)
+        redirect(cache, cache->nodes.items[node].value, target);
+}
+
+static void set_chain(struct code_cache *cache, uint16_t chain, site_id first)
+{
+    cache->chains[chain] = first;
+    __atomic_store_n(&table_of(cache)[chain], cache->address + cache->sites.items[first].entry,
+                     __ATOMIC_RELEASE);
+}
+
+static void unchain(struct code_cache *cache, site_id id)
+{
+    struct site *sites = cache->sites.items;
+    uint16_t chain = (uint16_t)sites[id].address;
+    site_id after = sites[id].next_in_chain, before = cache->chains[chain];
+    if (before == id) {
+        set_chain(cache, chain, after);
+        return;
+    }
+    while (sites[before].next_in_chain != id)
+        before = sites[before].next_in_chain;
+    sites[before].next_in_chain = after;
+    redirect(cache, sites[before].chain_jump, sites[after].entry);
+}
+
+static void index_pages(struct code_cache *cache, const struct plan *plan, uint32_t superblock)
+{
+    uint64_t previous = UINT64_MAX;
+    for (size_t i = 0; i < plan->block_count; i++) {
+        const struct planned_block *block = &plan->blocks[i];
+        for (uint64_t page = block->address >> PAGE_SHIFT_BITS;
+             page <= (block->address + block->size - 1) >> PAGE_SHIFT_BITS; page++) {
+            if (page == previous)
+                continue;
+            struct map_entry *list = map_at(&cache->superblocks_of_page, previous = page);
+            list->value = prepend(cache, (uint32_t)list->value, superblock);
+        }
+    }
+}
+
+void cache_publish(struct code_cache *cache, const struct superblock *superblock,
+                   const struct plan *plan, uint32_t entry, uint32_t chain_jump)
+{
+    uint32_t id = (uint32_t)cache->superblocks.count;
+    struct cache_area *area = superblock->hot ? &cache->hot_area : &cache->cold_area;
+    struct site *site = &cache->sites.items[superblock->site];
+    vector_push(&cache->superblocks, *superblock);
+    vector_push(&area->superblocks, id);
+    area->next = superblock->end;
+    index_pages(cache, plan, id);
+    if (site->looked_up) {
+        uint16_t chain = (uint16_t)site->address;
+        if (site->superblock)
+            unchain(cache, superblock->site);
+        site->entry = entry;
+        site->chain_jump = chain_jump;
+        site->next_in_chain = cache->chains[chain];
+        redirect(cache, chain_jump, cache->sites.items[site->next_in_chain].entry);
+        set_chain(cache, chain, superblock->site);
+    } else {
+        redirect_links(cache, site, entry);
+    }
+    site->superblock = id;
+}
+
+void cache_withdraw(struct code_cache *cache, const struct superblock *superblock)
+{
+    struct site *site = &cache->sites.items[superblock->site];
+    if (&cache->superblocks.items[site->superblock] != superblock)
+        return;
+    site->superblock = 0;
+    if (site->looked_up)
+        unchain(cache, superblock->site);
+    else
+        redirect_links(cache, site, site->stub);
+}
+
+static void withdraw_list(struct code_cache *cache, struct map_entry *list)
+{
+    for (uint32_t node = (uint32_t)list->value; node; node = cache->nodes.items[node].next)
+        cache_withdraw(cache, &cache->superblocks.items[cache->nodes.items[node].value]);
+    list->value = 0;
+}
+
+void cache_withdraw_range(struct code_cache *cache, uint64_t start, uint64_t end)
+{
+    uint64_t first = start >> PAGE_SHIFT_BITS, last = (end - 1) >> PAGE_SHIFT_BITS;
+    if (last - first > cache->superblocks_of_page.count) {
+        map_for_each(list, &cache->superblocks_of_page)
+            if (list->key >= first && list->key <= last)
+                withdraw_list(cache, list);
+        return;
+    }
+    for (uint64_t page = first; page <= last; page++) {
+        struct map_entry *list = map_find(&cache->superblocks_of_page, page);
+        if (list)
+            withdraw_list(cache, list);
+    }
+}
+
+const struct superblock *cache_superblock_at(const struct code_cache *cache, uint64_t offset)
+{
+    const u32_vector *ids = offset < cache->cold_area.start ? &cache->hot_area.superblocks
+                                                            : &cache->cold_area.superblocks;
+    for (size_t low = 0, high = ids->count; low < high;) {
+        size_t middle = (low + high) / 2;
+        const struct superblock *superblock = &cache->superblocks.items[ids->items[middle]];
+        if (offset < superblock->start)
+            high = middle;
+        else if (offset >= superblock->end)
+            low = middle + 1;
+        else
+            return superblock;
+    }
+    return NULL;
+}

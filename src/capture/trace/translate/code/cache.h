@@ -1,0 +1,143 @@
+/*
+ * The translations of one address space. The target maps this memory to run it; the recorder maps
+ * it to write it, and never reads it back.
+ *
+ *     runtime | lookup table | stubs | hot superblocks | other superblocks
+ *
+ * A site is a place that code can go to: an address, reached either by a direct branch or by a
+ * lookup. It is a fork of the trace. Direct branches to a site are links, which lead to its
+ * superblock while it has one and otherwise to its stub, which asks the recorder. Sites that are
+ * looked up hang in chains from the table, by the low 16 bits of their address.
+ */
+#pragma once
+
+#include "capture/trace/translate/code/emit.h"
+#include "capture/trace/translate/code/layout.h"
+#include "capture/trace/translate/code/plan.h"
+
+typedef uint32_t site_id; /* 0 is none */
+
+struct site {
+    uint64_t address;
+    fork_id fork;         /* as the routes that lead here name it */
+    fork_id current_fork; /* another, once that one has no room for more routes */
+    uint32_t superblock;  /* or 0 */
+    uint32_t entry;       /* where branches to it go now */
+    union {
+        struct {
+            uint32_t stub, first_link;
+        };
+        struct {
+            site_id next_in_chain;
+            uint32_t chain_jump; /* where its entry goes on if the address is another */
+        };
+    };
+    bool looked_up;
+};
+
+struct superblock {
+    uint32_t start, end; /* offsets in the cache */
+    site_id site;
+    uint32_t first_mark, mark_count;
+    route_id first_route;
+    uint32_t after_call; /* if it is a system call: where the runtime comes back to */
+    bool hot;
+};
+
+enum mark_kind {
+    MARK_STILL,         /* the program stands at `pc` */
+    MARK_COPIED,        /* the same, and it moves on in step with the cache */
+    MARK_TARGET_IN_R10, /* an indirect branch is done */
+    MARK_LOOKUP,        /* the same, but its route is wholly logged and only lacks its fork */
+    MARK_KIND_BITS = 2, /* above these, a register that is borrowed */
+};
+
+/* The program's state from some offset in a superblock up to the next mark. */
+struct mark {
+    uint64_t pc;
+    uint16_t offset;
+    uint16_t progress; /* bytes of the program's code that are done in this route */
+    uint8_t route;     /* of the superblock: one that holds those bytes */
+    uint8_t logged;    /* bytes at the end of the log that are this unfinished route's */
+    uint8_t held;      /* HELD_* */
+    uint8_t kind;
+};
+
+enum stub_kind {
+    STUB_LINK,  /* `value` is a site that had no superblock */
+    STUB_LOG,   /* the log is full; here and below, `value` is the offset whose mark applies */
+    STUB_STALE, /* the code is not what was translated */
+    STUB_HELP,  /* the instruction cannot run in the cache; see `form` */
+};
+
+struct stub {
+    uint32_t value;
+    uint8_t kind, form;
+};
+
+struct cache_area {
+    uint32_t start, next, end;
+    u32_vector superblocks; /* in order of offset */
+};
+
+struct chain_node {
+    uint32_t value, next;
+};
+
+struct code_cache {
+    uint8_t *base;
+    uint64_t address;
+    uint32_t table;
+    uint32_t generation; /* goes up when it is emptied, which ends the life of every id here */
+    struct cache_area stub_area, hot_area, cold_area;
+    struct recording *recording;
+
+    VECTOR(struct site) sites;
+    VECTOR(struct superblock) superblocks;
+    VECTOR(struct mark) marks;
+    VECTOR(struct stub) stubs;
+    VECTOR(struct chain_node) nodes; /* lists of links, and of the superblocks of a page */
+    struct map site_of_address;
+    struct map superblocks_of_page;
+    site_id *chains;
+};
+
+/* How much memory a cache needs that has `code_size` bytes for superblocks and stubs. */
+size_t cache_memory_size(size_t code_size);
+void cache_init(struct code_cache *cache, struct recording *recording, uint8_t *base,
+                uint64_t address, size_t code_size);
+void cache_deinit(struct code_cache *cache);
+
+/* No thread may be in a superblock or a stub. */
+void cache_empty(struct code_cache *cache);
+bool cache_has_room(const struct code_cache *cache, const struct plan *plan);
+
+site_id cache_find_site(const struct code_cache *cache, uint64_t address, bool looked_up);
+/* Finds it or adds it. cache_has_room() covers the sites of a plan. */
+site_id cache_site(struct code_cache *cache, uint64_t address, bool looked_up);
+
+static inline bool cache_is_translated(const struct code_cache *cache, uint64_t address,
+                                       bool looked_up)
+{
+    return cache->sites.items[cache_find_site(cache, address, looked_up)].superblock;
+}
+
+/* Gives its offset. `pc` is where the program goes on natively if the recorder has died. */
+uint32_t cache_add_stub(struct code_cache *cache, struct stub stub, uint64_t pc);
+/* NULL unless the offset is inside a stub. */
+struct stub *cache_stub_at(const struct code_cache *cache, uint64_t offset);
+
+/* Emits a jump to the site of an address. */
+void cache_emit_link(struct code_cache *cache, struct emitter *out, unsigned condition,
+                     uint64_t address);
+
+/* Makes a superblock, now whole, the one that its site leads to. */
+void cache_publish(struct code_cache *cache, const struct superblock *superblock,
+                   const struct plan *plan, uint32_t entry, uint32_t chain_jump);
+
+/* Nothing leads to these superblocks any more, though threads that are in them may finish them. */
+void cache_withdraw(struct code_cache *cache, const struct superblock *superblock);
+void cache_withdraw_range(struct code_cache *cache, uint64_t start, uint64_t end);
+
+/* NULL unless the offset is inside a superblock. */
+const struct superblock *cache_superblock_at(const struct code_cache *cache, uint64_t offset);

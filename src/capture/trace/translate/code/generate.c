@@ -1,0 +1,425 @@
+#include "capture/trace/translate/code/generate.h"
+
+#include "capture/trace/translate/code/generator.h"
+#include "recording/trace_log.h"
+
+enum {
+    /* Only forward jumps inside such a span go without a test for a full log. With superblocks of
+     * at least two bytes that each log at most UNCHECKED_LOG, that stays within LOG_SLACK. */
+    UNCHECKED_SPAN_BITS = 13,
+    UNCHECKED_LOG = 16,
+    HOT_ALIGNMENT = 16,
+    NO_CHECK = -1,
+    CHECK_AT_ENTRY = -2,
+};
+
+struct superblock_writer {
+    struct generator generator;
+    struct site site;
+    unsigned first_choice;
+    int check_before; /* an instruction of the plan, or one of the two above */
+    uint32_t log_stub, log_detour, stale_stub, stale_detour, chain_jump, after_call;
+};
+
+static bool could_loop(const struct plan *plan, uint64_t target)
+{
+    return target && (target <= plan->address || (target ^ plan->address) >> UNCHECKED_SPAN_BITS);
+}
+
+/* Every cycle holds a lookup or a jump backwards. The runtime tests after each system call. */
+static bool needs_log_check(const struct plan *plan, bool looked_up)
+{
+    if (form_stands_alone(plan->instructions[0].form))
+        return false;
+    for (size_t i = 0; i < plan->block_count; i++) {
+        const struct planned_block *block = &plan->blocks[i];
+        if (form_is_conditional(plan_last_instruction(plan, block)->form) &&
+            could_loop(plan, plan_side_target(plan, block)))
+            return true;
+    }
+    return looked_up || could_loop(plan, plan->blocks[plan->block_count - 1].next) ||
+           plan->call_count * sizeof(uint32_t) > UNCHECKED_LOG;
+}
+
+static int place_log_check(const struct plan *plan, bool looked_up)
+{
+    if (!needs_log_check(plan, looked_up))
+        return NO_CHECK;
+    for (size_t i = 0; i < plan->block_count; i++) {
+        const struct planned_block *block = &plan->blocks[i];
+        for (int index = block->first; index < block->first + block->count; index++)
+            if (plan->instructions[index].traits & OVERWRITES_FLAGS)
+                return index;
+        if (plan_has_side_exit(plan, block))
+            break;
+    }
+    return CHECK_AT_ENTRY;
+}
+
+static void hold(struct generator *generator, unsigned held, unsigned kind)
+{
+    generator->now.held = (uint8_t)held;
+    generator_mark(generator, kind);
+}
+
+/* A stub that stands for the present state. */
+static uint32_t add_stub(struct generator *generator, enum stub_kind kind, unsigned form)
+{
+    return cache_add_stub(generator->cache, (struct stub){emit_offset(&generator->out), kind, form},
+                          generator->now.pc);
+}
+
+/* From here on, the state is the one that the stub stands for, and the thread resumes here. */
+static void bind_stub(struct generator *generator, uint32_t stub)
+{
+    hold(generator, 0, MARK_STILL);
+    cache_stub_at(generator->cache, stub)->value = emit_offset(&generator->out);
+}
+
+/* The ways out of the entry's tests lie before it, where a short jump reaches them. */
+static void write_detours(struct superblock_writer *writer)
+{
+    struct generator *generator = &writer->generator;
+    struct emitter *out = &generator->out;
+    generator->now.logged = 1;
+    if (generator->plan->changeable) {
+        writer->stale_stub = add_stub(generator, STUB_STALE, 0);
+        writer->stale_detour = emit_offset(out);
+        hold(generator, HELD_RAX_SAVED | HELD_FLAGS_SAVED, MARK_STILL);
+        emit_flags_from_ax(out);
+        emit_load_state(out, RAX, STATE_RAX);
+        emit_jump(out, ALWAYS, writer->stale_stub);
+    }
+    if (writer->check_before == CHECK_AT_ENTRY) {
+        writer->log_stub = add_stub(generator, STUB_LOG, 0);
+        writer->log_detour = emit_offset(out);
+        hold(generator, HELD_RCX_SAVED, MARK_STILL);
+        emit_load_state(out, RCX, STATE_RCX);
+        emit_jump(out, ALWAYS, writer->log_stub);
+    }
+    generator->now.logged = generator->now.held = 0;
+}
+
+/* Leaves rcx zero if r10 is `address`. */
+static void write_difference(struct emitter *out, uint64_t address)
+{
+    if (fits_int32(-address)) {
+        emit_sum(out, RCX, R10, (int32_t)-address);
+    } else {
+        emit_load_number(out, RCX, -address);
+        emit_add_to_rcx(out, R10);
+    }
+}
+
+static void write_arrival(struct superblock_writer *writer)
+{
+    struct generator *generator = &writer->generator;
+    struct emitter *out = &generator->out;
+    int size = 1;
+    if (writer->site.looked_up) {
+        hold(generator, HELD_RCX_SAVED, MARK_LOOKUP);
+        write_difference(out, writer->site.address);
+        uint8_t *found = emit_short_jump(out, IF_RCX_ZERO);
+        writer->chain_jump = emit_changeable_jump(out, ALWAYS, runtime_offset(runtime_miss));
+        emit_land(out, found);
+        emit_log_number(out, 1, writer->site.current_fork);
+        size += sizeof(fork_id);
+    } else {
+        generator_mark(generator, MARK_STILL);
+        if (writer->site.current_fork != writer->site.fork) {
+            emit_log_byte(out, 1, LOG_FORK);
+            emit_log_number(out, 2, writer->site.current_fork);
+            size += 1 + sizeof(fork_id);
+        }
+    }
+    emit_sum(out, R11, R11, size);
+    generator->now.logged = 1;
+    generator_mark(generator, MARK_STILL);
+}
+
+static void write_log_check_without_flags(struct superblock_writer *writer)
+{
+    struct generator *generator = &writer->generator;
+    struct emitter *out = &generator->out;
+    if (!writer->site.looked_up) {
+        emit_store_state(out, STATE_RCX, RCX);
+        hold(generator, HELD_RCX_SAVED, MARK_STILL);
+    }
+    emit_load_state(out, RCX, STATE_LIMIT);
+    emit_invert_rcx(out);
+    emit_add_to_rcx(out, R11); /* negative until r11 is past the limit */
+    emit_keep_top_byte_of_rcx(out);
+    emit_short_jump_back(out, IF_RCX_ZERO, writer->log_detour);
+}
+
+static void write_log_check(struct generator *generator)
+{
+    generator_swap_out(generator);
+    uint32_t stub = add_stub(generator, STUB_LOG, 0);
+    emit_compare_state(&generator->out, R11, STATE_LIMIT);
+    emit_jump(&generator->out, IF_NOT_BELOW, stub);
+    cache_stub_at(generator->cache, stub)->value = emit_offset(&generator->out);
+}
+
+static void write_comparison_with_memory(struct superblock_writer *writer)
+{
+    struct generator *generator = &writer->generator;
+    struct emitter *out = &generator->out;
+    const struct plan *plan = generator->plan;
+    int step = plan->code_size >= sizeof(uint32_t) ? sizeof(uint32_t) : 1;
+    emit_store_state(out, STATE_RAX, RAX);
+    hold(generator, HELD_RAX_SAVED, MARK_STILL);
+    emit_flags_to_ax(out);
+    emit_store_state(out, STATE_FLAGS, RAX);
+    hold(generator, HELD_RAX_SAVED | HELD_FLAGS_SAVED, MARK_STILL);
+    emit_load_number(out, R10, plan->address);
+    for (int done = 0; done < plan->code_size; done += step) {
+        int at = MIN(done, plan->code_size - step);
+        emit_compare_at_r10(out, at, plan->code + at, (size_t)step);
+        emit_jump(out, IF_NOT_EQUAL, writer->stale_detour);
+    }
+    emit_flags_from_ax(out);
+    emit_load_state(out, RAX, STATE_RAX);
+    bind_stub(generator, writer->stale_stub);
+}
+
+static void write_choice(struct superblock_writer *writer)
+{
+    struct generator *generator = &writer->generator;
+    emit_log_byte(&generator->out, 1 - generator->now.logged,
+                  (uint8_t)(writer->first_choice + generator->now.route));
+}
+
+static void write_entry(struct superblock_writer *writer)
+{
+    struct generator *generator = &writer->generator;
+    write_arrival(writer);
+    write_choice(writer);
+    if (writer->check_before == CHECK_AT_ENTRY)
+        write_log_check_without_flags(writer);
+    if (generator->now.held & HELD_RCX_SAVED) {
+        emit_load_state(&generator->out, RCX, STATE_RCX);
+        hold(generator, 0, MARK_STILL);
+    }
+    if (writer->check_before == CHECK_AT_ENTRY)
+        bind_stub(generator, writer->log_stub);
+    if (generator->plan->changeable)
+        write_comparison_with_memory(writer);
+}
+
+/* The block's last instruction is done, and led to `pc`. */
+static void complete(struct generator *generator, const struct planned_block *block, uint64_t pc,
+                     unsigned kind)
+{
+    generator->now.pc = pc;
+    generator->now.progress = block->offset + block->size;
+    generator_mark(generator, kind);
+}
+
+static void begin_next_route(struct superblock_writer *writer, const struct planned_block *block)
+{
+    writer->generator.now.route++;
+    complete(&writer->generator, block, block->next, MARK_STILL);
+    write_choice(writer);
+}
+
+static void write_call_record(struct generator *generator, unsigned kind)
+{
+    emit_log_stack_pointer(&generator->out, 1);
+    emit_sum(&generator->out, R11, R11, sizeof(uint32_t));
+    generator->now.logged += sizeof(uint32_t);
+    generator_mark(generator, kind);
+}
+
+/* loop 1f; jmp 2f; 1: jmp target; 2: */
+static void write_counted_exit(struct generator *generator, const struct planned_block *block,
+                               const struct decoded *decoded)
+{
+    struct emitter *out = &generator->out;
+    uint64_t target = plan_side_target(generator->plan, block);
+    if (decoded->traits & SHORT_ADDRESS)
+        EMIT(out, 0x67);
+    uint8_t *taken = emit_short_jump(out, decoded->opcode);
+    generator->now.route++;
+    complete(generator, block, block->next, MARK_STILL);
+    uint8_t *not_taken = emit_short_jump(out, ALWAYS);
+    emit_land(out, taken);
+    generator->now.route--;
+    complete(generator, block, target, MARK_STILL);
+    cache_emit_link(generator->cache, out, ALWAYS, target);
+    emit_land(out, not_taken);
+}
+
+static void write_lookup(struct generator *generator)
+{
+    const struct code_cache *cache = generator->cache;
+    emit_load_number(&generator->out, RCX, (cache->address + cache->table) / sizeof(uint64_t));
+    emit_jump_by_low_half_of_r10(&generator->out);
+}
+
+/* Does the branch but for its jump: leaves the target in r10, and rcx saved. */
+static void write_indirect_effects(struct generator *generator, const struct planned_block *block,
+                                   const struct decoded *decoded, const uint8_t *bytes)
+{
+    struct emitter *out = &generator->out;
+    uint16_t popped = (uint16_t)decoded->displacement;
+    emit_store_state(out, STATE_RCX, RCX);
+    hold(generator, HELD_RCX_SAVED, MARK_STILL);
+    if (decoded->form != FORM_RETURN) {
+        generator_load_target(generator, decoded, bytes);
+    } else if (popped) {
+        emit_peek_r10(out);
+        emit_sum(out, RSP, RSP, (int32_t)sizeof(uint64_t) + popped);
+    } else {
+        emit_pop_r10(out);
+    }
+    if (decoded->form == FORM_INDIRECT_CALL) {
+        emit_load_number(out, RCX, block->address + block->size);
+        emit_push_rcx(out);
+    }
+    complete(generator, block, 0, MARK_TARGET_IN_R10);
+    if (decoded->form == FORM_INDIRECT_CALL)
+        write_call_record(generator, MARK_TARGET_IN_R10);
+}
+
+static void write_indirect(struct superblock_writer *writer, const struct planned_block *block,
+                           const struct decoded *decoded, const uint8_t *bytes)
+{
+    struct generator *generator = &writer->generator;
+    struct emitter *out = &generator->out;
+    write_indirect_effects(generator, block, decoded, bytes);
+    if (!block->next) {
+        write_lookup(generator);
+        return;
+    }
+    write_difference(out, block->next);
+    uint8_t *expected = emit_short_jump(out, IF_RCX_ZERO);
+    write_lookup(generator);
+    emit_land(out, expected);
+    emit_load_state(out, RCX, STATE_RCX);
+    generator->now.held = 0;
+    begin_next_route(writer, block);
+}
+
+/* The route is wholly logged, and the program stands at `pc`. */
+static void leave_route(struct generator *generator, uint64_t pc)
+{
+    generator->now = (struct mark){.pc = pc};
+    generator_mark(generator, MARK_STILL);
+}
+
+static void write_system_call(struct superblock_writer *writer, const struct planned_block *block)
+{
+    struct generator *generator = &writer->generator;
+    struct emitter *out = &generator->out;
+    emit_load_number(out, R10, block->address);
+    emit_store_state(out, STATE_PC, R10);
+    uint8_t *distance = emit_address_ahead(out, R10);
+    emit_store_state(out, STATE_RESUME, R10);
+    emit_jump(out, ALWAYS, runtime_offset(runtime_system_call));
+    emit_land_address(out, distance);
+    writer->after_call = emit_offset(out);
+    leave_route(generator, block->next);
+}
+
+static void write_stack_record(struct generator *generator, const struct planned_block *block)
+{
+    generator_swap_out(generator);
+    emit_log_byte(&generator->out, 1, LOG_STACK);
+    emit_log_stack_pointer(&generator->out, 2);
+    emit_sum(&generator->out, R11, R11, LOG_STACK_SIZE);
+    leave_route(generator, block->next);
+}
+
+static void write_branch(struct superblock_writer *writer, const struct planned_block *block,
+                         const struct decoded *decoded, const uint8_t *bytes)
+{
+    struct generator *generator = &writer->generator;
+    struct emitter *out = &generator->out;
+    generator_swap_out(generator);
+    switch (decoded->form) {
+    case FORM_JUMP:
+        complete(generator, block, block->next, MARK_STILL);
+        break;
+    case FORM_CALL:
+        emit_push_number(out, block->address + block->size);
+        complete(generator, block, block->next, MARK_STILL);
+        write_call_record(generator, MARK_STILL);
+        break;
+    case FORM_CONDITIONAL:
+        cache_emit_link(generator->cache, out, decoded->opcode ^ block->taken,
+                        plan_side_target(generator->plan, block));
+        begin_next_route(writer, block);
+        break;
+    case FORM_COUNTED:
+        write_counted_exit(generator, block, decoded);
+        begin_next_route(writer, block);
+        break;
+    case FORM_INDIRECT_JUMP:
+    case FORM_INDIRECT_CALL:
+    case FORM_RETURN:
+        write_indirect(writer, block, decoded, bytes);
+        break;
+    case FORM_SYSTEM_CALL:
+        write_system_call(writer, block);
+        break;
+    default:
+        emit_jump(out, ALWAYS, add_stub(generator, STUB_HELP, decoded->form));
+    }
+}
+
+static void write_block(struct superblock_writer *writer, const struct planned_block *block)
+{
+    struct generator *generator = &writer->generator;
+    const uint8_t *bytes = generator->plan->code + block->offset;
+    for (int index = block->first; index < block->first + block->count; index++) {
+        const struct decoded *decoded = &generator->plan->instructions[index];
+        if (index == writer->check_before)
+            write_log_check(generator);
+        if (decoded->form == FORM_PLAIN || decoded->form == FORM_TRAP ||
+            decoded->form == FORM_POP_FLAGS)
+            generator_copy(generator, decoded, bytes);
+        else
+            write_branch(writer, block, decoded, bytes);
+        if (decoded->traits & LOADS_STACK_POINTER)
+            write_stack_record(generator, block);
+        bytes += decoded->length;
+    }
+}
+
+void generate_superblock(struct code_cache *cache, const struct plan *plan, site_id site,
+                         route_id first_route, unsigned first_choice)
+{
+    uint32_t start =
+        plan->hot ? roundup(cache->hot_area.next, HOT_ALIGNMENT) : cache->cold_area.next;
+    struct superblock superblock = {.start = start,
+                                    .site = site,
+                                    .first_mark = (uint32_t)cache->marks.count,
+                                    .first_route = first_route,
+                                    .hot = plan->hot};
+    struct superblock_writer writer = {
+        .generator = {.out = {cache->base + start, cache->base, cache->address},
+                      .cache = cache,
+                      .plan = plan,
+                      .start = start,
+                      .now = {.pc = plan->address}},
+        .site = cache->sites.items[site],
+        .first_choice = first_choice,
+        .check_before = place_log_check(plan, cache->sites.items[site].looked_up),
+    };
+    struct generator *generator = &writer.generator;
+    write_detours(&writer);
+    uint32_t entry = emit_offset(&generator->out);
+    write_entry(&writer);
+    for (size_t i = 0; i < plan->block_count; i++)
+        write_block(&writer, &plan->blocks[i]);
+    const struct planned_block *last = &plan->blocks[plan->block_count - 1];
+    if (plan_ends_in_link(plan)) {
+        generator_swap_out(generator);
+        cache_emit_link(cache, &generator->out, ALWAYS, last->next);
+    }
+    superblock.end = emit_offset(&generator->out);
+    superblock.mark_count = (uint32_t)cache->marks.count - superblock.first_mark;
+    superblock.after_call = writer.after_call;
+    cache_publish(cache, &superblock, plan, entry, writer.chain_jump);
+}

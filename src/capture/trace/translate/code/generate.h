@@ -1,0 +1,25 @@
+/*
+ * Turns a plan into a superblock.
+ *
+ * Its entry moves the log pointer on by a byte. Before each side exit, the code stores that exit's
+ * route number in that same byte, so an exit is one conditional jump straight to the next
+ * superblock. A call pushes the program's own return address and logs the stack pointer. An
+ * indirect branch jumps through the lookup table to an entry that checks the address, and logs its
+ * fork if it is right.
+ *
+ * Only the test for a full log changes the flags, and only just before an instruction of the
+ * program that overwrites them all. Where there is none, it goes without.
+ */
+#pragma once
+
+#include "capture/trace/translate/code/cache.h"
+
+/* Bytes by which a thread can pass its log's limit before it notices. */
+enum {
+    LOG_SLACK = 128 * 1024
+};
+
+/* `first_route` is the plan's in the trace tables, and `first_choice` that route's number in the
+ * site's fork. The cache must have room. */
+void generate_superblock(struct code_cache *cache, const struct plan *plan, site_id site,
+                         route_id first_route, unsigned first_choice);

@@ -1,0 +1,38 @@
+/*
+ * The state of writing one superblock. Before each stretch of code comes a mark that says where the
+ * program stands during it, so that a thread can be stopped anywhere.
+ */
+#pragma once
+
+#include "capture/trace/translate/code/cache.h"
+
+struct generator {
+    struct emitter out;
+    struct code_cache *cache;
+    const struct plan *plan;
+    uint32_t start;
+    struct mark now;
+    bool copying; /* the last mark is MARK_COPIED, and still holds */
+};
+
+static inline void generator_mark(struct generator *generator, unsigned kind)
+{
+    struct code_cache *cache = generator->cache;
+    generator->now.offset = (uint16_t)(emit_offset(&generator->out) - generator->start);
+    generator->now.kind = (uint8_t)kind;
+    generator->copying = kind == MARK_COPIED;
+    vector_push(&cache->marks, generator->now);
+}
+
+/* Swaps in the program's r10 and r11 if `traits` names them. */
+void generator_swap_in(struct generator *generator, unsigned traits);
+/* Takes both back, and leaves a MARK_STILL in force. */
+void generator_swap_out(struct generator *generator);
+
+/* Writes an instruction that does not branch, so that it works at its new address. */
+void generator_copy(struct generator *generator, const struct decoded *decoded,
+                    const uint8_t *bytes);
+
+/* Loads r10 with the operand of an indirect jump or call, leaving the program before it. */
+void generator_load_target(struct generator *generator, const struct decoded *decoded,
+                           const uint8_t *bytes);

@@ -1,0 +1,265 @@
+/*
+ * The only hand-written code that runs in the target: how a thread makes a system call, asks the
+ * recorder for something, and goes back to the program's own code if the recorder has died.
+ *
+ * It uses no stack and raises no signal. A thread can be stopped at any instruction, so each `mark`
+ * says where the program stands and where its registers are from there on; see position.c.
+ */
+#include "capture/trace/translate/code/layout.h"
+#include <asm/errno.h>
+#include <asm/unistd.h>
+
+#define FUTEX_WAIT 0
+#define FUTEX_WAKE 1
+#define FUTEX_OWNER_DIED 0x40000000
+#define MAP_FIXED 0x10
+#define LOG_KERNEL 0xf0
+#define LOG_KERNEL_SIZE 9
+
+#define REGISTERS (HELD_LOG_SAVED | HELD_RAX_SAVED | HELD_RCX_SAVED | HELD_ARGUMENTS_SAVED)
+#define EVERYTHING (REGISTERS | HELD_FLAGS_SAVED)
+
+    .intel_syntax noprefix
+
+.macro export name
+    .globl \name
+    .hidden \name
+\name:
+.endm
+
+.macro mark phase, held
+.Lmark\@:
+    .pushsection .rodata.runtime_marks, "a"
+    .short .Lmark\@ - runtime_start
+    .byte \phase, \held
+    .popsection
+.endm
+
+.macro save phase
+    mov gs:[STATE_RAX], rax
+    mov gs:[STATE_RCX], rcx
+    mov gs:[STATE_RDX], rdx
+    mov gs:[STATE_RSI], rsi
+    mov gs:[STATE_RDI], rdi
+    mark \phase, REGISTERS
+    lahf
+    seto al
+    mov gs:[STATE_FLAGS], rax
+    mark \phase, EVERYTHING
+.endm
+
+.macro restore
+    mov rax, gs:[STATE_FLAGS]
+    add al, 0x7f /* overflows if it is 1 */
+    sahf
+    mov rax, gs:[STATE_RAX]
+    mov rcx, gs:[STATE_RCX]
+    mov rdx, gs:[STATE_RDX]
+    mov rsi, gs:[STATE_RSI]
+    mov rdi, gs:[STATE_RDI]
+.endm
+
+.macro read_clock
+    rdtsc
+    shl rdx, 32
+    or rax, rdx
+.endm
+
+    .section .rodata.runtime_marks, "a"
+    .balign 2
+export runtime_marks
+
+    .section .rodata
+export runtime_start
+
+/* No translation is known for r10, the target of an indirect branch. */
+export runtime_miss
+    mark PHASE_LOOKUP_IN_R10, HELD_RCX_SAVED
+    mov rcx, gs:[STATE_RCX]
+    mov gs:[STATE_PC], r10
+    mov dword ptr gs:[STATE_PHASE], PHASE_LOOKUP
+    jmp .Lsave_log_and_ask
+
+export runtime_stub
+    mark PHASE_STUB_IN_R10, 0
+    mov gs:[STATE_STUB], r10d
+    mov dword ptr gs:[STATE_PHASE], PHASE_STUB
+.Lsave_log_and_ask:
+    mark PHASE_AS_STORED, 0
+    mov gs:[STATE_LOG], r11
+.Lsave_and_ask:
+    mark PHASE_AS_STORED, HELD_LOG_SAVED
+    save PHASE_AS_STORED
+.Lask:
+    mov dword ptr gs:[STATE_ASKING], 1
+    mov rdi, gs:[STATE_CONTROL]
+    mov eax, gs:[STATE_SLOT]
+    lock bts [rdi + CONTROL_PENDING], eax
+    lock inc dword ptr [rdi + CONTROL_BELL]
+    cmp dword ptr [rdi + CONTROL_ASLEEP], 0
+    je runtime_wait
+    add rdi, CONTROL_BELL
+    mov esi, FUTEX_WAKE
+    mov edx, 1
+    mov eax, __NR_futex
+    syscall
+
+/* The recorder also starts threads here, having filled in their state. */
+export runtime_wait
+    mov rdi, gs:[STATE_CONTROL]
+    mov ecx, [rdi + CONTROL_SPINS]
+.Lspin:
+    cmp dword ptr gs:[STATE_ASKING], 0
+    je .Lanswered
+    pause
+    dec ecx
+    jg .Lspin
+    mov rdi, gs:[STATE_CONTROL]
+    test dword ptr [rdi + CONTROL_OWNER], FUTEX_OWNER_DIED
+    jnz .Lgo_native
+    mov edx, 1
+    mov gs:[STATE_ASLEEP], edx
+    mfence
+    mov rdi, gs:[STATE_SELF]
+    add rdi, STATE_ASKING
+    mov esi, FUTEX_WAIT
+    lea r10, [rip + .Lpatience]
+    mov eax, __NR_futex
+    syscall
+    xor ecx, ecx
+    mov gs:[STATE_ASLEEP], ecx
+    jmp .Lspin
+
+.Lanswered:
+    cmp dword ptr gs:[STATE_PHASE], PHASE_CALL
+    je .Lmake_call
+.Lresume:
+    mark PHASE_RESUME, EVERYTHING
+    restore
+    mov r11, gs:[STATE_LOG]
+    mov r10, gs:[STATE_PC] /* for the entry of a site that is looked up */
+    jmp qword ptr gs:[STATE_RESUME]
+
+/* Nobody will answer. Nobody is looking either, so this needs no exact marks. */
+.Lgo_native:
+    mark PHASE_AS_STORED, EVERYTHING
+    mov rdx, gs:[STATE_PC]
+    mov eax, gs:[STATE_PHASE]
+    cmp eax, PHASE_SIGRETURNED
+    cmove rdx, gs:[STATE_FRAME_PC]
+    cmp eax, PHASE_RETURNED
+    cmove rdx, gs:[STATE_RCX]
+    cmp eax, PHASE_STUB
+    jne 1f
+    mov ecx, gs:[STATE_STUB]
+    lea rdx, [rip + runtime_start]
+    mov rdx, [rdx + rcx + STUB_PC]
+1:  mov gs:[STATE_BORROWED], rdx
+    restore
+    mov r10, gs:[STATE_R10]
+    mov r11, gs:[STATE_R11]
+    jmp qword ptr gs:[STATE_BORROWED]
+
+/* The program's `syscall` at `pc`, whose route is the log's last byte. Goes on at `resume`. Every
+ * call is made from here, so a thread that blocks does not keep the cache from being emptied. */
+export runtime_system_call
+    mark PHASE_BEFORE_CALL, 0
+    mov gs:[STATE_LOG], r11
+    mov gs:[STATE_CALL_LOG], r11
+    mov gs:[STATE_CALL_NUMBER], rax
+    mov gs:[STATE_CALL_RDX], rdx
+    mov r10, gs:[STATE_R10]
+    mov gs:[STATE_CALL_R10], r10
+    mov dword ptr gs:[STATE_PHASE], PHASE_BEFORE_CALL
+    save PHASE_BEFORE_CALL
+    read_clock
+    mov gs:[STATE_CALL_TIME], rax
+    mov rdx, gs:[STATE_CONTROL]
+    test dword ptr [rdx + CONTROL_OWNER], FUTEX_OWNER_DIED
+    jnz .Lgo_native
+    mov eax, gs:[STATE_CALL_NUMBER]
+    cmp eax, CALL_NUMBER_LIMIT
+    jae .Lmake_call
+    movzx eax, byte ptr [rdx + CONTROL_CALL_CLASSES + rax]
+    cmp eax, CALL_ASK_FIRST
+    jb .Lmake_call
+    je .Lask
+    cmp eax, CALL_SIGRETURN
+    je .Lsigreturn
+    cmp eax, CALL_ASK_AFTER
+    je .Lmake_call
+    /* It must not take the cache away from under the thread. */
+    cmp rdi, [rdx + CONTROL_END]
+    jae .Lmake_call
+    add rsi, rdi
+    cmp rsi, [rdx + CONTROL_START]
+    ja .Lask
+
+.Lmake_call:
+    mov dword ptr gs:[STATE_IN_KERNEL], 1
+    restore
+    mov rdx, gs:[STATE_CALL_RDX]
+    mov r10, gs:[STATE_CALL_R10]
+    syscall
+export runtime_returned
+    mark PHASE_RETURNED, (EVERYTHING & ~HELD_RAX_SAVED | HELD_R11_LIVE)
+    mov gs:[STATE_RAX], rax
+    mov gs:[STATE_R11], r11
+    mark PHASE_RETURNED, EVERYTHING
+    mov rcx, gs:[STATE_PC]
+    add rcx, SYSTEM_CALL_LENGTH
+    mov gs:[STATE_RCX], rcx
+    mov dword ptr gs:[STATE_PHASE], PHASE_RETURNED
+    xor ecx, ecx
+    xchg gs:[STATE_IN_KERNEL], ecx /* a fence as well, before `limit` is read */
+    cmp rax, -EINTR
+    je .Lask
+    mov rdx, gs:[STATE_CONTROL]
+    test dword ptr [rdx + CONTROL_OWNER], FUTEX_OWNER_DIED
+    jnz .Lgo_native
+    mov r11, gs:[STATE_LOG]
+    cmp r11, gs:[STATE_LIMIT]
+    jae .Lask
+    mov eax, gs:[STATE_CALL_NUMBER]
+    cmp eax, CALL_NUMBER_LIMIT
+    jae .Llog_return
+    cmp byte ptr [rdx + CONTROL_CALL_CLASSES + rax], CALL_MAPS
+    jb .Llog_return
+    ja .Lask
+    test byte ptr gs:[STATE_R10], MAP_FIXED
+    jnz .Lask
+.Llog_return:
+    read_clock
+    mov byte ptr [r11 + 1], LOG_KERNEL
+    mov [r11 + 2], rax
+    add qword ptr gs:[STATE_LOG], LOG_KERNEL_SIZE
+    mark PHASE_RESUME, EVERYTHING
+    jmp .Lresume
+
+/* The frame holds the program's own pc, as its handler must see it. Come back here instead. */
+.Lsigreturn:
+    mark PHASE_BEFORE_CALL, EVERYTHING
+    mov rax, [rsp + SIGNAL_FRAME_PC]
+    mov gs:[STATE_FRAME_PC], rax
+    lea rax, [rip + .Lsigreturned]
+    mov [rsp + SIGNAL_FRAME_PC], rax
+    mark PHASE_BEFORE_CALL, (EVERYTHING | HELD_FRAME_PATCHED)
+    mov eax, __NR_rt_sigreturn
+    syscall
+    ud2 /* the frame was bad, and SIGSEGV is on its way */
+.Lsigreturned:
+    mark PHASE_SIGRETURNED, (HELD_LOG_SAVED | HELD_R10_LIVE | HELD_R11_LIVE)
+    mov gs:[STATE_R10], r10
+    mov gs:[STATE_R11], r11
+    mov dword ptr gs:[STATE_PHASE], PHASE_SIGRETURNED
+    jmp .Lsave_and_ask
+
+/* A struct timespec: how long a thread sleeps before it looks whether the recorder still lives. */
+.Lpatience:
+    .quad 0, 50000000
+export runtime_end
+
+    .section .rodata.runtime_marks, "a"
+export runtime_marks_end
+
+    .section .note.GNU-stack, "", @progbits

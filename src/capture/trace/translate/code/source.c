@@ -1,0 +1,241 @@
+#include "capture/trace/translate/code/source.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "binary/proc_maps.h"
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+
+enum {
+    MAPS_SIZE_LIMIT = 1 << 28
+};
+
+static int open_in_proc(uint32_t tid, const char *name, int flags)
+{
+    AUTO_FREE char *path = string_format("/proc/%u/%s", tid, name);
+    return open(path, flags | O_CLOEXEC);
+}
+
+struct error *source_init(struct code_source *source, uint32_t tid)
+{
+    *source = (struct code_source){.memory = open_in_proc(tid, "mem", O_RDWR), .maps = -1};
+    if (source->memory >= 0)
+        source->maps = open_in_proc(tid, "maps", O_RDONLY);
+    return source->maps < 0 ? error_errno(errno, "cannot open its memory") : NULL;
+}
+
+void source_deinit(struct code_source *source)
+{
+    cleanup_close(&source->memory);
+    cleanup_close(&source->maps);
+    map_for_each(page, &source->pages)
+        free(page->pointer);
+    map_deinit(&source->pages);
+    vector_deinit(&source->regions);
+}
+
+bool source_peek(const struct code_source *source, uint64_t address, void *bytes, size_t size)
+{
+    return pread(source->memory, bytes, size, (off_t)address) == (ssize_t)size;
+}
+
+bool source_poke(const struct code_source *source, uint64_t address, const void *bytes, size_t size)
+{
+    return pwrite(source->memory, bytes, size, (off_t)address) == (ssize_t)size;
+}
+
+/* The index of the first region that ends after the address. */
+static size_t first_ending_after(const struct code_source *source, uint64_t address)
+{
+    size_t low = 0, high = source->regions.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (source->regions.items[middle].end <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+const struct source_region *source_find(struct code_source *source, uint64_t address)
+{
+    if (address - source->last.start >= source->last.end - source->last.start) {
+        size_t index = first_ending_after(source, address);
+        if (index == source->regions.count || source->regions.items[index].start > address)
+            return NULL;
+        source->last = source->regions.items[index];
+    }
+    return &source->last;
+}
+
+static void insert_region(struct code_source *source, size_t index, struct source_region region)
+{
+    vector_push(&source->regions, region);
+    struct source_region *place = &source->regions.items[index];
+    memmove(place + 1, place, (source->regions.count - 1 - index) * sizeof(*place));
+    *place = region;
+}
+
+static char *read_maps(const struct code_source *source, struct buffer *text)
+{
+    if (lseek(source->maps, 0, SEEK_SET) < 0 ||
+        error_discard(file_read_descriptor(source->maps, "maps", MAPS_SIZE_LIMIT, text)))
+        text->size = 0;
+    return buffer_string(text);
+}
+
+static bool next_code_mapping(char **text, struct proc_mapping *mapping)
+{
+    while (proc_maps_next(text, mapping))
+        if (mapping->executable && strcmp(mapping->path, "[vsyscall]") != 0)
+            return true;
+    return false;
+}
+
+static bool is_changeable(const struct proc_mapping *mapping)
+{
+    const char *path = mapping->path;
+    /* Until it is written to, a private mapping also shows what others write to its file. */
+    bool is_scratch_file =
+        text_starts_with(path, "/memfd:") ||
+        (text_starts_with(path, "/dev/shm/") && text_ends_with(path, " (deleted)"));
+    return mapping->writable || (mapping->readable && (mapping->shared || is_scratch_file));
+}
+
+static bool find_mapping(char *text, uint64_t address, struct proc_mapping *mapping)
+{
+    while (next_code_mapping(&text, mapping))
+        if (address < mapping->end)
+            return address >= mapping->start;
+    return false;
+}
+
+bool source_discover(struct code_source *source, struct tracker *tracker,
+                     struct tracked_process *process, uint64_t address, struct code_region *found)
+{
+    AUTO(buffer_deinit) struct buffer text = {0};
+    struct proc_mapping mapping;
+    if (!find_mapping(read_maps(source, &text), address, &mapping))
+        return false;
+    if (!tracker_find_code(tracker, process, address, found)) {
+        struct mapped_file file = {.start = mapping.start,
+                                   .end = mapping.end,
+                                   .file_offset = mapping.file_offset,
+                                   .path = mapping.path,
+                                   .device = mapping.device,
+                                   .inode = mapping.inode};
+        tracker_map(tracker, process, &file, clock_now());
+        if (!tracker_find_code(tracker, process, address, found))
+            *found = (struct code_region){.start = mapping.start, .end = mapping.end};
+    }
+    struct source_region region = {
+        .start = MAX(mapping.start, found->start),
+        .end = MIN(mapping.end, found->end),
+        .bias = found->bias,
+        .module = found->module,
+        .changeable = is_changeable(&mapping),
+        .from_file = found->binary != NULL,
+    };
+    /* The kernel merges neighbours, so part of the mapping may be known already. */
+    size_t index = first_ending_after(source, address);
+    if (index > 0)
+        region.start = MAX(region.start, source->regions.items[index - 1].end);
+    if (index < source->regions.count)
+        region.end = MIN(region.end, source->regions.items[index].start);
+    insert_region(source, index, region);
+    return true;
+}
+
+static void drop_pages(struct code_source *source, uint64_t start, uint64_t end)
+{
+    for (uint64_t page = start >> PAGE_SHIFT_BITS; page < end >> PAGE_SHIFT_BITS; page++) {
+        free(map_pointer(&source->pages, page));
+        map_remove(&source->pages, page);
+    }
+}
+
+bool source_forget(struct code_source *source, uint64_t start, uint64_t end)
+{
+    bool known = false;
+    size_t index = first_ending_after(source, start);
+    while (index < source->regions.count && source->regions.items[index].start < end) {
+        struct source_region *place = &source->regions.items[index];
+        struct source_region before = *place, after = *place;
+        if (!place->changeable)
+            drop_pages(source, MAX(start, place->start), MIN(end, place->end));
+        memmove(place, place + 1, (--source->regions.count - index) * sizeof(*place));
+        before.end = start;
+        after.start = end;
+        if (before.start < before.end)
+            insert_region(source, index++, before);
+        if (after.start < after.end)
+            insert_region(source, index++, after);
+        source->last = (struct source_region){0};
+        known = true;
+    }
+    return known;
+}
+
+static const uint8_t *copy_of_page(struct code_source *source, uint64_t page)
+{
+    uint8_t *bytes = map_pointer(&source->pages, page);
+    if (LIKELY(bytes))
+        return bytes;
+    bytes = memory_resize(NULL, 1, PAGE_BYTES);
+    if (!source_peek(source, page << PAGE_SHIFT_BITS, bytes, PAGE_BYTES)) {
+        free(bytes);
+        return NULL;
+    }
+    return map_add(&source->pages, page)->pointer = bytes;
+}
+
+size_t source_read(struct code_source *source, uint64_t address, uint8_t *bytes, size_t size)
+{
+    size_t done = 0;
+    while (done < size) {
+        const struct source_region *region = source_find(source, address);
+        size_t within = address % PAGE_BYTES, part = MIN(size - done, PAGE_BYTES - within);
+        if (!region)
+            break;
+        if (region->changeable) {
+            if (!source_peek(source, address, bytes + done, part))
+                break;
+        } else {
+            const uint8_t *page = copy_of_page(source, address >> PAGE_SHIFT_BITS);
+            if (!page)
+                break;
+            memcpy(bytes + done, page + within, part);
+        }
+        done += part;
+        address += part;
+    }
+    return done;
+}
+
+static bool ends_with_zeroes(const struct code_source *source, uint64_t end, size_t count)
+{
+    AUTO_FREE uint8_t *bytes = memory_allocate(count, 1);
+    return source_peek(source, end - count, bytes, count) && !bytes[0] &&
+           !memcmp(bytes, bytes + 1, count - 1);
+}
+
+uint64_t source_find_code_end(const struct code_source *source, size_t zeroes_wanted)
+{
+    AUTO(buffer_deinit) struct buffer text = {0};
+    AUTO(vector_deinit) u64_vector ends = {0};
+    struct proc_mapping mapping;
+    for (char *next = read_maps(source, &text); next_code_mapping(&next, &mapping);) {
+        if (!strcmp(mapping.path, "[vdso]") && ends_with_zeroes(source, mapping.end, zeroes_wanted))
+            return mapping.end;
+        if (mapping.inode && !is_changeable(&mapping))
+            vector_push(&ends, mapping.end);
+    }
+    vector_for_each(end, &ends)
+        if (ends_with_zeroes(source, *end, zeroes_wanted))
+            return *end;
+    return 0;
+}

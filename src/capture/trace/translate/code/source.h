@@ -1,0 +1,51 @@
+/* The program's own code, as the translator reads it: which memory is executable, and its bytes. */
+#pragma once
+
+#include "base/error.h"
+#include "base/map.h"
+#include "recording/tracker.h"
+
+enum {
+    PAGE_SHIFT_BITS = 12,
+    PAGE_BYTES = 1 << PAGE_SHIFT_BITS
+};
+
+struct source_region {
+    uint64_t start, end;
+    uint64_t bias;
+    module_id module;
+    bool changeable; /* without a system call: it is writable, or may be mapped twice */
+    bool from_file;
+};
+
+struct code_source {
+    int memory, maps; /* opened at once: a process that stops being dumpable keeps them working */
+    VECTOR(struct source_region) regions; /* in order; only those that were asked about */
+    struct map pages;                     /* page number -> a copy, unless it is changeable */
+    struct source_region last;            /* the one found most recently */
+};
+
+MUST_CHECK struct error *source_init(struct code_source *source, uint32_t tid);
+void source_deinit(struct code_source *source);
+
+/* NULL unless the address was discovered. The result lasts until the next call. */
+const struct source_region *source_find(struct code_source *source, uint64_t address);
+
+/* Looks in /proc for executable memory at an address that is not known, and tells the tracker.
+ * False if there is none; otherwise `found` is as the tracker has it. */
+bool source_discover(struct code_source *source, struct tracker *tracker,
+                     struct tracked_process *process, uint64_t address, struct code_region *found);
+
+/* The mappings of a range have changed. Tells whether any of it was known. */
+bool source_forget(struct code_source *source, uint64_t start, uint64_t end);
+
+/* Copies code from known regions, and gives the number of bytes that there were. */
+size_t source_read(struct code_source *source, uint64_t address, uint8_t *bytes, size_t size);
+
+/* Any of the target's memory, whatever its protection. */
+bool source_peek(const struct code_source *source, uint64_t address, void *bytes, size_t size);
+bool source_poke(const struct code_source *source, uint64_t address, const void *bytes,
+                 size_t size);
+
+/* The end of the vDSO, or else of any private executable mapping of a file. 0 if there is none. */
+uint64_t source_find_code_end(const struct code_source *source, size_t zeroes_wanted);

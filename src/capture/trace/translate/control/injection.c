@@ -1,0 +1,143 @@
+#include "capture/trace/translate/control/injection.h"
+
+#include "capture/process/tracee.h"
+#include <errno.h>
+
+enum {
+    SCRATCH_SIZE = 176,
+    MASK_OFFSET = 0,
+    NAME_OFFSET = 8,
+    CODE_OFFSET = 17,
+    LARGEST_ERRNO = 4095,
+};
+
+static void emit_way_back(struct emitter *out, struct user_regs_struct registers)
+{
+    if (restart_is_pending(&registers))
+        restart_rewind(&registers);
+    emit_load_number(out, RAX, SYS_rt_sigprocmask);
+    emit_load_number(out, RDI, SIG_SETMASK);
+    emit_load_number(out, RSI, out->address + MASK_OFFSET);
+    emit_load_number(out, RDX, 0);
+    emit_load_number(out, R10, sizeof(uint64_t));
+    emit_system_call(out);
+    emit_load_number(out, RAX, registers.rax);
+    emit_load_number(out, RCX, registers.rcx);
+    emit_load_number(out, RDX, registers.rdx);
+    emit_load_number(out, RSI, registers.rsi);
+    emit_load_number(out, RDI, registers.rdi);
+    emit_load_number(out, R8, registers.r8);
+    emit_load_number(out, R9, registers.r9);
+    emit_load_number(out, R10, registers.r10);
+    emit_load_number(out, R11, registers.r11);
+    emit_jump_anywhere(out, registers.rip);
+}
+
+static bool set_call(const struct injection *injection, long number, const uint64_t arguments[6])
+{
+    struct user_regs_struct registers = *injection->registers;
+    registers.rip = injection->code;
+    registers.orig_rax = UINT64_MAX;
+    registers.rax = (uint64_t)number;
+    registers.rdi = arguments[0];
+    registers.rsi = arguments[1];
+    registers.rdx = arguments[2];
+    registers.r10 = arguments[3];
+    registers.r8 = arguments[4];
+    registers.r9 = arguments[5];
+    return !ptrace(PTRACE_SETREGS, injection->guest->tid, NULL, &registers);
+}
+
+struct error *injection_begin(struct injection *injection, struct guest *guest,
+                              const struct user_regs_struct *registers)
+{
+    struct space *space = guest->space;
+    if (!space->scratch_end)
+        space->scratch_end = source_find_code_end(&space->source, SCRATCH_SIZE);
+    if (!space->scratch_end)
+        return error_create("it has no code with room to spare at its end");
+    uint64_t scratch = space->scratch_end - SCRATCH_SIZE;
+    *injection = (struct injection){guest, registers, scratch + CODE_OFFSET, scratch + NAME_OFFSET};
+    if (ptrace(PTRACE_GETSIGMASK, guest->tid, sizeof(uint64_t), &injection->signal_mask))
+        return error_errno(errno, "cannot read its signal mask");
+
+    uint8_t bytes[SCRATCH_SIZE] = {0};
+    struct emitter out = {bytes, bytes, scratch};
+    emit_u64(&out, injection->signal_mask);
+    emit_bytes(&out, "footfall", CODE_OFFSET - NAME_OFFSET);
+    emit_system_call(&out);
+    emit_way_back(&out, *registers);
+    if (!source_poke(&space->source, scratch, bytes, sizeof(bytes)))
+        return error_errno(errno, "cannot write to its memory");
+    /* In this order the thread can be let go at any moment. */
+    set_call(injection, SYS_getpid, (uint64_t[6]){0});
+    ptrace(PTRACE_SETSIGMASK, guest->tid, sizeof(uint64_t), &(uint64_t){UINT64_MAX});
+    return NULL;
+}
+
+void injection_end(struct injection *injection)
+{
+    static const uint8_t zeroes[SCRATCH_SIZE];
+    const struct guest *guest = injection->guest;
+    if (injection->unfiltered)
+        ptrace(PTRACE_SETOPTIONS, guest->tid, NULL, SEIZE_OPTIONS);
+    ptrace(PTRACE_SETSIGMASK, guest->tid, sizeof(uint64_t), &injection->signal_mask);
+    ptrace(PTRACE_SETREGS, guest->tid, NULL, injection->registers);
+    source_poke(&guest->space->source, guest->space->scratch_end - SCRATCH_SIZE, zeroes,
+                sizeof(zeroes));
+    /* This passes through the kernel's signal code, which restarts calls and obeys job control. */
+    tracee_interrupt(guest->tid);
+}
+
+static struct error *get_past_filters(struct injection *injection, const char *name, long number,
+                                      const uint64_t arguments[6])
+{
+    const struct guest *guest = injection->guest;
+    if (injection->unfiltered || filters_allow(&guest->space->filters, number, arguments))
+        return NULL;
+    if (ptrace(PTRACE_SETOPTIONS, guest->tid, NULL, SEIZE_OPTIONS | PTRACE_O_SUSPEND_SECCOMP))
+        return error_remedy(error_create("its seccomp filter forbids %s", name),
+                            "run footfall as root, which may suspend the filter for a moment");
+    injection->unfiltered = true;
+    return NULL;
+}
+
+static struct error *run_through_call(struct injection *injection, const char *name)
+{
+    const struct guest *guest = injection->guest;
+    int signal = 0, wait_status = 0;
+    for (int stops = 0; stops < 2;) {
+        if (ptrace(PTRACE_SYSCALL, guest->tid, NULL, signal) ||
+            !waiting_for_stop(&guest->space->translator->waiting, guest->tid, &wait_status) ||
+            tracee_stop_of_status(wait_status).event == PTRACE_EVENT_EXIT) {
+            injection->broken = true;
+            return error_errno(ESRCH, "it ended");
+        }
+        signal = tracee_stop_of_status(wait_status).signal;
+        if (signal && signal != SIGSTOP) {
+            injection->broken = true;
+            return error_create("%s raised SIG%s in it", name, sigabbrev_np(signal));
+        }
+        stops += WSTOPSIG(wait_status) == SYSTEM_CALL_STOP;
+    }
+    return NULL;
+}
+
+struct error *injection_call(struct injection *injection, const char *name, long number,
+                             const uint64_t arguments[6], uint64_t *result)
+{
+    struct user_regs_struct after;
+    if (injection->broken)
+        return error_errno(ESRCH, "it ended");
+    TRY(get_past_filters(injection, name, number, arguments));
+    if (!set_call(injection, number, arguments))
+        return error_errno(errno, "cannot set its registers");
+    TRY(run_through_call(injection, name));
+    if (ptrace(PTRACE_GETREGS, injection->guest->tid, NULL, &after))
+        return error_errno(errno, "cannot read its registers");
+    if (after.rax >= (uint64_t)-LARGEST_ERRNO)
+        return error_errno((int)-after.rax, "%s failed in it", name);
+    if (result)
+        *result = after.rax;
+    return NULL;
+}

@@ -1,0 +1,78 @@
+/*
+ * Letting threads go. Each leaves as soon as it has stopped, and the last of an address space takes
+ * footfall's memory out of it. Since that one might exit instead of stopping, the latest to have
+ * stopped is held back until another takes its place.
+ */
+#include "capture/process/tracee.h"
+#include "capture/trace/translate/control/translator.h"
+#include <errno.h>
+
+static void detach(struct guest *guest)
+{
+    /* If it was killed meanwhile, its end is still to be reported. */
+    if (tracee_detach(guest->tid, 0))
+        guest_destroy(guest);
+}
+
+static void clean_up_through(struct guest *guest)
+{
+    struct space *space = guest->space;
+    struct user_regs_struct registers;
+    if (ptrace(PTRACE_GETREGS, guest->tid, NULL, &registers))
+        return;
+    struct error *error = space_unmap_in_target(space, guest, &registers);
+    if (error && error->number != ESRCH)
+        recording_add_note(space->translator->session->recording,
+                           "process %u keeps some unused memory of footfall's: %s", guest->pid,
+                           error->message);
+    error_destroy(error);
+}
+
+/* Such a thread may be waiting for the one that is held, as after vfork. */
+static bool any_will_stop_later(const struct space *space)
+{
+    vector_for_each(member, &space->guests)
+        if ((*member)->mode == GUEST_SUPERVISED || (*member)->errand == ERRAND_LEAVE_LAST)
+            return true;
+    return false;
+}
+
+void space_review(struct space *space)
+{
+    if (!space->held || (space->guests.count > 1 && !any_will_stop_later(space)))
+        return;
+    if (space->guests.count == 1)
+        clean_up_through(space->held);
+    detach(TAKE(space->held));
+}
+
+void guest_release(struct guest *guest, struct user_regs_struct *registers)
+{
+    struct space *space = guest->space;
+    guest_refresh_name(guest);
+    log_close(guest);
+    if (restart_is_pending(registers) && !guest->job_stopped)
+        restart_by_kernel(registers);
+    ptrace(PTRACE_SETREGS, guest->tid, NULL, registers);
+    guest->mode = GUEST_HELD;
+    if (!space->leaving && !space->translator->leaving) {
+        detach(guest);
+        return;
+    }
+    if (space->held)
+        detach(space->held);
+    space->held = guest;
+    space_review(space);
+}
+
+void guest_abandon(struct guest *guest, int signal)
+{
+    struct space *space = guest->space;
+    translator_leave(space->translator,
+                     error_create("thread %u has left or damaged its translated code", guest->tid));
+    guest->mode = GUEST_HELD;
+    log_close(guest);
+    if (tracee_detach(guest->tid, signal))
+        guest_destroy(guest);
+    space_review(space);
+}

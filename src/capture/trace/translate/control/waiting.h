@@ -1,0 +1,53 @@
+/*
+ * How the recorder sleeps until a tracee stops or translated code rings a bell, and how targets
+ * learn that it has died. Both rest on futexes in the memory that it shares with each of them.
+ */
+#pragma once
+
+#include "base/vector.h"
+#include "capture/trace/translate/code/layout.h"
+#include <linux/futex.h>
+#include <signal.h>
+
+struct bell {
+    struct space_control *control;
+    uint32_t heard; /* its value when its requests were last looked at */
+};
+
+struct waiting {
+    struct sigaction old_action;
+    struct robust_list_head owned, *old_owned;
+    size_t old_owned_size;
+    bool has_other_cpu; /* else spinning only keeps the other side from running */
+};
+
+/* Catches SIGCHLD. Every call must come from the one thread that traces. */
+void waiting_init(struct waiting *waiting);
+void waiting_deinit(struct waiting *waiting);
+
+/* Goes up whenever a child or a tracee changes state. */
+uint32_t waiting_child_events(void);
+
+/* Sleeps until that differs from `child_events`, a bell rings, a signal comes or `time` passes. */
+void waiting_sleep(uint32_t child_events, const struct bell *bells, size_t count, uint64_t time);
+
+/* Has the kernel set FUTEX_OWNER_DIED in control->owner if this thread dies. `node` is private
+ * memory that lies WAITING_NODE_DISTANCE after the word. */
+void waiting_own(struct waiting *waiting, struct robust_list *node, struct space_control *control);
+/* Marks it as if the thread had died. */
+void waiting_disown(struct waiting *waiting, struct robust_list *node,
+                    struct space_control *control);
+
+enum {
+    WAITING_NODE_DISTANCE = 4096
+};
+
+void futex_wake_one(uint32_t *word);
+
+/* Waits for a tracee's next stop, which waiting_next() also reports unless the tracee is resumed.
+ * False if it has ended. */
+bool waiting_for_stop(const struct waiting *waiting, uint32_t tid, int *wait_status);
+
+/* The next news of any tracee or child, or 0 if there is none. A stop for a signal is reported
+ * until the tracee is resumed: so the signal is still delivered if the recorder dies first. */
+uint32_t waiting_next(int *wait_status);
