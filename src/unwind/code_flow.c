@@ -18,9 +18,8 @@ struct path {
     struct slot slots[SLOT_LIMIT];
     unsigned slot_count;
     bool just_called;
-    /* A call that never returns is followed by the next function. That shows as a prologue after a
-     * call, which then returns with the stack pointer as it was at the call. */
-    bool has_called, pushed_since_call;
+    /* A call that never returns is followed by the next function. That shows as padding or a prologue after a call, and then a return with the stack pointer as it was at the call. */
+    bool has_called, may_have_left;
     struct term stack_at_call;
 };
 
@@ -104,7 +103,7 @@ static void path_apply(struct path *path, const struct arch *arch, const struct 
                                           : effect->kind == EFFECT_LOAD ? path_load(path, operand)
                                                                         : (struct term){0};
     if (effect->kind == EFFECT_SET && effect->number == arch->stack_pointer && effect->offset < 0)
-        path->pushed_since_call = true;
+        path->may_have_left = true;
 }
 
 static void path_note_call(struct path *path, const struct arch *arch)
@@ -112,7 +111,7 @@ static void path_note_call(struct path *path, const struct arch *arch)
     path->just_called = true;
     if (!path->has_called) {
         path->has_called = true;
-        path->pushed_since_call = false;
+        path->may_have_left = false;
         path->stack_at_call = path->registers[arch->stack_pointer];
     }
 }
@@ -149,12 +148,12 @@ static enum outcome search_step(struct search *search, struct path *path)
         return PATH_RETURNS;
     if (instruction->kind == INSTRUCTION_TRAP ||
         instruction->kind == INSTRUCTION_EXCEPTION_RETURN ||
-        (instruction->kind == INSTRUCTION_JUMP && instruction->indirect) ||
-        (path->just_called && effects.is_padding && !search->function.end))
+        (instruction->kind == INSTRUCTION_JUMP && instruction->indirect))
         return PATH_ENDS;
 
     for (unsigned i = 0; i < effects.count; i++)
         path_apply(path, arch, &effects.list[i]);
+    path->may_have_left |= path->just_called && effects.is_padding;
     path->just_called = false;
     if (instruction->kind == INSTRUCTION_CALL)
         path_note_call(path, arch);
@@ -172,7 +171,7 @@ static bool rule_at_return(const struct arch *arch, const struct path *path,
                            struct frame_rule *rule)
 {
     struct term stack = path->registers[arch->stack_pointer];
-    if (path->has_called && path->pushed_since_call && term_equal(stack, path->stack_at_call))
+    if (path->has_called && path->may_have_left && term_equal(stack, path->stack_at_call))
         return false;
     if (arch->link_register != ARCH_NO_REGISTER) {
         rule->pc = path->registers[arch->link_register];

@@ -64,14 +64,15 @@ bool landmark_is_coroutine_entry(const struct code_view *code, uint64_t address)
         const struct instruction *instruction = &effects.instruction;
         if (instruction->kind == INSTRUCTION_TRAP || (has_called && effects.is_padding))
             return count > 0;
-        if (!goes_straight_on(instruction) && !instruction->conditional)
+        bool jumps = instruction->kind == INSTRUCTION_JUMP && !instruction->indirect;
+        if (!goes_straight_on(instruction) && !jumps)
             return false;
         /* A stub makes no frame of its own, as a function whose address lies on a stack would. */
-        for (unsigned i = 0; i < effects.count; i++)
+        for (unsigned i = 0; i < effects.count && !has_called; i++)
             if (effects.list[i].kind == EFFECT_STORE)
                 return false;
         has_called |= instruction->kind == INSTRUCTION_CALL;
-        address += instruction->length;
+        address = jumps && !instruction->conditional ? instruction->target : address + instruction->length;
     }
     return false;
 }

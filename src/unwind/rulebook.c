@@ -16,7 +16,7 @@ struct rulebook {
     bool is_go;
     uint64_t entry; /* 0 in a library */
     /* 2 * address + is_return -> a rule in `distinct` */
-    struct map rules, prologue_rules;
+    struct map rules, prologue_rules, code_rules;
     struct map return_checks; /* address -> whether it can be returned to */
     /* Most addresses share a few hundred rules, which therefore stay in the CPU's cache. */
     VECTOR(struct frame_rule *) distinct;
@@ -37,6 +37,7 @@ static void rulebook_destroy(void *data)
     hash_index_deinit(&book->distinct_index);
     map_deinit(&book->rules);
     map_deinit(&book->prologue_rules);
+    map_deinit(&book->code_rules);
     map_deinit(&book->return_checks);
     cfi_table_deinit(&book->eh_frame);
     cfi_table_deinit(&book->debug_frame);
@@ -233,6 +234,17 @@ const struct frame_rule *rulebook_find_by_prologue(struct rulebook *book, uint64
         !code_rule_from_entry(&book->code, symbol ? symbol->address : entry.start, address, &rule))
         rule = (struct frame_rule){RULE_NONE};
     return known->pointer = intern(book, &rule);
+}
+
+const struct frame_rule *rulebook_find_by_code(struct rulebook *book, uint64_t address, bool is_return)
+{
+    struct map_entry *known = map_at(&book->code_rules, 2 * address + is_return);
+    if (!known->pointer) {
+        struct frame_rule rule;
+        rule_from_code(book, address, is_return, &rule);
+        known->pointer = intern(book, &rule);
+    }
+    return known->pointer;
 }
 
 bool rulebook_can_return_to(struct rulebook *book, uint64_t address)

@@ -153,8 +153,9 @@ static bool was_popped(const struct unwinder *unwinder, uint64_t address)
     return !unwinder->is_return && below - 1 < 4096;
 }
 
-/* Moves the state to the caller's, or fails and leaves it as it was. */
-static bool apply_rule(struct unwinder *unwinder, const struct frame_rule *rule)
+/* Moves the state to the caller's, or fails and leaves it as it was. With `to_code`, it fails unless
+ * the caller's pc is in code. */
+static bool apply_rule(struct unwinder *unwinder, const struct frame_rule *rule, bool to_code)
 {
     const struct arch *arch = unwinder->arch;
     struct registers *registers = &unwinder->state.registers;
@@ -166,6 +167,8 @@ static bool apply_rule(struct unwinder *unwinder, const struct frame_rule *rule)
         return false;
     if (!(rule->flags & RULE_TRUSTED) && !can_return_to(unwinder, pc))
         return frame_fail(&unwinder->state, STACK_NO_RULE);
+    if (to_code && !find_region(unwinder, code_address(arch, pc)))
+        return frame_fail(&unwinder->state, STACK_NO_CODE);
 
     if (arch->link_register != ARCH_NO_REGISTER)
         known &= ~(UINT64_C(1) << arch->link_register);
@@ -187,13 +190,13 @@ static bool apply_rule(struct unwinder *unwinder, const struct frame_rule *rule)
     return true;
 }
 
-static bool step_by_prologue(struct unwinder *unwinder)
+/* Tries the rule that another of the rulebook's lookups gives for this frame. */
+static bool apply_other_rule(struct unwinder *unwinder, __typeof__(rulebook_find) *find)
 {
     const struct region *region = &unwinder->region;
-    const struct frame_rule *rule = rulebook_find_by_prologue(
-        region->book, unwinder->state.registers.pc - region->code.bias, unwinder->is_return);
-    return (rule->origin != RULE_NONE && apply_rule(unwinder, rule)) ||
-           frame_fail(&unwinder->state, STACK_NO_REGISTER);
+    const struct frame_rule *rule =
+        find(region->book, unwinder->state.registers.pc - region->code.bias, unwinder->is_return);
+    return rule->origin != RULE_NONE && apply_rule(unwinder, rule, true);
 }
 
 /* A C library's code around main() never returns, and may have no rule. If the nearest return
@@ -264,10 +267,12 @@ static bool step(struct unwinder *unwinder)
     if (rule->origin == RULE_BAD)
         return frame_fail(state, STACK_BAD_RULE);
     if (LIKELY(rule->origin != RULE_NONE)) {
-        if (LIKELY(apply_rule(unwinder, rule)))
+        if (LIKELY(apply_rule(unwinder, rule, true)))
             return true;
+        if (state->failure == STACK_NO_CODE) /* the rule is wrong, or has found a marker */
+            return apply_other_rule(unwinder, rulebook_find_by_code) || apply_rule(unwinder, rule, false);
         if (state->failure == STACK_NO_REGISTER)
-            return step_by_prologue(unwinder);
+            return apply_other_rule(unwinder, rulebook_find_by_prologue) || frame_fail(state, STACK_NO_REGISTER);
         if (rule->origin != RULE_FROM_CODE || ran_out_of_copy(state->failure))
             return false;
     }

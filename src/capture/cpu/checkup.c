@@ -6,16 +6,6 @@
 
 #include <sys/resource.h>
 
-static bool can_open(uint32_t type, uint64_t config, bool with_kernel, int pid)
-{
-    struct perf_event_attr attributes;
-    perf_attributes_init(&attributes, type, config);
-    perf_attributes_set_rate(&attributes, 1, 0);
-    attributes.exclude_kernel = attributes.exclude_hv = !with_kernel;
-    AUTO_CLOSE int descriptor = perf_open(&attributes, pid, pid < 0 ? 0 : -1, 0);
-    return descriptor >= 0;
-}
-
 static void check_privilege(finding_vector *findings, const char *topic, bool granted, int level,
                             const char *with, const char *without)
 {
@@ -50,15 +40,14 @@ static void run(finding_vector *findings)
         return;
     }
     finding_add(findings, "CPU sampling", VERDICT_WORKS, NULL, "by %s, at up to %d Hz",
-                can_open(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, false, 0)
+                perf_can_open(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, false, 0)
                     ? "the cycle counter"
                     : "cpu-clock (there are no hardware counters)",
                 (int)perf_setting("perf_event_max_sample_rate", 0));
     check_privilege(findings, "Kernel frames",
-                    can_open(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, true, 0), 1,
+                    perf_can_open(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, true, 0), 1,
                     "time in the kernel is sampled", "time in the kernel is only added up");
-    check_privilege(findings, "Whole machine",
-                    can_open(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, false, -1), 0,
+    check_privilege(findings, "Whole machine", perf_can_sample_machine(), 0,
                     "-a and --cgroup are permitted", "-a and --cgroup are not permitted");
     check_locked_memory(findings);
 }

@@ -8,6 +8,7 @@
 #include "unwind/perf_registers.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <sys/syscall.h>
 #include <time.h>
 
@@ -40,9 +41,20 @@ void perf_attributes_set_rate(struct perf_event_attr *attributes, uint64_t frequ
 int perf_open(const struct perf_event_attr *attributes, int pid, int cpu, unsigned long flags)
 {
     struct perf_event_attr copy = *attributes; /* the kernel may write its own size into it */
-    /* Newer kernels ask for privilege for the kernel's chain, even if it could never have a frame. */
+    /* Newer kernels ask for privilege for the kernel's chain, even if it could never have a frame.
+     */
     copy.exclude_callchain_kernel |= copy.exclude_kernel;
     return (int)syscall(SYS_perf_event_open, &copy, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
+}
+
+bool perf_can_open(uint32_t type, uint64_t config, bool with_kernel, int pid)
+{
+    struct perf_event_attr attributes;
+    perf_attributes_init(&attributes, type, config);
+    perf_attributes_set_rate(&attributes, 1, 0);
+    attributes.exclude_kernel = attributes.exclude_hv = !with_kernel;
+    AUTO_CLOSE int descriptor = perf_open(&attributes, pid, pid < 0 ? sched_getcpu() : -1, 0);
+    return descriptor >= 0;
 }
 
 int64_t perf_setting(const char *name, int64_t fallback)

@@ -34,5 +34,13 @@ MUST_CHECK struct error *perf_check_allowed(void);
  * try. */
 bool perf_is_denied(const struct error *error);
 
+/* Whether such an event can be opened: on footfall itself, or with a `pid` of -1 on a whole CPU. */
+bool perf_can_open(uint32_t type, uint64_t config, bool with_kernel, int pid);
+
+static inline bool perf_can_sample_machine(void)
+{
+    return perf_can_open(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, false, -1);
+}
+
 /* The remedy for what needs kernel.perf_event_paranoid at `level` or below. The caller frees it. */
 char *perf_privilege_remedy(int level);

@@ -1,0 +1,114 @@
+"""Sampled stacks against known call chains, as an ordinary user."""
+
+import shutil
+
+import pytest
+
+from support.known_stacks import PATHS, check_stacks
+from support.running import PROGRAMS, run
+
+ROUTINES = str(PROGRAMS / "cpu" / "assembly_routines.S")
+NO_TABLES = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
+
+
+def sampled(footfall, *command, options=()):
+    footfall("record", "-F", "2999", *options, "--", *command)
+    assert footfall.json("info")["engine"] == "perf_event"
+    return footfall.folded("--no-inline")
+
+
+def check(footfall, program, scenario, ms=100, options=(), **limits):
+    folded = sampled(footfall, program, scenario, ms, options=options)
+    check_stacks(folded, PATHS[program.name][scenario], **limits)
+    return folded
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.parametrize("scenario", PATHS["calls"])
+def test_chains(unprivileged, compiled, compiler, level, scenario):
+    folded = check(unprivileged, compiled("cpu/calls.c", level, compiler=compiler), scenario)
+    assert {stack[0] for stack in folded if "main" in stack} <= {"_start", "[truncated]"}
+
+
+def test_plt_and_vdso_are_reached(unprivileged, compiled):
+    program = compiled("cpu/calls.c", "-O2", compiler="gcc")
+    assert any(stack[-2:] == ("tiny", "strlen@plt")
+               for stack in check(unprivileged, program, "edges", 300))
+    check(unprivileged, program, "vdso")
+    assert "[vdso]" in unprivileged("report", "--by", "module").stdout
+
+
+BUILDS = {
+    "gold": ("gcc", "-fuse-ld=gold"),
+    "lld": ("clang", "-fuse-ld=lld"),
+    "mold": ("gcc", "-fuse-ld=mold"),
+    "no-pie": ("gcc", "-no-pie", "-fno-pie"),
+    "static": ("gcc", "-static"),
+    "static-pie": ("gcc", "-static-pie"),
+    "cet": ("gcc", "-fcf-protection", "-Wl,-z,ibtplt"),
+    "no-header": ("gcc", "-Wl,--no-eh-frame-hdr"),
+    "debug-frame": ("gcc", *NO_TABLES, "-gz"),
+    "no-tables": ("gcc", *NO_TABLES, "-g0"),
+    "frame-pointers": ("clang", *NO_TABLES, "-g0", "-fno-omit-frame-pointer"),
+    "i386": ("gcc", "-m32"),
+    "i386-static": ("gcc", "-m32", "-static"),
+    "musl": ("musl-gcc",),
+    "musl-static": ("musl-gcc", "-static"),
+}
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_builds(unprivileged, compiled, build):
+    compiler, *flags = BUILDS[build]
+    program = compiled("cpu/calls.c", "-O2", *flags, compiler=compiler)
+    for scenario in ("family", "edges", "callback", "vdso", "signals", "no_return"):
+        check(unprivileged, program, scenario, 50)
+
+
+@pytest.mark.parametrize("flags", [(), ("-m32",)], ids=["x86-64", "i386"])
+def test_assembly_without_call_frame_information(unprivileged, compiled, flags):
+    program = compiled("cpu/assembly.c", "-O2", ROUTINES, *flags)
+    check(unprivileged, program, "assembly", 300)
+
+
+def test_stripped_assembly(unprivileged, compiled, folder):
+    """With no symbol to say where they begin, the routines are as deep in the stack as before."""
+    program = folder / "assembly"
+    run(["strip", *(f"-Nbare_{name}" for name in ("outer", "framed", "leaf")), "-g", "-o", program,
+         compiled("cpu/assembly.c", "-O2", ROUTINES)])
+    folded = sampled(unprivileged, program, "assembly", 200)
+    assert sum(count for stack, count in folded.items() if stack[0] == "_start") \
+        >= 0.98 * sum(folded.values())
+    assert {len(stack) - stack.index("assembly") for stack in folded if "leaf" in stack} == {4}
+
+
+@pytest.mark.parametrize("flags", [(), ("-m32",), ("-static",)], ids=["x86-64", "i386", "static"])
+def test_coroutines(unprivileged, compiled, flags):
+    folded = check(unprivileged, compiled("cpu/coroutines.c", "-O2", *flags), "coroutines")
+    assert {len(stack) for stack in folded if stack[-1] == "leaf"} == {3}
+
+
+def test_boost_fibers(unprivileged, compiled):
+    check(unprivileged, compiled("cpu/fibers.cc", "-O2", "-lboost_context"), "fibers")
+
+
+@pytest.mark.parametrize("flags", [(), ("-ldflags=-s -w",)], ids=["whole", "stripped"])
+def test_go(unprivileged, public_folder, folder, flags):
+    run(["go", "build", *flags, "-o", folder / "chain", PROGRAMS / "cpu" / "chain.go"],
+        env={"GOCACHE": str(public_folder / "go"), "CGO_ENABLED": "0", "GOFLAGS": "",
+             "HOME": str(folder)})
+    folded = sampled(unprivileged, folder / "chain")
+    chain = ("main.outer", "main.middle", "main.leaf")
+    check_stacks(folded, [("main.main", *chain), ("main.worker", *chain)], outside=0.9)
+    assert {stack[0].removesuffix(".abi0") for stack in folded if stack[-1] == "main.leaf"} \
+        == {"runtime.goexit"}
+
+
+@pytest.mark.parametrize("level", ["0", "3"])
+def test_rust(unprivileged, folder, level):
+    run([shutil.which("rustc"), "-g", f"-Copt-level={level}", "-Cdebug-assertions=off", "-o",
+         folder / "chain", PROGRAMS / "cpu" / "chain.rs"])
+    folded = sampled(unprivileged, folder / "chain", options=("-d", "0.5"))
+    chain = ("chain::outer", "chain::leaf")
+    check_stacks(folded, [("chain::main", *chain), ("chain::worker", *chain)])
