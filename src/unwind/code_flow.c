@@ -18,7 +18,8 @@ struct path {
     struct slot slots[SLOT_LIMIT];
     unsigned slot_count;
     bool just_called;
-    /* A call that never returns is followed by the next function. That shows as padding or a prologue after a call, and then a return with the stack pointer as it was at the call. */
+    /* A call that never returns is followed by the next function. That shows as padding or a
+     * prologue after a call, and then a return with the stack pointer as it was at the call. */
     bool has_called, may_have_left;
     struct term stack_at_call;
 };

@@ -72,7 +72,8 @@ bool landmark_is_coroutine_entry(const struct code_view *code, uint64_t address)
             if (effects.list[i].kind == EFFECT_STORE)
                 return false;
         has_called |= instruction->kind == INSTRUCTION_CALL;
-        address = jumps && !instruction->conditional ? instruction->target : address + instruction->length;
+        address = jumps && !instruction->conditional ? instruction->target
+                                                     : address + instruction->length;
     }
     return false;
 }

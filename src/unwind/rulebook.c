@@ -236,7 +236,8 @@ const struct frame_rule *rulebook_find_by_prologue(struct rulebook *book, uint64
     return known->pointer = intern(book, &rule);
 }
 
-const struct frame_rule *rulebook_find_by_code(struct rulebook *book, uint64_t address, bool is_return)
+const struct frame_rule *rulebook_find_by_code(struct rulebook *book, uint64_t address,
+                                               bool is_return)
 {
     struct map_entry *known = map_at(&book->code_rules, 2 * address + is_return);
     if (!known->pointer) {

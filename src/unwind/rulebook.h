@@ -19,7 +19,8 @@ const struct frame_rule *rulebook_find_by_prologue(struct rulebook *book, uint64
 
 /* A rule from the instructions alone, for when call frame information is wrong, as hand-written
  * assembly's can be. */
-const struct frame_rule *rulebook_find_by_code(struct rulebook *book, uint64_t address, bool is_return);
+const struct frame_rule *rulebook_find_by_code(struct rulebook *book, uint64_t address,
+                                               bool is_return);
 
 /* Whether a word that is not known to be a return address can be one. */
 bool rulebook_can_return_to(struct rulebook *book, uint64_t address);

@@ -153,8 +153,8 @@ static bool was_popped(const struct unwinder *unwinder, uint64_t address)
     return !unwinder->is_return && below - 1 < 4096;
 }
 
-/* Moves the state to the caller's, or fails and leaves it as it was. With `to_code`, it fails unless
- * the caller's pc is in code. */
+/* Moves the state to the caller's, or fails and leaves it as it was. With `to_code`, it fails
+ * unless the caller's pc is in code. */
 static bool apply_rule(struct unwinder *unwinder, const struct frame_rule *rule, bool to_code)
 {
     const struct arch *arch = unwinder->arch;
@@ -270,9 +270,11 @@ static bool step(struct unwinder *unwinder)
         if (LIKELY(apply_rule(unwinder, rule, true)))
             return true;
         if (state->failure == STACK_NO_CODE) /* the rule is wrong, or has found a marker */
-            return apply_other_rule(unwinder, rulebook_find_by_code) || apply_rule(unwinder, rule, false);
+            return apply_other_rule(unwinder, rulebook_find_by_code) ||
+                   apply_rule(unwinder, rule, false);
         if (state->failure == STACK_NO_REGISTER)
-            return apply_other_rule(unwinder, rulebook_find_by_prologue) || frame_fail(state, STACK_NO_REGISTER);
+            return apply_other_rule(unwinder, rulebook_find_by_prologue) ||
+                   frame_fail(state, STACK_NO_REGISTER);
         if (rule->origin != RULE_FROM_CODE || ran_out_of_copy(state->failure))
             return false;
     }

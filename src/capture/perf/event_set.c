@@ -175,6 +175,11 @@ static struct error *choose_event(struct event_set *set, const char *name,
     uint64_t most = (uint64_t)perf_setting("perf_event_max_sample_rate", INT64_MAX);
     set->frequency = period ? 0 : MIN(wish->frequency, most);
     perf_attributes_set_rate(attributes, set->frequency, period);
+    if (wish->branch_store) {
+        attributes->sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+                                  PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_CPU;
+        attributes->sample_regs_user = attributes->sample_stack_user = 0;
+    }
     attributes->read_format = PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_LOST;
     attributes->mmap = attributes->mmap2 = attributes->build_id = 1;
     attributes->comm = attributes->comm_exec = attributes->task = 1;

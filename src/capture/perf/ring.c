@@ -88,7 +88,8 @@ struct perf_event_header *perf_ring_copy(const struct perf_ring *ring, uint64_t 
                                          uint64_t period, void *room)
 {
     struct perf_event_header header = perf_ring_header(ring, position), *record = room;
-    uint64_t offset = header.type == PERF_RECORD_SAMPLE ? stack_offset(ring, position, period) : 0;
+    bool has_stack = header.type == PERF_RECORD_SAMPLE && header.size > SAMPLE_AFTER_CPU + WORD;
+    uint64_t offset = has_stack ? stack_offset(ring, position, period) : 0;
     if (!offset || offset + WORD > header.size) {
         read_bytes(ring, position, room, MIN(header.size, ring->size));
         return record;
