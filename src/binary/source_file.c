@@ -32,7 +32,7 @@ struct error *source_file_read(const char *path, struct source_contents *content
         return error_create("is not named like source code");
     AUTO_CLOSE int descriptor = file_open_regular(path);
     if (descriptor < 0)
-        return errno == ENOENT ? error_create("is missing") : error_errno(errno, "cannot be read");
+        return error_errno(errno, "cannot be read");
     /* A link that is named like source could lead anywhere: ask what was really opened. */
     AUTO_FREE char *link = string_format("/proc/self/fd/%d", descriptor);
     AUTO_FREE char *real = realpath(link, NULL);

@@ -16,7 +16,7 @@ struct source_contents {
     uint64_t modified_date; /* nanoseconds since 1970 */
 };
 
-/* The error's message says what is wrong in words that can follow the path: "is missing". */
+/* The error's message says what is wrong in words that can follow the path: "is not text". */
 MUST_CHECK struct error *source_file_read(const char *path, struct source_contents *contents);
 void source_contents_deinit(struct source_contents *contents);
 

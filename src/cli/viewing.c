@@ -1,6 +1,7 @@
 #include "cli/viewing.h"
 
 #include "analysis/caveats.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/options.h"
@@ -174,13 +175,41 @@ void viewing_close(struct opened_subject *opened)
     *opened = (struct opened_subject){0};
 }
 
-void viewing_tell_caveats(const struct subject *subject)
+static void tell_caveats(const struct subject *subject, bool with_name)
 {
     AUTO(caveats_deinit) caveat_vector caveats = {0};
     caveats_collect(subject->recording, &caveats);
     caveats_shorten(&caveats);
     vector_for_each(caveat, &caveats)
-        progress_notice(subject->progress, "%s", *caveat);
+        progress_notice(subject->progress, "%s%s%s", with_name ? subject->name : "",
+                        with_name ? ": " : "", *caveat);
+}
+
+void viewing_tell_caveats(const struct subject *subject)
+{
+    tell_caveats(subject, false);
+}
+
+struct error *viewing_open_each(struct invocation *invocation, struct opened_subjects *opened)
+{
+    opened->count = MAX(invocation->operand_count, 1);
+    opened->opened = memory_allocate(opened->count, sizeof(*opened->opened));
+    opened->subjects = memory_allocate(opened->count, sizeof(*opened->subjects));
+    for (size_t i = 0; i < opened->count; i++) {
+        TRY(viewing_open(invocation, invocation->operands + i, MIN(invocation->operand_count, 1),
+                         &opened->opened[i]));
+        opened->subjects[i] = &opened->opened[i].subject;
+        tell_caveats(opened->subjects[i], opened->count > 1);
+    }
+    return NULL;
+}
+
+void viewing_close_each(struct opened_subjects *opened)
+{
+    for (size_t i = 0; i < opened->count; i++)
+        viewing_close(&opened->opened[i]);
+    free(opened->opened);
+    free(opened->subjects);
 }
 
 void viewing_begin_output(struct invocation *invocation, struct output *output)

@@ -7,6 +7,10 @@
 
 #define DEFAULT_RECORDING "footfall.rec"
 
+enum {
+    EXIT_LIMIT_CROSSED = 3
+}; /* of a --fail-* option */
+
 extern const struct option_spec filter_options[]; /* --threads ... --image: every view has them */
 extern const struct option_spec source_options[]; /* --include, --exclude, --source-map */
 
@@ -36,6 +40,18 @@ struct opened_subject {
 MUST_CHECK struct error *viewing_open(struct invocation *invocation, char *const *paths,
                                       size_t count, struct opened_subject *opened);
 void viewing_close(struct opened_subject *opened);
+
+struct opened_subjects {
+    struct opened_subject *opened;
+    const struct subject **subjects;
+    size_t count;
+};
+
+/* Opens each operand apart, footfall.rec if there are none, and tells its caveats. As above,
+ * `opened` starts zeroed and is always closed. */
+MUST_CHECK struct error *viewing_open_each(struct invocation *invocation,
+                                           struct opened_subjects *opened);
+void viewing_close_each(struct opened_subjects *opened);
 
 /* Says on standard error what is missing from the recording. */
 void viewing_tell_caveats(const struct subject *subject);

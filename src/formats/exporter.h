@@ -8,7 +8,10 @@
 struct export_request {
     const struct subject *subject;
     const struct subject *baseline; /* the old side of a comparison, or NULL */
-    FILE *output;                   /* the caller checks it for errors */
+    /* For a format that merges traces itself: each file, `subject` first. Or NULL for it alone. */
+    const struct subject *const *traces;
+    size_t trace_count;
+    FILE *output; /* the caller checks it for errors */
     bool by_thread;
     bool no_source;
 };
@@ -19,6 +22,7 @@ struct exporter {
     const char *suffixes[4]; /* of file names; the longest match among all formats wins */
     bool binary;             /* not for a terminal */
     bool compares;           /* takes a baseline */
+    bool merges_traces;      /* takes several files apart, in `traces` */
     struct error *(*write)(const struct export_request *request);
 };
 

@@ -2,7 +2,10 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/text.h"
+#include "binary/demangle.h"
 #include <inttypes.h>
+#include <string.h>
 
 struct recording_lookup {
     VECTOR(struct span) spans;  /* a sorted copy */
@@ -135,6 +138,18 @@ function_id lookup_canonical(struct recording *recording, function_id function)
         vector_push(&lookup->canonical, (function_id)first->value);
     }
     return lookup->canonical.items[function];
+}
+
+bool lookup_function_is(const struct recording *recording, const struct function *function,
+                        const char *wanted)
+{
+    const char *name = recording_string(recording, function->name);
+    const char *linkage_name = recording_string(recording, function->linkage_name);
+    if (!strstr(name, wanted))
+        return strcmp(linkage_name, wanted) == 0;
+    AUTO_FREE char *bare = demangle_without_parameters(linkage_name);
+    return strcmp(bare, wanted) == 0 ||
+           (text_starts_with(name, wanted) && strchr("(", name[strlen(wanted)]));
 }
 
 const char *lookup_module_name(const struct recording *recording, module_id module)

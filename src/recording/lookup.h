@@ -42,6 +42,10 @@ static inline const char *lookup_function_name(const struct recording *recording
     return recording_string(recording, recording->functions.items[function].name);
 }
 
+/* Whether a user means this function by a name: mangled, demangled, or without its parameters. */
+bool lookup_function_is(const struct recording *recording, const struct function *function,
+                        const char *wanted);
+
 static inline const char *lookup_module_path(const struct recording *recording, module_id module)
 {
     return recording_string(recording, recording->modules.items[module].path);

@@ -59,3 +59,16 @@ struct coverage {
 MUST_CHECK struct error *coverage_compute(const struct subject *const *subjects, size_t count,
                                           bool all_modules, struct coverage *coverage);
 void coverage_deinit(struct coverage *coverage);
+
+/* Where a file is now, after --source-map. The caller frees it. */
+char *coverage_file_path(const struct source_options *options, const struct covered_file *file);
+
+/* The `*count` branches of a line. Ask for lines in order, keeping `*position`, which starts at 0.
+ */
+const struct covered_branch *coverage_line_branches(const struct covered_file *file, uint32_t line,
+                                                    size_t *position, size_t *count);
+
+/* The folder that all the files' paths begin with, with its slash; or "". The caller frees it. */
+char *coverage_root(const struct source_options *options, const struct coverage *coverage);
+
+void coverage_totals_add(struct coverage_totals *sum, const struct coverage_totals *totals);

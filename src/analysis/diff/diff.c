@@ -117,6 +117,13 @@ void diff_deinit(struct diff *diff)
     vector_deinit(&diff->rows);
 }
 
+double diff_growth_percent(const struct diff_amount *amount)
+{
+    if (!amount->value[OLD])
+        return amount->value[NEW] ? INFINITY : 0;
+    return 100 * diff_change(amount) / (double)amount->value[OLD];
+}
+
 /* Counts of samples are Poisson, so n samples of weight w have a variance of n w^2. */
 bool diff_is_noise(const struct diff_amount *amount)
 {

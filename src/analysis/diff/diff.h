@@ -40,6 +40,9 @@ static inline double diff_change(const struct diff_amount *amount)
     return (double)(int64_t)(amount->value[NEW] - amount->value[OLD]);
 }
 
+/* As a percentage of the old value; infinite if there was none. */
+double diff_growth_percent(const struct diff_amount *amount);
+
 /* Whether chance alone could well make this much of a change between two sets of samples. */
 bool diff_is_noise(const struct diff_amount *amount);
 

@@ -2,9 +2,7 @@
 
 #include "analysis/source/own_code.h"
 #include "analysis/trace/replay.h"
-#include "base/text.h"
 #include "recording/lookup.h"
-#include <string.h>
 
 /* A place is known by its function's name and its offset there, which survive address
  * randomisation, and a rebuild that leaves the function as it was. */
@@ -49,14 +47,6 @@ static struct block_keys keys_of(struct walker *walker, block_id id)
     return *keys;
 }
 
-static bool is_called(const struct recording *recording, const struct function *function,
-                      const char *wanted)
-{
-    const char *name = recording_string(recording, function->name);
-    return strcmp(recording_string(recording, function->linkage_name), wanted) == 0 ||
-           (text_starts_with(name, wanted) && strchr("(", name[strlen(wanted)]));
-}
-
 /* Finds the thread that first enters the function, and how far it had come by then. */
 static struct error *find_start(const struct subject *subject, const char *start,
                                 struct replay_step *found)
@@ -65,8 +55,8 @@ static struct error *find_start(const struct subject *subject, const char *start
     AUTO(vector_deinit) VECTOR(bool) enters = {0};
     vector_for_each(block, &recording->trace.blocks) {
         const struct function *function = function_at(recording, block->module, block->address);
-        vector_push(&enters,
-                    function->address == block->address && is_called(recording, function, start));
+        vector_push(&enters, function->address == block->address &&
+                                 lookup_function_is(recording, function, start));
     }
     struct replay *replay;
     TRY(replay_open(recording, subject->filter, 0, subject->progress, &replay));

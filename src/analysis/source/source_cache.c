@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "binary/source_file.h"
+#include <errno.h>
 #include <string.h>
 
 enum {
@@ -126,6 +127,7 @@ static void load(struct cached_source *source, struct source_evidence evidence, 
     struct error *error = source_file_read(source->path, &contents);
     if (error) {
         source->problem = string_format("%s %s", source->path, error->message);
+        source->text.missing = error->number == ENOENT;
         error_destroy(error);
         return;
     }

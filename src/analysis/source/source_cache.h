@@ -9,6 +9,7 @@
 struct source_text {
     const char *path;    /* after --source-map */
     const char *problem; /* why there are no lines, or a doubt about them; else NULL */
+    bool missing;        /* that is the problem */
     size_t line_count;   /* 0 if it is missing or has changed */
     char *const *lines;  /* lines[0] is line 1; without line ends, and tabs are spaces */
 };

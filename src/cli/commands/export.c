@@ -12,11 +12,23 @@ static const struct option_spec options[] = {
     {0},
 };
 
+static struct error *export_traces(struct invocation *invocation, const struct exporter *exporter,
+                                   const char *path)
+{
+    AUTO(viewing_close_each) struct opened_subjects opened = {0};
+    TRY(viewing_open_each(invocation, &opened));
+    struct export_request request = {
+        .subject = opened.subjects[0], .traces = opened.subjects, .trace_count = opened.count};
+    return exporter_run(exporter, request, path);
+}
+
 static struct error *run_export(struct invocation *invocation)
 {
     const char *path = option_text(invocation, "output", NULL);
     const struct exporter *exporter;
     TRY(exporter_find(option_text(invocation, "format", NULL), path, &exporter));
+    if (exporter->merges_traces && !option_given(invocation, "baseline"))
+        return export_traces(invocation, exporter, path);
     AUTO(viewing_close) struct opened_subject opened = {0};
     TRY(viewing_open(invocation, invocation->operands, invocation->operand_count, &opened));
     viewing_tell_caveats(&opened.subject);
