@@ -172,8 +172,14 @@ static void follow_callers(struct flow_thread *thread, const struct passage *pas
         else if (kind == INSTRUCTION_RETURN || leaves)
             return_to(thread, target, leaves);
     }
+    const struct images *images = thread->flow->options.images;
     if (passage->kind == PASSAGE_HANDLER && passage->resume_is_known)
-        push_caller(thread, images_locate(thread->flow->options.images, target), true);
+        push_caller(thread, images_locate(images, target), true);
+    if (images->list.count &&
+        next == images_entry(images->list.items)) { /* a boot loader is done */
+        thread->callers.count = thread->open_handlers = 0;
+        thread->callers_are_complete = true;
+    }
 }
 
 /* --- Writing the trace --- */

@@ -27,6 +27,7 @@ struct search {
     const struct question *question;
     size_t position, limit;
     const struct flow_block *from, *to;
+    bool was_cut; /* `from` did not get to its last instruction */
 };
 
 static struct search search_begin(const struct question *question, size_t window)
@@ -42,8 +43,11 @@ static struct search search_begin(const struct question *question, size_t window
 static bool search_step(struct search *search)
 {
     const struct question *question = search->question;
+    search->was_cut = false;
     while (search->position < MIN(search->limit, question->count)) {
         uint32_t word = question->ahead[search->position++];
+        if (word >= WORD_CUT && word < WORD_TIME)
+            search->was_cut = (word & WORD_VALUE) < search->to->code.count;
         if (word < WORD_CUT) {
             search->from = search->to;
             search->to = &question->flow->blocks.rows.items[word];
@@ -94,7 +98,7 @@ static enum search_result find_expected_return(const struct question *question, 
     while (search_step(&search)) {
         *landing = search.to->start;
         if ((*landing == question->held->last || leads_to(question->held, *landing)) &&
-            leaves_handler(question->flow, search.from, search.to))
+            !search.was_cut && leaves_handler(question->flow, search.from, search.to))
             return search_end(&search, SEARCH_FOUND);
     }
     return search_end(&search, SEARCH_NEEDS_MORE);
@@ -114,10 +118,10 @@ static enum search_result find_matching_return(const struct question *question, 
         const struct instruction *last = &search.from->instruction;
         *landing = search.to->start;
         bool fell_through = last->conditional && *landing == search.from->end;
-        bool enters =
-            !leads_to(search.from, *landing) && has_fact(question, *landing, FACT_HANDLER);
+        bool enters = (search.was_cut || !leads_to(search.from, *landing)) &&
+                      has_fact(question, *landing, FACT_HANDLER);
         handlers += enters;
-        if (fell_through || (enters && flow->options.stepped && !returns_leave))
+        if (fell_through || search.was_cut || (enters && flow->options.stepped && !returns_leave))
             continue;
         if (last->kind == INSTRUCTION_CALL)
             calls += !(enters && flow->options.stepped);

@@ -26,9 +26,9 @@ class Board:
 
 BOARDS = {
     "x86_64": Board("pc.c", 0x100000, "--target=x86_64-elf -mno-red-zone -mgeneral-regs-only",
-                    "qemu-system-x86_64 -vga none"),
+                    "qemu-system-x86_64 -vga none -bios qboot.rom"),
     "i386": Board("pc.c", 0x100000, "--target=i386-elf -mgeneral-regs-only",
-                  "qemu-system-i386 -vga none"),
+                  "qemu-system-i386 -vga none -bios qboot.rom"),
     "aarch64": Board("aarch64.c", 0x40100000, "--target=aarch64-elf -mgeneral-regs-only",
                      "qemu-system-aarch64 -M virt -cpu cortex-a53"),
     "arm": Board("arm.c", 0x40100000, "--target=armv7a-none-eabi -mcpu=cortex-a15 -mfloat-abi=soft",

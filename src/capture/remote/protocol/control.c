@@ -7,13 +7,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* The bits of QEMU's single-step mask. */
-enum {
-    STEP_ENABLE = 1,
-    STEP_WITHOUT_INTERRUPTS = 2,
-    STEP_WITHOUT_TIMERS = 4
-};
-
 static bool holds(const struct breakpoint *breakpoints, size_t count,
                   const struct breakpoint *wanted)
 {
@@ -72,14 +65,12 @@ struct error *stub_set_breakpoints(struct stub *stub, const struct breakpoint *w
     return change_breakpoints(stub, wanted, count, false, accepted ?: &(bool){false});
 }
 
-struct error *stub_step_into_interrupts(struct stub *stub, bool wanted)
+struct error *stub_set_step_mask(struct stub *stub, unsigned mask)
 {
-    if (!stub->features.is_qemu || stub->masks_interrupts != wanted)
+    if (!stub->initial_step_mask || stub->step_mask == mask)
         return NULL;
-    TRY(wire_ask(&stub->wire, "Qqemu.sstep=%x",
-                 STEP_ENABLE | (wanted ? 0 : STEP_WITHOUT_INTERRUPTS | STEP_WITHOUT_TIMERS)));
-    stub->masks_interrupts = !wanted;
-    return NULL;
+    stub->step_mask = mask;
+    return wire_ask(&stub->wire, "Qqemu.sstep=%x", STEP_ENABLE | mask);
 }
 
 static void append_action(struct buffer *payload, const struct resumption *resumption)

@@ -70,7 +70,11 @@ static struct error *agree_on_features(struct stub *stub)
     TRY(wire_ask(wire, "vCont?"));
     stub->features.vcont = find_item(wire_reply(wire), "c") && find_item(wire_reply(wire), "s");
     TRY(wire_ask(wire, "qqemu.sstepbits"));
-    stub->features.is_qemu = stub->masks_interrupts = text_starts_with(wire_reply(wire), "ENABLE=");
+    stub->features.is_qemu = text_starts_with(wire_reply(wire), "ENABLE=");
+    if (!stub->features.is_qemu || stub->features.is_process)
+        return NULL;
+    TRY(wire_ask(wire, "qqemu.sstep"));
+    stub->step_mask = stub->initial_step_mask = strtoul(wire_reply(wire), NULL, 16) & ~STEP_ENABLE;
     return NULL;
 }
 
@@ -140,7 +144,7 @@ struct error *stub_release(struct stub *stub)
     if (stub_has_exited(stub))
         return NULL;
     TRY(stub_set_breakpoints(stub, NULL, 0, NULL));
-    TRY(stub_step_into_interrupts(stub, false));
+    TRY(stub_set_step_mask(stub, stub->initial_step_mask));
     if (stub->features.is_process)
         TRY(settle_signals(stub));
     if (stub->running || stub_has_exited(stub))

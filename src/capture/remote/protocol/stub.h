@@ -53,8 +53,8 @@ struct stub {
     struct layout layout;
     struct stop stop; /* the last */
     bool running;
-    bool halt_is_owed;     /* one was asked for, and the target stopped for another reason first */
-    bool masks_interrupts; /* while stepping */
+    bool halt_is_owed; /* one was asked for, and the target stopped for another reason first */
+    unsigned step_mask, initial_step_mask;   /* both 0 unless the stub can mask steps */
     uint64_t register_thread, resume_thread; /* as last selected; 0 if not known */
     VECTOR(struct breakpoint) breakpoints;
     bool takes_breakpoints; /* it has, in stub_run_to() */
@@ -102,8 +102,14 @@ MUST_CHECK struct error *stub_thread_name(struct stub *stub, uint64_t thread, ch
 MUST_CHECK struct error *stub_set_breakpoints(struct stub *stub, const struct breakpoint *wanted,
                                               size_t count, bool *accepted);
 
-/* Whether QEMU lets interrupts and timers in while it steps. Other stubs decide for themselves. */
-MUST_CHECK struct error *stub_step_into_interrupts(struct stub *stub, bool wanted);
+/* What QEMU keeps out while it steps: at first both. Other stubs decide for themselves. */
+enum step_mask {
+    STEP_ENABLE = 1,
+    STEP_WITHOUT_INTERRUPTS = 2,
+    STEP_WITHOUT_TIMERS = 4
+};
+
+MUST_CHECK struct error *stub_set_step_mask(struct stub *stub, unsigned mask);
 
 struct resumption {
     uint64_t thread;

@@ -204,6 +204,10 @@ static struct error *observe_step(struct stepper *stepper, struct stepped_thread
         TRY(observe_signal_handler(stepper, thread, &next));
     else if (!is_expected && !goes_anywhere)
         TRY(observe_surprise(stepper, thread, &next));
+    bool is_asked_for = decoded.kind == INSTRUCTION_SYSTEM_CALL || decoded.kind == INSTRUCTION_TRAP;
+    if (!is_expected && !is_asked_for &&
+        (!goes_anywhere || has_address(&stepper->target->images.vector_table, next.address)))
+        timer_brake_note_interrupt(&stepper->brake);
     return arrive(stepper, thread, &next);
 }
 

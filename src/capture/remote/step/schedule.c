@@ -161,6 +161,9 @@ static struct error *start_steps(struct stepper *stepper, struct stepped_thread 
         TRY(stepper_prepare(stepper, threads[i]));
         vector_push(&steps, (struct resumption){threads[i]->id, true, threads[i]->signal});
     }
+    bool may_wait =
+        count > 1 || threads[0]->asleep || threads[0]->at.decoded.kind == INSTRUCTION_TRAP;
+    TRY(timer_brake_apply(&stepper->brake, stepper->target, may_wait));
     return stub_step(&stepper->target->stub, steps.items, count);
 }
 
@@ -231,7 +234,7 @@ struct error *stepper_run(struct stepper *stepper)
         (struct code_reader){stepper->target, stepper->flow, .libraries_may_be_new = true};
     stepper->runs_plans = stub->features.is_process;
     backtrace_init(&stepper->backtrace, stepper->target);
-    TRY(stub_step_into_interrupts(stub, true));
+
     if (stub->features.thread_events)
         TRY(wire_ask(&stub->wire, "QThreadEvents:1"));
     TRY(update_threads(stepper));

@@ -3,6 +3,7 @@
 
 #include "capture/remote/backtrace.h"
 #include "capture/remote/step/run_plan.h"
+#include "capture/remote/step/timer_brake.h"
 
 struct stepped_thread {
     uint64_t id;
@@ -26,6 +27,7 @@ struct stepper {
     struct backtrace backtrace;
     VECTOR(struct stepped_thread *) threads;
     struct run_plan plan;
+    struct timer_brake brake;
     bool runs_plans;
     bool threads_may_be_new;
 
