@@ -1,0 +1,128 @@
+/* Every function with its self and total, in an order of the user's choice. */
+#include "recording/lookup.h"
+#include "view/tui/panel.h"
+#include <string.h>
+
+enum order {
+    ORDER_SELF,
+    ORDER_TOTAL,
+    ORDER_CALLS,
+    ORDER_NAME,
+    ORDER_COUNT
+};
+
+enum {
+    BAR_WIDTH = 8
+};
+
+struct functions {
+    struct panel panel;
+    struct breakdown breakdown;
+    enum order order;
+    uint64_t most_self;
+};
+
+static void init(struct panel *panel)
+{
+    struct functions *functions = (struct functions *)panel;
+    breakdown_of_profile(&panel->browser->scope.profile, BY_FUNCTION, &functions->breakdown);
+    panel->list.count = functions->breakdown.rows.count;
+    functions->most_self = panel->list.count ? functions->breakdown.rows.items[0].self : 0;
+}
+
+static void deinit(struct panel *panel)
+{
+    breakdown_deinit(&((struct functions *)panel)->breakdown);
+}
+
+static int compare_rows(const void *first, const void *second, void *context)
+{
+    const struct breakdown_row *a = first, *b = second;
+    const struct functions *functions = context;
+    const struct recording *recording = functions->panel.browser->scope.recording;
+    int order = 0;
+    if (functions->order == ORDER_CALLS)
+        order = COMPARE(b->calls, a->calls);
+    else if (functions->order == ORDER_TOTAL)
+        order = COMPARE(b->total, a->total);
+    else if (functions->order == ORDER_SELF)
+        order = COMPARE(b->self, a->self) ?: COMPARE(b->total, a->total);
+    return order
+               ?: strcmp(lookup_function_name(recording, a->id),
+                         lookup_function_name(recording, b->id));
+}
+
+static bool key(struct panel *panel, int key)
+{
+    struct functions *functions = (struct functions *)panel;
+    struct breakdown *breakdown = &functions->breakdown;
+    if (key != 'o' || !breakdown->rows.count)
+        return false;
+    do
+        functions->order = (functions->order + 1) % ORDER_COUNT;
+    while ((functions->order == ORDER_CALLS && !breakdown->has_calls) ||
+           (functions->order == ORDER_TOTAL && !breakdown->has_totals));
+    qsort_r(breakdown->rows.items, breakdown->rows.count, sizeof(struct breakdown_row),
+            compare_rows, functions);
+    list_jump(&panel->list, 0);
+    return true;
+}
+
+static void draw_heading(struct panel *panel, struct pen *pen)
+{
+    const struct functions *functions = (struct functions *)panel;
+    const char *marks[ORDER_COUNT] = {" ", " ", " ", " "};
+    marks[functions->order] = pen_glyph(pen, "▾", "v");
+    pen_printf(pen, PAINT_PLAIN, "  Self%s%*s", marks[ORDER_SELF], BAR_WIDTH, "");
+    panel_draw_count_title(panel, pen, NULL);
+    if (functions->breakdown.has_totals)
+        pen_printf(pen, PAINT_PLAIN, " Total%s", marks[ORDER_TOTAL]);
+    if (functions->breakdown.has_calls) {
+        panel_draw_count_title(panel, pen, "Calls");
+        pen->column--;
+        pen_write(pen, PAINT_PLAIN, marks[ORDER_CALLS]);
+    }
+    pen_printf(pen, PAINT_PLAIN, " Function%s", marks[ORDER_NAME]);
+}
+
+static void draw_row(struct panel *panel, size_t index, struct pen *pen)
+{
+    const struct functions *functions = (struct functions *)panel;
+    const struct breakdown *breakdown = &functions->breakdown;
+    const struct breakdown_row *row = &breakdown->rows.items[index];
+    bool waits = row->by_state[STATE_BLOCKED] > row->self / 2;
+    pen_percent(pen, row->self, breakdown->count);
+    pen_bar(pen, waits ? PAINT_BLOCKED : PAINT_RUNNING, BAR_WIDTH, row->self, functions->most_self);
+    panel_draw_count(panel, pen, row->self);
+    if (breakdown->has_totals)
+        pen_percent(pen, row->total, breakdown->count);
+    if (breakdown->has_calls)
+        panel_draw_count(panel, pen, row->calls);
+    pen_write(pen, PAINT_PLAIN, " ");
+    panel_draw_function(panel, pen, row->id, waits ? "blocked" : NULL);
+}
+
+static const char *row_text(struct panel *panel, size_t row)
+{
+    return lookup_function_name(panel->browser->scope.recording,
+                                ((struct functions *)panel)->breakdown.rows.items[row].id);
+}
+
+static function_id selected_function(struct panel *panel)
+{
+    const struct breakdown *breakdown = &((struct functions *)panel)->breakdown;
+    return panel->list.count ? breakdown->rows.items[panel->list.cursor].id : 0;
+}
+
+const struct panel_type functions_panel = {
+    .name = "Functions",
+    .hints = "Enter=source,c=callers,f=focus,/=search,o=order",
+    .size = sizeof(struct functions),
+    .init = init,
+    .deinit = deinit,
+    .draw_heading = draw_heading,
+    .draw_row = draw_row,
+    .key = key,
+    .row_text = row_text,
+    .function = selected_function,
+};

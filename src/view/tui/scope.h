@@ -1,0 +1,44 @@
+/* The part of a recording that the browser shows, and its analyses, each made when first needed. */
+#pragma once
+
+#include "analysis/breakdown.h"
+#include "analysis/call_tree.h"
+#include "analysis/coverage/coverage.h"
+#include "analysis/source/annotation.h"
+
+/* What the user has narrowed the command line's choice to. All zeroes is all of it. */
+struct narrowing {
+    function_id focus;
+    thread_id thread;
+    uint8_t states; /* as in struct filter */
+};
+
+struct scope {
+    struct subject subject;
+    struct recording *recording;
+    struct narrowing narrowing;
+    struct profile whole;      /* before narrowing */
+    struct profile profile;    /* borrows the entries of `whole` while nothing is narrowed */
+    struct call_tree trees[2]; /* plain and inverted */
+
+    /* These are of the whole, and last as long as the scope. */
+    struct annotator *annotator;
+    struct coverage coverage;
+    bool has_coverage;
+};
+
+MUST_CHECK struct error *scope_init(struct scope *scope, const struct subject *subject);
+void scope_deinit(struct scope *scope);
+
+void scope_narrow(struct scope *scope, struct narrowing narrowing);
+bool scope_is_narrowed(const struct scope *scope);
+
+/* It lasts until the next scope_narrow(). */
+const struct call_tree *scope_tree(struct scope *scope, bool invert);
+
+MUST_CHECK struct error *scope_need_annotator(struct scope *scope);
+MUST_CHECK struct error *scope_need_coverage(struct scope *scope);
+
+/* Once both are there: from a covered file to its text, and back, which may give NULL. */
+const struct source_text *scope_text_of(struct scope *scope, const struct covered_file *file);
+const struct covered_file *scope_coverage_of(struct scope *scope, const struct source_text *text);

@@ -1,0 +1,148 @@
+/* The call tree, with nodes that open and close. */
+#include "base/memory.h"
+#include "view/tui/tree_search.h"
+
+struct outline {
+    struct panel panel;
+    const struct call_tree *tree;
+    bool *open;      /* by node */
+    u32_vector rows; /* the nodes in sight */
+};
+
+static const struct call_node *node_at(const struct outline *outline, uint32_t node)
+{
+    return &outline->tree->nodes.items[node];
+}
+
+static uint32_t selected_node(const struct outline *outline)
+{
+    return outline->rows.count ? outline->rows.items[outline->panel.list.cursor] : 0;
+}
+
+/* Opens the way to a node, lists the rows again and puts the cursor on it. */
+static void show_node(struct outline *outline, uint32_t wanted)
+{
+    for (uint32_t node = wanted; node;) {
+        node = node_at(outline, node)->parent;
+        outline->open[node] = true;
+    }
+    outline->rows.count = 0;
+    for (uint32_t node = node_at(outline, 0)->first_child; node;
+         node = call_tree_next(outline->tree, node, outline->open[node])) {
+        if (node == wanted)
+            list_jump(&outline->panel.list, outline->rows.count);
+        vector_push(&outline->rows, node);
+    }
+    outline->panel.list.count = outline->rows.count;
+}
+
+/* Opens the nodes from `top` down that hold at least `least`. */
+static void open_heavy(struct outline *outline, uint32_t top, uint64_t least)
+{
+    uint32_t node = top;
+    do {
+        bool heavy = node_at(outline, node)->total >= least;
+        outline->open[node] |= heavy;
+        node = call_tree_next(outline->tree, node, heavy);
+    } while (node && node_at(outline, node)->depth > node_at(outline, top)->depth);
+}
+
+static void init(struct panel *panel)
+{
+    struct outline *outline = (struct outline *)panel;
+    outline->tree = scope_tree(&panel->browser->scope, panel->browser->invert);
+    outline->open = memory_allocate(outline->tree->nodes.count, sizeof(bool));
+    if (!panel->browser->invert)
+        open_heavy(outline, 0, MAX(node_at(outline, 0)->total / 5, 1));
+    bool invert = panel->browser->invert;
+    show_node(outline,
+              invert ? 0
+                     : tree_starting_node(outline->tree, panel->browser->scope.narrowing.focus));
+}
+
+static void deinit(struct panel *panel)
+{
+    struct outline *outline = (struct outline *)panel;
+    free(outline->open);
+    vector_deinit(&outline->rows);
+}
+
+static bool key(struct panel *panel, int key)
+{
+    struct outline *outline = (struct outline *)panel;
+    uint32_t node = selected_node(outline);
+    const struct call_node *row = node_at(outline, node);
+    bool open = outline->open[node] && row->first_child;
+    if (key == KEY_OF(KEY_RIGHT) && open)
+        node = row->first_child;
+    else if (key == KEY_OF(KEY_LEFT) && !open)
+        node = row->parent ?: node;
+    else if (key == KEY_OF(KEY_RIGHT) || key == KEY_OF(KEY_LEFT) || key == ' ')
+        outline->open[node] = !open;
+    else if (key == '*' || key == 'e')
+        open_heavy(outline, node, MAX(row->total / 100, 1));
+    else
+        return tree_invert_key(panel, key);
+    show_node(outline, node);
+    return true;
+}
+
+static bool find(struct panel *panel, int direction)
+{
+    struct outline *outline = (struct outline *)panel;
+    uint32_t found =
+        tree_search(outline->tree, &panel->browser->search, selected_node(outline), direction);
+    if (found)
+        show_node(outline, found);
+    return found;
+}
+
+static void draw_heading(struct panel *panel, struct pen *pen)
+{
+    pen_write(pen, PAINT_PLAIN, " Total ");
+    panel_draw_count_title(panel, pen, NULL);
+    pen_write(pen, PAINT_PLAIN,
+              panel->browser->invert ? " Function, then its callers" : "  Self  Function");
+}
+
+static void draw_row(struct panel *panel, size_t index, struct pen *pen)
+{
+    const struct outline *outline = (struct outline *)panel;
+    uint32_t node = outline->rows.items[index];
+    const struct call_node *row = node_at(outline, node);
+    uint64_t whole = node_at(outline, 0)->total;
+    pen_percent(pen, row->total, whole);
+    panel_draw_count(panel, pen, row->total);
+    if (!panel->browser->invert)
+        pen_percent(pen, row->self, whole);
+
+    /* A deep tree slides left, so that names near the cursor keep most of the row. */
+    int room = pen_room(pen);
+    int origin = MAX(1, (int)node_at(outline, selected_node(outline))->depth - room / 3);
+    int indent = (int)row->depth - origin;
+    pen_write(pen, PAINT_DIM, indent < 0 ? pen_glyph(pen, "‹", "<") : " ");
+    pen_field(pen, PAINT_PLAIN, MIN(indent, 2 * room / 3), "");
+    const char *twisty = outline->open[node] ? pen_glyph(pen, "▾", "-") : pen_glyph(pen, "▸", "+");
+    pen_printf(pen, PAINT_ACCENT, "%s ", row->first_child ? twisty : " ");
+    panel_draw_function(panel, pen, row->function, row->inlined ? "inlined" : NULL);
+}
+
+static function_id selected_function(struct panel *panel)
+{
+    const struct outline *outline = (struct outline *)panel;
+    return node_at(outline, selected_node(outline))->function;
+}
+
+const struct panel_type tree_panel = {
+    .name = "Tree",
+    .hints = "Enter=source,Space=open,e=expand,i=invert,f=focus,/=search,c=callers",
+    .size = sizeof(struct outline),
+    .applies = tree_applies,
+    .init = init,
+    .deinit = deinit,
+    .draw_heading = draw_heading,
+    .draw_row = draw_row,
+    .key = key,
+    .find = find,
+    .function = selected_function,
+};

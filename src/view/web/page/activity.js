@@ -1,0 +1,80 @@
+// Paints what a thread did over time. Colour is its state; where threads are only seen running,
+// it is the module that they ran in. A strip below marks the search, or the selected function.
+
+import { Memo } from "./model.js";
+import { HUES } from "./palette.js";
+import { marksOf } from "./selection.js";
+
+const COLUMN_WIDTH = 2;
+const STRIP_HEIGHT = 4;
+
+/** @typedef {(thread: number) => Float32Array} Gauge */
+
+export class Activity {
+  /** @param {import("./model.js").Model} model @param {import("./tracks.js").Tracks} tracks */
+  constructor(model, tracks) {
+    const { report, paths, hues } = model;
+    const { state, stack } = report.profile.samples;
+    this.model = model;
+    this.tracks = tracks;
+    this.byState = report.mode === "wall";
+    this.nodes = stack.map((id) => paths.nodeOfStack[0][id]);
+    const hueOf = report.functions.map(({ module }) => HUES.indexOf(hues[module]));
+    this.kinds = this.byState ? state : this.nodes.map((node) => hueOf[paths.function[node]]);
+    this.all = /** @type {Memo<Gauge>} */ (new Memo());
+    this.marked = /** @type {Memo<Gauge>} */ (new Memo());
+  }
+
+  colours() {
+    const { palette, state } = this.model;
+    if (!this.byState) return HUES.map((hue) => palette.solid(hue));
+    const chosen = marksOf(3, state.states);
+    return palette.states.map((colour, kind) => (chosen[kind] ? colour : palette.muted));
+  }
+
+  /**
+   * @param {CanvasRenderingContext2D} context @param {number} thread @param {number[]} window
+   * @param {{left: number, top: number, width: number, height: number}} area
+   */
+  draw(context, thread, window, { left, top, width, height }) {
+    const { state, palette, report, paths } = this.model;
+    const columns = Math.ceil(width / COLUMN_WIDTH);
+    const colours = this.colours();
+    const { kinds, nodes } = this;
+    const shares = this.all.get([`${window}`, columns], () =>
+      this.tracks.gauge(window, columns, colours.length, (row) => kinds[row]),
+    )(thread);
+    const room = height - STRIP_HEIGHT - 1;
+    const filled = new Float32Array(columns);
+    colours.forEach((colour, kind) => {
+      context.fillStyle = colour;
+      for (let column = 0; column < columns; column++) {
+        const part = shares[colours.length * column + kind] * room;
+        filled[column] += part;
+        if (part)
+          context.fillRect(
+            left + column * COLUMN_WIDTH,
+            top + room - filled[column],
+            COLUMN_WIDTH,
+            part,
+          );
+      }
+    });
+
+    const wanted = state.search || state.function;
+    if (!wanted) return;
+    const marked = this.marked.get([`${window}`, columns, wanted], () => {
+      const marks =
+        this.model.matchingPaths ?? paths.under(marksOf(report.functions.length, [state.function]));
+      return this.tracks.gauge(window, columns, 1, (row) => marks[nodes[row]] - 1);
+    })(thread);
+    context.save();
+    context.fillStyle = palette.ink;
+    marked.forEach((share, column) => {
+      context.globalAlpha = 0.1 + 0.8 * share;
+      if (share)
+        context.fillRect(left + column * COLUMN_WIDTH, top + room + 1, COLUMN_WIDTH, STRIP_HEIGHT);
+    });
+    context.restore();
+  }
+}

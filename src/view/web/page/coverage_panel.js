@@ -1,0 +1,143 @@
+// How much of each source file ran, beside the text of the selected one.
+
+import { CodeTable, sourceLines } from "./code_table.js";
+import { element, meter, pane } from "./dom.js";
+import { baseName, formatCount, formatPercent } from "./format.js";
+import { Memo, matcher } from "./model.js";
+import { fileTitle } from "./source_panel.js";
+import { Table } from "./table.js";
+
+/**
+ * @param {string} title @param {(row: number) => string} pathOf
+ * @returns {import("./table.js").Column<number>}
+ */
+function pathColumn(title, pathOf) {
+  const cell = (/** @type {number} */ row) => {
+    const path = pathOf(row);
+    const name = baseName(path);
+    const made = element(
+      "span",
+      "",
+      name,
+      " ",
+      element("span", "faint", path.slice(0, -name.length)),
+    );
+    made.title = path;
+    return made;
+  };
+  return { title, width: "minmax(0, 1fr)", sortKey: pathOf, cell };
+}
+
+/**
+ * @param {string} title @param {(row: number) => Tally | undefined} tallyOf
+ * @returns {import("./table.js").Column<number>}
+ */
+function tallyColumn(title, tallyOf) {
+  const share = (/** @type {number} */ row) => {
+    const [run, all] = tallyOf(row) ?? [0, 0];
+    return all ? run / all : 0;
+  };
+  const cell = (/** @type {number} */ row) => {
+    const [run, all] = tallyOf(row) ?? [0, 0];
+    return all ? meter(`${run}/${all} · ${formatPercent(run, all)}`, run / all, "covered") : "";
+  };
+  return { title, width: "156px", numeric: true, sortKey: share, cell };
+}
+
+/** @param {Report} report */
+function moduleTable({ coveredModules: modules }) {
+  const columns = [
+    pathColumn("Binary", (row) => modules[row].path),
+    tallyColumn("Functions", (row) => modules[row].functions),
+    tallyColumn("Instructions", (row) => modules[row].instructions),
+  ];
+  const table = new Table({
+    label: "Coverage by binary",
+    columns: columns.map((column) => ({ ...column, sortKey: undefined })),
+  });
+  table.setRows([...modules.keys()]);
+  return table;
+}
+
+/** @implements {Panel} */
+export class CoveragePanel {
+  /** @param {import("./model.js").Model} model */
+  constructor(model) {
+    const { files } = model.report;
+    this.model = model;
+    this.covered = [...files.keys()].filter((id) => files[id].coverage);
+    this.shown = new Memo();
+    /** @type {Table<number>} */
+    this.table = new Table({
+      label: "Coverage by file",
+      columns: [
+        pathColumn("File", (/** @type {number} */ id) => files[id].path),
+        tallyColumn("Lines", (id) => files[id].coverage?.lines),
+        tallyColumn("Functions", (id) => files[id].coverage?.functions),
+        tallyColumn("Branches", (id) => files[id].coverage?.branches),
+      ],
+      onSelect: (file) => model.update({ file }),
+      onOpen: () => this.source.element.focus(),
+      onSort: (sort) => model.update({ sort }),
+    });
+    this.table.emptyText = "No source files. Coverage by file needs a program built with -g.";
+    this.source = new CodeTable(model, {
+      label: "Source",
+      placeTitle: "Line",
+      placeWidth: "58px",
+      onSelect: () => {},
+      onOpen: () => {},
+    });
+    this.title = element("span", "title");
+    const problems = model.report.coverageProblems.map((text) => element("p", "problem", text));
+    const side = element("div", "side", ...problems, pane(this.summary(), this.table.element));
+    if (model.report.coveredModules.length) {
+      side.append(pane("Binaries without sources", moduleTable(model.report).element));
+    }
+    this.element = element(
+      "div",
+      "panel split",
+      side,
+      this.covered.length ? pane(this.title, this.source.element) : "",
+    );
+  }
+
+  summary() {
+    const [run, all] = [0, 1].map((part) =>
+      this.covered.reduce(
+        (sum, id) => sum + (this.model.report.files[id].coverage?.lines[part] ?? 0),
+        0,
+      ),
+    );
+    const lines = `${formatCount(run)} of ${formatCount(all)} lines`;
+    return `${lines} ran in the whole recording: ${formatPercent(run, all)}`;
+  }
+
+  render() {
+    const {
+      state,
+      report: { files },
+    } = this.model;
+    const test = matcher(state.search);
+    const rows = this.table.sorted(
+      this.covered.filter((id) => test(files[id].path)),
+      state.sort,
+      "File",
+    );
+    this.table.setRows(rows, Math.max(0, rows.indexOf(state.file)));
+    const file = files[rows[this.table.selected] ?? 0];
+    this.shown.get([file], () => {
+      const lines = sourceLines(file);
+      this.title.replaceChildren(...fileTitle(file));
+      this.source.show(
+        lines,
+        lines.findIndex(({ runs }) => runs !== undefined),
+        "",
+      );
+    });
+  }
+
+  focus() {
+    this.table.element.focus();
+  }
+}

@@ -1,0 +1,113 @@
+// The samples that the view state chooses, summed by stack, by call path and by function.
+
+/** @typedef {import("./call_paths.js").CallPaths} CallPaths */
+
+export const RUNNING = 0;
+export const BLOCKED = 2;
+
+/** An amount for each call path: `self` where stacks end there, `total` with its callees. */
+export class Weights {
+  /** @param {CallPaths} paths @param {Float64Array} self */
+  constructor(paths, self) {
+    this.paths = paths;
+    this.self = self;
+    this.total = self.slice();
+    const { total } = this;
+    const { parent } = paths;
+    for (let node = paths.count - 1; node > 0; node--) total[parent[node]] += total[node];
+  }
+
+  /** @param {Uint8Array} marks the nodes to keep */
+  masked(marks) {
+    const self = this.self.slice();
+    for (let node = 0; node < self.length; node++) if (!marks[node]) self[node] = 0;
+    return new Weights(this.paths, self);
+  }
+}
+
+/**
+ * @param {CallPaths} paths @param {Uint32Array} nodeOfStack @param {Uint32Array} stacks
+ * @param {Float64Array} amounts one for each of `stacks`
+ */
+export function weigh(paths, nodeOfStack, stacks, amounts) {
+  const self = new Float64Array(paths.count);
+  for (let row = 0; row < amounts.length; row++) self[nodeOfStack[stacks[row]]] += amounts[row];
+  return new Weights(paths, self);
+}
+
+/**
+ * How many of a row's samples lie before a time. They are spread evenly over its span.
+ * @param {Profile["samples"]} samples @param {number} row @param {number} time
+ */
+function countBefore({ time: starts, span, count }, row, time) {
+  if (time <= starts[row]) return 0;
+  const step = Math.floor(span[row] / count[row]);
+  return step ? Math.min(count[row], Math.ceil((time - starts[row]) / step)) : count[row];
+}
+
+/** @param {number} size @param {number[]} chosen none means all */
+export function marksOf(size, chosen) {
+  const marks = new Uint8Array(size).fill(chosen.length ? 0 : 1);
+  for (const item of chosen) marks[item] = 1;
+  return marks;
+}
+
+export class Selection {
+  /** @param {Report} report @param {CallPaths} paths @param {ViewState} state */
+  constructor(report, paths, state) {
+    this.report = report;
+    this.paths = paths;
+    const { samples } = report.profile;
+    const threads = marksOf(report.threads.length, state.threads);
+    const states = marksOf(3, state.states);
+    const focused = state.focus && paths.under(marksOf(report.functions.length, [state.focus]));
+    const [from, to] = state.range;
+    const spreads = to && report.mode === "wall";
+    const nodes = paths.nodeOfStack[0];
+
+    /** How many samples of each row are chosen. */
+    this.counts = new Float64Array(samples.count.length);
+    for (let row = 0; row < this.counts.length; row++) {
+      if (!threads[samples.thread[row]] || !states[samples.state[row]]) continue;
+      if (focused && !focused[nodes[samples.stack[row]]]) continue;
+      const within = !to || (samples.time[row] >= from && samples.time[row] < to);
+      if (spreads)
+        this.counts[row] = countBefore(samples, row, to) - countBefore(samples, row, from);
+      else if (within) this.counts[row] = samples.count[row];
+    }
+    this.weights = this.weigh(this.counts);
+    this.total = this.weights.total[0];
+    /** @type {{self: Float64Array, total: Float64Array, calls: Float64Array} | undefined} */
+    this.functionSums = undefined;
+  }
+
+  /** @param {Float64Array} amounts one for each row of samples */
+  weigh(amounts) {
+    return weigh(this.paths, this.paths.nodeOfStack[0], this.report.profile.samples.stack, amounts);
+  }
+
+  running() {
+    const { state } = this.report.profile.samples;
+    return this.weigh(this.counts.map((count, row) => (state[row] === RUNNING ? count : 0)));
+  }
+
+  /** A sample counts once toward a total, however often the function is on its stack. */
+  byFunction() {
+    if (this.functionSums) return this.functionSums;
+    const { paths, weights, report } = this;
+    const [self, total, calls] = [0, 1, 2].map(() => new Float64Array(report.functions.length));
+    for (let node = 1; node < paths.count; node++) {
+      self[paths.function[node]] += weights.self[node];
+      if (paths.outermost[node]) total[paths.function[node]] += weights.total[node];
+    }
+    const { samples, stacks, locations, frames } = report.profile;
+    for (let row = 0; report.hasCalls && row < this.counts.length; row++) {
+      if (!this.counts[row]) continue;
+      let frame = locations.frame[stacks.location[samples.stack[row]]];
+      while (frames.outer[frame]) frame = frames.outer[frame];
+      calls[frames.function[frame]] += samples.calls[row];
+    }
+    this.functionSums = { self, total, calls };
+    return this.functionSums;
+  }
+}

@@ -1,0 +1,92 @@
+// The samples of each thread in order of time, and their sums for each column of the timeline.
+
+export class Tracks {
+  /** @param {Report} report */
+  constructor(report) {
+    const { thread, count } = report.profile.samples;
+    this.report = report;
+    this.counts = new Float64Array(report.threads.length);
+    /** Where each thread's part of `rows` begins. */
+    this.starts = new Uint32Array(report.threads.length + 1);
+    for (let row = 0; row < thread.length; row++) {
+      this.starts[thread[row] + 1]++;
+      this.counts[thread[row]] += count[row];
+    }
+    for (let id = 1; id < this.starts.length; id++) this.starts[id] += this.starts[id - 1];
+    this.rows = new Uint32Array(thread.length);
+    const next = this.starts.slice();
+    for (let row = 0; row < thread.length; row++) this.rows[next[thread[row]]++] = row;
+
+    this.total = this.counts.reduce((sum, each) => sum + each, 0);
+    /** Those with samples, the busiest first. */
+    this.threads = this.ranked();
+  }
+
+  ranked() {
+    const { thread, count, state } = this.report.profile.samples;
+    const running = new Float64Array(this.counts.length);
+    for (let row = 0; row < thread.length; row++)
+      if (!state[row]) running[thread[row]] += count[row];
+    return [...this.counts.keys()]
+      .filter((id) => this.counts[id])
+      .sort((a, b) => running[b] - running[a]);
+  }
+
+  /** @param {number} thread */
+  rowsOf(thread) {
+    return this.rows.subarray(this.starts[thread], this.starts[thread + 1]);
+  }
+
+  /**
+   * Gives, for a thread, the share of each column that it spent on each kind of sample.
+   * @param {number[]} window @param {number} columns @param {number} kinds
+   * @param {(row: number) => number} kindOf -1 leaves a row out
+   * @returns {(thread: number) => Float32Array} by column, then kind
+   */
+  gauge([from, to], columns, kinds, kindOf) {
+    const { time, span, count } = this.report.profile.samples;
+    const { slice } = this.report;
+    const scale = columns / (to - from);
+    const known = new Map();
+    return (thread) => {
+      if (known.has(thread)) return known.get(thread);
+      const shares = new Float32Array(kinds * columns);
+      const sums = new Float32Array(columns);
+      const rows = this.rowsOf(thread);
+      for (let i = 0; i < rows.length; i++) {
+        const row = rows[i];
+        const kind = kindOf(row);
+        const left = (time[row] - from) * scale;
+        const right = Math.min(columns, left + (span[row] ? span[row] * scale : 1));
+        for (let column = Math.max(0, Math.floor(left)); column < right; column++) {
+          const part =
+            (Math.min(right, column + 1) - Math.max(left, column)) * (slice ? count[row] : 1);
+          sums[column] += part;
+          if (kind >= 0) shares[kinds * column + kind] += part;
+        }
+      }
+      known.set(
+        thread,
+        shares.map((share, i) => share / Math.max(1, sums[Math.floor(i / kinds)])),
+      );
+      return known.get(thread);
+    };
+  }
+
+  /**
+   * The thread's sample at a time, or -1.
+   * @param {number} thread @param {number} when @param {number} tolerance
+   */
+  rowAt(thread, when, tolerance) {
+    const { time, span } = this.report.profile.samples;
+    const rows = this.rowsOf(thread);
+    let [low, high] = [0, rows.length];
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if (time[rows[middle]] <= when) low = middle + 1;
+      else high = middle;
+    }
+    const row = rows[low - 1];
+    return low && when <= time[row] + span[row] + tolerance ? row : -1;
+  }
+}

@@ -1,0 +1,143 @@
+// What footfall writes into the page (payload.c and its helpers), and what the panels share.
+
+interface CodeFunction {
+  name: string;
+  module: number;
+  file: number;
+  line: number;
+  marker?: boolean; // not code: [truncated] and the like
+}
+
+interface CodeModule {
+  name: string;
+  kernel: boolean;
+}
+
+/** How often a conditional branch was taken, and how often it ran. */
+type BranchCounts = [taken: number, runs: number];
+
+/** How many ran, out of how many there are. */
+type Tally = [run: number, all: number];
+
+interface SourceFile {
+  path: string;
+  text?: string[];
+  problem?: string; // why there is no text
+  runs?: [line: number, runs: number, branches: BranchCounts[]][]; // traces: each line with code
+  coverage?: { lines: Tally; functions: Tally; branches: Tally };
+}
+
+interface Instruction {
+  address: string;
+  text: string;
+  places?: [file: number, line: number, ownFile: number, ownLine: number]; // inlined, and not
+  callee?: number;
+  runs?: number;
+  taken?: number;
+}
+
+interface Listing {
+  function: number;
+  first: number; // the number that the `instruction` column gives its first instruction
+  instructions: Instruction[];
+  problem?: string;
+}
+
+interface RecordedThread {
+  name: string;
+  tid: number;
+  pid: number;
+  start: number;
+  end: number;
+}
+
+interface Comparison {
+  before: number;
+  after: number;
+  noise: boolean;
+}
+
+interface Change extends Comparison {
+  function: number;
+}
+
+interface Diff extends Comparison {
+  name: string;
+  unit: string;
+  hasStacks: boolean;
+  scales: number[]; // from counts to that unit, for the profile and for the baseline
+  changes: Change[];
+}
+
+/** Row 0 of stacks, locations and frames is a blank. A caller comes before its callees. */
+interface Profile {
+  frames: { function: Uint32Array; file: Uint32Array; line: Uint32Array; outer: Uint32Array };
+  locations: { frame: Uint32Array; instruction: Uint32Array };
+  stacks: { caller: Uint32Array; location: Uint32Array };
+  samples: {
+    time: Float64Array; // from the start, in nanoseconds
+    span: Float64Array; // how long the row's `count` samples last together
+    count: Float64Array;
+    calls: Float64Array;
+    thread: Uint32Array;
+    stack: Uint32Array;
+    state: Uint32Array;
+    cause: Uint32Array;
+  };
+}
+
+interface Report {
+  title: string;
+  mode: "cpu" | "wall" | "trace";
+  unit: string;
+  duration: number;
+  slice: number; // a trace is summed up in slices of time this long; else 0
+  nanosecondsEach: number; // of one sample, or 0 where samples are not time
+  hasTimes: boolean;
+  hasStacks: boolean;
+  hasCalls: boolean;
+  filtered: boolean; // on the command line
+  about: string;
+  caveats: string[];
+  modules: CodeModule[];
+  functions: CodeFunction[];
+  files: SourceFile[];
+  threads: RecordedThread[];
+  causes: string[];
+  listings: Listing[];
+  profile: Profile;
+  baseline?: Profile;
+  diff?: Diff;
+  calls?: [caller: number, callee: number, count: number][]; // only where there are no stacks
+  coveredModules: { path: string; functions: Tally; instructions: Tally }[];
+  coverageProblems: string[];
+}
+
+interface ViewState {
+  tab: string;
+  theme: string;
+  search: string;
+  sort: string;
+  invert: boolean;
+  function: number; // the one that is selected, or 0
+  focus: number; // the function that all panels are narrowed to, or 0
+  file: number; // the one that is selected in the coverage panel
+  range: number[]; // from and to, in nanoseconds; or empty
+  window: number[]; // likewise: the part that the timeline spans
+  threads: number[]; // those chosen; none means all
+  states: number[];
+  zoom: number[]; // the functions from the flame graph's root to the box that fills its width
+}
+
+interface Panel {
+  element: HTMLElement;
+  /** Brings the panel up to date with the view state. */
+  render(): void;
+  focus(): void;
+  /** For a panel that has a function selected even where the view state has none. */
+  selectedFunction?(): number;
+}
+
+declare class DecompressionStream extends TransformStream<Uint8Array, Uint8Array> {
+  constructor(format: "deflate");
+}

@@ -1,0 +1,61 @@
+// Blocked time by what was waited for, each cause opening into the stacks that waited.
+
+import { element } from "./dom.js";
+import { Memo } from "./model.js";
+import { BLOCKED } from "./selection.js";
+import { Branch, CallerTree, trunkOf } from "./tree.js";
+import { TreeTable } from "./tree_table.js";
+
+/** @implements {Panel} */
+export class WaitsPanel {
+  /** @param {import("./model.js").Model} model */
+  constructor(model) {
+    this.model = model;
+    this.shown = new Memo();
+    this.tree = new TreeTable(model, {
+      label: "Waits",
+      compact: true,
+      onSelect: (id) => model.update({ function: id }),
+      onOpen: (id) => model.showSource(id),
+    });
+    this.tree.table.emptyText = "No thread was blocked in this selection.";
+    this.element = element("div", "panel", this.tree.element);
+  }
+
+  render() {
+    const { selection, matches } = this.model;
+    this.shown.get([selection, matches], () => {
+      const causes = this.causes();
+      this.tree.show(
+        causes,
+        causes.slice(0, 4).flatMap((cause) => [cause, ...trunkOf(cause, 0.9).slice(0, 5)]),
+      );
+    });
+    this.tree.table.draw();
+  }
+
+  causes() {
+    const {
+      report,
+      paths,
+      selection: { counts },
+      matchingPaths: found,
+    } = this.model;
+    const { samples } = report.profile;
+    const tree = new CallerTree(report, paths, counts);
+    const causes = report.causes.map((label) =>
+      Object.assign(new Branch(tree, null, 0), { label: label || "cause not known" }),
+    );
+    for (let row = 0; row < counts.length; row++) {
+      const node = paths.nodeOfStack[0][samples.stack[row]];
+      if (counts[row] && samples.state[row] === BLOCKED && (!found || found[node])) {
+        tree.add(causes[samples.cause[row]], node, row);
+      }
+    }
+    return causes.filter(({ total }) => total).sort((a, b) => b.total - a.total);
+  }
+
+  focus() {
+    this.tree.element.focus();
+  }
+}
