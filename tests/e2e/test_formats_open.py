@@ -99,7 +99,7 @@ def test_perf_script_without_call_chains(footfall, folder, fields):
 
 
 def test_lines_that_are_passed_over_are_mentioned(footfall, folder):
-    (folder / "a").write_text("[ perf record: Woken up 1 times ]\n" + SCRIPT + "what?\n")
+    (folder / "a").write_text("[ perf record: Woken up 1 times ]\nRun 2\n" + SCRIPT + "Warning:\n")
     assert footfall.folded("a") == SCRIPT_STACKS
     assert "the first is line 1" in footfall("report", "a").stdout
 

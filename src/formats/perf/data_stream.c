@@ -12,11 +12,11 @@ enum {
     /* Unpacked records wait in memory. Above the first size those that are safely in order go on;
      * above the second, in a file without rounds, all do. */
     QUEUE_SOFT_LIMIT = 32 << 20,
-    QUEUE_HARD_LIMIT = 512 << 20,
+    QUEUE_HARD_LIMIT = 192 << 20,
     /* Copies of stacks pack far better than other data and are not kept, so towards the limit on
      * expansion a record's bytes beyond the first few hundred count for little. */
     CHARGED_IN_FULL = 256,
-    CHARGE_DIVISOR = 32,
+    CHARGE_DIVISOR = 12,
 };
 
 struct queued {

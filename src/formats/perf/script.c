@@ -23,6 +23,7 @@ struct reader {
     struct import_threads threads;
     struct map named;
 
+    bool has_times; /* then every header has one, and no other line is taken for a header */
     bool in_sample;
     bool frame_is_from_header; /* a call chain, if one follows, replaces it */
     struct sample sample;
@@ -59,6 +60,16 @@ static int recognise(const uint8_t *bytes, size_t size)
             return 60;
     }
     return 0;
+}
+
+static bool begins_with_times(const uint8_t *bytes, size_t size)
+{
+    AUTO(lines_deinit) struct lines lines = lines_over(bytes, size);
+    struct script_header header;
+    for (size_t i = 0; i < SNIFFED_LINES && lines_next_content(&lines); i++)
+        if (script_parse_header(lines.text, &header) && header.has_time)
+            return true;
+    return false;
 }
 
 static string_id intern(struct reader *reader, struct script_text text)
@@ -174,8 +185,9 @@ static struct error *read_line(struct reader *reader)
     bool is_frame = reader->in_sample && is_indented(line) && script_parse_frame(line, &frame);
     struct script_header header;
     bool is_header = !(is_frame && line[0] == '\t') && script_parse_header(line, &header);
-    if (is_header && (header.has_time || !is_indented(line) ||
-                      (header.event.length && (!is_frame || reader->frame_is_from_header))))
+    if (is_header && !header.has_time)
+        is_header = !reader->has_times && (!is_indented(line) || (header.event.length && (!is_frame || reader->frame_is_from_header)));
+    if (is_header)
         return begin_sample(reader, &header);
     if (is_frame) {
         add_frame(reader, &frame);
@@ -217,7 +229,7 @@ static struct error *read_script(const struct import_request *request, struct re
 {
     AUTO(reader_deinit)
     struct reader reader = {.recording = recording,
-                            .lines = lines_over(request->bytes, request->size)};
+                            .lines = lines_over(request->bytes, request->size), .has_times = begins_with_times(request->bytes, request->size)};
     recording->info.flags |= RECORDING_NAMED;
     while (lines_next(&reader.lines)) {
         const char *text = lines_skip_spaces(reader.lines.text);

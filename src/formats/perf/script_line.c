@@ -162,7 +162,8 @@ static bool parse_untimed(const struct words *words, struct script_header *heade
     header->has_period =
         count > 2 && is_number(words->items[count - 1], &header->period) &&
         (is_task(words->items[count - 2], &id, &id) || is_cpu(words->items[count - 2], &cpu));
-    return parse_task(words, count - header->has_period, header) || header->event.length;
+    bool has_task = parse_task(words, count - header->has_period, header);
+    return has_task || (header->event.length && !*lines_skip_spaces(header->rest));
 }
 
 bool script_parse_header(const char *line, struct script_header *header)

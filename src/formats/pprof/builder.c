@@ -155,18 +155,6 @@ static void put_types(struct pprof_builder *builder)
     protobuf_put_number(&builder->output, PROFILE_PERIOD, period);
 }
 
-static void begin_profile(struct pprof_builder *builder)
-{
-    const struct recording *recording = builder->recording;
-    put_string(builder, 0);
-    put_types(builder);
-    protobuf_put_number(&builder->output, PROFILE_TIME, recording->info.start_date);
-    protobuf_put_number(&builder->output, PROFILE_DURATION, recording_duration(recording));
-    for (size_t i = 0; builder->options.with_notes && i < recording->notes.count; i++)
-        protobuf_put_number(&builder->output, PROFILE_COMMENT,
-                            put_string(builder, recording->notes.items[i].text));
-}
-
 /* The range that holds a location, as an index plus one, or 0. */
 static uint32_t find_range(const struct pprof_builder *builder, const struct location *location)
 {
@@ -272,7 +260,7 @@ static void put_labels(struct pprof_builder *builder, const struct profile_entry
     const struct recording *recording = builder->recording;
     if (recording->info.mode == MODE_WALL)
         put_label(builder, "state", thread_state_name(entry->state), 0);
-    if (!builder->options.label_threads)
+    if (!builder->options.is_whole)
         return;
     const struct thread *thread = &recording->threads.items[entry->thread];
     const struct process *process = &recording->processes.items[thread->process];
@@ -295,6 +283,32 @@ static void put_stack(struct pprof_builder *builder, stack_id id)
         vector_push(&builder->stack, (uint32_t)put_location(builder, stack.location));
         id = stack.caller;
     }
+}
+
+/* pprof takes the first mapping for the program, which is the first file that a process maps. */
+static void put_program(struct pprof_builder *builder)
+{
+    for (uint32_t i = 0; i < builder->ranges.count; i++) {
+        module_id module = builder->ranges.items[i].mapping.module;
+        if (builder->recording->modules.items[module].kind == MODULE_FILE) {
+            put_mapping(builder, module, i + 1);
+            return;
+        }
+    }
+}
+
+static void begin_profile(struct pprof_builder *builder)
+{
+    const struct recording *recording = builder->recording;
+    put_string(builder, 0);
+    put_types(builder);
+    protobuf_put_number(&builder->output, PROFILE_TIME, recording->info.start_date);
+    protobuf_put_number(&builder->output, PROFILE_DURATION, recording_duration(recording));
+    if (!builder->options.is_whole)
+        return;
+    put_program(builder);
+    vector_for_each(note, &recording->notes)
+        protobuf_put_number(&builder->output, PROFILE_COMMENT, put_string(builder, note->text));
 }
 
 void pprof_builder_add(struct pprof_builder *builder, const struct profile_entry *entry)

@@ -1,0 +1,253 @@
+"""Continuous profiling: rotating files, and pushing to a strict stand-in for Pyroscope."""
+
+import base64
+import itertools
+import os
+import re
+import signal
+import socket
+import subprocess
+
+import pytest
+
+from support.pyroscope import SAMPLE_LIMIT, serving
+from support.readers import Pprof
+from support.running import run, wait_until
+
+TOKEN = "s3cr3t-t0ken"
+
+
+@pytest.fixture
+def work(compiled):
+    return compiled("formats/work.c", "-O1")
+
+
+@pytest.fixture
+def server():
+    with serving() as stand_in:
+        yield stand_in
+
+
+def figure(errors, pattern):
+    """The number at the # of a line of the summary; 0 if there is no such line."""
+    match = re.search("^" + pattern.replace("#", r"([\d,]+)"), errors, re.MULTILINE)
+    return int(match[1].replace(",", "")) if match else 0
+
+
+def recorded(errors):
+    count = figure(errors, "recorded # samples")
+    assert count > 0, errors
+    return count
+
+
+def push(footfall, server, *arguments, **options):
+    return footfall("record", "--every", 0.1, "--push", server.url, *arguments, **options).stderr
+
+
+def decode(folder, profiles):
+    paths = [folder / f"{number}.pprof" for number in range(len(profiles))]
+    for path, profile in zip(paths, profiles):
+        path.write_bytes(profile.gzipped)
+    return Pprof(*paths)
+
+
+def test_intervals_hold_every_sample_once(footfall, folder, work):
+    errors = footfall("record", "--every", 0.1, "-e", "cpu-clock", "-F", 1000, "--label", "a=b",
+                      "--", work, 600).stderr
+    files = sorted(folder.glob("footfall-*.rec"))
+    infos = [footfall.json("info", file) for file in files]
+    assert len(files) == figure(errors, "recorded .* in # intervals") >= 2
+    assert all(info["finished"] and info["lost"] == 0 for info in infos)
+    assert {file.stat().st_mode & 0o777 for file in files} == {0o600}
+    merged = footfall.json("info", *files)
+    assert merged["samples"] == sum(info["samples"] for info in infos) == recorded(errors)
+    assert merged["samples"] == pytest.approx(600, rel=0.15)
+    assert (merged["processes"], merged["threads"]) == (1, 2)
+    assert merged["duration_s"] == pytest.approx(sum(info["duration_s"] for info in infos), abs=1e-3)
+    assert "label a=b" in footfall("info", files[0]).stdout
+    named = sum(count for stack, count in footfall.folded(*files).items() if "spend" in stack)
+    assert named > 0.9 * merged["samples"]
+
+
+def test_a_wait_is_shared_out_among_its_intervals(footfall, folder):
+    footfall("record", "--wall", "-F", 200, "--every", 0.2, "-o", "waits/", "--", "sleep", 1)
+    files = sorted((folder / "waits").iterdir())
+    infos = [footfall.json("info", file) for file in files]
+    assert len(files) >= 3
+    assert sum(info["samples"] for info in infos) == pytest.approx(200, rel=0.2)
+    for info in infos[1:-1]:
+        assert info["samples"] == pytest.approx(200 * info["duration_s"], abs=25)
+    assert all(any("nanosleep" in frame for stack in footfall.folded(file) for frame in stack)
+               for file in files[1:-2])
+
+
+def test_rotation_keeps_the_newest_and_touches_nothing_else(footfall, folder, work):
+    others = ["app.rec", "app-notes.rec", "other-20200101T000000.000Z.rec"]
+    for name in *others, "app-20200101T000000.000Z.rec":
+        (folder / name).write_bytes(bytes(50000))
+    errors = footfall("record", "--every", 0.1, "-o", "app.rec", "--max-size", "12k", "--",
+                      work, 1200).stderr
+    kept = sorted(folder.glob("app-2*.rec"))
+    assert len(kept) == figure(errors, "kept # file") >= 1
+    assert len(kept) == 1 or sum(file.stat().st_size for file in kept) <= 12000
+    assert figure(errors, "kept .* deleted # older") == \
+        figure(errors, "recorded .* in # intervals") + 1 - len(kept) > 1
+    assert all((folder / name).stat().st_size == 50000 for name in others)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_saves_the_last_interval(footfall, folder, work, server, number):
+    with footfall.start("record", "--every", 0.2, "--push", server.url, "-o", "a.rec", "--", work,
+                        60000, stderr=subprocess.PIPE, text=True) as recorder:
+        wait_until(server.count, "a push")
+        os.killpg(recorder.pid, number)
+        errors = recorder.communicate(timeout=30)[1]
+    assert server.count() == recorded(errors) == \
+        footfall.json("info", *folder.glob("a-*.rec"))["samples"]
+
+
+@pytest.mark.parametrize("mode, name, kind", [(["-e", "cpu-clock"], "process_cpu", "cpu"),
+                                              (["--wall"], "wall", "wall")])
+def test_pushed_profiles_are_named_labelled_and_whole(unprivileged, folder, work, server, mode,
+                                                      name, kind):
+    errors = push(unprivileged, server, *mode, "--label", "region=eu é", "--tenant", "team-1",
+                  "--", "sh", "-c", f"{work} 300; true")
+    assert server.count() == recorded(errors) == figure(errors, "pushed # samples")
+    assert list(folder.iterdir()) == []
+    assert {headers["X-Scope-OrgID"] for _, headers in server.requests} == {"team-1"}
+    assert len({profile.id for profile in server.profiles}) == len(server.profiles)
+    ours = [profile for profile in server.profiles if profile.labels["process"] == "work"]
+    with open("/proc/self/cgroup") as cgroups:
+        cgroup = {"cgroup": line[3:].strip() for line in cgroups if line.startswith("0::")}
+    assert len(ours) > 1 and ours[-1].labels == {
+        "__name__": name, "service_name": "sh", "host": socket.gethostname(), "process": "work",
+        "region": "eu é", **cgroup}
+    decoded = decode(folder, ours)
+    assert decoded.types == ["samples/count", f"{kind}/nanoseconds"]
+    assert sum(decoded.folded().values()) == sum(profile.count for profile in ours)
+    assert any(stack[-3:] == ("recurse", "leaf", "inlined_loop") for stack in decoded.folded())
+
+
+def test_pushed_intervals_leave_no_gap(footfall, server):
+    push(footfall, server, "--wall", "--label", "service=naps", "--", "sleep", 0.8)
+    spans = sorted({(profile.start, profile.duration) for profile in server.profiles})
+    assert len(spans) > 2 and server.profiles[0].labels["service_name"] == "naps"
+    for (start, duration), (following, _) in itertools.pairwise(spans):
+        assert following == pytest.approx(start + duration, abs=1e6)
+
+
+@pytest.mark.parametrize("depth, period, milliseconds", [(40, 50000, 1500), (1100, 200000, 600)])
+def test_a_large_interval_is_split(footfall, folder, compiled, server, depth, period, milliseconds):
+    errors = footfall("record", "--every", 600, "--push", server.url, "-e", "cpu-clock:u", "-c",
+                      period, "--", compiled("formats/maze.c", "-O1"), milliseconds, depth).stderr
+    mazes = [profile for profile in server.profiles if profile.labels["process"] == r"maze\xff"]
+    assert server.count() == recorded(errors)
+    if depth == 40 and server.count() < 1.2 * SAMPLE_LIMIT:
+        pytest.skip("this machine took too few samples")
+    assert len(mazes) > 1
+    stacks = decode(folder, mazes[-1:]).folded()
+    assert any(stack[0] == "[truncated]" and len(stack) == 1000 for stack in stacks) == (depth > 40)
+
+
+def test_some_answers_are_retried_with_back_off(footfall, work, server):
+    server.statuses = [408, 429, 503]
+    errors = push(footfall, server, "--", "sh", "-c", f"{work} 200; sleep 2.8")
+    assert server.count() == recorded(errors) and figure(errors, "pushed .*; # attempts") == 3
+    waits = [later[0] - earlier[0] for earlier, later in itertools.pairwise(server.requests[:4])]
+    assert waits[0] >= 0.25 and waits[1] >= 0.5 and waits[2] >= 0.25
+    assert errors.count("cannot push: HTTP 408") == errors.count("pushing works again") == 1
+
+
+@pytest.mark.parametrize("status", [400, 401, 307])
+def test_other_answers_are_counted_as_dropped(footfall, work, server, status):
+    server.statuses = [status]
+    errors = push(footfall, server, "--", work, 300, env={"FOOTFALL_PUSH_TOKEN": TOKEN})
+    dropped = figure(errors, "dropped # samples: the server refused")
+    assert dropped > 0 and dropped + server.count() == recorded(errors)
+    assert f"HTTP {status}" in errors and TOKEN not in errors
+
+
+def test_a_silent_server_does_not_stall_sampling(footfall, folder, work, server):
+    server.may_answer.clear()
+    with footfall.start("record", "--every", 0.1, "--push", server.url, "--", work, 1000,
+                        stderr=subprocess.PIPE, text=True) as recorder:
+        wait_until(lambda: len(list(folder.glob("footfall.spool/*.json"))) >= 3, "the spool")
+        server.may_answer.set()
+        errors = recorder.communicate(timeout=30)[1]
+    assert server.count() == recorded(errors) and "; 0 lost" in errors
+
+
+def test_an_outage_fills_the_spool_to_its_cap_for_the_next_run(footfall, folder, work, server):
+    server.usual_status = 503
+    errors = push(footfall, server, "--spool", "spool", "--max-size", "4k", "--", work, 1200)
+    files = sorted((folder / "spool").iterdir())
+    left = figure(errors, "left # samples")
+    dropped = figure(errors, "dropped # samples: the spool was full")
+    assert left > 0 and dropped > 0 and left + dropped == recorded(errors)
+    assert len(files) <= 2 or sum(file.stat().st_size for file in files) <= 4000
+
+    server.usual_status = 200
+    errors = push(footfall, server, "--spool", "spool", "--tenant", "other", "--", work, 30)
+    assert server.count() == recorded(errors) and sorted((folder / "spool").iterdir()) == files
+
+    server.profiles.clear()
+    stale = re.sub(r"-2\d{7}T(.*)-\d+\.json", r"-20200101T\1-77.json", files[0].name)
+    (folder / "spool" / stale).write_bytes(files[0].read_bytes())
+    errors = push(footfall, server, "--spool", "spool", "--", work, 30)
+    assert server.count() == recorded(errors) + left
+    assert figure(errors, "dropped # samples: they were over an hour old") == 77
+    assert list((folder / "spool").iterdir()) == []
+
+
+BASIC = "Basic " + base64.b64encode(f"me:{TOKEN}".encode()).decode()
+
+
+@pytest.mark.parametrize("source, secret, header", [
+    ("--token-file", TOKEN, f"Bearer {TOKEN}"), ("FOOTFALL_PUSH_TOKEN", TOKEN, f"Bearer {TOKEN}"),
+    ("--basic-auth-file", f"me:{TOKEN}", BASIC), ("FOOTFALL_PUSH_BASIC_AUTH", f"me:{TOKEN}", BASIC),
+])
+def test_credentials_reach_only_the_server(footfall, folder, work, server, source, secret, header):
+    (folder / "secret").write_text(secret + "\r\n", encoding="utf-8-sig")
+    server.statuses = [500]
+    options, env = ([source, "secret"], {}) if source[0] == "-" else ([], {source: secret})
+    errors = push(footfall, server, *options, "--", "sh", "-c", f"env >&2; {work} 30", env=env)
+    assert {headers["Authorization"] for _, headers in server.requests} == {header}
+    assert "HTTP 500" in errors and TOKEN not in errors and header not in errors
+
+
+@pytest.mark.parametrize("name, trusted, accepted", [("IP:127.0.0.1", True, True),
+                                                     ("IP:127.0.0.1", False, False),
+                                                     ("DNS:other.invalid", True, False)])
+def test_tls_is_verified(footfall, folder, work, name, trusted, accepted):
+    run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1",
+         "-nodes", "-subj", "/CN=test", "-addext", f"subjectAltName={name}", "-keyout", "key",
+         "-out", "certificate"], cwd=folder)
+    (folder / "both").write_text((folder / "key").read_text() + (folder / "certificate").read_text())
+    with serving(folder / "both") as server:
+        errors = push(footfall, server, *["--ca-file", "certificate"] * trusted, "--", work, 30)
+    assert server.count() == recorded(errors) * accepted
+    assert bool(re.search("cannot push: .*certificate", errors)) == (server.requests == []) != accepted
+
+
+URL = "http://127.0.0.1:1"  # never contacted: each of these is refused first
+
+
+@pytest.mark.parametrize("options, message", [
+    (["--every", 1, "--trace"], "are for --cpu and --wall"),
+    (["--every", 0], "--every must be from"),
+    (["--every", 1, "--max-size", "lots"], "expected a size"),
+    (["--every", 1, "--export", "a.pprof"], "--export needs one whole recording"),
+    (["--every", 1, "-o", "/proc/none/"], "cannot create the folder"),
+    (["--label", "a=b"], "need --every or --push"),
+    (["--every", 1, "--tenant", "a"], "--tenant needs --push"),
+    (["--push", URL, "--label", "a-b=c"], "a key is letters"),
+    (["--push", URL, "--label", "a"], "expected KEY=VALUE"),
+    (["--push", URL, "--label", "service=a", "--label", "service_name=b"], "given twice"),
+    (["--push", URL, "--tenant", "a\r\nX: y"], "must be one line"),
+    (["--push", URL, "--token-file", "missing"], "the token: cannot open missing"),
+    (["--push", URL.replace("//", f"//me:{TOKEN}@")], "credentials in the URL"),
+    (["--push", URL.removeprefix("http://")], "must begin with http"),
+])
+def test_wrong_options_are_refused_before_anything_runs(footfall, folder, options, message):
+    errors = footfall("record", *options, "--", "touch", "ran", status=125).stderr
+    assert message in errors and TOKEN not in errors and list(folder.iterdir()) == []

@@ -1,0 +1,229 @@
+"""Each export, in its real reader and back into footfall."""
+
+import collections
+import json
+import os
+import shutil
+
+import jsonschema
+import pytest
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.common.by import By
+
+from support.readers import Pprof, callgrind_functions, firefox_functions, node_modules
+from support.running import BUILD, Footfall, run, wait_until
+
+THREAD = 'wörk "2" <b>'
+
+
+class Recorded:
+    """A recording, and what footfall's own folded stacks say of it."""
+
+    def __init__(self, folder, *arguments):
+        folder.mkdir()
+        self.footfall = Footfall(BUILD / "footfall", folder)
+        self.footfall("record", *arguments)
+        self.stacks = self.footfall.folded()
+        self.count = sum(self.stacks.values())
+        self.own, self.total = collections.Counter(), collections.Counter()
+        for stack, count in self.stacks.items():
+            self.own[stack[-1]] += count
+            self.total.update(dict.fromkeys(stack, count))
+
+    def export(self, name, *options):
+        self.footfall("export", "-o", name, *options)
+        return self.footfall.folder / name
+
+
+@pytest.fixture(scope="module")
+def recordings(tmp_path_factory, compiled):
+    home = tmp_path_factory.mktemp("exports")
+    work = [compiled("formats/work.c", "-O1"), 150]
+    fibonacci = compiled("formats/fibonacci.c", "-O0", "-nostdlib", "-static")
+    arguments = {"cpu": ["--", *work], "wall": ["--wall", "-F", 500, "--", *work],
+                 "trace": ["--trace", "--", fibonacci],
+                 "counts": ["--trace", "--counts", "--", fibonacci]}
+
+    class Recordings(dict):
+        def __missing__(self, mode):
+            return self.setdefault(mode, Recorded(home / mode, *arguments[mode]))
+
+    return Recordings()
+
+
+@pytest.fixture(params=["cpu", "wall", "trace"])
+def recorded(request, recordings):
+    return recordings[request.param]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium")
+    for flag in ("headless", "disable-gpu", "disable-quic", "no-first-run", "disable-sync",
+                 "disable-background-networking", "disable-component-update",
+                 "use-angle=swiftshader", "enable-unsafe-swiftshader", "window-size=1400,900",
+                 *["no-sandbox"] * (os.geteuid() == 0)):
+        options.add_argument(f"--{flag}")
+    with webdriver.Chrome(options=options, service=Service(shutil.which("chromedriver"))) as driver:
+        yield driver
+
+
+@pytest.mark.parametrize("name", ["a.folded", "a.pprof", "a.speedscope.json", "a.firefox.json",
+                                  "a.chrome.json"])
+def test_every_stack_survives_a_round_trip(recorded, name):
+    footfall = recorded.footfall
+    path = recorded.export(name)
+    assert footfall.folded(path) == recorded.stacks
+    if name != "a.folded":
+        assert footfall.folded("--by-thread", path) == footfall.folded("--by-thread")
+        assert footfall.json("info", path)["unit"] == footfall.json("info")["unit"]
+
+
+def test_own_costs_survive_a_round_trip_through_callgrind(recorded):
+    stacks = recorded.footfall.folded(recorded.export("a.callgrind"))
+    assert {stack[-1]: count for stack, count in stacks.items()} == recorded.own
+
+
+@pytest.mark.parametrize("name", ["a.pprof", "a.speedscope.json", "a.firefox.json",
+                                  "a.chrome.json", "a.callgrind"])
+def test_exports_follow_the_filters(recordings, name):
+    recorded = recordings["cpu"]
+    options = ["--threads", "wörk", "--no-inline"]
+    stacks = recorded.footfall.folded(recorded.export(name, *options))
+    assert 0 < sum(stacks.values()) == sum(recorded.footfall.folded(*options).values())
+    assert not any("inlined_loop" in stack or "main" in stack for stack in stacks)
+
+
+def test_pprof_reads_stacks_and_units(recorded):
+    profile = Pprof(recorded.export("a.pprof"))
+    assert profile.folded() == recorded.stacks
+    mode = recorded.footfall.json("info")["mode"]
+    assert profile.types == {"cpu": ["samples/count", profile.types[-1]],
+                             "wall": ["samples/count", "wall/nanoseconds"],
+                             "trace": ["instructions/count"]}[mode]
+
+
+def test_pprof_has_threads_states_lines_and_the_program(recordings):
+    path = recordings["wall"].export("a.pprof")
+    labels = [labels for _, _, labels in Pprof(path).samples]
+    assert THREAD in {label["thread"] for label in labels}
+    assert "running" in {label["state"] for label in labels}
+    listing = run(["go", "tool", "pprof", "-top", "-lines", path]).stdout
+    assert "File: work\n" in listing and "work.c:12 (inline)" in listing
+
+
+def test_speedscope_schema_and_page(recorded, browser):
+    path = recorded.export("a.speedscope.json")
+    release = node_modules() / "speedscope" / "dist" / "release"
+    document = json.loads(path.read_text())
+    jsonschema.validate(document, json.loads((release / "file-format-schema.json").read_text()))
+    assert sum(sum(profile["weights"]) for profile in document["profiles"]) == recorded.count
+
+    browser.get((release / "index.html").as_uri())
+    wait_until(lambda: browser.find_elements(By.ID, "file"), "the page")[0].send_keys(str(path))
+    wait_until(lambda: "footfall.rec" in browser.title, "the profile to load")
+    browser.find_element(By.TAG_NAME, "body").send_keys("3")  # the table of functions
+    rows = wait_until(lambda: browser.find_elements(By.CSS_SELECTOR, "tbody tr"), "the table")
+    shown = document["profiles"][document["activeProfileIndex"]]
+    own = collections.Counter()
+    for frames, weight in zip(shown["samples"], shown["weights"]):
+        own[document["shared"]["frames"][frames[-1]]["name"]] += weight
+    name, count = own.most_common(1)[0]
+    cells = [cell.text for cell in rows[0].find_elements(By.TAG_NAME, "td")]
+    assert (cells[1].split()[0], cells[2]) == (f"{count:,}", name)
+
+
+def test_firefox_profiler_loads_it(recorded):
+    assert firefox_functions(recorded.export("a.firefox.json")) == \
+        {name: (recorded.own[name], total) for name, total in recorded.total.items()}
+
+
+def test_callgrind_annotate_reads_own_costs(recorded):
+    total, costs = callgrind_functions(recorded.export("a.callgrind"))
+    assert (total, +costs) == (recorded.count, recorded.own)
+
+
+def test_callgrind_totals_count_recursion_once(recordings):
+    recorded = recordings["cpu"]
+    _, costs = callgrind_functions(recorded.export("a.callgrind"), "--inclusive=yes")
+    for name in "recurse", "spend", "main", "second_thread":
+        assert costs[name] == recorded.total[name]
+
+
+@pytest.mark.parametrize("mode", ["trace", "counts"])
+def test_callgrind_has_the_exact_calls_of_a_trace(recordings, mode):
+    path = recordings[mode].export("a.callgrind")
+    tree = run(["callgrind_annotate", "--tree=caller", "--auto=no", path]).stdout
+    assert ":fibonacci (176x)" in tree and ":run (1x)" in tree
+    assert callgrind_functions(path)[0] == recordings["trace"].count
+
+
+def test_callgrind_totals_of_a_trace(recordings):
+    recorded = recordings["trace"]
+    _, costs = callgrind_functions(recorded.export("a.callgrind"), "--inclusive=yes")
+    assert +costs == recorded.total
+
+
+def test_valgrinds_own_file_opens(footfall, folder, compiled):
+    run(["valgrind", "--tool=callgrind", "--callgrind-out-file=out", "--dump-instr=yes",
+         "--collect-jumps=yes", compiled("formats/fibonacci.c", "-O0", "-nostdlib", "-static")],
+        cwd=folder)
+    total, costs = callgrind_functions(folder / "out")
+    assert {stack[-1]: count for stack, count in footfall.folded("out").items()} == +costs
+    assert footfall.json("info", "out")["unit"] == "instructions"
+
+
+IMPORT_TRACE = """
+const model = new tr.Model();
+new tr.importer.Import(model).importTraces([arguments[0]]);
+return [model.importWarnings, model.getAllThreads().map(thread => [thread.name,
+    thread.sliceGroup.slices.map(slice => [slice.title, slice.duration, slice.didNotFinish])])];
+"""
+
+
+def chromium_slices(browser, path):
+    """{thread: [(name, microseconds)]}, from the importer of Chromium's own trace viewer."""
+    browser.get("chrome://tracing")
+    wait_until(lambda: browser.execute_script("return !!window.tr?.importer"), "the viewer")
+    warnings, threads = browser.execute_script(IMPORT_TRACE, path.read_text())
+    assert warnings == []
+    assert not any(unfinished for _, slices in threads for _, _, unfinished in slices)
+    return {name: [(title, duration * 1000) for title, duration, _ in slices]
+            for name, slices in threads}
+
+
+def test_chrome_has_the_exact_calls_of_a_trace(recordings, browser):
+    recorded = recordings["trace"]
+    [slices] = chromium_slices(browser, recorded.export("a.chrome.json")).values()
+    assert collections.Counter(name for name, _ in slices) == \
+        {"_start": 1, "run": 1, "fibonacci": 177}
+    assert round(dict(slices)["run"]) == recorded.total["run"]
+
+
+def test_chrome_has_a_timeline_of_samples(recordings, browser):
+    recorded = recordings["wall"]
+    slices = chromium_slices(browser, recorded.export("a.chrome.json"))[THREAD]
+    assert sum(duration for name, duration in slices if name == "second_thread") == \
+        pytest.approx(recorded.total["second_thread"] * 2000, rel=0.3)
+
+
+def test_chrome_needs_a_path(recordings):
+    errors = recordings["counts"].footfall("export", "-f", "chrome", status=1).stderr
+    assert "--counts" in errors
+
+
+def test_other_tools_slices_and_events(footfall, folder):
+    (folder / "slices").write_text(json.dumps([
+        {"ph": "X", "name": "inner", "ts": 2, "dur": 3.5}, {"ph": "i", "name": "mark", "ts": 3},
+        {"ph": "B", "name": "outer", "ts": 1}, {"ph": "E", "ts": 11}]))
+    (folder / "events").write_text(json.dumps({
+        "$schema": "https://www.speedscope.app/file-format-schema.json",
+        "shared": {"frames": [{"name": "outer"}, {"name": "inner"}]},
+        "profiles": [{"type": "evented", "unit": "microseconds", "events": [
+            {"type": kind, "frame": frame, "at": at}
+            for kind, frame, at in [("O", 0, 1), ("O", 1, 2), ("C", 1, 5.5), ("C", 0, 11)]]}]}))
+    for name in "slices", "events":
+        assert footfall.folded(name) == {("outer",): 6500, ("outer", "inner"): 3500}
+        assert footfall.json("info", name)["unit"] == "nanoseconds"
