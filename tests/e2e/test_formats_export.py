@@ -3,6 +3,7 @@
 import collections
 import json
 import os
+import re
 import shutil
 
 import jsonschema
@@ -41,9 +42,10 @@ def recordings(tmp_path_factory, compiled):
     home = tmp_path_factory.mktemp("exports")
     work = [compiled("formats/work.c", "-O1"), 150]
     fibonacci = compiled("formats/fibonacci.c", "-O0", "-nostdlib", "-static")
+    trace = ["--trace", "--engine", "step"]
     arguments = {"cpu": ["--", *work], "wall": ["--wall", "-F", 500, "--", *work],
-                 "trace": ["--trace", "--", fibonacci],
-                 "counts": ["--trace", "--counts", "--", fibonacci]}
+                 "trace": [*trace, "--", fibonacci],
+                 "counts": [*trace, "--counts", "--", fibonacci]}
 
     class Recordings(dict):
         def __missing__(self, mode):
@@ -124,15 +126,16 @@ def test_speedscope_schema_and_page(recorded, browser):
     browser.get((release / "index.html").as_uri())
     wait_until(lambda: browser.find_elements(By.ID, "file"), "the page")[0].send_keys(str(path))
     wait_until(lambda: "footfall.rec" in browser.title, "the profile to load")
-    browser.find_element(By.TAG_NAME, "body").send_keys("3")  # the table of functions
-    rows = wait_until(lambda: browser.find_elements(By.CSS_SELECTOR, "tbody tr"), "the table")
+    page = browser.find_element(By.TAG_NAME, "body")
+    page.send_keys("3")  # the table of functions
+    wait_until(lambda: "Symbol Name" in page.text, "the table")
     shown = document["profiles"][document["activeProfileIndex"]]
     own = collections.Counter()
     for frames, weight in zip(shown["samples"], shown["weights"]):
         own[document["shared"]["frames"][frames[-1]]["name"]] += weight
     name, count = own.most_common(1)[0]
-    cells = [cell.text for cell in rows[0].find_elements(By.TAG_NAME, "td")]
-    assert (cells[1].split()[0], cells[2]) == (f"{count:,}", name)
+    row = re.compile(rf"^{count:,} \(.*%\)\n{re.escape(name)}$", re.MULTILINE)
+    wait_until(lambda: row.search(page.text), "the heaviest function's row")
 
 
 def test_firefox_profiler_loads_it(recorded):
@@ -175,6 +178,7 @@ def test_valgrinds_own_file_opens(footfall, folder, compiled):
     assert footfall.json("info", "out")["unit"] == "instructions"
 
 
+FIND_SWITCH = "return document.querySelector('chrome-urls-app')?.shadowRoot?.querySelector('cr-button')"
 IMPORT_TRACE = """
 const model = new tr.Model();
 new tr.importer.Import(model).importTraces([arguments[0]]);
@@ -185,6 +189,11 @@ return [model.importWarnings, model.getAllThreads().map(thread => [thread.name,
 
 def chromium_slices(browser, path):
     """{thread: [(name, microseconds)]}, from the importer of Chromium's own trace viewer."""
+    browser.get("chrome://chrome-urls")  # where a user turns the viewer on
+    button = wait_until(lambda: browser.execute_script(FIND_SWITCH), "the list of pages")
+    if "Enable" in button.text:
+        button.click()
+        wait_until(lambda: "Disable" in browser.execute_script(FIND_SWITCH).text, "the switch")
     browser.get("chrome://tracing")
     wait_until(lambda: browser.execute_script("return !!window.tr?.importer"), "the viewer")
     warnings, threads = browser.execute_script(IMPORT_TRACE, path.read_text())

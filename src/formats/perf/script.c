@@ -186,7 +186,9 @@ static struct error *read_line(struct reader *reader)
     struct script_header header;
     bool is_header = !(is_frame && line[0] == '\t') && script_parse_header(line, &header);
     if (is_header && !header.has_time)
-        is_header = !reader->has_times && (!is_indented(line) || (header.event.length && (!is_frame || reader->frame_is_from_header)));
+        is_header = !reader->has_times &&
+                    (!is_indented(line) ||
+                     (header.event.length && (!is_frame || reader->frame_is_from_header)));
     if (is_header)
         return begin_sample(reader, &header);
     if (is_frame) {
@@ -229,7 +231,8 @@ static struct error *read_script(const struct import_request *request, struct re
 {
     AUTO(reader_deinit)
     struct reader reader = {.recording = recording,
-                            .lines = lines_over(request->bytes, request->size), .has_times = begins_with_times(request->bytes, request->size)};
+                            .lines = lines_over(request->bytes, request->size),
+                            .has_times = begins_with_times(request->bytes, request->size)};
     recording->info.flags |= RECORDING_NAMED;
     while (lines_next(&reader.lines)) {
         const char *text = lines_skip_spaces(reader.lines.text);

@@ -290,7 +290,7 @@ static void put_program(struct pprof_builder *builder)
 {
     for (uint32_t i = 0; i < builder->ranges.count; i++) {
         module_id module = builder->ranges.items[i].mapping.module;
-        if (builder->recording->modules.items[module].kind == MODULE_FILE) {
+        if (module && builder->recording->modules.items[module].kind == MODULE_FILE) {
             put_mapping(builder, module, i + 1);
             return;
         }

@@ -10,8 +10,8 @@ struct pprof_builder;
 
 struct pprof_options {
     uint16_t event;
-    /* It stands for the whole recording: it names the program, has the notes as comments, and labels
-     * each sample with its process and thread. */
+    /* It stands for the whole recording: it names the program, has the notes as comments, and
+     * labels each sample with its process and thread. */
     bool is_whole;
     size_t depth_limit; /* deeper stacks lose their outer locations to [truncated]; 0 for none */
 };

@@ -7,8 +7,7 @@ static struct error *write_pprof(const struct export_request *request)
     AUTO(profile_deinit) struct profile profile = {0};
     TRY(profile_collect(subject->recording, subject->filter, DETAIL_ADDRESSES, subject->progress,
                         &profile));
-    struct pprof_options options = {
-        .event = subject->filter->event, .is_whole = true};
+    struct pprof_options options = {.event = subject->filter->event, .is_whole = true};
     struct pprof_builder *builder = pprof_builder_create(&profile, options);
     vector_for_each(entry, &profile.entries)
         if (entry->count)

@@ -4,12 +4,13 @@ import collections
 import fcntl
 import json
 import re
-import shutil
+import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
 
-from support.running import BUILD, ROOT, run
+from support.running import BUILD, ROOT, run, started, wait_until
 
 SAMPLES = ROOT.parent / "shared" / "samples"
 
@@ -76,21 +77,23 @@ class Pprof:
 def firefox_functions(path):
     """{name: (self, total)} over all threads, from the Firefox Profiler's own loader."""
     command = ["node", node_modules() / ".bin" / "profiler-cli"]
-    env = {"PROFILER_CLI_SESSION_DIR": str(path.parent / "sessions")}
-    try:
-        run([*command, "load", path], env=env)
-        info = json.loads(run([*command, "profile", "info", "--all", "--json"], env=env).stdout)
+
+    def ask(*words, status=0):
+        return run([*command, *words, "--session", "test", "--json"], env=env, status=status)
+
+    # `load` would start the daemon too, but gives it only half a second and never ends it.
+    with tempfile.TemporaryDirectory() as sessions, \
+            started([*command, "--daemon", path, "--session", "test"], stdout=subprocess.DEVNULL,
+                    env=(env := {"PROFILER_CLI_SESSION_DIR": sessions})):
+        wait_until(lambda: ask("status", status=None).returncode == 0, "the profile to load")
+        info = json.loads(ask("profile", "info", "--all").stdout)
         found = collections.defaultdict(lambda: (0, 0))
         for thread in (thread for process in info["processes"] for thread in process["threads"]):
-            listing = run([*command, "thread", "functions", "--thread", thread["threadHandle"],
-                           "--limit", "10000", "--json"], env=env).stdout
-            for row in json.loads(listing)["functions"]:
+            listing = ask("thread", "functions", "--thread", thread["threadHandle"], "--limit", 999)
+            for row in json.loads(listing.stdout)["functions"]:
                 own, total = found[row["name"]]
                 found[row["name"]] = (own + row["selfSamples"], total + row["totalSamples"])
         return dict(found)
-    finally:
-        run([*command, "stop", "--all"], env=env, status=None)
-        shutil.rmtree(path.parent / "sessions", ignore_errors=True)
 
 
 def callgrind_functions(path, *options):
