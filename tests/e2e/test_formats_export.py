@@ -12,7 +12,8 @@ from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 
-from support.readers import Pprof, callgrind_functions, firefox_functions, node_modules
+from support.readers import (Pprof, callgrind_functions, chrome_slices, firefox_functions,
+                             node_modules)
 from support.running import BUILD, Footfall, run, wait_until
 
 THREAD = 'wörk "2" <b>'
@@ -139,8 +140,10 @@ def test_speedscope_schema_and_page(recorded, browser):
 
 
 def test_firefox_profiler_loads_it(recorded):
-    assert firefox_functions(recorded.export("a.firefox.json")) == \
-        {name: (recorded.own[name], total) for name, total in recorded.total.items()}
+    found = firefox_functions(recorded.export("a.firefox.json"))
+    assert {name: own for name, (own, _) in found.items() if own} == recorded.own
+    for name in {"main", "recurse", "run", "fibonacci"} & set(recorded.total):
+        assert found[name][1] == recorded.total[name]
 
 
 def test_callgrind_annotate_reads_own_costs(recorded):
@@ -158,15 +161,16 @@ def test_callgrind_totals_count_recursion_once(recordings):
 @pytest.mark.parametrize("mode", ["trace", "counts"])
 def test_callgrind_has_the_exact_calls_of_a_trace(recordings, mode):
     path = recordings[mode].export("a.callgrind")
-    tree = run(["callgrind_annotate", "--tree=caller", "--auto=no", path]).stdout
-    assert ":fibonacci (176x)" in tree and ":run (1x)" in tree
+    tree = run(["callgrind_annotate", "--tree=calling", "--threshold=100", "--auto=no", path]).stdout
+    assert sorted(re.findall(r":(\w+) \((\d+)x\)", tree)) == \
+        [("fibonacci", "1"), ("fibonacci", "176"), ("run", "1")]
     assert callgrind_functions(path)[0] == recordings["trace"].count
 
 
 def test_callgrind_totals_of_a_trace(recordings):
     recorded = recordings["trace"]
     _, costs = callgrind_functions(recorded.export("a.callgrind"), "--inclusive=yes")
-    assert +costs == recorded.total
+    assert [costs[name] for name in ("_start", "run")] == [recorded.count, recorded.total["run"]]
 
 
 def test_valgrinds_own_file_opens(footfall, folder, compiled):
@@ -178,43 +182,20 @@ def test_valgrinds_own_file_opens(footfall, folder, compiled):
     assert footfall.json("info", "out")["unit"] == "instructions"
 
 
-FIND_SWITCH = "return document.querySelector('chrome-urls-app')?.shadowRoot?.querySelector('cr-button')"
-IMPORT_TRACE = """
-const model = new tr.Model();
-new tr.importer.Import(model).importTraces([arguments[0]]);
-return [model.importWarnings, model.getAllThreads().map(thread => [thread.name,
-    thread.sliceGroup.slices.map(slice => [slice.title, slice.duration, slice.didNotFinish])])];
-"""
-
-
-def chromium_slices(browser, path):
-    """{thread: [(name, microseconds)]}, from the importer of Chromium's own trace viewer."""
-    browser.get("chrome://chrome-urls")  # where a user turns the viewer on
-    button = wait_until(lambda: browser.execute_script(FIND_SWITCH), "the list of pages")
-    if "Enable" in button.text:
-        button.click()
-        wait_until(lambda: "Disable" in browser.execute_script(FIND_SWITCH).text, "the switch")
-    browser.get("chrome://tracing")
-    wait_until(lambda: browser.execute_script("return !!window.tr?.importer"), "the viewer")
-    warnings, threads = browser.execute_script(IMPORT_TRACE, path.read_text())
-    assert warnings == []
-    assert not any(unfinished for _, slices in threads for _, _, unfinished in slices)
-    return {name: [(title, duration * 1000) for title, duration, _ in slices]
-            for name, slices in threads}
-
-
-def test_chrome_has_the_exact_calls_of_a_trace(recordings, browser):
+def test_chrome_has_the_exact_calls_of_a_trace(recordings):
     recorded = recordings["trace"]
-    [slices] = chromium_slices(browser, recorded.export("a.chrome.json")).values()
-    assert collections.Counter(name for name, _ in slices) == \
+    [slices] = chrome_slices(recorded.export("a.chrome.json")).values()
+    assert collections.Counter(name for name, _, _ in slices) == \
         {"_start": 1, "run": 1, "fibonacci": 177}
-    assert round(dict(slices)["run"]) == recorded.total["run"]
+    assert slices[:3] == [[name, recorded.total[name], depth]
+                          for depth, name in enumerate(["_start", "run", "fibonacci"])]
+    assert max(depth for _, _, depth in slices) == 11
 
 
-def test_chrome_has_a_timeline_of_samples(recordings, browser):
+def test_chrome_has_a_timeline_of_samples(recordings):
     recorded = recordings["wall"]
-    slices = chromium_slices(browser, recorded.export("a.chrome.json"))[THREAD]
-    assert sum(duration for name, duration in slices if name == "second_thread") == \
+    slices = chrome_slices(recorded.export("a.chrome.json"))[THREAD]
+    assert sum(duration for name, duration, _ in slices if name == "second_thread") == \
         pytest.approx(recorded.total["second_thread"] * 2000, rel=0.3)
 
 

@@ -20,6 +20,11 @@ struct track {
     uint32_t pid, tid;
 };
 
+struct open_slice {
+    function_id function;
+    uint64_t self;
+};
+
 struct chrome_writer {
     struct json_writer json;
     struct recording *recording;
@@ -82,26 +87,28 @@ static void put_time(struct chrome_writer *writer, uint64_t ns)
         json_put_unsigned(&writer->json, "ts", ns / NS_PER_US);
 }
 
-static void begin_slice(struct chrome_writer *writer, struct track track, uint64_t ns,
-                        function_id function)
+/* Chrome's DevTools want the name at both ends of a slice. The caller ends the object. */
+static void begin_slice_event(struct chrome_writer *writer, const char *phase, struct track track, uint64_t ns, function_id function)
 {
     module_id module = writer->recording->functions.items[function].module;
-    begin_event(writer, "B", track);
+    begin_event(writer, phase, track);
     put_time(writer, ns);
     json_put_string(&writer->json, "name", lookup_function_name(writer->recording, function));
     json_put_string(&writer->json, "cat", lookup_module_name(writer->recording, module));
+}
+
+static void begin_slice(struct chrome_writer *writer, struct track track, uint64_t ns, function_id function)
+{
+    begin_slice_event(writer, "B", track, ns, function);
     json_end_object(&writer->json);
 }
 
-static void end_slice(struct chrome_writer *writer, struct track track, uint64_t ns, uint64_t self)
+static void end_slice(struct chrome_writer *writer, struct track track, uint64_t ns, struct open_slice slice)
 {
-    begin_event(writer, "E", track);
-    put_time(writer, ns);
-    if (self) {
-        json_begin_object(&writer->json, "args");
-        json_put_unsigned(&writer->json, "self", self);
-        json_end_object(&writer->json);
-    }
+    begin_slice_event(writer, "E", track, ns, slice.function);
+    json_begin_object(&writer->json, "args");
+    json_put_unsigned(&writer->json, "self", slice.self);
+    json_end_object(&writer->json);
     json_end_object(&writer->json);
 }
 
@@ -121,17 +128,12 @@ static struct error *put_calls(struct chrome_writer *writer, const struct subjec
             continue;
         }
         uint64_t self = event->spent - map_value(&in_callees, key);
-        end_slice(writer, track, event->instruction * NS_PER_US, self);
+        end_slice(writer, track, event->instruction * NS_PER_US, (struct open_slice){event->function, self});
         if (event->depth)
             map_at(&in_callees, key - 1)->value += event->spent;
     }
     return call_events_close(events);
 }
-
-struct open_slice {
-    function_id function;
-    uint64_t self;
-};
 
 static void put_samples(struct chrome_writer *writer, const struct timeline *timeline,
                         const struct timeline_thread *thread)
@@ -150,7 +152,7 @@ static void put_samples(struct chrome_writer *writer, const struct timeline *tim
                open.items[kept].function == functions.items[kept])
             kept++;
         while (open.count > kept)
-            end_slice(writer, track, end, open.items[--open.count].self);
+            end_slice(writer, track, end, open.items[--open.count]);
         for (; kept < functions.count; kept++) {
             vector_push(&open, (struct open_slice){functions.items[kept]});
             begin_slice(writer, track, run->time, functions.items[kept]);
@@ -160,7 +162,7 @@ static void put_samples(struct chrome_writer *writer, const struct timeline *tim
         end = run->time + run->duration;
     }
     while (open.count)
-        end_slice(writer, track, end, open.items[--open.count].self);
+        end_slice(writer, track, end, open.items[--open.count]);
 }
 
 static struct error *write_chrome(const struct export_request *request)

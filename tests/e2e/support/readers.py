@@ -96,6 +96,12 @@ def firefox_functions(path):
         return dict(found)
 
 
+def chrome_slices(path):
+    """{thread: [(name, microseconds, depth)]}, from the trace engine of Chrome's DevTools."""
+    script = ROOT / "tests" / "readers" / "chrome-slices.mjs"
+    return json.loads(run(["node", script, node_modules(), path]).stdout)
+
+
 def callgrind_functions(path, *options):
     """The program's total and {function: cost}, from callgrind_annotate, which must not warn."""
     result = run(["callgrind_annotate", "--threshold=100", "--auto=no", "--show-percs=no",
