@@ -17,6 +17,11 @@ from support.running import run, wait_until
 TOKEN = "s3cr3t-t0ken"
 
 
+@pytest.fixture(autouse=True)
+def without_a_proxy(monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+
+
 @pytest.fixture
 def work(compiled):
     return compiled("formats/work.c", "-O1")
@@ -210,7 +215,8 @@ def test_credentials_reach_only_the_server(footfall, folder, work, server, sourc
     (folder / "secret").write_text(secret + "\r\n", encoding="utf-8-sig")
     server.statuses = [500]
     options, env = ([source, "secret"], {}) if source[0] == "-" else ([], {source: secret})
-    errors = push(footfall, server, *options, "--", "sh", "-c", f"env >&2; {work} 30", env=env)
+    command = f"echo $FOOTFALL_PUSH_TOKEN $FOOTFALL_PUSH_BASIC_AUTH >&2; {work} 30"
+    errors = push(footfall, server, *options, "--", "sh", "-c", command, env=env)
     assert {headers["Authorization"] for _, headers in server.requests} == {header}
     assert "HTTP 500" in errors and TOKEN not in errors and header not in errors
 

@@ -88,7 +88,8 @@ static void put_time(struct chrome_writer *writer, uint64_t ns)
 }
 
 /* Chrome's DevTools want the name at both ends of a slice. The caller ends the object. */
-static void begin_slice_event(struct chrome_writer *writer, const char *phase, struct track track, uint64_t ns, function_id function)
+static void begin_slice_event(struct chrome_writer *writer, const char *phase, struct track track,
+                              uint64_t ns, function_id function)
 {
     module_id module = writer->recording->functions.items[function].module;
     begin_event(writer, phase, track);
@@ -97,13 +98,15 @@ static void begin_slice_event(struct chrome_writer *writer, const char *phase, s
     json_put_string(&writer->json, "cat", lookup_module_name(writer->recording, module));
 }
 
-static void begin_slice(struct chrome_writer *writer, struct track track, uint64_t ns, function_id function)
+static void begin_slice(struct chrome_writer *writer, struct track track, uint64_t ns,
+                        function_id function)
 {
     begin_slice_event(writer, "B", track, ns, function);
     json_end_object(&writer->json);
 }
 
-static void end_slice(struct chrome_writer *writer, struct track track, uint64_t ns, struct open_slice slice)
+static void end_slice(struct chrome_writer *writer, struct track track, uint64_t ns,
+                      struct open_slice slice)
 {
     begin_slice_event(writer, "E", track, ns, slice.function);
     json_begin_object(&writer->json, "args");
@@ -128,7 +131,8 @@ static struct error *put_calls(struct chrome_writer *writer, const struct subjec
             continue;
         }
         uint64_t self = event->spent - map_value(&in_callees, key);
-        end_slice(writer, track, event->instruction * NS_PER_US, (struct open_slice){event->function, self});
+        end_slice(writer, track, event->instruction * NS_PER_US,
+                  (struct open_slice){event->function, self});
         if (event->depth)
             map_at(&in_callees, key - 1)->value += event->spent;
     }
