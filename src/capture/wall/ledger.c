@@ -42,12 +42,11 @@ void ledger_add_sighting(struct ledger *ledger, const struct sample *sighting)
     if (!sighting->weight)
         return;
     account->latest = *sighting;
+    uint64_t stretched = 2 * MAX(sighting->weight, ledger->period);
     if (is_exact(ledger, sighting->state))
         account->cover += sighting->weight;
-    else if (sightings->count)
-        account->cover += 2 * sighting->weight;
     else
-        account->cover = 2 * sighting->weight + CHANCE_GAP * ledger->period;
+        account->cover = stretched + (sightings->count ? account->cover : CHANCE_GAP * ledger->period);
 
     if (sightings->count && look_alike(vector_last(sightings), sighting)) {
         vector_last(sightings)->weight += sighting->weight;

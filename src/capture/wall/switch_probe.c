@@ -89,8 +89,12 @@ static void take_sample(struct watch *watch, struct watched_thread *thread,
     struct perf_sample source;
     if (!tracked || !perf_parse_sample(record, probe->stride, &source))
         return;
+    /* Outside a system call, the kernel's frames are only those of the interrupt that preempted it. */
+    string_id system_call = system_call_of_sample(watch->recording, &source);
+    if (!system_call && source.arch)
+        source.kernel_count = 0;
     struct walked_stack walked = perf_sample_walk(&source, watch->walker, tracked->process);
-    /* The thread was promised whole stacks, which a neighbouring one can give and this cannot. */
+    /* A neighbouring stack can be whole where this one cannot. */
     if (watch->session->request->deep_stacks &&
         (walked.end == STACK_COPY_ENDED || walked.end == STACK_OTHER_STACK))
         thread->shuns_probe = true;
@@ -98,7 +102,7 @@ static void take_sample(struct watch *watch, struct watched_thread *thread,
         .time = source.origin.time,
         .count = thread->shuns_probe ? 0 : MIN(probe->unsampled + 1, probe->stride),
         .stack = walked.stack,
-        .system_call = system_call_of_sample(watch->recording, &source),
+        .system_call = system_call,
         .state = STATE_RUNNABLE,
         .end = walked.end,
     };

@@ -10,11 +10,13 @@
 #include "capture/wall/stops.h"
 #include "capture/wall/system_call.h"
 #include <poll.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
 #define SETTLING_INTERVAL (90 * NS_PER_MS)
+#define SHORT_SLICE (400 * NS_PER_US)
 #define SHORTEST_PERIOD (100 * NS_PER_US)
 /* The kernel's timer cannot be jittered. At this share of the period, the golden ratio, it is as
  * far as can be from keeping step with anything that keeps step with the period. */
@@ -148,6 +150,23 @@ static void release_command(struct wall *wall)
     poll(&(struct pollfd){.fd = command->report, .events = POLLIN}, 1, EXEC_PATIENCE_MS);
 }
 
+/* Since Linux 6.12 a thread that asks for short time slices is woken ahead of busy ones, with no
+ * greater share of the CPU. Older kernels ignore the wish. */
+static void ask_for_prompt_wakeups(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    } attributes = {0};
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof(attributes), 0) || attributes.policy != SCHED_OTHER)
+        return;
+    attributes.runtime = SHORT_SLICE;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
 static struct error *begin(struct wall *wall)
 {
     struct watch *watch = &wall->watch;
@@ -158,6 +177,7 @@ static struct error *begin(struct wall *wall)
     watch->walker = stack_walker_create(watch->recording, watch->tracker);
     watch->blocked = blocked_reader_create();
     describe_engine(watch);
+    ask_for_prompt_wakeups();
     roster_scan(&wall->roster, watch);
     TRY(session_begin(session));
 

@@ -7,7 +7,7 @@
 #include <fcntl.h>
 #include <sys/prctl.h>
 
-static double duration;
+static double start, duration;
 
 FRAME static double spin(void)
 {
@@ -41,7 +41,7 @@ FRAME static double in_kernel(void)
 static void *run(void *argument)
 {
     const char *kind = argument;
-    double start = now(), blocked = 0;
+    double blocked = 0;
     prctl(PR_SET_TIMERSLACK, 1);
     while (now() - start < duration) {
         if (!strcmp(kind, "spin"))
@@ -64,6 +64,7 @@ int main(int count, char **arguments)
 {
     pthread_t threads[64];
     duration = strtod(arguments[1], NULL);
+    start = now();
     for (int i = 2; i < count; i++)
         threads[i] = start_thread_named(arguments[i], run, arguments[i]);
     for (int i = 2; i < count; i++)

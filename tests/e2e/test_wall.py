@@ -1,0 +1,308 @@
+"""record --wall: time adds up, states are right, and the target does not notice."""
+
+import os
+import resource
+import shutil
+import signal
+import time
+
+import pytest
+
+from support.guest import Guest
+from support.running import run, wait_until
+from support.wall import (WAYS, attached, await_samples, await_state, by_thread, finish,
+                          needs_root, status_of_threads, target)
+
+
+def share(stacks, name):
+    return sum(count for stack, count in stacks.items() if name in stack) / sum(stacks.values())
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_states_match_the_programs_own_clocks_with_more_threads_than_cores(recorder, compiled, way):
+    footfall = recorder(way)
+    one_cpu = {min(os.sched_getaffinity(0))}
+    truth = footfall("record", "--wall", "taskset", "-c", *one_cpu, compiled("wall/shares.c", "-O2"),
+                     4, "sleep", "mixed", "kernel", "spin", "spin").stdout
+    assert "short read" not in truth
+    rows = {row["tid"]: row for row in by_thread(footfall)}
+    assert len(truth.splitlines()) == 5
+    for kind, tid, *times in map(str.split, truth.splitlines()):
+        life, running, blocked = map(float, times)
+        row = rows[int(tid)]
+        assert row["self"] == pytest.approx(100 * life, rel=0.03), kind
+        known = {"running": running, "blocked": blocked, "runnable": life - running - blocked}
+        for state, seconds in known.items():
+            assert row[state] / row["self"] == pytest.approx(seconds / life, abs=0.02), (kind, state)
+
+    in_kernel = footfall.folded("--threads", "kernel", "--state", "running")
+    queued = footfall.folded("--threads", "spin", "--state", "runnable")
+    assert share(queued, "spin") > 0.95
+    if way == "root":
+        assert share(in_kernel, "read") > 0.9
+        assert share(queued, "[estimated]") < 0.05
+        assert " read" in footfall("samples", "--threads", "kernel").stdout
+    elif way == "user":
+        assert share(in_kernel, "[not observed]") > 0.9
+        assert share(queued, "[estimated]") > 0.95
+    assert footfall.json("info")["engine"] == ("ptrace" if way == "denied" else "perf_event")
+
+
+@pytest.mark.parametrize("way", ["user", "denied"])
+def test_rounds_do_not_lock_on_to_the_programs_rhythm(recorder, compiled, way):
+    footfall = recorder(way)
+    footfall("record", "--wall", compiled("wall/rhythm.c", "-O2"))
+    for thread, state in (("sleeper", "blocked"), ("worker", "running")):
+        stacks = footfall.folded("--threads", thread, "--state", state, "--focus", "^(early|late)$")
+        assert 0.15 < share(stacks, "early") < 0.45, thread
+
+
+def test_each_thread_has_as_many_samples_as_rounds_were_asked_for(footfall, folder, compiled):
+    with target(folder, compiled("wall/pool.c", "-O2"), 8, "spin") as pool:
+        footfall("record", "--wall", "-n", 37, "-p", pool.pid)
+        assert [row["self"] for row in by_thread(footfall)] == [37] * 10
+        footfall("record", "--wall", "-d", 0.5, "-F", 200, "-p", pool.pid)
+        assert [row["self"] for row in by_thread(footfall)] == [100] * 10
+        assert footfall.json("info")["duration_s"] == pytest.approx(0.5)
+
+    merged = footfall.json("tree", "--merge", "--threads", "worker")["threads"]
+    assert [(tree["thread_count"], tree["total"]) for tree in merged] == [(8, 800)]
+    assert "await_job (inlined)" in footfall("tree", "--threads", "worker-3").stdout
+    assert sum(footfall.folded("--time", "0.1-0.3", "--threads", "worker-3").values()) == 40
+
+
+def test_time_adds_up_when_rounds_come_late(footfall, folder, compiled):
+    with target(folder, compiled("wall/pool.c", "-O2"), 1, "spin") as pool:
+        with attached(footfall, pool.pid) as recording:
+            await_samples(footfall)
+            recording.send_signal(signal.SIGSTOP)
+            time.sleep(1)
+            recording.send_signal(signal.SIGCONT)
+            recording.send_signal(signal.SIGINT)
+            assert recording.wait(60) == 0
+    info = footfall.json("info")
+    assert info["finished"] and info["duration_s"] > 1
+    rows = {row["name"]: row for row in by_thread(footfall)}
+    for row in rows.values():
+        assert row["self"] == pytest.approx(100 * info["duration_s"], abs=1)
+    assert rows["spinner"]["blocked"] <= 2
+    assert share(footfall.folded("--threads", "pool"), "await_end_of_input") > 0.95
+    assert share(footfall.folded("--threads", "pool"), "[estimated]") == 0
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_threads_and_children_come_go_and_rename(recorder, folder, compiled, way):
+    footfall = recorder(way)
+    with target(folder, compiled("wall/churn.c", "-O2")) as churn:
+        with attached(footfall, churn.pid) as recording:
+            await_samples(footfall)
+            lives = finish(churn)
+            assert (churn.returncode, recording.wait(60)) == (7, 0)
+    samples = {row["name"]: row["self"] for row in by_thread(footfall)}
+    for name, key in (("new) name\n", "new"), ("child", "child"), ("sleep", "sleep")):
+        assert 50 <= samples[name] <= 100 * float(lives[key]) + 10, name
+    assert share(footfall.folded("--threads", "child"), "in_child") > 0.8
+    assert share(footfall.folded("--threads", "sleep", "--state", "blocked"), "nanosleep") > 0.9
+    if way != "denied":
+        assert footfall.json("info")["threads"] == 207
+
+
+def test_thread_filters_go_by_the_latest_name(footfall, folder, compiled):
+    with target(folder, compiled("wall/pool.c", "-O2"), 12) as pool:
+        footfall("record", "--wall", "-n", 10, "-p", pool.pid, "--threads", "worker-1,pool",
+                 "--exclude-threads", "-11")
+    assert {row["name"] for row in by_thread(footfall)} == {"pool", "worker-1", "worker-10"}
+    footfall("record", "--wall", "--threads", "new", compiled("wall/churn.c", "-O2"), status=7)
+    [row] = by_thread(footfall)
+    assert row["name"] == "new) name\n" and row["self"] >= 50
+
+
+def test_the_command_runs_on_after_recording_ends(footfall):
+    result = footfall("record", "--wall", "-n", 5, "sh", "-c", "sleep 0.5; echo done; exit 3", status=3)
+    assert result.stdout == "done\n"
+    assert footfall.json("info")["duration_s"] == pytest.approx(0.05)
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_no_call_is_interrupted(recorder, folder, compiled, way):
+    footfall = recorder(way)
+    with target(folder, compiled("wall/fragile.c", "-O2"), 64) as fragile:
+        footfall("record", "--wall", "-d", 1, "-p", fragile.pid)
+        counts = finish(fragile)
+    assert int(counts["calls"]) > 64
+    assert (counts["interrupted"], counts["early"]) == ("0", "0")
+    assert footfall.json("info")["samples"] == 6500
+
+
+@pytest.mark.skipif(not shutil.which("eu-stack"), reason="needs elfutils")
+def test_the_fragile_program_notices_a_debugger(folder, compiled):
+    with target(folder, compiled("wall/fragile.c", "-O2"), 8) as fragile:
+        await_state(fragile.pid, "S")
+        run(["eu-stack", "-p", fragile.pid])
+        time.sleep(0.2)
+        assert int(finish(fragile)["interrupted"]) > 0
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_blocked_threads_are_never_woken(recorder, folder, compiled, way):
+    with target(folder, compiled("wall/stacks.c", "-O2"), "sleep", "plain", "deep") as sleepers:
+        await_state(sleepers.pid, "S")
+        before = status_of_threads(sleepers.pid, "voluntary_ctxt_switches")
+        recorder(way)("record", "--wall", "-n", 20, "-p", sleepers.pid)
+        assert status_of_threads(sleepers.pid, "voluntary_ctxt_switches") == before
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="only x86-64 can restart such calls")
+def test_stops_restart_the_calls_that_they_interrupt(recorder, folder, compiled):
+    footfall = recorder("denied")
+    with target(folder, compiled("wall/fragile.c", "-O2"), 4, "busy") as fragile:
+        result = footfall("record", "--wall", "-F", 2000, "-d", 2, "-p", fragile.pid)
+        counts = finish(fragile)
+    assert "running threads are stopped briefly" in result.stderr
+    assert footfall.json("info")["counters"]["stops"] > 50
+    assert (counts["interrupted"], counts["early"]) == ("0", "0")
+
+
+def test_cpu_falls_back_to_stops(recorder, compiled):
+    footfall = recorder("denied")
+    result = footfall("record", compiled("wall/shares.c", "-O2"), 1, "spin", "sleep")
+    assert "seccomp" in result.stderr and "stopped briefly" in result.stderr
+    info = footfall.json("info")
+    running = sum(float(line.split()[3]) for line in result.stdout.splitlines())
+    assert (info["mode"], info["engine"]) == ("cpu", "ptrace")
+    assert info["samples"] == pytest.approx(999 * running, rel=0.05, abs=20)
+    assert share(footfall.folded(), "spin") > 0.9
+    assert "without perf_event" in footfall("record", "-e", "page-faults", "true", status=125).stderr
+
+
+def test_without_ptrace_either_blocked_threads_still_show(recorder, folder, compiled):
+    footfall = recorder("sealed")
+    with target(folder, compiled("wall/pool.c", "-O2"), 1, "spin") as pool:
+        result = footfall("record", "--wall", "-n", 50, "-p", pool.pid)
+    assert "stacks are missing" in result.stderr and "seccomp" in result.stderr
+    assert footfall.folded("--threads", "spinner") == {("[not observed]",): 50}
+    assert share(footfall.folded("--threads", "worker"), "serve") > 0.9
+
+
+@pytest.mark.parametrize("way", ["user", "denied"])
+def test_the_target_outlives_a_killed_recorder(recorder, folder, compiled, way):
+    footfall = recorder(way)
+    with target(folder, compiled("wall/pool.c", "-O2"), 2, "spin") as pool:
+        for attempt in range(10):
+            with attached(footfall, pool.pid, "-F", 5000) as recording:
+                if attempt == 9:
+                    await_samples(footfall)
+                time.sleep(0.007 * attempt)
+                recording.kill()
+                recording.wait()
+            assert set(status_of_threads(pool.pid, "TracerPid").values()) == {"0"}
+            assert set(status_of_threads(pool.pid, "State").values()) <= {"R", "S"}
+        finish(pool)
+        assert pool.returncode == 0
+    assert not footfall.json("info")["finished"]
+    assert share(footfall.folded("--threads", "worker"), "serve") > 0.9
+
+
+@pytest.mark.parametrize("way", ["user", "denied"])
+def test_job_control_keeps_working(recorder, folder, compiled, way):
+    footfall = recorder(way)
+    with target(folder, compiled("wall/pool.c", "-O2"), 1, "spin") as pool:
+        with attached(footfall, pool.pid, "-F", 1000) as recording:
+            for _ in range(10):
+                pool.send_signal(signal.SIGSTOP)
+                assert os.WIFSTOPPED(os.waitpid(pool.pid, os.WUNTRACED)[1])
+                await_state(pool.pid, "T")
+                time.sleep(0.05)
+                pool.send_signal(signal.SIGCONT)
+                wait_until(lambda: "R" in status_of_threads(pool.pid, "State").values(), "it to run")
+                time.sleep(0.02)
+            pool.terminate()
+            assert (pool.wait(60), recording.wait(60)) == (-signal.SIGTERM, 0)
+    causes = footfall.json("waits", "--threads", "spinner")["causes"]
+    assert causes[0]["cause"] == "stopped by a signal"
+
+
+@pytest.mark.parametrize("way", ["user", "denied"])
+def test_more_threads_than_descriptors_to_keep_open(recorder, folder, compiled, way):
+    footfall = recorder(way)
+    limit = 400 + (way == "user") * 300 * os.cpu_count()
+    with target(folder, compiled("wall/pool.c", "-O2"), 300) as pool:
+        footfall("record", "--wall", "-n", 30, "-p", pool.pid,
+                 preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit)))
+    assert [row["self"] for row in by_thread(footfall)] == [30] * 301
+    assert share(footfall.folded("--threads", "worker"), "serve") > 0.98
+
+
+def test_raw_stacks_are_kept_for_blocked_threads(footfall, folder, compiled):
+    with target(folder, compiled("wall/stacks.c", "-O2"), "sleep", "plain") as sleepers:
+        await_state(sleepers.pid, "S")
+        footfall("record", "--wall", "-n", 3, "-p", sleepers.pid)
+        without = footfall("samples").stdout
+        footfall("record", "--wall", "-n", 3, "--raw-stack", 64, "-p", sleepers.pid)
+    assert "sp" in footfall("samples").stdout and len(footfall("samples").stdout) > len(without) + 256
+
+
+def test_intervals_lose_no_time_and_no_stack(footfall, folder, compiled):
+    with target(folder, compiled("wall/pool.c", "-O2"), 2, "spin") as pool:
+        footfall("record", "--wall", "--every", 1, "-d", 2.5, "-o", "part.rec", "-p", pool.pid)
+    parts = sorted(folder.glob("part*"))
+    assert len(parts) >= 2
+    stacks = [footfall.folded("--threads", "worker", part) for part in parts]
+    assert sum(sum(part.values()) for part in stacks) == 500
+    assert all(share(part, "serve") > 0.95 for part in stacks if sum(part.values()) > 50)
+
+
+def test_a_refusal_names_its_cause_and_remedy(unprivileged, folder):
+    closed = "import ctypes; ctypes.CDLL(None).prctl(4, 0); print('ready', flush=True); input()"
+    with target(folder, "/usr/bin/python3", "-c", closed) as process:
+        message = unprivileged("record", "--wall", "-p", process.pid, status=125).stderr
+        assert "not dumpable" in message and "as root" in message
+        assert "not dumpable" in unprivileged("doctor", status=None).stdout
+    assert "No such process" in unprivileged("record", "--wall", "-p", 2**22 + 1, status=125).stderr
+    assert "no cgroup" in unprivileged("record", "--wall", "--cgroup", "/no/such", status=125).stderr
+    assert not (folder / "footfall.rec").exists()
+
+
+@needs_root
+def test_another_users_process_is_refused(unprivileged, folder, compiled):
+    with target(folder, compiled("wall/pool.c", "-O2"), 1, user=0, group=0) as pool:
+        assert "another user" in unprivileged("record", "--wall", "-p", pool.pid, status=125).stderr
+
+
+@pytest.mark.skipif(not shutil.which("qemu-system-x86_64"), reason="needs QEMU")
+def test_cgroups_and_yama_in_a_guest(footfall, folder, compiled):
+    programs = [compiled("wall/pool.c", "-O2"), compiled("wall/deny.c")]
+    output = Guest(folder).run("""
+        echo 2 >/proc/sys/kernel/perf_event_paranoid
+        echo 0 >/proc/sys/kernel/yama/ptrace_scope
+        mkdir -p /sys/fs/cgroup/service/inner
+        mkfifo /tmp/input /tmp/ready
+        exec 3<>/tmp/input
+        as_user pool 2 spin <&3 >/tmp/ready & member=$!
+        read word </tmp/ready
+        as_user pool 5 <&3 >/tmp/ready & visitor=$!
+        read word </tmp/ready
+        echo $member >/sys/fs/cgroup/service/inner/cgroup.procs
+        footfall record --wall --cgroup /service -n 100 -o root.rec
+        as_user footfall record --wall --cgroup /service -n 100 -o user.rec
+        deny perf footfall record --wall --cgroup /service -n 100 -o denied.rec
+        footfall record --wall --cgroup /sys/fs/cgroup/service -o visit.rec -- sh -c "
+            sleep 1; echo $visitor >/sys/fs/cgroup/service/cgroup.procs
+            sleep 1; echo $visitor >/sys/fs/cgroup/cgroup.procs; sleep 1"
+        kill $member
+        echo 1 >/proc/sys/kernel/yama/ptrace_scope
+        as_user footfall record --wall -p $visitor -n 5 2>refused || true
+        as_user footfall doctor >doctor || true
+        as_user footfall record --wall -o child.rec -- sleep 1
+    """, programs=programs).output
+    for name in ("root.rec", "user.rec", "denied.rec"):
+        assert {row["name"]: row["self"] for row in by_thread(footfall, name)} == \
+            dict.fromkeys(("pool", "worker-0", "worker-1", "spinner"), 100), output
+        assert share(footfall.folded("--threads", "worker", name), "serve") > 0.9
+        assert share(footfall.folded("--threads", "spinner", name), "spin") > 0.5
+    visit = {row["name"]: row["self"] for row in by_thread(footfall, "visit.rec")}
+    assert 50 < visit["worker-4"] < visit["spinner"] - 100
+    for name in ("refused", "doctor"):
+        text = (folder / name).read_text()
+        assert "Yama" in text and "kernel.yama.ptrace_scope=0" in text
+    assert footfall.json("waits", "child.rec")["causes"][0]["cause"] == "sleep"
