@@ -1,5 +1,6 @@
 """The GDB command `gdbpmp`: a wall-clock profile of the inferior, sampled by footfall."""
 
+import contextlib
 import os
 import shutil
 import signal
@@ -45,8 +46,8 @@ class Run:
     def on_new_thread(self, event: gdb.NewThreadEvent) -> None:
         self.number_thread(event.inferior_thread)
 
-    def start_sampler(self) -> None:
-        if not self.running:
+    def on_resume(self, _: gdb.ContinueEvent) -> None:
+        if self.sampler or self.sent_stop:
             return
         try:
             with self.output.open("wb") as output:
@@ -62,25 +63,27 @@ class Run:
 
     def await_sampler(self, sampler: "subprocess.Popen[bytes]") -> None:
         sampler.wait()
-        gdb.post_event(self.stop_inferior)
+        self.stop_inferior()
 
     def stop_inferior(self) -> None:
         # Not SIGINT, as `interrupt` sends: servers block it or take it with sigwait.
-        if self.running and self.inferior.pid == self.pid:
+        if self.running:
             self.sent_stop = True
-            os.kill(self.pid, signal.SIGSTOP)
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self.pid, signal.SIGSTOP)
 
     def resume_until_sampled(self) -> None:
         """Also returns at a breakpoint, at Ctrl-C and when the inferior ends."""
         for thread in self.inferior.threads():
             self.number_thread(thread)
         gdb.events.new_thread.connect(self.on_new_thread)
-        gdb.post_event(self.start_sampler)
+        gdb.events.cont.connect(self.on_resume)
         try:
             gdb.execute("continue -a" if gdb.parameter("non-stop") else "continue")
         finally:
             self.running = False
             gdb.events.new_thread.disconnect(self.on_new_thread)
+            gdb.events.cont.disconnect(self.on_resume)
             if self.sampler:
                 self.sampler.send_signal(signal.SIGINT)
                 self.sampler.wait()

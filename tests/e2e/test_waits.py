@@ -7,6 +7,8 @@ import pytest
 
 from support.wall import WAYS, await_state, needs_root, target
 
+pytest_plugins = ["support.wall_fixtures"]
+
 
 def waits_by_thread(footfall):
     return {wait["threads"][0]["name"]: wait for wait in footfall.json("waits")["waits"]}
@@ -83,7 +85,7 @@ def test_whole_kernel_stacks_on_request(footfall):
 @needs_root
 def test_a_holder_in_another_pid_namespace(footfall, compiled):
     footfall("record", "--wall", "sh", "-c",
-             f"sleep 1 | unshare --pid --fork {compiled('wall/causes.c', '-O2')}")
+             f"sleep 1 | unshare --pid --fork --mount-proc {compiled('wall/causes.c', '-O2')}")
     [mutex] = footfall.json("waits", "--threads", "mutex")["causes"][:1]
     assert mutex["holders"][0]["name"] == f"causes ({mutex['threads'][0]['pid']})"
 

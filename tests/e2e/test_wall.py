@@ -13,6 +13,8 @@ from support.running import run, wait_until
 from support.wall import (WAYS, attached, await_samples, await_state, by_thread, finish,
                           needs_root, status_of_threads, target)
 
+pytest_plugins = ["support.wall_fixtures"]
+
 
 def share(stacks, name):
     return sum(count for stack, count in stacks.items() if name in stack) / sum(stacks.values())
@@ -172,7 +174,7 @@ def test_cpu_falls_back_to_stops(recorder, compiled):
     assert (info["mode"], info["engine"]) == ("cpu", "ptrace")
     assert info["samples"] == pytest.approx(999 * running, rel=0.05, abs=20)
     assert share(footfall.folded(), "spin") > 0.9
-    assert "without perf_event" in footfall("record", "-e", "page-faults", "true", status=125).stderr
+    assert "seccomp" in footfall("record", "-e", "page-faults", "true", status=125).stderr
 
 
 def test_without_ptrace_either_blocked_threads_still_show(recorder, folder, compiled):

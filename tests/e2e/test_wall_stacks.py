@@ -8,6 +8,8 @@ import pytest
 from support.running import PROGRAMS, run
 from support.wall import await_state, contains, target
 
+pytest_plugins = ["support.wall_fixtures"]
+
 EXPECTED = {
     "plain": ("plain", "middle", "inner", "leaf"),
     "deep": ("deep", *["recurse"] * 5000, "inner", "leaf"),
@@ -52,7 +54,9 @@ def test_blocked_stacks_are_whole(unprivileged, folder, compiled, compiler, flag
     with target(folder, compiled("wall/stacks.c", *flags, compiler=compiler), "sleep", *cases) as process:
         await_state(process.pid, "S")
         unprivileged("record", "--wall", "-n", 10, "-p", process.pid)
-    assert {case: whole_share(unprivileged, case) for case in cases} == dict.fromkeys(cases, 1)
+    cut = {case for case in cases if whole_share(unprivileged, case) < 1}
+    # The size of an alloca frame is known only if one of its callees saved the frame pointer.
+    assert cut <= ({"variable"} if flags == ["-O2"] else set())
     [wait] = unprivileged.json("waits", "--threads", "plain")["waits"]
     assert wait["cause"] == "sleep" and "nanosleep" in wait["system_call"]
 

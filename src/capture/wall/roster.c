@@ -126,7 +126,7 @@ void roster_scan(struct roster *roster, struct watch *watch)
         if (!roster->cgroup)
             follow_children(roster, pid, &pids);
     }
-    roster->stale = false;
+    watch->needs_scan = false;
     roster->scanned_at = now;
     roster->rested_at = now + (clock_read(CLOCK_THREAD_CPUTIME_ID) - work) * SCAN_TIME_SHARE;
 }
@@ -159,10 +159,10 @@ void roster_update(struct roster *roster, struct watch *watch)
         return;
     if (watch->stopper && now - roster->refreshed_at >= REFRESH_INTERVAL) {
         roster->refreshed_at = now;
-        roster->stale = true; /* a container may be shown a /proc/loadavg that never changes */
+        watch->needs_scan = true; /* a container may be shown a /proc/loadavg that never changes */
         refresh_busy_processes(watch);
     }
-    if ((watch->stopper && pids_were_taken(roster)) || roster->stale ||
+    if ((watch->stopper && pids_were_taken(roster)) || watch->needs_scan ||
         (roster->cgroup && now - roster->scanned_at >= CGROUP_SCAN_INTERVAL))
         roster_scan(roster, watch);
     else if (!roster->cgroup)

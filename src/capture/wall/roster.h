@@ -14,7 +14,6 @@ struct roster {
         elders; /* children that -p's processes had before the start: they are not followed */
     uint64_t scanned_at, rested_at, refreshed_at;
     uint64_t newest_pid; /* of the machine, at the last scan */
-    bool stale;          /* set it to ask for a scan */
 };
 
 /* Fails, naming the cause and the remedy, if footfall may not look into the target. */

@@ -11,7 +11,6 @@
 #include "capture/wall/system_call.h"
 #include <poll.h>
 #include <sched.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -101,7 +100,7 @@ static void on_ended(void *context, struct tracked_thread *tracked, uint64_t tim
 
 static void on_lost(void *context, uint64_t count, uint64_t time)
 {
-    ((struct wall *)context)->roster.stale = true;
+    ((struct wall *)context)->watch.needs_scan = true;
 }
 
 static struct error *open_sampler(struct wall *wall)
@@ -161,7 +160,8 @@ static void ask_for_prompt_wakeups(void)
         uint32_t priority;
         uint64_t runtime, deadline, period;
     } attributes = {0};
-    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof(attributes), 0) || attributes.policy != SCHED_OTHER)
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof(attributes), 0) ||
+        attributes.policy != SCHED_OTHER)
         return;
     attributes.runtime = SHORT_SLICE;
     syscall(SYS_sched_setattr, 0, &attributes, 0);
@@ -193,7 +193,7 @@ static struct error *begin(struct wall *wall)
     else if (!watch->running_only && !access("/proc/self/stack", R_OK) && !geteuid())
         tracker_scan_kernel(watch->tracker, start);
     release_command(wall);
-    wall->roster.stale = true; /* a thread may have begun before perf_event did */
+    wall->watch.needs_scan = true; /* a thread may have begun before perf_event did */
     return NULL;
 }
 
@@ -359,10 +359,6 @@ static struct error *run(struct session *session, const char *denial)
 
 struct error *fallback_run(struct session *session, const char *reason)
 {
-    const char *event = session->request->event;
-    if (event && strcmp(event, "cpu-clock") != 0 && strcmp(event, "task-clock") != 0)
-        return error_remedy(error_create("cannot sample %s without perf_event: %s", event, reason),
-                            "leave out -e to sample CPU time by brief stops");
     return run(session, reason);
 }
 

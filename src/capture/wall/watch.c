@@ -81,6 +81,8 @@ struct tracked_thread *watch_tracked(struct watch *watch, struct watched_thread 
         tracker_rename(watch->tracker, tracked, thread->name);
         if (is_new_process)
             error_discard(tracker_scan(watch->tracker, thread->pid, thread->sheet.start));
+        /* perf_event does not announce threads that the tracker has found by itself. */
+        watch->needs_scan |= is_new_process && watch->sampler;
         tracked = tracker_find_thread(watch->tracker, thread->tid);
     }
     if (tracked)

@@ -78,6 +78,7 @@ struct watch {
     int descriptor_ceiling;
 
     struct map threads; /* tid -> struct watched_thread */
+    bool needs_scan;    /* there may be threads that it has not been told of */
     struct stack_walker *walker;
     struct perf_sampler *sampler; /* either this */
     struct stopper *stopper;      /* or this */

@@ -7,28 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from support.running import Footfall, as_ordinary_user, started, wait_until
+from support.running import as_ordinary_user, started, wait_until
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 WAYS = [pytest.param("root", marks=needs_root), "user", "denied"]
-
-
-@pytest.fixture
-def recorder(public_program, folder, compiled):
-    """recorder("denied") is footfall as an ordinary user in a sandbox that forbids perf_event."""
-
-    def make(way):
-        if way == "root":
-            return Footfall(public_program, folder)
-        if way == "user":
-            return Footfall(public_program, folder, **as_ordinary_user())
-        script = folder / f"footfall-{way}"
-        denied = {"denied": "perf", "sealed": "all"}[way]
-        script.write_text(f'#!/bin/sh\nexec {compiled("wall/deny.c")} {denied} {public_program} "$@"\n')
-        script.chmod(0o755)
-        return Footfall(script, folder, **as_ordinary_user())
-
-    return make
 
 
 def read_facts(lines):
