@@ -54,7 +54,7 @@ def pairs(text):
 
 
 def rows(footfall, *arguments):
-    return {row["function"]: row for row in footfall.json("report", *arguments)["rows"]}
+    return {row["name"]: row for row in footfall.json("report", *arguments)["rows"]}
 
 
 def probes(footfall):
@@ -169,8 +169,8 @@ def test_totals_agree_with_stacks(footfall, trace, stacks):
     for stack, count in footfall.folded().items():
         totals.update(dict.fromkeys(stack, count))
     report = footfall.json("report")["rows"]
-    names = Counter(row["function"] for row in report)
-    assert {row["function"]: row["total"] for row in report if names[row["function"]] == 1} == \
+    names = Counter(row["name"] for row in report)
+    assert {row["name"]: row["total"] for row in report if names[row["name"]] == 1} == \
         {name: total for name, total in totals.items() if names[name] == 1}
     assert sum(row["self"] for row in report) == footfall.json("info")["instructions"] == \
         len(footfall("steps").stdout.splitlines())
