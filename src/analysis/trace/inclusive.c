@@ -4,33 +4,24 @@
 #include "analysis/trace/trace_counts.h"
 #include "base/memory.h"
 
-/* A loop of tail calls takes the same few edges again and again, all at one depth. */
-enum {
-    TAIL_CALL_SEARCH = 256
-};
-
-enum {
-    START_UNKNOWN,
-    START_NO,
-    START_YES
-};
-
 struct open_call {
-    uint64_t edge;
-    uint32_t depth;        /* of the callee */
-    uint64_t count, began; /* how many such calls are open, and the sum of their clocks */
+    uint64_t edge, began;
+    uint32_t depth; /* of the callee */
+    function_id callee;
 };
 
 struct open_calls {
     VECTOR(struct open_call) calls;
-    uint64_t clock; /* instructions on this coroutine */
+    struct map callees; /* function_id -> whether it is among them */
+    uint64_t clock;     /* instructions on this coroutine */
 };
 
 static void close_deeper_than(struct inclusive *inclusive, struct open_calls *nest, int64_t depth)
 {
     for (; nest->calls.count && vector_last(&nest->calls)->depth > depth; nest->calls.count--) {
         const struct open_call *call = vector_last(&nest->calls);
-        map_at(&inclusive->sums, call->edge)->value += call->count * nest->clock - call->began;
+        map_at(&inclusive->sums, call->edge)->value += nest->clock - call->began;
+        map_at(&nest->callees, call->callee)->value = false;
     }
 }
 
@@ -40,6 +31,7 @@ void inclusive_finish(struct inclusive *inclusive)
         struct open_calls *nest = entry->pointer;
         close_deeper_than(inclusive, nest, -1);
         vector_deinit(&nest->calls);
+        map_deinit(&nest->callees);
         free(nest);
     }
     map_clear(&inclusive->nests);
@@ -51,31 +43,28 @@ void inclusive_deinit(struct inclusive *inclusive)
     inclusive_finish(inclusive);
     map_deinit(&inclusive->nests);
     map_deinit(&inclusive->sums);
-    free(inclusive->starts);
+    free(inclusive->owners);
 }
 
-static void open_call(struct open_calls *nest, uint64_t edge, uint32_t depth)
+static const struct owner *owner_of(struct inclusive *inclusive, block_id block)
 {
-    struct open_call *call = NULL;
-    for (size_t i = nest->calls.count; !call && i && nest->calls.count - i < TAIL_CALL_SEARCH &&
-                                       nest->calls.items[i - 1].depth == depth;
-         i--)
-        if (nest->calls.items[i - 1].edge == edge)
-            call = &nest->calls.items[i - 1];
-    call = call ? call : vector_push(&nest->calls, (struct open_call){edge, depth});
-    call->count++;
-    call->began += nest->clock;
+    if (!inclusive->owners)
+        inclusive->owners =
+            memory_allocate(inclusive->recording->trace.blocks.count, sizeof(struct owner));
+    if (!inclusive->owners[block].function)
+        inclusive->owners[block] = owner_of_block_start(inclusive->recording, block);
+    return &inclusive->owners[block];
 }
 
-static bool is_tail_call(struct inclusive *inclusive, const struct replay_step *step)
+static void open_call(struct inclusive *inclusive, block_id from, block_id to, uint32_t depth)
 {
-    struct recording *recording = inclusive->recording;
-    if (!inclusive->starts)
-        inclusive->starts = memory_allocate(recording->trace.blocks.count, 1);
-    uint8_t *starts = &inclusive->starts[step->next];
-    if (*starts == START_UNKNOWN)
-        *starts = owner_of_block_start(recording, step->next).is_start ? START_YES : START_NO;
-    return *starts == START_YES && trace_edge_callee(recording, step->block, step->next);
+    struct open_calls *nest = inclusive->nest;
+    function_id callee = owner_of(inclusive, to)->function;
+    struct map_entry *is_open = map_at(&nest->callees, callee);
+    if (!is_open->value)
+        vector_push(&nest->calls,
+                    (struct open_call){map_key(from, to), nest->clock, depth, callee});
+    is_open->value = true;
 }
 
 void inclusive_take(struct inclusive *inclusive, const struct replay_step *step,
@@ -93,12 +82,13 @@ void inclusive_take(struct inclusive *inclusive, const struct replay_step *step,
     struct open_calls *nest = inclusive->nest;
     close_deeper_than(inclusive, nest, stack.depth);
     if (trace_entry_begins_function(step->entry))
-        open_call(nest, step->block, stack.depth);
+        open_call(inclusive, 0, step->block, stack.depth);
     nest->clock += trace_block_code(inclusive->recording, step->block).count;
     if (!has_edge || !step->next)
         return;
     if (inclusive->recording->trace.blocks.items[step->block].last_kind == INSTRUCTION_CALL)
-        open_call(nest, map_key(step->block, step->next), stack.depth + 1);
-    else if (is_tail_call(inclusive, step))
-        open_call(nest, map_key(step->block, step->next), stack.depth);
+        open_call(inclusive, step->block, step->next, stack.depth + 1);
+    else if (owner_of(inclusive, step->next)->is_start &&
+             trace_edge_callee(inclusive->recording, step->block, step->next))
+        open_call(inclusive, step->block, step->next, stack.depth);
 }

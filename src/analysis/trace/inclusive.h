@@ -1,4 +1,5 @@
-/* How many instructions ran between each call, or tail call, and its return. */
+/* How many instructions ran between each call, or tail call, and its return. Only the outermost
+ * call of a function counts, so that the calls into it add up to its total even in a recursion. */
 #pragma once
 
 #include "analysis/trace/replay.h"
@@ -12,7 +13,7 @@ struct inclusive {
     struct open_calls *nest;
     thread_id thread;
     uint32_t context;
-    uint8_t *starts; /* by block_id: whether it begins a function, if that is known */
+    struct owner *owners; /* of each block's start, once it is known */
 };
 
 void inclusive_deinit(struct inclusive *inclusive);

@@ -17,7 +17,8 @@ struct block_count {
 struct trace_edge {
     block_id from, to;
     uint64_t count;
-    /* With `inclusive`, where it enters a function: instructions from then to its return. */
+    /* With `inclusive`, where it enters a function: instructions from then to its return,
+     * leaving out the calls that were made while that function was already running. */
     uint64_t inclusive;
 };
 
