@@ -43,6 +43,8 @@ bool landmark_is_thread_entry(const struct code_view *code, uint64_t address)
 {
     struct effects effects;
     bool after_system_call = false;
+    if (!landmark_follows_call(code, address))
+        return false;
     for (unsigned count = 0; count < STUB_INSTRUCTIONS && code_decode(code, address, &effects);
          count++) {
         if (after_system_call)

@@ -109,8 +109,13 @@ static struct cfi_table *find_entry(struct rulebook *book, uint64_t address,
     return cfi_find_entry(&book->debug_frame, address, entry) ? &book->debug_frame : NULL;
 }
 
-static bool find_signal_rule(const struct rulebook *book, uint64_t address, struct frame_rule *rule)
+static bool find_signal_rule(struct rulebook *book, uint64_t address, struct frame_rule *rule)
 {
+    struct cfi_entry entry;
+    if (cfi_find_entry(&book->eh_frame, address, &entry) && entry.is_signal_frame) {
+        cfi_rule_at(&book->eh_frame, &entry, address, rule);
+        return true;
+    }
     size_t available = 0;
     const uint8_t *bytes = binary_bytes_at(book->binary, address, &available);
     struct frame_rule found = {RULE_FROM_CODE, RULE_SIGNAL | RULE_TRUSTED};
@@ -122,8 +127,7 @@ static bool find_signal_rule(const struct rulebook *book, uint64_t address, stru
 }
 
 /* The rule for a return address that the kernel or a coroutine library put there without a call. */
-static bool find_planted_rule(const struct rulebook *book, uint64_t address,
-                              struct frame_rule *rule)
+static bool find_planted_rule(struct rulebook *book, uint64_t address, struct frame_rule *rule)
 {
     if (find_signal_rule(book, address, rule))
         return true;

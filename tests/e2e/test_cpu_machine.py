@@ -1,0 +1,130 @@
+"""What needs a whole machine: -a, cgroups, tracepoints, sysctls and limits. One guest runs it all."""
+
+import re
+
+import pytest
+
+from support.guest import Guest
+from support.known_stacks import PATHS, check_stacks
+from support.running import BUILD, Footfall
+
+SCRIPT = """
+step() { name=$1; shift; "$@" >$name.out 2>$name.err && echo 0 >$name.status || echo $? >$name.status; }
+record() { name=$1; shift; step $name $AS footfall record -F 199 -o $name.rec "$@"; }
+
+mkdir -p /sys/fs/cgroup/group/inner
+sh -c 'echo $$ >/sys/fs/cgroup/group/inner/cgroup.procs; exec calls chain 600000' &
+before=$!
+record machine -a -- calls kernel 300
+record cgroup --cgroup /group -- calls callback 400
+footfall bzsprof -f 20 >bzsprof.out &
+until grep -q ' main+' bzsprof.out; do sleep 0.2; done
+kill -INT $!
+wait $!
+kill $before
+
+step tprof footfall tprof -o counters calls kernel 200
+step tpfmt footfall tpfmt <counters
+record tracepoint -e syscalls:sys_enter_write -- dd if=/dev/zero of=/dev/null bs=1 count=25 status=none
+record unknown -e sched:nothing -- true
+
+mkdir /small
+mount -t tmpfs -o size=8k tmpfs /small
+step full footfall record --raw-stack 8192 -o /small/full.rec -- calls edges 600
+cp /small/full.rec .
+
+AS=as_user
+record forbidden -e cpu-clock -- touch forbidden.ran
+record fallback -- calls chain 300
+echo 2 >/proc/sys/kernel/perf_event_paranoid
+record all_as_user -a -- touch all_as_user.ran
+echo 100 >/proc/sys/kernel/perf_event_max_sample_rate
+ulimit -l 0
+record small_rings -- calls chain 500
+echo 16 >/proc/sys/kernel/perf_event_mlock_kb
+record no_rings -- touch no_rings.ran
+step doctor as_user footfall doctor
+"""
+
+
+class Outcomes:
+    def __init__(self, folder):
+        self.folder = folder
+        self.footfall = Footfall(BUILD / "footfall", folder)
+
+    def text(self, name):
+        return (self.folder / name).read_text(errors="replace")
+
+    def errors(self, step, status=0):
+        errors = self.text(f"{step}.err")
+        assert int(self.text(f"{step}.status")) == status, errors
+        assert not (self.folder / f"{step}.ran").exists()
+        return errors
+
+    def folded(self, step, *arguments):
+        self.errors(step)
+        return self.footfall.folded("--no-inline", *arguments, f"{step}.rec")
+
+
+@pytest.fixture(scope="module")
+def guest(compiled, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("guest")
+    Guest(folder).run(SCRIPT, programs=[compiled("cpu/calls.c", "-O2", compiler="gcc")])
+    return Outcomes(folder)
+
+
+def check_whole_machine(guest):
+    folded = guest.folded("machine", "--focus", "^main$", "--threads", "calls")
+    check_stacks(folded, [*PATHS["calls"]["chain"], ("main", "kernel")])
+    assert any("kernel" in stack and "vfs_read" in stack for stack in folded)
+
+
+def check_cgroup(guest):
+    folded = guest.folded("cgroup")
+    check_stacks(folded, PATHS["calls"]["chain"])
+    assert not any("callback" in stack for stack in folded)
+
+
+def check_bzsprof(guest):
+    assert re.search(r"Kernel \(\d+\):\n  0 \[<0000\w{12}>\] leaf\+0x", guest.text("bzsprof.out"))
+    assert "[<fffffffffffff" not in guest.text("bzsprof.out")
+
+
+def check_tprof(guest):
+    errors = guest.errors("tprof")
+    assert "only the command" not in errors
+    samples = int(re.search(r"\tsample (\d+)", errors)[1])
+    lines = [line.split("\t") for line in guest.text("tpfmt.out").splitlines()]
+    assert sum(int(line[0]) for line in lines) == samples > 100
+    assert any(re.fullmatch(r"\w*(clear_user|read_zero|rep_stos)\w*\+0x\w+", line[2]) for line in lines)
+
+
+def check_tracepoints(guest):
+    assert sum(guest.folded("tracepoint").values()) == 25
+    assert "no tracepoint sched:nothing" in guest.errors("unknown", 125)
+
+
+def check_full_disk(guest):
+    assert "No space left" in guest.errors("full", 125)
+    assert not guest.footfall.json("info", "full.rec")["finished"]
+
+
+def check_permissions(guest):
+    assert "perf_event_paranoid is 3" in guest.errors("forbidden", 125)
+    assert "perf_event_paranoid is 3" in guest.errors("fallback")
+    assert any(stack[-1] == "leaf" for stack in guest.folded("fallback"))
+    assert "perf_event_paranoid=0" in guest.errors("all_as_user", 125)
+
+
+def check_limits(guest):
+    assert "sampled at 100 Hz" in guest.errors("small_rings")
+    assert any(stack[-1] == "leaf" for stack in guest.folded("small_rings"))
+    assert "ulimit -l" in guest.errors("no_rings", 125)
+    assert "ulimit -l" in guest.text("doctor.out")
+
+
+def test_in_a_guest(guest):
+    """One test, so that parallel runs boot one guest."""
+    for check in (check_whole_machine, check_cgroup, check_bzsprof, check_tprof, check_tracepoints,
+                  check_full_disk, check_permissions, check_limits):
+        check(guest)
