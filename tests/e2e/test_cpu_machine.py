@@ -16,6 +16,8 @@ mkdir -p /sys/fs/cgroup/group/inner
 sh -c 'echo $$ >/sys/fs/cgroup/group/inner/cgroup.procs; exec calls chain 600000' &
 before=$!
 record machine -a -- calls kernel 300
+record by_process --cgroup /group -- calls callback 400
+echo +pids >/sys/fs/cgroup/cgroup.subtree_control # brings in the perf_event controller too
 record cgroup --cgroup /group -- calls callback 400
 footfall bzsprof -f 20 >bzsprof.out &
 until grep -q ' main+' bzsprof.out; do sleep 0.2; done
@@ -38,6 +40,11 @@ record forbidden -e cpu-clock -- touch forbidden.ran
 record fallback -- calls chain 300
 echo 2 >/proc/sys/kernel/perf_event_paranoid
 record all_as_user -a -- touch all_as_user.ran
+mkfifo -m 666 /tmp/go
+as_user sh -c 'echo $$ >/tmp/joiner; read go </tmp/go; calls chain 900; echo >/tmp/go' &
+(until [ -s joined.rec ]; do sleep 0.1; done; cat /tmp/joiner >/sys/fs/cgroup/group/inner/cgroup.procs
+ sleep 0.5; echo >/tmp/go; read go </tmp/go; touch /tmp/done) &
+record joined --cgroup /group -- sh -c 'until [ -e /tmp/done ]; do sleep 0.1; done'
 echo 100 >/proc/sys/kernel/perf_event_max_sample_rate
 ulimit -l 0
 record small_rings -- calls chain 500
@@ -80,9 +87,10 @@ def check_whole_machine(guest):
 
 
 def check_cgroup(guest):
-    folded = guest.folded("cgroup")
-    check_stacks(folded, PATHS["calls"]["chain"])
-    assert not any("callback" in stack for stack in folded)
+    for step in ("cgroup", "by_process", "joined"):
+        folded = guest.folded(step)
+        check_stacks(folded, PATHS["calls"]["chain"], complete=0.97)
+        assert not any("callback" in stack for stack in folded)
 
 
 def check_bzsprof(guest):

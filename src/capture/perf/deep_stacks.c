@@ -121,7 +121,7 @@ static struct error *open_events(struct deep_stacks *deep, struct traced_thread 
     struct perf_event_attr attributes = deep->events->attributes;
     attributes.inherit = attributes.enable_on_exec = attributes.context_switch = 0;
     attributes.mmap = attributes.mmap2 = attributes.comm = attributes.task = 0;
-    attributes.exclude_kernel = attributes.exclude_hv = 1;
+    attributes.disabled = attributes.exclude_kernel = attributes.exclude_hv = 1;
     struct f_owner_ex owner = {F_OWNER_TID, (pid_t)thread->tid};
     for (size_t i = 0; i < deep->events->cpus.count; i++) {
         uint64_t id = 0;

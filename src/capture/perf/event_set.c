@@ -12,6 +12,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/ioctl.h>
 
@@ -241,7 +242,7 @@ static struct error *open_processes(struct event_set *set, const u32_vector *pid
         }
         if (opened.count == before)
             break;
-        set->may_overlap = scan > 0;
+        set->may_overlap |= scan > 0;
     }
     return set->descriptors.count ? NULL : refusal_explain(pids->items[0], ESRCH);
 }
@@ -251,12 +252,11 @@ static struct error *open_cgroup(struct event_set *set, const char *name)
     TRY(cgroup_find(name, &set->cgroup_folder));
     AUTO_CLOSE int folder = open(set->cgroup_folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     int number = folder < 0 ? errno : open_on_every_cpu(set, folder, PERF_FLAG_PID_CGROUP);
-    if (folder >= 0 && (number == EACCES || number == EPERM))
-        return explain_privilege("a cgroup", 0);
-    if (folder >= 0 && (number == EBADF || number == ENOENT))
-        return error_remedy(error_create("perf_event does not know the cgroup %s", name),
-                            "name a group of the hierarchy that has the perf_event controller");
-    return number ? error_errno(number, "cannot sample the cgroup %s", name) : NULL;
+    /* That takes privilege, and a group that the perf_event controller has reached. */
+    set->by_process = set->attributes.inherit =
+        folder >= 0 && !set->descriptors.count &&
+        (number == EACCES || number == EPERM || number == ENOENT || number == EBADF || number == EINVAL);
+    return number && !set->by_process ? error_errno(number, "cannot sample the cgroup %s", name) : NULL;
 }
 
 static struct error *open_target(struct event_set *set, const struct session *session)
@@ -302,19 +302,49 @@ void event_set_close(struct event_set *set)
 
 void event_set_enable(struct event_set *set, bool enabled)
 {
+    set->attributes.disabled = !enabled; /* for processes that are added later */
     vector_for_each(descriptor, &set->descriptors)
         ioctl(*descriptor, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
+static void add_totals(struct event_totals *totals, int descriptor)
+{
+    uint64_t values[3] = {0}; /* the count, and then as read_format says */
+    if (read(descriptor, values, sizeof(values)) > 0) {
+        totals->running_ns += values[1];
+        totals->lost += values[2];
+    }
+}
+
 struct event_totals event_set_totals(const struct event_set *set)
 {
-    struct event_totals totals = {0};
-    vector_for_each(descriptor, &set->descriptors) {
-        uint64_t values[3] = {0}; /* the count, and then as read_format says */
-        if (read(*descriptor, values, sizeof(values)) > 0) {
-            totals.running_ns += values[1];
-            totals.lost += values[2];
-        }
-    }
+    struct event_totals totals = set->closed;
+    vector_for_each(descriptor, &set->descriptors)
+        add_totals(&totals, *descriptor);
     return totals;
+}
+
+/* An event hangs up once its thread and all that inherited from it have ended. */
+static void close_ended_events(struct event_set *set)
+{
+    size_t kept = 0;
+    vector_for_each(descriptor, &set->descriptors) {
+        if (poll(&(struct pollfd){*descriptor}, 1, 0) <= 0) {
+            set->descriptors.items[kept++] = *descriptor;
+            continue;
+        }
+        add_totals(&set->closed, *descriptor);
+        close(*descriptor);
+    }
+    set->descriptors.count = kept;
+}
+
+struct error *event_set_add_process(struct event_set *set, uint32_t pid)
+{
+    if (set->descriptors.count >= 2 * set->count_after_closing) {
+        close_ended_events(set);
+        set->count_after_closing = set->descriptors.count;
+    }
+    
+    return open_processes(set, &(u32_vector){&pid, 1});
 }

@@ -16,6 +16,11 @@ struct event_wish {
     bool prompt;
 };
 
+struct event_totals {
+    uint64_t running_ns; /* that the target spent on a CPU */
+    uint64_t lost;       /* 0 before Linux 6.0 */
+};
+
 /* All zeroes is an empty set. */
 struct event_set {
     struct perf_event_attr attributes; /* as the kernel accepted them */
@@ -26,9 +31,12 @@ struct event_set {
     /* A thread began while the events were being opened, so it may have two of them. */
     bool may_overlap;
     char *cgroup_folder;
+    bool by_process; /* the cgroup cannot be sampled as one, so its processes must be added */
     u32_vector cpus;
     VECTOR(struct drain_source) sources; /* one for each of `cpus` */
     VECTOR(int) descriptors;
+    struct event_totals closed; /* of the events of processes that have ended */
+    size_t count_after_closing;
 };
 
 /* The set must be closed whether or not this fails. */
@@ -36,15 +44,13 @@ MUST_CHECK struct error *event_set_open(struct event_set *set, const struct sess
                                         const struct event_wish *wish);
 void event_set_close(struct event_set *set);
 
+/* Begins to sample one more process, where `by_process` is set. */
+MUST_CHECK struct error *event_set_add_process(struct event_set *set, uint32_t pid);
+
 void event_set_enable(struct event_set *set, bool enabled);
 
 /* Opens an event that writes to the ring of cpus[index]. -1, with errno set, on failure. */
 int event_set_open_beside(const struct event_set *set, const struct perf_event_attr *attributes,
                           int pid, size_t index, unsigned long flags);
-
-struct event_totals {
-    uint64_t running_ns; /* that the target spent on a CPU */
-    uint64_t lost;       /* 0 before Linux 6.0 */
-};
 
 struct event_totals event_set_totals(const struct event_set *set);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "capture/perf/cgroup_members.h"
 #include "capture/perf/deep_stacks.h"
 #include "capture/perf/event_name.h"
 #include "capture/perf/tasks.h"
@@ -26,6 +27,7 @@ struct perf_sampler {
     int descriptor;           /* an epoll set of those two */
     struct perf_tasks tasks;
     struct stack_walker *walker;
+    struct cgroup_members members; /* where events.by_process is set */
     struct map
         sources; /* thread and CPU -> the one event that is believed, where several overlap */
     uint64_t seen, seen_weight, lost; /* of every thread */
@@ -50,6 +52,8 @@ static struct error *set_up(struct perf_sampler *sampler,
                               .switches = options->listener.switched != NULL,
                               .prompt = options->prompt || deep};
     TRY(event_set_open(events, session, &wish));
+    if (events->by_process)
+        TRY(cgroup_members_begin(&sampler->members, events, session));
     TRY(drain_create(events->sources.items, events->sources.count,
                      perf_fixed_period(&events->attributes), wish.prompt, &sampler->drain));
     sampler->descriptor = epoll_create1(EPOLL_CLOEXEC);
@@ -100,6 +104,7 @@ void perf_sampler_destroy(struct perf_sampler *sampler)
     perf_tasks_deinit(&sampler->tasks);
     stack_walker_destroy(sampler->walker);
     map_deinit(&sampler->sources);
+    cgroup_members_deinit(&sampler->members);
     free(sampler);
 }
 
@@ -269,6 +274,8 @@ static void take_record(void *context, const struct perf_event_header *record)
     } else if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE) {
         take_switch(sampler, record, &origin);
     } else {
+        if (sampler->events.by_process)
+            cgroup_members_note(&sampler->members, record);
         perf_tasks_take(&sampler->tasks, record, &origin);
     }
 }
@@ -286,6 +293,8 @@ uint64_t perf_sampler_collect(struct perf_sampler *sampler)
                                  outcome.dropped_samples);
     count_loss(sampler, COUNTER_LOST_RECORDS, outcome.dropped_others, outcome.time);
     perf_tasks_settle(&sampler->tasks, outcome.time);
+    if (sampler->events.by_process)
+        cgroup_members_update(&sampler->members, &sampler->events, sampler->session, outcome.time);
     return outcome.time;
 }
 
@@ -318,6 +327,7 @@ static void count_unseen_time(struct perf_sampler *sampler, uint64_t running_ns)
 void perf_sampler_stop(struct perf_sampler *sampler)
 {
     struct recording *recording = sampler->session->recording;
+    sampler->events.by_process = false; /* no more are added */
     event_set_enable(&sampler->events, false);
     if (sampler->deep)
         deep_stacks_disable(sampler->deep);
