@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from support.known_stacks import PATHS, check_stacks
+from support.known_stacks import CHAIN, PATHS, check_stacks
 from support.running import PROGRAMS, run
 
 ROUTINES = str(PROGRAMS / "cpu" / "assembly_routines.S")
@@ -37,6 +37,12 @@ def test_plt_and_vdso_are_reached(unprivileged, compiled):
                for stack in check(unprivileged, program, "edges", 300))
     check(unprivileged, program, "vdso")
     assert "[vdso]" in unprivileged("report", "--by", "module").stdout
+
+
+def test_untouched_pages_do_not_cut_stacks_for_long(unprivileged, compiled):
+    folded = sampled(unprivileged, compiled("cpu/calls.c", "-O2", compiler="gcc"), "holes", 700)
+    check_stacks(folded, [("main", "holes", "hollow", *CHAIN), ("hollow_worker", "hollow", *CHAIN)],
+                 complete=0.95)
 
 
 BUILDS = {

@@ -10,7 +10,7 @@
 #include <signal.h>
 #include <sys/syscall.h>
 
-#define TICK_INTERVAL (50 * NS_PER_MS)
+
 
 /* A process whose end may end the recording. */
 struct awaited {
@@ -99,7 +99,7 @@ static void wait_for_work(const struct cpu_capture *capture)
     };
     uint64_t now = clock_now();
     struct timespec limit =
-        clock_timespec(MIN(capture->deadline - MIN(capture->deadline, now), TICK_INTERVAL));
+        clock_timespec(MIN(capture->deadline - MIN(capture->deadline, now), perf_sampler_patience(capture->sampler)));
     ppoll(polled, COUNT_OF(polled), &limit, NULL);
 }
 

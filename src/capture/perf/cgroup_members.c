@@ -36,8 +36,9 @@ static struct error *add_newcomers(struct cgroup_members *members, struct event_
     map_deinit(&members->known);
     members->known = listed;
     if (refusal)
-        recording_add_note(session->recording,
-                           "some of the cgroup's processes could not be sampled; root can sample all");
+        recording_add_note(
+            session->recording,
+            "some of the cgroup's processes could not be sampled; root can sample all");
     return refusal;
 }
 

@@ -253,10 +253,12 @@ static struct error *open_cgroup(struct event_set *set, const char *name)
     AUTO_CLOSE int folder = open(set->cgroup_folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     int number = folder < 0 ? errno : open_on_every_cpu(set, folder, PERF_FLAG_PID_CGROUP);
     /* That takes privilege, and a group that the perf_event controller has reached. */
-    set->by_process = set->attributes.inherit =
+    set->attributes.inherit = set->by_process =
         folder >= 0 && !set->descriptors.count &&
-        (number == EACCES || number == EPERM || number == ENOENT || number == EBADF || number == EINVAL);
-    return number && !set->by_process ? error_errno(number, "cannot sample the cgroup %s", name) : NULL;
+        (number == EACCES || number == EPERM || number == ENOENT || number == EBADF ||
+         number == EINVAL);
+    return number && !set->by_process ? error_errno(number, "cannot sample the cgroup %s", name)
+                                      : NULL;
 }
 
 static struct error *open_target(struct event_set *set, const struct session *session)
@@ -345,6 +347,6 @@ struct error *event_set_add_process(struct event_set *set, uint32_t pid)
         close_ended_events(set);
         set->count_after_closing = set->descriptors.count;
     }
-    
+
     return open_processes(set, &(u32_vector){&pid, 1});
 }

@@ -6,10 +6,14 @@
 #include "capture/perf/cgroup_members.h"
 #include "capture/perf/deep_stacks.h"
 #include "capture/perf/event_name.h"
+#include "capture/perf/stack_holes.h"
 #include "capture/perf/tasks.h"
 
 #include <errno.h>
 #include <sys/epoll.h>
+
+#define LEAST_PATIENCE (3 * NS_PER_MS)
+#define MOST_PATIENCE (100 * NS_PER_MS)
 
 /* With --deep-stacks, stops begin a little before they are needed. */
 enum {
@@ -27,6 +31,8 @@ struct perf_sampler {
     int descriptor;           /* an epoll set of those two */
     struct perf_tasks tasks;
     struct stack_walker *walker;
+    struct stack_holes holes;
+    uint64_t last_birth; /* of a thread or a program */
     struct cgroup_members members; /* where events.by_process is set */
     struct map
         sources; /* thread and CPU -> the one event that is believed, where several overlap */
@@ -104,6 +110,7 @@ void perf_sampler_destroy(struct perf_sampler *sampler)
     perf_tasks_deinit(&sampler->tasks);
     stack_walker_destroy(sampler->walker);
     map_deinit(&sampler->sources);
+    stack_holes_deinit(&sampler->holes);
     cgroup_members_deinit(&sampler->members);
     free(sampler);
 }
@@ -118,6 +125,13 @@ int perf_sampler_descriptor(const struct perf_sampler *sampler)
     return sampler->descriptor;
 }
 
+/* New programs are met early, while their files are there and before holes have cost samples. */
+uint64_t perf_sampler_patience(const struct perf_sampler *sampler)
+{
+    uint64_t now = clock_now(), age = now - MIN(now, sampler->last_birth);
+    return MIN(MAX(age, LEAST_PATIENCE), MOST_PATIENCE);
+}
+
 struct error *perf_sampler_start(struct perf_sampler *sampler)
 {
     struct session *session = sampler->session;
@@ -126,6 +140,7 @@ struct error *perf_sampler_start(struct perf_sampler *sampler)
         recording_add_note(session->recording,
                            "sampled at %s Hz, the limit in kernel.perf_event_max_sample_rate",
                            text_count(frequency).text);
+    sampler->last_birth = clock_now();
     if (session->request->target != TARGET_COMMAND)
         event_set_enable(&sampler->events, true);
     if (sampler->facts.sees_kernel)
@@ -188,6 +203,8 @@ static void take_sample(struct perf_sampler *sampler, const struct perf_sample *
         return;
     tracker_set_time(sampler->session->tracker, source->origin.time);
     struct walked_stack walked = walk(sampler, thread->process, source);
+    if (source->arch)
+        stack_holes_fill(&sampler->holes, source, walked.end);
     struct sample sample = {
         .time = source->origin.time,
         .weight = source->period,
@@ -254,6 +271,18 @@ static void take_sample_record(struct perf_sampler *sampler, const struct perf_e
         take_sample(sampler, &sample);
 }
 
+static void take_task_record(struct perf_sampler *sampler, const struct perf_event_header *record, const struct perf_origin *origin)
+{
+    bool is_exec = record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC;
+    if (is_exec || record->type == PERF_RECORD_FORK)
+        sampler->last_birth = origin->time;
+    if (is_exec || record->type == PERF_RECORD_EXIT)
+        stack_holes_forget(&sampler->holes, origin->tid);
+    if (sampler->events.by_process)
+        cgroup_members_note(&sampler->members, record);
+    perf_tasks_take(&sampler->tasks, record, origin);
+}
+
 static void take_record(void *context, const struct perf_event_header *record)
 {
     struct perf_sampler *sampler = context;
@@ -274,9 +303,7 @@ static void take_record(void *context, const struct perf_event_header *record)
     } else if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE) {
         take_switch(sampler, record, &origin);
     } else {
-        if (sampler->events.by_process)
-            cgroup_members_note(&sampler->members, record);
-        perf_tasks_take(&sampler->tasks, record, &origin);
+        take_task_record(sampler, record, &origin);
     }
 }
 

@@ -73,6 +73,9 @@ MUST_CHECK struct error *perf_sampler_start(struct perf_sampler *sampler);
 /* Readable when enough waits that perf_sampler_collect() should not be put off. Do not read it. */
 int perf_sampler_descriptor(const struct perf_sampler *sampler);
 
+/* How many nanoseconds to wait for that at most. */
+uint64_t perf_sampler_patience(const struct perf_sampler *sampler);
+
 /* Delivers everything that has happened up to the time that it returns, which is about now. */
 uint64_t perf_sampler_collect(struct perf_sampler *sampler);
 

@@ -143,6 +143,34 @@ FRAME static void kernel(long ms)
     fclose(source);
 }
 
+/* The buffer's pages are never touched, and the kernel's copy cannot cross such a page. */
+FRAME static void hollow(long ms)
+{
+    volatile char unused[20000];
+    unused[0] = 1;
+    chain(ms);
+    sink += unused[0];
+}
+
+FRAME static void *hollow_worker(void *ms)
+{
+    hollow((long)ms);
+    return NULL;
+}
+
+FRAME static void holes(long ms)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, hollow_worker, (void *)ms);
+    hollow(ms);
+    pthread_join(thread, NULL);
+}
+
+FRAME static void nap(long ms)
+{
+    usleep(ms * 1000);
+}
+
 FRAME static void crash(long ms)
 {
     chain(ms);
@@ -166,4 +194,4 @@ FRAME static void server(long ms)
 
 SCENARIOS({"chain", chain}, {"family", family}, {"edges", edges}, {"callback", callback},
           {"vdso", vdso}, {"signals", signals}, {"no_return", no_return}, {"kernel", kernel},
-          {"crash", crash}, {"server", server})
+          {"holes", holes}, {"nap", nap}, {"crash", crash}, {"server", server})
