@@ -2,6 +2,8 @@
 
 #include "base/memory.h"
 
+enum { FOLDED_DEPTH_LIMIT = 16 };
+
 enum {
     MERGE_DISTANCE = 16
 }; /* how far back an item with the same value is looked for */
@@ -37,7 +39,7 @@ static struct item *item_for(struct summer *summer, size_t first, uint32_t value
 static void plan_stretch(struct summer *summer, size_t first, struct stretch stretch, bool enters)
 {
     u32_vector *values = &summer->values;
-    values->count = 0;
+    values->count = summer->folded;
     summer->summing->methods->values_of(summer, stretch.location, values);
     for (size_t i = 0; i < values->count; i++) {
         bool repeats = false;
@@ -46,7 +48,7 @@ static void plan_stretch(struct summer *summer, size_t first, struct stretch str
         struct item *item = item_for(summer, first, values->items[i]);
         item->total += repeats ? 0 : stretch.count;
         item->self += i + 1 == values->count ? stretch.count : 0;
-        item->calls += enters && !i;
+        item->calls += enters && i == summer->folded;
     }
 }
 
@@ -80,6 +82,37 @@ static void plan_transfer(struct summer *summer, block_id block, uint8_t kind)
     vector_last(&summer->items)->caller = caller;
 }
 
+/* Marks the calls of a route that return within it, and their returns. */
+static void find_pairs(const struct trace_tables *tables, const struct trace_route *route, bool *paired)
+{
+    uint16_t open[FOLDED_DEPTH_LIMIT];
+    size_t count = 0;
+    for (uint32_t i = 0; i < route->leg_count; i++) {
+        struct trace_leg leg = trace_route_leg(tables->legs.items, route, i);
+        uint8_t kind = leg.taken ? tables->blocks.items[leg.block].last_kind : INSTRUCTION_PLAIN;
+        if (kind == INSTRUCTION_CALL) {
+            count %= FOLDED_DEPTH_LIMIT;
+            open[count++] = (uint16_t)i;
+        } else if (kind == INSTRUCTION_RETURN && count) {
+            paired[i] = paired[open[--count]] = true;
+        }
+    }
+}
+
+/* `marks` keeps where the values of each open call begin. */
+static void fold_transfer(struct summer *summer, block_id block, uint8_t kind, u32_vector *marks)
+{
+    if (kind == INSTRUCTION_RETURN) {
+        summer->folded = marks->items[--marks->count];
+        return;
+    }
+    vector_push(marks, (uint32_t)summer->folded);
+    summer->values.count = summer->folded;
+    summer->summing->methods->values_of(
+        summer, classifier_frame(&summer->summing->classifier, frame_of_call(block)), &summer->values);
+    summer->folded = summer->values.count;
+}
+
 void summer_plan_route(struct summer *summer, route_id id)
 {
     struct classifier *classifier = &summer->summing->classifier;
@@ -87,6 +120,11 @@ void summer_plan_route(struct summer *summer, route_id id)
     const struct trace_route *route = &tables->routes.items[id];
     struct itinerary itinerary = {.first_item = (uint32_t)summer->items.count};
     size_t first = summer->items.count;
+    bool paired[TRACE_ROUTE_LEG_LIMIT];
+    memset(paired, 0, route->leg_count);
+    if (summer->summing->methods->folds_calls)
+        find_pairs(tables, route, paired);
+    AUTO(vector_deinit) u32_vector marks = {0};
     pthread_mutex_lock(&classifier->lock);
     for (uint32_t i = 0; i < route->leg_count; i++) {
         struct trace_leg leg = trace_route_leg(tables->legs.items, route, i);
@@ -95,7 +133,9 @@ void summer_plan_route(struct summer *summer, route_id id)
         itinerary.begins = i ? itinerary.begins : class->begins;
         plan_block(summer, first, class, arrival_enters(itinerary.departure, class->begins));
         itinerary.departure = departure_of(leg, kind, class);
-        if (leg.taken && (kind == INSTRUCTION_CALL || kind == INSTRUCTION_RETURN)) {
+        if (paired[i]) {
+            fold_transfer(summer, leg.block, kind, &marks);
+        } else if (leg.taken && (kind == INSTRUCTION_CALL || kind == INSTRUCTION_RETURN)) {
             plan_transfer(summer, leg.block, kind);
             first = summer->items.count;
         }

@@ -46,6 +46,9 @@ struct itinerary {
 struct summer;
 
 struct summer_methods {
+    /* Whether a call that returns within its route may go on no stack: the items under it then add
+     * to the `total` of its values. */
+    bool folds_calls;
     /* These two are called with the classifier's lock held. The first appends what a location
      * counts for, outermost first, and the second gives what push() and an item's `caller` get. */
     void (*values_of)(struct summer *summer, location_id location, u32_vector *values);
@@ -82,6 +85,7 @@ struct summer {
 
     struct map lone_blocks, callers; /* block -> first item; frame -> caller */
     u32_vector values;
+    size_t folded; /* the first few values are those of folded calls */
 };
 
 void summer_init(struct summer *summer, struct summing *summing);

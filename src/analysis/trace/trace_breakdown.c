@@ -138,7 +138,7 @@ static void run(struct summer *summer, const route_id *routes, size_t count)
     flat->clock = clock;
 }
 
-static const struct summer_methods methods = {values_of, caller_of, run, add, push, pop, begin};
+static const struct summer_methods methods = {true, values_of, caller_of, run, add, push, pop, begin};
 
 static void flat_init(struct flat_summer *flat, struct summing *summing)
 {

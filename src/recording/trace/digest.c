@@ -10,12 +10,10 @@ enum {
 
 void digest_init(struct digest *digest, const struct trace_sink_options *options)
 {
-    *digest = (struct digest){
-        .plan.stack_pointers = options->stack_pointers,
-        .counts_only = options->counts,
-        .chunk_size = CHUNK_SIZE,
-        .packer = chunk_packer_create(COMPRESSION_LEVEL),
-    };
+    digest->plan.stack_pointers = options->stack_pointers;
+    digest->counts_only = options->counts;
+    digest->chunk_size = CHUNK_SIZE;
+    digest->packer = chunk_packer_create(COMPRESSION_LEVEL);
     if (options->last)
         digest->chunk_size = MIN(MAX(options->last, 64 << 10), CHUNK_SIZE);
 }

@@ -50,6 +50,7 @@ struct digest {
     struct error *error;
 };
 
+/* `digest` starts zeroed. */
 void digest_init(struct digest *digest, const struct trace_sink_options *options);
 void digest_deinit(struct digest *digest);
 void packed_chunk_vector_deinit(packed_chunk_vector *chunks);

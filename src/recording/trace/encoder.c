@@ -9,7 +9,7 @@ void link_book_deinit(struct link_book *book)
     vector_deinit(&book->unsent);
 }
 
-uint32_t link_book_number(struct link_book *book, uint32_t site, route_id route)
+uint32_t link_book_look_up(struct link_book *book, uint32_t site, route_id route)
 {
     struct map_entry *entry = map_at(&book->numbers, map_key(site, route));
     if (UNLIKELY(!entry->value)) {

@@ -1,5 +1,10 @@
 #include "recording/trace/plan.h"
 
+#include "base/memory.h"
+#include <sys/mman.h>
+
+_Static_assert(sizeof(struct plan_route) == 64, "a route should fill one cache line");
+
 void plan_deinit(struct plan *plan)
 {
     vector_deinit(&plan->shapes);
@@ -7,7 +12,8 @@ void plan_deinit(struct plan *plan)
     vector_deinit(&plan->legs);
     vector_deinit(&plan->rows);
     vector_deinit(&plan->forks);
-    vector_deinit(&plan->routes);
+    if (plan->routes.items)
+        munmap(plan->routes.items, plan->routes.capacity * sizeof(struct plan_route));
     vector_deinit(&plan->transfers);
 }
 
@@ -25,11 +31,25 @@ void plan_add_legs(struct plan *plan, const struct trace_leg *legs, size_t count
         vector_push(&plan->legs, legs[i]);
 }
 
+static void grow_routes(struct plan *plan, size_t capacity)
+{
+    size_t old_size = plan->routes.capacity * sizeof(struct plan_route);
+    size_t size = capacity * sizeof(struct plan_route);
+    void *items = old_size ? mremap(plan->routes.items, old_size, size, MREMAP_MAYMOVE)
+                           : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (items == MAP_FAILED)
+        memory_exhausted();
+    plan->routes.items = items;
+    plan->routes.capacity = capacity;
+}
+
 void plan_add_routes(struct plan *plan, const struct trace_route *routes, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         vector_push(&plan->rows, routes[i]);
-    vector_resize(&plan->routes, plan->rows.count);
+    if (plan->rows.count > plan->routes.capacity)
+        grow_routes(plan, MAX(2 * plan->rows.count, 1024));
+    plan->routes.count = plan->rows.count;
 }
 
 block_id plan_fork_block(const struct plan *plan, fork_id fork)
@@ -66,24 +86,43 @@ static bool route_is_sound(const struct plan *plan, const struct trace_route *ro
     return true;
 }
 
+/* At the route's end only the log knows the target. */
+static void add_return(struct plan *plan, struct plan_route *route, uint32_t target, bool is_last)
+{
+    if (route->calls) {
+        uint32_t paired = plan->transfers.items[--plan->transfers.count].address;
+        route->calls--;
+        route->unusual |= !is_last && paired != target;
+        route->paired_address = paired;
+        route->ending = is_last ? ENDING_PAIRED : ENDING_PLAIN;
+    } else if (is_last) {
+        route->ending = ENDING_RETURN;
+    } else {
+        vector_push(&plan->transfers, (struct plan_transfer){target});
+        route->returns++;
+    }
+}
+
 static void add_taken_leg(struct plan *plan, const struct trace_route *row, uint32_t index,
                           struct plan_route *route)
 {
     const struct trace_leg *leg = &plan->legs.items[row->first_leg + index];
     const struct block_shape *shape = &plan->shapes.items[leg->block];
-    bool last = index + 1 == row->leg_count;
+    bool is_last = index + 1 == row->leg_count;
     route->branches++;
-    route->unusual |= shape->kind == INSTRUCTION_EXCEPTION_RETURN;
-    route->wants_targets =
-        last && !row->next && (shape->kind == INSTRUCTION_CALL || shape->kind == INSTRUCTION_JUMP);
-    if (shape->kind == INSTRUCTION_CALL) {
+    route->wants_targets = is_last && !row->next &&
+                           (shape->kind == INSTRUCTION_CALL || shape->kind == INSTRUCTION_JUMP);
+    route->unusual |= shape->kind == INSTRUCTION_EXCEPTION_RETURN ||
+                      route->calls + route->returns >= PLAN_QUICK_TRANSFERS;
+    if (shape->kind == INSTRUCTION_CALL && !route->unusual) {
         vector_push(&plan->transfers,
-                    (struct plan_transfer){frame_of_call(leg->block), shape->end});
-        route->record_size += plan->stack_pointers ? sizeof(uint32_t) : 0;
-    } else if (shape->kind == INSTRUCTION_RETURN) {
-        uint32_t target = last ? 0 : plan->shapes.items[leg[1].block].start;
-        vector_push(&plan->transfers, (struct plan_transfer){0, target});
+                    (struct plan_transfer){shape->end, frame_of_call(leg->block), route->record_size});
+        route->calls++;
+    } else if (shape->kind == INSTRUCTION_RETURN && !route->unusual) {
+        add_return(plan, route, is_last ? 0 : plan->shapes.items[leg[1].block].start, is_last);
     }
+    if (shape->kind == INSTRUCTION_CALL && plan->stack_pointers)
+        route->record_size += sizeof(uint32_t);
 }
 
 bool plan_prepare_route(struct plan *plan, route_id id)
@@ -96,7 +135,7 @@ bool plan_prepare_route(struct plan *plan, route_id id)
         return false;
     route->facts = route_facts_of(row, plan->legs.items, plan->kinds.items);
     route->next = row->next;
-    route->record_size = row->next ? 1 : 1 + sizeof(fork_id);
+    route->record_size = 1;
     route->first_transfer = (uint32_t)plan->transfers.count;
     for (uint32_t i = 0; i < row->leg_count; i++) {
         struct trace_leg leg = trace_route_leg(plan->legs.items, row, i);
@@ -104,7 +143,8 @@ bool plan_prepare_route(struct plan *plan, route_id id)
         if (leg.taken && trace_kind_branches(plan->kinds.items[leg.block]))
             add_taken_leg(plan, row, i, route);
     }
-    route->transfer_count = (uint16_t)(plan->transfers.count - route->first_transfer);
-    route->unusual |= route->transfer_count > PLAN_QUICK_TRANSFERS;
+    route->record_size += row->next ? 0 : sizeof(fork_id);
+    route->unusual |= route->instructions > PLAN_QUICK_INSTRUCTIONS;
+    route->moves_stack = route->returns || route->calls || route->ending;
     return true;
 }

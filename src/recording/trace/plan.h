@@ -6,9 +6,8 @@
 
 #include "recording/trace/follower.h"
 
-enum {
-    PLAN_QUICK_TRANSFERS = 16
-}; /* a route with more is unusual */
+/* A route with more than these is unusual. */
+enum { PLAN_QUICK_TRANSFERS = 64, PLAN_QUICK_INSTRUCTIONS = 1 << 16 };
 
 struct block_shape {
     uint32_t start, end; /* the low halves, at run time */
@@ -23,25 +22,36 @@ struct plan_fork {
     uint32_t address; /* 0 while it has no routes */
 };
 
-/* A taken call or return of a route. */
+/* A call or return that is not paired within its route. The returns all come first. */
 struct plan_transfer {
-    uint32_t frame;   /* of a call; 0 for a return */
-    uint32_t address; /* a call's return address; a return's target, or 0 at the route's end */
+    uint32_t address; /* a return's target, unless it ends the route; a call's return address */
+    uint32_t frame;   /* of a call */
+    uint32_t offset;  /* of a call's stack pointer in the record */
 };
 
+/* What to do with the address of the fork that a route leads to. */
+enum plan_ending {
+    ENDING_PLAIN,
+    ENDING_RETURN, /* one more frame is popped, which must lead there */
+    ENDING_PAIRED, /* it must be `paired_address`, as the route's own call returns there */
+};
+
+/* One cache line. What a route costs does not depend on its length. */
 struct plan_route {
     uint64_t runs;
     struct route_facts facts;
     fork_id next;
-    uint32_t instructions;
-    uint16_t branches;
-    uint16_t record_size; /* in the raw log */
-    uint16_t transfer_count;
-    bool unusual;       /* it holds a transfer that only the follower understands */
-    bool wants_targets; /* for --counts: it ends in a call or jump, and has no `next` */
-    uint32_t first_transfer;
-    uint32_t link_site, link_number; /* the last link that led here; the number is one too high */
-    uint32_t unused;                 /* fills a cache line */
+    /* A copy of that fork's. If it is out of date, those routes are still as good as their copies. */
+    route_id next_first_route;
+    uint8_t next_route_count;
+    bool unusual : 1;       /* only the careful loop can take it */
+    bool wants_targets : 1; /* for --counts: it ends in a call or jump, and has no `next` */
+    uint16_t record_size;   /* in the raw log */
+    uint32_t instructions, branches;
+    uint32_t first_transfer, paired_address;
+    uint8_t returns, calls;
+    uint8_t ending;  /* enum plan_ending */
+    bool moves_stack; /* any of those three is not 0 */
 };
 
 struct plan {
@@ -51,7 +61,10 @@ struct plan {
     VECTOR(struct trace_leg) legs;
     VECTOR(struct trace_route) rows;
     VECTOR(struct plan_fork) forks;
-    VECTOR(struct plan_route) routes;
+    struct {
+        struct plan_route *items; /* mapped, so that growing copies nothing and aligns them */
+        size_t count, capacity;
+    } routes;
     VECTOR(struct plan_transfer) transfers;
 };
 

@@ -56,16 +56,6 @@ static void follow_carefully(struct digest *digest, struct digest_thread *thread
     }
 }
 
-static inline uint32_t link_number(struct digest *digest, struct plan_route *route, route_id id,
-                                   uint32_t site)
-{
-    if (UNLIKELY(route->link_site != site || !route->link_number)) {
-        route->link_site = site;
-        route->link_number = link_book_number(&digest->links, site, id) + 1;
-    }
-    return route->link_number - 1;
-}
-
 /* `choice` is the route's number in the thread's fork, or negative if it is not one of its. */
 static void encode_carefully(struct digest *digest, struct encoder *encoder, route_id id,
                              int choice)
@@ -76,7 +66,7 @@ static void encode_carefully(struct digest *digest, struct encoder *encoder, rou
     } else {
         uint32_t number = encoder->successor == SUCCESSOR_FORK
                               ? (uint32_t)choice
-                              : link_number(digest, route, id, encoder->site);
+                              : link_book_number(&digest->links, encoder->site, id);
         if (number < STORED_FIRST_EVENT)
             buffer_append_byte(&encoder->body, (uint8_t)number);
         else
@@ -134,132 +124,146 @@ static bool take_carefully(struct digest *digest, struct digest_thread *thread, 
     return true;
 }
 
+/* Where the quick loops stand in the log. */
+struct position {
+    const uint8_t *record;
+    fork_id fork;
+    route_id first_route;
+    uint32_t route_count;
+};
+
+static inline struct position position_at(const struct plan *plan, const uint8_t *record, fork_id fork)
+{
+    return (struct position){record, fork, plan->forks.items[fork].first_route,
+                             plan->forks.items[fork].route_count};
+}
+
+/* Finds the position after a route. False if its record is for take_carefully(). */
+static inline bool step_over(const struct plan *plan, const struct plan_route *route,
+                             const uint8_t *record, const uint8_t *end, struct position *after)
+{
+    if (UNLIKELY(!route->runs || route->record_size > end - record))
+        return false;
+    record += route->record_size;
+    if (route->next) {
+        *after = (struct position){record, route->next, route->next_first_route, route->next_route_count};
+        return true;
+    }
+    fork_id fork = load_u32(record - sizeof(fork_id));
+    if (UNLIKELY(fork >= plan->forks.count))
+        return false;
+    *after = position_at(plan, record, fork);
+    return true;
+}
+
+/* A quick loop stops where a route's copy of its next fork is out of date. */
+static void leave_quick_loop(struct digest *digest, struct digest_thread *thread, struct cursor *log,
+                             struct position at, struct plan_route *last)
+{
+    log->next = at.record;
+    thread->fork = at.fork;
+    if (last && last->next) {
+        last->next_first_route = digest->plan.forks.items[last->next].first_route;
+        last->next_route_count = (uint8_t)digest->plan.forks.items[last->next].route_count;
+    }
+}
+
 static void count_quickly(struct digest *digest, struct digest_thread *thread, struct cursor *log)
 {
-    const struct plan_fork *forks = digest->plan.forks.items;
-    struct plan_route *routes = digest->plan.routes.items;
-    const size_t fork_count = digest->plan.forks.count;
-    const uint8_t *record = log->next, *end = log->end;
-    fork_id fork = thread->fork;
-    while (record < end && *record < forks[fork].route_count) {
-        route_id id = forks[fork].first_route + *record;
-        struct plan_route *route = &routes[id];
-        if (UNLIKELY(!route->runs || route->record_size > end - record))
+    const struct plan *plan = &digest->plan;
+    struct position at = position_at(plan, log->next, thread->fork), after;
+    struct plan_route *last = NULL;
+    for (const uint8_t *end = log->end; at.record < end && *at.record < at.route_count; at = after) {
+        route_id id = at.first_route + *at.record;
+        struct plan_route *route = &plan->routes.items[id];
+        if (!step_over(plan, route, at.record, end, &after))
             break;
-        const uint8_t *after = record + route->record_size;
-        fork_id next = route->next ? route->next : load_u32(after - sizeof(fork_id));
-        if (UNLIKELY(next >= fork_count))
-            break;
-        if (route->wants_targets && next)
-            map_at(&thread->tallies, map_key(id, next))->value++;
+        if (route->wants_targets && after.fork)
+            map_at(&thread->tallies, map_key(id, after.fork))->value++;
         route->runs++;
-        record = after;
-        fork = next;
+        last = route;
     }
-    log->next = record;
-    thread->fork = fork;
+    leave_quick_loop(digest, thread, log, at, last);
 }
 
-/* Pushes and pops a route's frames, and gives the new top. NULL, with the frames from `top` down as
- * they were, if a transfer is not an ordinary one. */
-static inline struct live_frame *follow_quickly(const struct plan *plan,
-                                                const struct plan_route *route,
-                                                struct live_frame *top, const uint8_t *pointers,
-                                                uint32_t next_address, bool has_pointers)
+/* Pops and pushes a route's frames, and gives the new top. NULL, with nothing changed, if a transfer
+ * is not an ordinary one. The item under the frames stops a return like any that does not match. */
+static inline struct live_frame *follow_quickly(const struct plan *plan, const struct plan_route *route,
+                                                struct live_frame *top, const uint8_t *record,
+                                                fork_id next, bool has_pointers)
 {
-    const struct plan_transfer *first = &plan->transfers.items[route->first_transfer];
-    const struct plan_transfer *end = first + route->transfer_count;
-    struct live_frame *const old_top = top;
-    struct live_frame replaced[PLAN_QUICK_TRANSFERS], *places[PLAN_QUICK_TRANSFERS];
-    unsigned replaced_count = 0;
-    const struct plan_transfer *transfer = first;
-    do {
-        if (transfer->frame) {
-            uint32_t slot = has_pointers ? load_u32(pointers) : 0;
-            pointers += sizeof(uint32_t);
-            if (has_pointers && UNLIKELY(!stack_is_below(slot, top->slot)))
-                break;
-            if (++top <= old_top) {
-                places[replaced_count] = top;
-                replaced[replaced_count++] = *top;
-            }
-            *top = (struct live_frame){transfer->frame, transfer->address, slot, slot};
-        } else {
-            uint32_t target = transfer->address ? transfer->address : next_address;
-            if (UNLIKELY(top->address != target || !frame_is_call(top->frame)))
-                break;
-            top--;
-        }
-    } while (++transfer < end);
-    if (LIKELY(transfer == end))
-        return top;
-    while (replaced_count--)
-        *places[replaced_count] = replaced[replaced_count];
-    return NULL;
+    const struct plan_transfer *transfer = &plan->transfers.items[route->first_transfer];
+    for (unsigned count = route->returns; count; count--, top--, transfer++)
+        if (UNLIKELY(top->address != transfer->address || !frame_is_call(top->frame)))
+            return NULL;
+    if (route->ending == ENDING_RETURN) {
+        bool matches = top->address == plan->forks.items[next].address && frame_is_call(top->frame);
+        return LIKELY(matches) ? top - 1 : NULL;
+    }
+    if (route->ending && UNLIKELY(route->paired_address != plan->forks.items[next].address))
+        return NULL;
+    if (has_pointers && route->calls &&
+        UNLIKELY(!stack_is_below(load_u32(record + transfer->offset), top->slot)))
+        return NULL;
+    for (unsigned count = route->calls; count; count--, transfer++) {
+        uint32_t slot = has_pointers ? load_u32(record + transfer->offset) : 0;
+        *++top = (struct live_frame){transfer->frame, transfer->address, slot, slot};
+    }
+    return top;
 }
 
-static inline __attribute__((always_inline)) void encode_quickly(struct digest *digest,
-                                                                 struct digest_thread *thread,
-                                                                 struct cursor *log,
-                                                                 bool has_pointers)
+static inline __attribute__((always_inline)) void
+encode_quickly(struct digest *digest, struct digest_thread *thread, struct cursor *log,
+               bool has_pointers)
 {
     struct encoder *encoder = &thread->encoder;
     struct context *context = thread->follower.current;
-    const struct plan plan = digest->plan;
+    const struct plan *plan = &digest->plan;
     vector_reserve(&context->frames, context->frames.count + 2 * PLAN_QUICK_TRANSFERS);
     struct live_frame *top = vector_last(&context->frames);
     const struct live_frame *highest = context->frames.items +
                                        MIN(context->frames.capacity, STACK_DEPTH_LIMIT) -
                                        PLAN_QUICK_TRANSFERS;
-    const uint8_t *record = log->next, *const end = log->end;
-    /* A record gives at most as many bytes as it has. */
-    const uint8_t *const stop = record + MIN(STRETCH, cursor_remaining(log));
+    /* A record gives one byte, so there is room for all that begin before `end`. */
+    const uint8_t *const end = log->next + MIN(STRETCH, cursor_remaining(log));
     uint8_t *output = buffer_room(&encoder->body, STRETCH);
     uint32_t *const sites = encoder->sites, site = encoder->site, site_top = encoder->top;
-    uint8_t successor = encoder->successor;
-    uint64_t instructions = 0, branches = 0;
-    fork_id fork = thread->fork;
+    uint64_t sums = 0; /* branches, above instructions */
+    struct position at = position_at(plan, log->next, thread->fork), after;
+    struct plan_route *last = NULL;
 
-    while (record < stop && *record < plan.forks.items[fork].route_count) {
-        uint32_t number = *record;
-        route_id id = plan.forks.items[fork].first_route + number;
-        struct plan_route *route = &plan.routes.items[id];
-        if (UNLIKELY(!route->runs || route->unusual || route->record_size > end - record))
+    for (bool is_linked = encoder->successor != SUCCESSOR_FORK;
+         at.record < end && *at.record < at.route_count; at = after) {
+        uint32_t number = *at.record;
+        route_id id = at.first_route + number;
+        struct plan_route *route = &plan->routes.items[id];
+        if (is_linked && (number = link_book_number(&digest->links, site, id)) >= STORED_FIRST_EVENT)
             break;
-        const uint8_t *after = record + route->record_size;
-        fork_id next = route->next ? route->next : load_u32(after - sizeof(fork_id));
-        if (successor != SUCCESSOR_FORK)
-            number = link_number(digest, route, id, site);
-        if (UNLIKELY(next >= plan.forks.count || number >= STORED_FIRST_EVENT))
+        if (UNLIKELY(route->unusual) || !step_over(plan, route, at.record, end, &after))
             break;
-        if (route->transfer_count) {
-            struct live_frame *new_top =
-                top < highest ? follow_quickly(&plan, route, top, record + 1,
-                                               plan.forks.items[next].address, has_pointers)
-                              : NULL;
-            if (UNLIKELY(!new_top))
+        if (route->moves_stack) {
+            struct live_frame *moved =
+                top < highest ? follow_quickly(plan, route, top, at.record, after.fork, has_pointers) : NULL;
+            if (UNLIKELY(!moved))
                 break;
-            top = new_top;
+            top = moved;
         }
         *output++ = (uint8_t)number;
         site = predictor_advance(sites, &site_top, &route->facts);
-        successor = route->facts.successor;
-        instructions += route->instructions;
-        branches += route->branches;
+        is_linked = !route->next;
+        sums += map_key(route->branches, route->instructions);
         route->runs++;
-        record = after;
-        fork = next;
+        last = route;
     }
 
-    log->next = record;
-    thread->fork = fork;
+    leave_quick_loop(digest, thread, log, at, last);
     context->frames.count = (size_t)(top - context->frames.items) + 1;
     encoder->body.size = (size_t)(output - encoder->body.bytes);
     encoder->site = site;
     encoder->top = site_top;
-    encoder->successor = successor;
-    encoder->head.instructions += instructions;
-    encoder->head.branches += branches;
+    encoder->successor = last ? last->facts.successor : encoder->successor;
+    encoder->head.instructions += (uint32_t)sums;
+    encoder->head.branches += sums >> 32;
 }
 
 bool routes_take(struct digest *digest, struct digest_thread *thread, struct cursor *log)
