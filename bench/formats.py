@@ -5,6 +5,7 @@ environment makes its processes rest that long after each round of work.
 """
 
 import http.server
+import itertools
 import os
 import re
 import signal
@@ -30,13 +31,14 @@ TREES = {
 
 def compare_with_perf(repeat: int) -> None:
     rows = []
-    for name in "sqlite", "python", "clang":
+    for name, frequency in itertools.product(("sqlite", "python", "clang"), ("999", "9999")):
         with scratch() as folder:
             data = folder / "perf.data"
-            measure(workload(name, "perf", "record", "-N", "-F", "999", "--call-graph",
-                             "dwarf,32768", "-m", "2048", "-o", data, "--"))
+            measure(workload(name, "perf", "record", "-N", "-F", frequency, "--call-graph", "dwarf",
+                             "-m", "2048", "-o", data, "--", scale=300))
             runs = race({"perf": ["perf", "script", "--no-inline", "-i", data],
-                         "outer": [*FOLDED, "--no-inline", data], "inlined": [*FOLDED, data]}, repeat)
+                         "outer": [*FOLDED, "--no-inline", data], "inlined": [*FOLDED, data]},
+                        repeat)
             rows.append([name, f"{footfall_json('info', data)['samples']:,}",
                          spread(seconds(runs["perf"])), spread(seconds(runs["outer"])),
                          *(spread(ratios(seconds(runs["perf"]), seconds(runs[ours])), 1)
@@ -68,7 +70,8 @@ def measure_scaling(repeat: int) -> None:
             small, large = race({path.name: [FOOTFALL, "info", path] for path in paths},
                                 repeat).values()
             rows.append([kind, f"{paths[1].stat().st_size / 1e6:.1f}", spread(seconds(large)),
-                         f"{large[0].peak_mb:.0f}", spread(ratios(seconds(large), seconds(small)), 1)])
+                         f"{large[0].peak_mb:.0f}",
+                         spread(ratios(seconds(large), seconds(small)), 1)])
     print_table("Opening 100,000 samples, and beside 10,000",
                 ["format", "file, MB", "s", "peak MB", "times as long"], rows)
 

@@ -1,13 +1,25 @@
 #include "formats/json_file.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <string.h>
 
-bool json_file_has(const uint8_t *bytes, size_t size, const char *signature)
+/* JSON has no comments, but people put them above it all the same. */
+static size_t skip_preamble(const uint8_t *bytes, size_t size)
 {
     size_t start = 0;
-    while (start < size && (bytes[start] == ' ' || bytes[start] == '\t' || bytes[start] == '\n'))
-        start++;
+    for (bool in_comment = false; start < size; start++) {
+        in_comment =
+            bytes[start] != '\n' && (in_comment || bytes[start] == '#' || bytes[start] == '/');
+        if (!in_comment && !isspace(bytes[start]))
+            break;
+    }
+    return start;
+}
+
+bool json_file_has(const uint8_t *bytes, size_t size, const char *signature)
+{
+    size_t start = skip_preamble(bytes, size);
     return start < size && (bytes[start] == '{' || bytes[start] == '[') &&
            memmem(bytes, size, signature, strlen(signature));
 }
@@ -17,11 +29,14 @@ struct error *json_file_parse(const struct import_request *request, json_t **roo
     if (request->size > JSON_FILE_LIMIT)
         return error_create("it is larger than %d MiB, the limit for JSON", JSON_FILE_LIMIT >> 20);
     json_error_t failure = {0};
-    *root = json_loadb((const char *)request->bytes, request->size, 0, &failure);
+    size_t start = skip_preamble(request->bytes, request->size);
+    *root = json_loadb((const char *)request->bytes + start, request->size - start, 0, &failure);
     if (*root)
         return NULL;
     if (!failure.text[0] || json_error_code(&failure) == json_error_out_of_memory)
         return error_create("there is not enough memory to parse it");
+    for (size_t i = 0; i < start; i++)
+        failure.line += request->bytes[i] == '\n';
     return error_create("line %d, column %d: %s", failure.line, failure.column, failure.text);
 }
 
@@ -39,6 +54,12 @@ uint64_t json_file_scaled(const json_t *value, uint64_t scale)
                    : (uint64_t)MAX(product, 0);
     double scaled = json_real_value(value) * (double)scale;
     return scaled > 0 && scaled < 0x1p63 ? (uint64_t)llround(scaled) : 0;
+}
+
+size_t json_file_index(const json_t *value)
+{
+    return json_is_number(value) && json_number_value(value) >= 0 ? json_file_scaled(value, 1)
+                                                                  : SIZE_MAX;
 }
 
 uint32_t json_file_id(const json_t *object, const char *key)

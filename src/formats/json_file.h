@@ -21,6 +21,9 @@ const char *json_file_text(const json_t *object, const char *key);
 /* A number times `scale`, rounded; 0 for anything else, and for what is negative or beyond 2^63. */
 uint64_t json_file_scaled(const json_t *value, uint64_t scale);
 
+/* SIZE_MAX, which no table reaches, for what is no index. */
+size_t json_file_index(const json_t *value);
+
 /* Ids are numbers in some files and strings of digits in others. */
 uint32_t json_file_id(const json_t *object, const char *key);
 

@@ -1,6 +1,6 @@
 #include "formats/merge.h"
 
-#include "base/memory.h"
+#include "analysis/profile.h"
 #include "base/text.h"
 #include "formats/importer.h"
 #include "recording/lookup.h"
@@ -270,28 +270,51 @@ static void move_samples(const struct transfer *transfer)
 
 static struct error *check_fits(const struct merger *merger, const struct recording *part)
 {
-    if (part->info.mode == MODE_TRACE)
-        return error_remedy(error_create("it is a trace, and only samples add up"),
-                            "view one trace at a time; `coverage` and `diff` take several");
     const struct recording *sum = merger->sum;
     if (!merger->parts)
         return NULL;
+    if (strcmp(recording_unit(part), recording_unit(sum)) != 0)
+        return error_create("it counts %s, and those before it %s", recording_unit(part),
+                            recording_unit(sum));
     if (part->info.mode != sum->info.mode)
         return error_remedy(error_create("it was recorded with --%s, and those before it with --%s",
                                          recording_mode_name(part->info.mode),
                                          recording_mode_name(sum->info.mode)),
                             "give files of one mode");
-    if (strcmp(recording_unit(part), recording_unit(sum)) != 0)
-        return error_create("it counts %s, and those before it %s", recording_unit(part),
-                            recording_unit(sum));
     if (sum->events.count + part->events.count > UINT16_MAX ||
         part->totals.samples > UINT64_MAX - sum->totals.samples)
         return error_create("the files hold too many events or samples");
     return NULL;
 }
 
-struct error *merger_add(struct merger *merger, struct recording *part)
+/* Paths cannot be joined, but what each stack of a trace cost can be added up like samples. */
+static struct error *sum_up_trace(struct recording *part, struct progress *progress)
 {
+    AUTO(profile_deinit) struct profile profile = {0};
+    TRY(profile_collect(part, &(struct filter){0}, DETAIL_ADDRESSES, progress, &profile));
+    if (!profile.has_stacks)
+        recording_add_note(part,
+                           "a --counts recording has no stacks, so its totals are only own costs");
+    part->info.mode = MODE_CPU;
+    part->info.flags = RECORDING_NO_TIMES;
+    part->events.count = 0;
+    import_set_unit(part, "instructions");
+    vector_for_each(entry, &profile.entries) {
+        struct sample sample = {
+            .count = entry->count, .weight = entry->count, .thread = entry->thread};
+        TRY(import_sample(part, (struct import_stack){entry->stack}, sample));
+    }
+    return NULL;
+}
+
+struct error *merger_add(struct merger *merger, struct recording *part, struct progress *progress)
+{
+    if (part->trace.blocks.count > 1)
+        recording_add_note(
+            part,
+            "merged files keep only their sums; view one at a time for its branches and calls");
+    if (part->info.mode == MODE_TRACE)
+        TRY(sum_up_trace(part, progress));
     TRY(check_fits(merger, part));
     if (!merger->sum)
         merger->sum = recording_create();

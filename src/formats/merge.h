@@ -1,10 +1,11 @@
 /*
- * Adds recordings of samples together, one at a time, so that only the sum stays in memory. Every
+ * Adds recordings together, one at a time, so that only the sum stays in memory. Every
  * address keeps the name that its own file gave it. Files that know their date are laid out on one
  * clock; a thread that several of them saw on the same machine is one thread.
  */
 #pragma once
 
+#include "base/progress.h"
 #include "recording/recording.h"
 
 /* All zeroes is ready for use. */
@@ -19,8 +20,9 @@ struct merger {
 
 void merger_deinit(struct merger *merger);
 
-/* `part` must be named. Traces cannot be added together. */
-MUST_CHECK struct error *merger_add(struct merger *merger, struct recording *part);
+/* `part` must be named, and is of no further use. A trace gives the instructions of each stack. */
+MUST_CHECK struct error *merger_add(struct merger *merger, struct recording *part,
+                                    struct progress *progress);
 
 /* The caller owns the result. */
 struct recording *merger_finish(struct merger *merger);

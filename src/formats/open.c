@@ -156,7 +156,8 @@ struct error *formats_open_merged(char *const *paths, size_t count,
         progress_update(options->progress, "merging", i, count);
         AUTO(recording_cleanup) struct recording *part = NULL;
         TRY(formats_open(paths[i], options, &part));
-        TRY(error_wrap(merger_add(&merger, part), "cannot merge %s", name_of(paths[i])));
+        TRY(error_wrap(merger_add(&merger, part, options->progress), "cannot merge %s",
+                       name_of(paths[i])));
     }
     *recording = merger_finish(&merger);
     return NULL;

@@ -4,15 +4,18 @@ import base64
 import itertools
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
 
 import pytest
 
-from support.pyroscope import SAMPLE_LIMIT, serving
+from support import firmware
+from support.guest import Guest
+from support.pyroscope import SAMPLE_LIMIT, check_request, serving
 from support.readers import Pprof
-from support.running import run, wait_until
+from support.running import BUILD, ROOT, as_ordinary_user, run, wait_until
 
 TOKEN = "s3cr3t-t0ken"
 
@@ -68,7 +71,8 @@ def test_intervals_hold_every_sample_once(footfall, folder, work):
     assert merged["samples"] == sum(info["samples"] for info in infos) == recorded(errors)
     assert merged["samples"] == pytest.approx(600, rel=0.15)
     assert (merged["processes"], merged["threads"]) == (1, 2)
-    assert merged["duration_s"] == pytest.approx(sum(info["duration_s"] for info in infos), abs=1e-3)
+    assert merged["duration_s"] == \
+        pytest.approx(sum(info["duration_s"] for info in infos), abs=1e-3)
     assert "label a=b" in footfall("info", files[0]).stdout
     named = sum(count for stack, count in footfall.folded(*files).items() if "spend" in stack)
     assert named > 0.9 * merged["samples"]
@@ -84,6 +88,17 @@ def test_a_wait_is_shared_out_among_its_intervals(footfall, folder):
         assert info["samples"] == pytest.approx(200 * info["duration_s"], abs=25)
     assert all(any("nanosleep" in frame for stack in footfall.folded(file) for frame in stack)
                for file in files[1:-2])
+
+
+def test_firmware_is_sampled_in_intervals(footfall, folder, public_folder):
+    image = firmware.build(public_folder, "riscv64", "-DLINGERS")
+    with firmware.qemu_stub("riscv64", image) as stub:
+        errors = footfall("record", "--remote", stub.address, "--image", image, "--every", 0.1,
+                          "-n", 60).stderr
+    files = sorted(folder.glob("*.rec"))
+    stacks = footfall.folded(*files)
+    assert len(files) > 2 and sum(stacks.values()) == recorded(errors) == 60
+    assert sum(count for stack, count in stacks.items() if "main" in stack) > 50
 
 
 def test_rotation_keeps_the_newest_and_touches_nothing_else(footfall, folder, work):
@@ -228,11 +243,12 @@ def test_tls_is_verified(footfall, folder, work, name, trusted, accepted):
     run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1",
          "-nodes", "-subj", "/CN=test", "-addext", f"subjectAltName={name}", "-keyout", "key",
          "-out", "certificate"], cwd=folder)
-    (folder / "both").write_text((folder / "key").read_text() + (folder / "certificate").read_text())
+    (folder / "both").write_text(run(["cat", "key", "certificate"], cwd=folder).stdout)
     with serving(folder / "both") as server:
         errors = push(footfall, server, *["--ca-file", "certificate"] * trusted, "--", work, 30)
     assert server.count() == recorded(errors) * accepted
-    assert bool(re.search("cannot push: .*certificate", errors)) == (server.requests == []) != accepted
+    assert bool(server.requests) == accepted
+    assert bool(re.search("cannot push: .*certificate", errors)) != accepted
 
 
 URL = "http://127.0.0.1:1"  # never contacted: each of these is refused first
@@ -257,3 +273,43 @@ URL = "http://127.0.0.1:1"  # never contacted: each of these is refused first
 def test_wrong_options_are_refused_before_anything_runs(footfall, folder, options, message):
     errors = footfall("record", *options, "--", "touch", "ran", status=125).stderr
     assert message in errors and TOKEN not in errors and list(folder.iterdir()) == []
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs a second user")
+def test_root_uses_no_folder_that_another_user_planted(footfall, folder, server):
+    (folder / "victim").mkdir()
+    run(["sh", "-c", "ln -s victim link; mkdir footfall.spool"], cwd=folder, **as_ordinary_user())
+    for options in ["-o", "link/"], ["--push", server.url]:
+        errors = footfall("record", "--every", 1, *options, "--", "true", status=125).stderr
+        assert "belongs to another user" in errors
+    assert list((folder / "victim").iterdir()) == []
+
+
+UNIT = ROOT / "packaging" / "footfall.service"
+
+
+def test_systemd_accepts_the_unit(folder):
+    unit = folder / UNIT.name
+    unit.write_text(UNIT.read_text().replace("ExecStart=footfall", f"ExecStart={BUILD}/footfall"))
+    assert UNIT.name not in run(["systemd-analyze", "verify", unit]).stderr
+
+
+@pytest.mark.slow
+def test_the_units_command_and_capabilities_profile_a_machine(folder, work):
+    """The guest has no server, so the requests stay in the spool to be looked at."""
+    settings = dict(line.split("=", 1) for line in UNIT.read_text().splitlines()
+                    if re.match(r"\w+=", line))
+    kept = settings["CapabilityBoundingSet"].lower().replace("cap_", "+").replace(" ", ",")
+    Guest(folder).run(f"""
+        mkdir -p /sys/fs/cgroup/system.slice/shop.service
+        sh -c 'echo $$ >/sys/fs/cgroup/system.slice/shop.service/cgroup.procs
+               exec as_user work 100000' &
+        FOOTFALL_OPTIONS="--every 1 -d 3 --push http://127.0.0.1:4040"
+        /usr/local/bin/setpriv --no-new-privs --bounding-set=-all,{kept} {settings["ExecStart"]}
+        """, programs=[work, shutil.which("setpriv"), shutil.which("curl")])
+    profiles = [profile for request in folder.glob("footfall.spool/*.json")
+                for profile in check_request(request.read_bytes())]
+    shop = [profile for profile in profiles if profile.labels["process"] == "work"]
+    assert {(profile.labels["service_name"], profile.labels["cgroup"]) for profile in shop} == \
+        {("shop", "/system.slice/shop.service")}
+    assert any("recurse" in stack for stack in decode(folder, shop).folded())

@@ -43,10 +43,9 @@ def recordings(tmp_path_factory, compiled):
     home = tmp_path_factory.mktemp("exports")
     work = [compiled("formats/work.c", "-O1"), 150]
     fibonacci = compiled("formats/fibonacci.c", "-O0", "-nostdlib", "-static")
-    trace = ["--trace", "--engine", "step"]
     arguments = {"cpu": ["--", *work], "wall": ["--wall", "-F", 500, "--", *work],
-                 "trace": [*trace, "--", fibonacci],
-                 "counts": [*trace, "--counts", "--", fibonacci]}
+                 "trace": ["--trace", "--", fibonacci],
+                 "counts": ["--trace", "--counts", "--", fibonacci]}
 
     class Recordings(dict):
         def __missing__(self, mode):
@@ -161,7 +160,8 @@ def test_callgrind_totals_count_recursion_once(recordings):
 @pytest.mark.parametrize("mode", ["trace", "counts"])
 def test_callgrind_has_the_exact_calls_of_a_trace(recordings, mode):
     path = recordings[mode].export("a.callgrind")
-    tree = run(["callgrind_annotate", "--tree=calling", "--threshold=100", "--auto=no", path]).stdout
+    options = ["--tree=calling", "--threshold=100", "--auto=no"]
+    tree = run(["callgrind_annotate", *options, path]).stdout
     assert sorted(re.findall(r":(\w+) \((\d+)x\)", tree)) == \
         [("fibonacci", "1"), ("fibonacci", "176"), ("run", "1")]
     assert callgrind_functions(path)[0] == recordings["trace"].count
@@ -205,7 +205,7 @@ def test_chrome_needs_a_path(recordings):
 
 
 def test_other_tools_slices_and_events(footfall, folder):
-    (folder / "slices").write_text(json.dumps([
+    (folder / "slices").write_text("# from the build\n" + json.dumps([
         {"ph": "X", "name": "inner", "ts": 2, "dur": 3.5}, {"ph": "i", "name": "mark", "ts": 3},
         {"ph": "B", "name": "outer", "ts": 1}, {"ph": "E", "ts": 11}]))
     (folder / "events").write_text(json.dumps({

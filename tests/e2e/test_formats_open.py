@@ -201,6 +201,14 @@ def test_merged_files_are_the_sum_of_each(footfall, folder, compiled, mode):
     assert footfall.folded("--time", f"0-{alone}", names[1], names[0]) == footfall.folded(names[0])
 
 
+def test_merged_traces_add_up_their_instructions(footfall, compiled):
+    program = compiled("formats/fibonacci.c", "-O0", "-nostdlib", "-static")
+    footfall("record", "--trace", "--", program)
+    twice = ["footfall.rec"] * 2
+    assert footfall.folded(*twice) == {stack: 2 * n for stack, n in footfall.folded().items()}
+    assert footfall.json("report", *twice)["unit"] == "instructions"
+
+
 def test_merging_formats_keeps_each_files_names(footfall, folder):
     (folder / "a").write_text(SCRIPT)
     (folder / "b").write_text(SCRIPT.replace("main", "other"))
@@ -214,5 +222,6 @@ def test_merging_refuses_what_does_not_add_up(footfall, folder):
     (folder / "a").write_text(FOLDED)
     (folder / "b").write_text(json.dumps([{"ph": "X", "name": "f", "ts": 0, "dur": 1}]))
     footfall("record", "--wall", "-o", "wall.rec", "--", "sleep", "0.05")
-    assert re.search("merge wall.rec: .*--wall", footfall("report", "a", "wall.rec", status=1).stderr)
+    errors = footfall("report", "a", "wall.rec", status=1).stderr
+    assert re.search("merge wall.rec: .*--wall", errors)
     assert "counts nanoseconds" in footfall("report", "a", "b", status=1).stderr

@@ -26,15 +26,9 @@ static const json_t *column(const struct reader *reader, const char *table, cons
     return json_object_get(json_object_get(reader->thread, table), name);
 }
 
-/* SIZE_MAX, which no table reaches, unless it is a whole number. */
-static size_t index_of(const json_t *value)
-{
-    return json_is_integer(value) ? (size_t)json_integer_value(value) : SIZE_MAX;
-}
-
 static size_t cell(const struct reader *reader, const char *table, const char *name, size_t row)
 {
-    return index_of(json_array_get(column(reader, table, name), row));
+    return json_file_index(json_array_get(column(reader, table, name), row));
 }
 
 static const char *text_cell(const struct reader *reader, const char *table, const char *name,

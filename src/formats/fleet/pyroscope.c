@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "formats/base64.h"
 #include "formats/pprof/builder.h"
 #include <ctype.h>
 #include <string.h>
@@ -141,22 +142,6 @@ static void put_labels(struct encoder *encoder, const struct process *process)
     json_end_array(&encoder->json);
 }
 
-static char *base64_of(const struct buffer *plain)
-{
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    struct buffer text = {0};
-    for (size_t i = 0; i < plain->size; i += 3) {
-        size_t count = MIN(plain->size - i, (size_t)3);
-        uint32_t bits = 0;
-        for (size_t j = 0; j < count; j++)
-            bits |= (uint32_t)plain->bytes[i + j] << (16 - 8 * j);
-        for (size_t j = 0; j < 4; j++)
-            buffer_append_byte(&text,
-                               j <= count ? (uint8_t)digits[bits >> (18 - 6 * j) & 0x3f] : '=');
-    }
-    return buffer_take_string(&text);
-}
-
 /* A random UUID. It is part of the body, so a request that is sent again keeps it. */
 static char *new_profile_id(void)
 {
@@ -181,13 +166,14 @@ static void end_profile(struct encoder *encoder, const struct process *process)
     encoder->request_size += pprof_builder_size(encoder->builder);
     AUTO(buffer_deinit) struct buffer gzipped = {0};
     pprof_builder_finish(encoder->builder, &gzipped);
-    AUTO_FREE char *encoded = base64_of(&gzipped);
+    AUTO(buffer_deinit) struct buffer encoded = {0};
+    base64_append(&encoded, gzipped.bytes, gzipped.size);
     AUTO_FREE char *id = new_profile_id();
     json_begin_object(json, NULL);
     put_labels(encoder, process);
     json_begin_array(json, "samples");
     json_begin_object(json, NULL);
-    json_put_string(json, "rawProfile", encoded);
+    json_put_string(json, "rawProfile", buffer_string(&encoded));
     json_put_string(json, "ID", id);
     json_end_object(json);
     json_end_array(json);

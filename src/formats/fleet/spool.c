@@ -13,6 +13,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 #define FIRST_DELAY (250 * NS_PER_MS)
 #define LONGEST_DELAY (60 * NS_PER_SECOND)
@@ -175,6 +176,18 @@ static void *send_files(void *context)
     return NULL;
 }
 
+/* Whoever owns the folder could choose what is sent with these credentials. */
+static struct error *open_files(struct spool *spool, const char *folder, const char *prefix,
+                                uint64_t size_limit)
+{
+    TRY(file_series_init(&spool->files, folder, prefix, ".json", size_limit));
+    struct stat status;
+    if (fstat(spool->files.descriptor, &status) < 0 ||
+        (status.st_uid && status.st_uid != geteuid()))
+        return error_create("%s belongs to another user", folder);
+    return NULL;
+}
+
 struct error *spool_create(const char *folder, uint64_t size_limit,
                            const struct client_options *server, struct progress *progress,
                            struct spool **result)
@@ -190,7 +203,7 @@ struct error *spool_create(const char *folder, uint64_t size_limit,
         string_format("%016" PRIx64, hash_bytes(destination, strlen(destination)));
     struct error *error = client_create(server, &spool->client);
     if (!error)
-        error = error_remedy(file_series_init(&spool->files, folder, prefix, ".json", size_limit),
+        error = error_remedy(open_files(spool, folder, prefix, size_limit),
                              "choose a folder with --spool");
     if (error) {
         spool_destroy(spool);

@@ -232,7 +232,7 @@ static struct error *read_feature(struct data_header *header, uint64_t number,
     case FEATURE_DIRECTORY:
         return error_remedy(
             error_create("its samples are in other files, as `perf record --threads` leaves them"),
-            "join them: perf inject -i FOLDER -o perf.data");
+            "perf script -i FOLDER | footfall VIEW -");
     default:
         break;
     }

@@ -56,6 +56,8 @@ static void reader_deinit(struct reader *reader)
 /* There is no magic number: the first fields must all have the numbers and types of a profile's. */
 static int recognise(const uint8_t *bytes, size_t size)
 {
+    if (!memchr(bytes, '\b', size)) /* the tag of every id, which no text holds */
+        return 0;
     struct cursor profile = cursor_over(bytes, size);
     size_t messages = 0;
     struct protobuf_field field;

@@ -39,10 +39,10 @@ static int recognise(const uint8_t *bytes, size_t size)
 static struct error *push_frame(struct reader *reader, const json_t *index,
                                 struct import_stack *stack)
 {
-    if (!json_is_integer(index) || (uint64_t)json_integer_value(index) >= reader->frames.count)
+    if (json_file_index(index) >= reader->frames.count)
         return error_create("it refers to a frame that is missing");
-    *stack = import_stack_push(reader->recording, *stack,
-                               reader->frames.items[json_integer_value(index)]);
+    *stack =
+        import_stack_push(reader->recording, *stack, reader->frames.items[json_file_index(index)]);
     return NULL;
 }
 
