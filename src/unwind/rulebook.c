@@ -126,13 +126,22 @@ static bool find_signal_rule(struct rulebook *book, uint64_t address, struct fra
     return true;
 }
 
+static bool has_no_caller(struct rulebook *book, uint64_t address)
+{
+    struct cfi_entry entry;
+    struct frame_rule rule = {RULE_NONE};
+    if (cfi_find_entry(&book->eh_frame, address, &entry))
+        cfi_rule_at(&book->eh_frame, &entry, address, &rule);
+    return rule.flags & RULE_OUTERMOST;
+}
+
 /* The rule for a return address that the kernel or a coroutine library put there without a call. */
 static bool find_planted_rule(struct rulebook *book, uint64_t address, struct frame_rule *rule)
 {
     if (find_signal_rule(book, address, rule))
         return true;
     if (!book->code.reader || landmark_follows_call(&book->code, address) ||
-        !landmark_is_coroutine_entry(&book->code, address))
+        !(has_no_caller(book, address) || landmark_is_coroutine_entry(&book->code, address)))
         return false;
     *rule = (struct frame_rule){RULE_FROM_CODE, RULE_OUTERMOST | RULE_PLANTED};
     return true;

@@ -64,7 +64,8 @@ def test_chains(tmp_path, kind):
 
 
 def test_assembly_and_coroutines(tmp_path):
-    boot(tmp_path, "for name in assembly coroutines; do sample $name -- $name $name 1000; done",
+    boot(tmp_path, "sample assembly -- assembly assembly 1000\n"
+                   "sample coroutines -e cpu-clock -- coroutines coroutines 1000",
          build(tmp_path, "assembly", "-O2", PROGRAMS / "cpu" / "assembly_routines.S"),
          build(tmp_path, "coroutines", "-O2"))
     for name in ("assembly", "coroutines"):

@@ -10,8 +10,6 @@
 #include <signal.h>
 #include <sys/syscall.h>
 
-
-
 /* A process whose end may end the recording. */
 struct awaited {
     pid_t pid;
@@ -98,8 +96,8 @@ static void wait_for_work(const struct cpu_capture *capture)
         {capture->processes.count ? vector_last(&capture->processes)->descriptor : -1, POLLIN},
     };
     uint64_t now = clock_now();
-    struct timespec limit =
-        clock_timespec(MIN(capture->deadline - MIN(capture->deadline, now), perf_sampler_patience(capture->sampler)));
+    struct timespec limit = clock_timespec(MIN(capture->deadline - MIN(capture->deadline, now),
+                                               perf_sampler_patience(capture->sampler)));
     ppoll(polled, COUNT_OF(polled), &limit, NULL);
 }
 

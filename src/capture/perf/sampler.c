@@ -32,7 +32,8 @@ struct perf_sampler {
     struct perf_tasks tasks;
     struct stack_walker *walker;
     struct stack_holes holes;
-    uint64_t last_birth; /* of a thread or a program */
+    bool knows_kernel;
+    uint64_t last_birth;           /* of a thread or a program */
     struct cgroup_members members; /* where events.by_process is set */
     struct map
         sources; /* thread and CPU -> the one event that is believed, where several overlap */
@@ -132,6 +133,13 @@ uint64_t perf_sampler_patience(const struct perf_sampler *sampler)
     return MIN(MAX(age, LEAST_PATIENCE), MOST_PATIENCE);
 }
 
+static void meet_kernel(struct perf_sampler *sampler)
+{
+    if (!sampler->knows_kernel)
+        tracker_scan_kernel(sampler->session->tracker, sampler->session->recording->info.start_time);
+    sampler->knows_kernel = true;
+}
+
 struct error *perf_sampler_start(struct perf_sampler *sampler)
 {
     struct session *session = sampler->session;
@@ -144,7 +152,7 @@ struct error *perf_sampler_start(struct perf_sampler *sampler)
     if (session->request->target != TARGET_COMMAND)
         event_set_enable(&sampler->events, true);
     if (sampler->facts.sees_kernel)
-        tracker_scan_kernel(session->tracker, session->recording->info.start_time);
+        meet_kernel(sampler);
     return perf_tasks_begin(&sampler->tasks, sampler->events.cgroup_folder);
 }
 
@@ -201,6 +209,9 @@ static void take_sample(struct perf_sampler *sampler, const struct perf_sample *
     struct tracked_thread *thread = perf_tasks_thread(&sampler->tasks, &source->origin);
     if (!sampler->listener.sample || !is_wanted(sampler, thread))
         return;
+    /* A hardware counter that counts only user mode can still interrupt just inside the kernel. */
+    if (source->in_kernel)
+        meet_kernel(sampler);
     tracker_set_time(sampler->session->tracker, source->origin.time);
     struct walked_stack walked = walk(sampler, thread->process, source);
     if (source->arch)
@@ -271,7 +282,8 @@ static void take_sample_record(struct perf_sampler *sampler, const struct perf_e
         take_sample(sampler, &sample);
 }
 
-static void take_task_record(struct perf_sampler *sampler, const struct perf_event_header *record, const struct perf_origin *origin)
+static void take_task_record(struct perf_sampler *sampler, const struct perf_event_header *record,
+                             const struct perf_origin *origin)
 {
     bool is_exec = record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC;
     if (is_exec || record->type == PERF_RECORD_FORK)

@@ -24,7 +24,8 @@ static void touch_pages(uint32_t tid, uint64_t first, int64_t step)
     process_vm_readv((pid_t)tid, &(struct iovec){bytes, sizeof(bytes)}, 1, pages, PAGES, 0);
 }
 
-void stack_holes_fill(struct stack_holes *holes, const struct perf_sample *sample, enum stack_end end)
+void stack_holes_fill(struct stack_holes *holes, const struct perf_sample *sample,
+                      enum stack_end end)
 {
     uint32_t tid = sample->origin.tid;
     uint64_t stack_pointer = sample->registers.values[sample->arch->stack_pointer];
