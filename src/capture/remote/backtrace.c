@@ -1,14 +1,14 @@
 #include "capture/remote/backtrace.h"
 
-#include "binary/symbols.h"
 #include "capture/remote/cortex_m.h"
+#include "capture/remote/epilogue.h"
 #include "capture/remote/image_check.h"
 #include <string.h>
 
 /* The target stays halted for as long as a walk reads. */
 enum {
     LINES_READ_LIMIT = 2048,
-    HANDLER_SIZE_LIMIT = 1 << 16
+    NESTING_LIMIT = 256
 };
 
 void backtrace_init(struct backtrace *backtrace, struct remote_target *target)
@@ -57,22 +57,30 @@ static bool read_stack(void *context, uint64_t address, void *bytes, size_t size
     return true;
 }
 
-static bool cross_exception(void *context, struct registers *registers)
+/* The unwinder stops at an EXC_RETURN, which is no code. The walk goes on from the state there. */
+static bool note_exception(void *context, struct registers *registers)
 {
     struct backtrace *backtrace = context;
+    backtrace->last_state = *registers;
+    return false;
+}
+
+/* Puts in the state that a Cortex-M's exception interrupted, or says why the stack ends here. */
+static bool cross_exception(struct backtrace *backtrace, struct registers *registers)
+{
     struct register_file *file = &backtrace->registers;
-    if (!cortex_m_is_exception_return(registers->pc) || backtrace->error)
-        return false;
     uint64_t stack = registers->values[backtrace->target->images.arch->stack_pointer];
+    backtrace->end = STACK_OTHER_STACK;
     if (cortex_m_returns_to_process_stack(registers->pc)) {
-        backtrace->error = stub_read_register(&backtrace->target->stub, backtrace->thread,
-                                              ROLE_PROCESS_STACK, file);
-        backtrace->needs_process_stack = !register_file_has(file, ROLE_PROCESS_STACK);
-        if (backtrace->needs_process_stack)
+        if (!backtrace->error)
+            backtrace->error = stub_read_register(&backtrace->target->stub, backtrace->thread,
+                                                  ROLE_PROCESS_STACK, file);
+        if (!register_file_has(file, ROLE_PROCESS_STACK))
             return false;
         stack = file->values[ROLE_PROCESS_STACK];
     }
-    return cortex_m_pop_frame(registers, stack, read_stack, backtrace);
+    return cortex_m_pop_frame(registers, stack, read_stack, backtrace) &&
+           images_at(&backtrace->target->images, registers->pc);
 }
 
 static bool find_code(void *context, uint64_t address, struct unwind_code *code)
@@ -86,24 +94,6 @@ static bool find_code(void *context, uint64_t address, struct unwind_code *code)
     return true;
 }
 
-/* Whether a function leaves only by returning from an exception. */
-static bool only_handles_exceptions(const struct images *images, uint64_t start, uint64_t size)
-{
-    size_t available = 0;
-    const uint8_t *bytes = images_code_at(images, start, &available);
-    const struct arch *arch = arch_of_isa(images_isa_at(images, start)) ?: images->arch;
-    struct instruction instruction;
-    bool handles = false;
-    size = MIN(MIN(size, available), HANDLER_SIZE_LIMIT);
-    for (size_t i = 0; i < size && arch->decode(bytes + i, size - i, start + i, &instruction);
-         i += instruction.length) {
-        if (instruction.kind == INSTRUCTION_RETURN)
-            return false;
-        handles |= instruction.kind == INSTRUCTION_EXCEPTION_RETURN;
-    }
-    return handles;
-}
-
 /* Whether a walk ends rightly at a frame, and how. Start-up code seldom says that it has no caller,
  * and a handler's unwind information describes it as an ordinary function, which would pass off a
  * stale return address as its caller. */
@@ -111,20 +101,44 @@ static bool is_last_frame(struct backtrace *backtrace, const struct unwind_frame
                           enum stack_end *end)
 {
     const struct images *images = &backtrace->target->images;
-    uint64_t address = frame->pc - frame->is_return;
-    const struct target_image *image = images_at(images, address);
+    uint64_t start = 0;
     const struct symbol *function =
-        image ? binary_function_at(image->binary, address - image->bias) : NULL;
+        images_function_at(images, frame->pc - frame->is_return, &start);
     if (!function)
         return false;
-    uint64_t start = function->address + image->bias;
-    *end = start == images_entry(image) ? STACK_COMPLETE : STACK_OTHER_STACK;
+    *end = STACK_OTHER_STACK;
+    vector_for_each(image, &images->list)
+        if (start == images_entry(image))
+            *end = STACK_COMPLETE;
     if (*end == STACK_COMPLETE || images->is_cortex_m)
         return *end == STACK_COMPLETE;
     if (!map_find(&backtrace->handlers, start))
         map_add(&backtrace->handlers, start)->value =
             only_handles_exceptions(images, start, function->size);
     return map_value(&backtrace->handlers, start);
+}
+
+/* Appends the frames from an instruction that was interrupted up to the end of the stack or to an
+ * exception frame, and leaves the last state that it came to in `input`. */
+static void unwind_part(struct backtrace *backtrace, struct unwind_input *input)
+{
+    struct images *images = &backtrace->target->images;
+    uint64_t pc = input->registers.pc;
+    input->pc_is_return = epilogue_finish(images, &input->registers, read_stack, backtrace);
+    if (input->pc_is_return) {
+        struct trace_place place = images_locate(images, pc);
+        vector_push(&backtrace->frames, (struct unwind_frame){pc, place.bias, place.module});
+        if (images->is_cortex_m && cortex_m_is_exception_return(input->registers.pc))
+            return;
+    }
+    AUTO(vector_deinit) unwind_frame_vector frames = {0};
+    backtrace->last_state = (struct registers){0};
+    backtrace->end = unwinder_walk(backtrace->unwinder, input,
+                                   &(struct code_finder){find_code, images}, &frames);
+    input->registers = backtrace->last_state;
+    bool returns_nowhere = input->pc_is_return && !frames.items->tag;
+    for (size_t i = returns_nowhere; i < frames.count; i++)
+        vector_push(&backtrace->frames, frames.items[i]);
 }
 
 static void unwind(struct backtrace *backtrace)
@@ -136,15 +150,16 @@ static void unwind(struct backtrace *backtrace)
         .arch = arch,
         .registers = register_file_general(&backtrace->registers, &target->stub.layout, arch),
         .read = read_stack,
-        .cross_exception = target->images.is_cortex_m ? cross_exception : NULL,
+        .cross_exception = target->images.is_cortex_m ? note_exception : NULL,
         .context = backtrace,
     };
-    backtrace->needs_process_stack = false;
-    backtrace->end =
-        unwinder_walk(backtrace->unwinder, &input,
-                      &(struct code_finder){find_code, &target->images}, &backtrace->frames);
-    if (backtrace->needs_process_stack)
-        backtrace->end = STACK_OTHER_STACK;
+    backtrace->frames.count = 0;
+    for (int nesting = 0; nesting < NESTING_LIMIT; nesting++) {
+        unwind_part(backtrace, &input);
+        if (!target->images.is_cortex_m || !cortex_m_is_exception_return(input.registers.pc) ||
+            !cross_exception(backtrace, &input.registers))
+            break;
+    }
     enum stack_end end = STACK_COMPLETE;
     for (size_t i = 0; i < backtrace->frames.count && !target->stub.features.is_process; i++)
         if (is_last_frame(backtrace, &backtrace->frames.items[i], &end)) {

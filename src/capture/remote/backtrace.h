@@ -28,7 +28,7 @@ struct backtrace {
     uint64_t thread;
     struct stack_line lines[STACK_LINE_COUNT];
     size_t lines_read;
-    bool needs_process_stack;
+    struct registers last_state; /* that the unwinder came to */
     struct error *error;
 };
 

@@ -4,10 +4,24 @@
 #include "base/cursor.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "binary/symbols.h"
 #include "capture/remote/image_check.h"
 #include "capture/remote/protocol/packet.h"
 #include <elf.h>
 #include <string.h>
+
+enum {
+    LINK_BIAS,
+    LINK_NAME,
+    LINK_DYNAMIC,
+    LINK_NEXT,
+    LINK_MAP_WORDS
+};
+
+enum {
+    LIBRARY_LIMIT = 1024,
+    LIBRARY_PATH_LIMIT = 512
+};
 
 /* `address` is the bias, or with `is_segment` that of the lowest segment. */
 static struct error *place_file(struct remote_target *target, const char *path, uint64_t address,
@@ -34,6 +48,39 @@ static struct error *place_file(struct remote_target *target, const char *path, 
     return images_place(images, index, bias, clock_now());
 }
 
+/* Words that are not there read as 0. */
+static struct error *read_words(struct remote_target *target, uint64_t address, uint64_t *words,
+                                size_t count)
+{
+    uint8_t bytes[LINK_MAP_WORDS * sizeof(uint64_t)];
+    size_t word_size = target->images.arch->word_size;
+    size_t read = 0;
+    TRY(stub_read_memory(&target->stub, address, bytes, count * word_size, &read));
+    struct cursor cursor = cursor_over(bytes, read);
+    for (size_t i = 0; i < count; i++)
+        words[i] = cursor_number(&cursor, word_size);
+    return NULL;
+}
+
+/* For a stub that lists no libraries: the list that the dynamic loader keeps for debuggers. */
+static struct error *follow_link_map(struct remote_target *target)
+{
+    struct symbol symbol;
+    uint64_t debug[2] = {0}; /* a version, and the list */
+    vector_for_each(image, &target->images.list)
+        if (!debug[1] && image->placed && binary_find_symbol(image->binary, "_r_debug", &symbol))
+            TRY(read_words(target, symbol.address + image->bias, debug, COUNT_OF(debug)));
+    uint64_t link[LINK_MAP_WORDS] = {[LINK_NEXT] = debug[1]};
+    for (int i = 0; link[LINK_NEXT] && i < LIBRARY_LIMIT; i++) {
+        char path[LIBRARY_PATH_LIMIT + 1] = "";
+        TRY(read_words(target, link[LINK_NEXT], link, COUNT_OF(link)));
+        TRY(stub_read_memory(&target->stub, link[LINK_NAME], path, LIBRARY_PATH_LIMIT,
+                             &(size_t){0}));
+        TRY(place_file(target, path, link[LINK_BIAS], false));
+    }
+    return NULL;
+}
+
 struct error *loader_place_libraries(struct remote_target *target)
 {
     const struct stub_features *features = &target->stub.features;
@@ -41,6 +88,8 @@ struct error *loader_place_libraries(struct remote_target *target)
     if (features->svr4_libraries || features->libraries)
         TRY(stub_read_document(
             &target->stub, features->svr4_libraries ? "libraries-svr4" : "libraries", "", &list));
+    else if (features->is_process)
+        return follow_link_map(target);
     const char *path = "";
     vector_for_each(element, &list) {
         if (!strcmp(element->name, "library"))

@@ -1,6 +1,7 @@
 #include "recording/target/arm_image.h"
 
 #include "base/cursor.h"
+#include "binary/sorted.h"
 #include "binary/symbols.h"
 #include <gelf.h>
 #include <string.h>
@@ -40,12 +41,6 @@ bool arm_image_is_cortex_m(struct binary *binary)
     return false;
 }
 
-static int compare_marks(const void *first, const void *second)
-{
-    return COMPARE(((const struct instruction_set_mark *)first)->address,
-                   ((const struct instruction_set_mark *)second)->address);
-}
-
 void arm_image_read_marks(struct target_image *image)
 {
     Elf *elf = binary_elf(image->binary);
@@ -64,22 +59,15 @@ void arm_image_read_marks(struct target_image *image)
                                                           name[1] == 'a' ? ISA_ARM : ISA_THUMB});
         }
     }
-    vector_sort(&image->marks, compare_marks);
+    SORT_BY_ADDRESS(&image->marks, address);
 }
 
-enum isa arm_image_isa_at(const struct target_image *image, uint64_t address)
+enum isa arm_image_isa_at(const struct target_image *image, uint64_t linked)
 {
-    size_t low = 0;
-    for (size_t high = image->marks.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (image->marks.items[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (low)
-        return image->marks.items[low - 1].isa;
-    const struct symbol *function = binary_function_at(image->binary, address);
+    size_t below = COUNT_AT_OR_BELOW(&image->marks, address, linked);
+    if (below)
+        return image->marks.items[below - 1].isa;
+    const struct symbol *function = binary_function_at(image->binary, linked);
     if (!function)
         return ISA_UNKNOWN;
     return function->thumb ? ISA_THUMB : ISA_ARM;

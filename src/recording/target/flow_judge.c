@@ -7,6 +7,10 @@ enum {
     SUSPECT_WINDOW = 1 << 11
 };
 
+enum {
+    JUMP_TABLE_REACH = 4096
+};
+
 struct question {
     struct flow_thread *thread;
     struct flow *flow;
@@ -145,6 +149,7 @@ static struct passage handler_from(const struct question *question, uint32_t com
                                    uint64_t resume)
 {
     map_at(&question->flow->blocks.facts, question->next->start)->value |= FACT_HANDLER;
+    question->flow->blocks.links.items[question->ahead[0]].reached_by = 0;
     return (struct passage){PASSAGE_HANDLER, completed, true, resume};
 }
 
@@ -257,8 +262,27 @@ static bool is_suspect(const struct question *question)
         return false;
     if (kind == INSTRUCTION_RETURN)
         return !has_fact(question, question->next->start, FACT_AFTER_CALL);
-    return flow->options.stepped && !flow->options.is_process &&
-           kind != INSTRUCTION_EXCEPTION_RETURN;
+    return !flow->options.is_process && kind != INSTRUCTION_EXCEPTION_RETURN;
+}
+
+/* Code can also end in a return from an exception that never was, as to give up a privilege. It
+ * was a handler if what it returned to carries on from the held block. */
+static enum search_result find_proof(const struct question *question, uint64_t landing)
+{
+    const struct flow_block *held = question->held;
+    if (landing == held->last || held->instruction.kind == INSTRUCTION_RETURN)
+        return SEARCH_FOUND;
+    if (question->flow->options.stepped)
+        return SEARCH_FAILED;
+    if (held->instruction.kind == INSTRUCTION_JUMP)
+        return MAX(landing, held->last) - MIN(landing, held->last) < JUMP_TABLE_REACH
+                   ? SEARCH_FOUND
+                   : SEARCH_FAILED;
+    struct search search = search_begin(question, HANDLER_WINDOW);
+    while (search_step(&search))
+        if (search.to->start == held->end && search.from->instruction.kind == INSTRUCTION_RETURN)
+            return search_end(&search, SEARCH_FOUND);
+    return search_end(&search, SEARCH_NEEDS_MORE);
 }
 
 static struct passage judge_open_branch(const struct question *question)
@@ -271,10 +295,11 @@ static struct passage judge_open_branch(const struct question *question)
     uint64_t landing = 0;
     enum search_result result =
         find_matching_return(question, is_handler ? HANDLER_WINDOW : SUSPECT_WINDOW, &landing);
+    if (result == SEARCH_FOUND && !is_handler)
+        result = find_proof(question, landing);
     if (result == SEARCH_NEEDS_MORE)
         return (struct passage){0};
-    bool is_proof = landing == held->last || held->instruction.kind == INSTRUCTION_RETURN;
-    if (result == SEARCH_FOUND && is_own_landing(question, landing) && (is_handler || is_proof))
+    if (result == SEARCH_FOUND && is_own_landing(question, landing))
         return handler_back_to(question, landing);
     if (!is_handler)
         return ordinary(held->code.count);
@@ -297,7 +322,8 @@ static void remember(const struct question *question)
         (question->flow->options.images->is_cortex_m && !leads_to(question->held, address) &&
          map_value(&question->flow->interrupted, address)))
         return;
-    held->successors[is_taken] = next;
+    if (!held->leaves_by)
+        held->successors[is_taken] = next;
     links[next].reached_by |= held->leaves_by;
 }
 

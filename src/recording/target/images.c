@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "binary/symbols.h"
+
 #include "recording/target/arm_image.h"
 #include <elf.h>
 #include <inttypes.h>
@@ -158,6 +158,17 @@ const uint8_t *images_code_at(const struct images *images, uint64_t address, siz
     const struct target_image *image = images_at(images, address);
     *available = 0;
     return image ? binary_bytes_at(image->binary, address - image->bias, available) : NULL;
+}
+
+const struct symbol *images_function_at(const struct images *images, uint64_t address,
+                                        uint64_t *start)
+{
+    const struct target_image *image = images_at(images, address);
+    const struct symbol *function =
+        image ? binary_function_at(image->binary, address - image->bias) : NULL;
+    if (function)
+        *start = function->address + image->bias;
+    return function;
 }
 
 enum isa images_isa_at(const struct images *images, uint64_t address)

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "binary/binary.h"
+#include "binary/symbols.h"
 #include "recording/tracker.h"
 
 struct instruction_set_mark {
@@ -63,6 +63,9 @@ struct target_image *images_at(const struct images *images, uint64_t address);
 struct trace_place images_locate(const struct images *images, uint64_t address);
 /* The file's bytes at an address at run time, and how many follow. NULL if it has none. */
 const uint8_t *images_code_at(const struct images *images, uint64_t address, size_t *available);
+/* NULL if no symbol covers the address. Otherwise `start` is set to where it begins at run time. */
+const struct symbol *images_function_at(const struct images *images, uint64_t address,
+                                        uint64_t *start);
 /* ISA_UNKNOWN outside the images, and where an ARM image does not say. */
 enum isa images_isa_at(const struct images *images, uint64_t address);
 

@@ -73,6 +73,14 @@ struct error *stub_set_step_mask(struct stub *stub, unsigned mask)
     return wire_ask(&stub->wire, "Qqemu.sstep=%x", STEP_ENABLE | mask);
 }
 
+struct error *stub_hold_new_threads(struct stub *stub, bool wanted)
+{
+    if (!stub->features.thread_events || stub->holds_new_threads == wanted)
+        return NULL;
+    stub->holds_new_threads = wanted;
+    return wire_ask(&stub->wire, "QThreadEvents:%d", wanted);
+}
+
 static void append_action(struct buffer *payload, const struct resumption *resumption)
 {
     if (resumption->signal)
@@ -182,6 +190,8 @@ bool stub_parse_stop(struct stub *stub)
     uint64_t status = 0;
     if ((reply[0] == 'W' || reply[0] == 'X') && hex_parse_number(&rest, &status)) {
         stub->stop = (struct stop){.kind = STOP_EXITED};
+    } else if (!strcmp(reply, "N")) { /* none of the threads that were resumed is left */
+        stub->stop = (struct stop){.kind = STOP_THREAD_ENDED};
     } else if (reply[0] == 'w' && hex_parse_number(&rest, &status) && *rest++ == ';') {
         stub->stop = (struct stop){.kind = STOP_THREAD_ENDED};
         stub->register_thread = 0;

@@ -31,7 +31,7 @@ static const char *find_item(const char *list, const char *prefix)
 static struct error *ask_what_it_supports(struct wire *wire)
 {
     TRY(wire_ask(wire, "qSupported:swbreak+;hwbreak+;exec-events+;vContSupported+;"
-                       "QThreadEvents+;xmlRegisters=i386"));
+                       "QThreadEvents+;no-resumed+;xmlRegisters=i386"));
     /* A target that was running reports, unasked, that the connection stopped it. */
     for (int i = 0; i < STALE_REPLY_LIMIT; i++) {
         const char *reply = wire_reply(wire);

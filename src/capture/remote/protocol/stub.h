@@ -54,6 +54,7 @@ struct stub {
     struct stop stop; /* the last */
     bool running;
     bool halt_is_owed; /* one was asked for, and the target stopped for another reason first */
+    bool holds_new_threads;
     unsigned step_mask, initial_step_mask;   /* both 0 unless the stub can mask steps */
     uint64_t register_thread, resume_thread; /* as last selected; 0 if not known */
     VECTOR(struct breakpoint) breakpoints;
@@ -110,6 +111,10 @@ enum step_mask {
 };
 
 MUST_CHECK struct error *stub_set_step_mask(struct stub *stub, unsigned mask);
+
+/* Whether a new thread is to stop the target before it runs. gdbserver 13 crashes if a thread exits
+ * while this is on, and if a new thread is resumed while it is off. */
+MUST_CHECK struct error *stub_hold_new_threads(struct stub *stub, bool wanted);
 
 struct resumption {
     uint64_t thread;

@@ -145,14 +145,19 @@ void emulator_end(struct emulator *emulator)
         munmap(TAKE(emulator->log), sizeof(struct shared_log));
 }
 
-const struct arch *emulator_arch(const struct emulator *emulator)
+const char *emulator_cpu_name(enum isa isa)
 {
     static const char *const names[ISA_COUNT] = {
         [ISA_X86_64] = "x86_64", [ISA_I386] = "i386",       [ISA_AARCH64] = "aarch64",
         [ISA_ARM] = "arm",       [ISA_RISCV32] = "riscv32", [ISA_RISCV64] = "riscv64",
     };
+    return names[isa];
+}
+
+const struct arch *emulator_arch(const struct emulator *emulator)
+{
     for (unsigned isa = 0; isa < ISA_COUNT; isa++)
-        if (names[isa] && !strcmp(names[isa], emulator->target_name))
+        if (emulator_cpu_name(isa) && !strcmp(emulator_cpu_name(isa), emulator->target_name))
             return arch_of_isa(isa);
     return NULL;
 }

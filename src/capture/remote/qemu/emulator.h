@@ -20,6 +20,8 @@ MUST_CHECK struct error *emulator_start(struct emulator *emulator, struct sessio
 /* Ends QEMU if it is running, which then counts as a success of the command. */
 void emulator_end(struct emulator *emulator);
 
+/* As QEMU's programs are named, or NULL for a mode of another CPU. */
+const char *emulator_cpu_name(enum isa isa);
 /* NULL if footfall does not know QEMU's CPU. */
 const struct arch *emulator_arch(const struct emulator *emulator);
 bool emulator_runs(const struct emulator *emulator, const struct arch *code);

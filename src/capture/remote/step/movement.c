@@ -3,7 +3,6 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "binary/symbols.h"
 #include "capture/remote/cortex_m.h"
 #include <inttypes.h>
 
@@ -38,6 +37,7 @@ static struct error *arrive(struct stepper *stepper, struct stepped_thread *thre
     if (thread->at.decoded.kind == INSTRUCTION_SYSTEM_CALL &&
         stepper->target->stub.features.is_process)
         stepper->code.libraries_may_be_new = stepper->threads_may_be_new = true;
+    stepper->has_moved = true;
     thread->at = *instruction;
     thread->idle_steps = 0;
     if (thread->flow && !stepper->reached_stop)
@@ -64,8 +64,9 @@ static void seed(struct stepper *stepper, struct stepped_thread *thread)
     }
     /* A machine that stands in its boot ROM has nothing to return to. */
     bool is_booting = !target->stub.features.is_process && !thread->at.is_in_image;
-    flow_seed(thread->flow, callers.items, callers.count,
-              stepper->backtrace.end == STACK_COMPLETE || is_booting);
+    bool is_new = target->stub.features.is_process && stepper->has_moved;
+    flow_seed(thread->flow, callers.items, is_new ? 0 : callers.count,
+              stepper->backtrace.end == STACK_COMPLETE || is_booting || is_new);
 }
 
 struct error *stepper_adopt(struct stepper *stepper, uint64_t id)
@@ -76,7 +77,7 @@ struct error *stepper_adopt(struct stepper *stepper, uint64_t id)
     thread->id = id;
     TRY(remote_target_thread(stepper->target, id, &tracked));
     TRY(backtrace_walk(&stepper->backtrace, id));
-    TRY(code_reader_fetch_at(&stepper->code, id, &stepper->backtrace.registers, &thread->at));
+    TRY(fetcher_fetch_at(&stepper->code, id, &stepper->backtrace.registers, &thread->at));
     if (tracked) {
         thread->flow = flow_open_thread(stepper->flow, tracked->id, clock_now());
         seed(stepper, thread);
@@ -95,12 +96,19 @@ struct error *stepper_prepare(struct stepper *stepper, struct stepped_thread *th
 {
     /* A return that follows a call may return to itself, and so seem not to have moved. */
     bool may_return_here = thread->at.decoded.kind == INSTRUCTION_RETURN &&
-                           code_reader_follows_call(&stepper->code, &thread->at);
+                           fetcher_follows_call(&stepper->code, &thread->at);
     thread->knows_stack_pointer = thread->signal || may_return_here;
-    if (!thread->knows_stack_pointer)
-        return NULL;
     struct stub *stub = &stepper->target->stub;
     struct register_file registers = registers_at_hand(stub, thread->id);
+    thread->thread_call = CALL_OTHER;
+    if (stub->features.is_process && thread->at.decoded.kind == INSTRUCTION_SYSTEM_CALL) {
+        const struct arch *arch = stepper->target->images.arch;
+        TRY(stub_read_registers(stub, thread->id, &registers));
+        struct registers general = register_file_general(&registers, &stub->layout, arch);
+        thread->thread_call = thread_call_of(arch, &general);
+    }
+    if (!thread->knows_stack_pointer)
+        return NULL;
     TRY(stub_read_register(stub, thread->id, stub->layout.arch->stack_pointer, &registers));
     thread->stack_pointer = registers.values[stub->layout.arch->stack_pointer];
     return NULL;
@@ -142,11 +150,11 @@ static struct error *recover_skipped(struct stepper *stepper, struct stepped_thr
                                      bool *recovered)
 {
     struct remote_instruction skipped;
-    TRY(code_reader_fetch(&stepper->code, address, next->isa, &skipped));
+    TRY(fetcher_fetch(&stepper->code, address, next->isa, &skipped));
     *recovered = skipped.decoded.length && (remote_instruction_leads_to(&skipped, next->address) ||
                                             (skipped.decoded.kind == INSTRUCTION_RETURN &&
                                              thread->at.decoded.kind != INSTRUCTION_PLAIN &&
-                                             code_reader_follows_call(&stepper->code, next)));
+                                             fetcher_follows_call(&stepper->code, next)));
     return *recovered ? arrive(stepper, thread, &skipped) : NULL;
 }
 
@@ -158,13 +166,11 @@ static struct error *observe_signal_handler(struct stepper *stepper, struct step
     if (thread->interrupted.count == SIGNAL_DEPTH_LIMIT) /* handlers need not return */
         thread->interrupted.count = 0;
     vector_push(&thread->interrupted, thread->at.address);
-    const struct target_image *image = images_at(&stepper->target->images, next->address);
-    const struct symbol *handler =
-        image ? binary_function_at(image->binary, next->address - image->bias) : NULL;
-    bool recovered = false;
-    if (handler && handler->address + image->bias != next->address)
-        return recover_skipped(stepper, thread, handler->address + image->bias, next, &recovered);
-    return NULL;
+    uint64_t start = 0;
+    if (!images_function_at(&stepper->target->images, next->address, &start) ||
+        start == next->address)
+        return NULL;
+    return recover_skipped(stepper, thread, start, next, &(bool){false});
 }
 
 /* The thread is not where its instruction leads. Mostly a handler has begun, which the flow sees.
@@ -174,7 +180,7 @@ static struct error *observe_surprise(struct stepper *stepper, struct stepped_th
 {
     const struct remote_instruction at = thread->at;
     bool recovered = false;
-    code_reader_doubt(&stepper->code, at.address);
+    fetcher_doubt(&stepper->code, at.address);
     if (at.decoded.length && !trace_kind_branches(at.decoded.kind))
         TRY(recover_skipped(stepper, thread, remote_instruction_end(&at), next, &recovered));
     if (recovered || at.decoded.kind != INSTRUCTION_SYSTEM_CALL || !thread->interrupted.count)
@@ -193,9 +199,9 @@ static struct error *observe_step(struct stepper *stepper, struct stepped_thread
     const struct instruction decoded = thread->at.decoded;
     bool goes_anywhere = trace_kind_branches(decoded.kind) && !instruction_has_target(&decoded);
     if (goes_anywhere)
-        code_reader_doubt(&stepper->code, 0);
+        fetcher_doubt(&stepper->code, 0);
     struct remote_instruction next;
-    TRY(code_reader_fetch_at(&stepper->code, thread->id, registers, &next));
+    TRY(fetcher_fetch_at(&stepper->code, thread->id, registers, &next));
 
     bool is_expected = remote_instruction_leads_to(&thread->at, next.address);
     if (next.address == thread->at.address)

@@ -42,7 +42,7 @@ bool has_address(const u64_vector *addresses, uint64_t address)
 }
 
 /* Adds the steps that can follow one, or none. */
-static struct error *extend(struct run_plan *plan, struct code_reader *reader, uint32_t index)
+static struct error *extend(struct run_plan *plan, struct fetcher *fetcher, uint32_t index)
 {
     const struct remote_instruction *from = &plan->steps[index].instruction;
     uint64_t successors[2];
@@ -55,7 +55,7 @@ static struct error *extend(struct run_plan *plan, struct code_reader *reader, u
         if (find_step(plan, successors[i]) < plan->step_count)
             return NULL;
         step->before = index;
-        TRY(code_reader_fetch(reader, successors[i], from->isa, &step->instruction));
+        TRY(fetcher_fetch(fetcher, successors[i], from->isa, &step->instruction));
         if (!step->instruction.is_in_image || !step->instruction.decoded.length)
             return NULL;
     }
@@ -76,7 +76,7 @@ static bool has_leaf_inside_step(const struct run_plan *plan)
     return false;
 }
 
-struct error *run_plan_make(struct run_plan *plan, struct code_reader *reader,
+struct error *run_plan_make(struct run_plan *plan, struct fetcher *fetcher,
                             const struct remote_instruction *first, const u64_vector *stops)
 {
     plan->steps[0] = (struct plan_step){*first};
@@ -86,7 +86,7 @@ struct error *run_plan_make(struct run_plan *plan, struct code_reader *reader,
         const struct remote_instruction *at = &plan->steps[index].instruction;
         size_t before = plan->step_count;
         if (!index || !has_address(stops, at->address))
-            TRY(extend(plan, reader, index));
+            TRY(extend(plan, fetcher, index));
         if (plan->step_count == before)
             plan->leaves[plan->leaf_count++] =
                 (struct breakpoint){at->address, breakpoint_size(at->isa, at->decoded.length)};

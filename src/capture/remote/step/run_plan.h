@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "capture/remote/step/code_reader.h"
+#include "capture/remote/step/fetcher.h"
 
 enum {
     PLAN_STEP_LIMIT = 128,
@@ -26,7 +26,7 @@ struct run_plan {
 };
 
 /* No path goes past an address of `stops`. */
-MUST_CHECK struct error *run_plan_make(struct run_plan *plan, struct code_reader *reader,
+MUST_CHECK struct error *run_plan_make(struct run_plan *plan, struct fetcher *fetcher,
                                        const struct remote_instruction *first,
                                        const u64_vector *stops);
 

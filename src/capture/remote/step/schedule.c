@@ -105,10 +105,12 @@ static struct error *take_stop(struct stepper *stepper, struct stepped_thread *c
     const struct stub *stub = &stepper->target->stub;
     const struct stop *stop = &stub->stop;
     bool is_end = stop->kind == STOP_EXITED || stop->kind == STOP_EXEC;
+    if (!is_end && !stub->running && stub->features.is_process && count > 1)
+        TRY(update_threads(stepper));
     for (size_t i = 0; i < count && !stub->running; i++) {
         struct stepped_thread *thread = moved[i];
         bool is_its_stop = stop->thread == thread->id || !stop->thread || !thread->id;
-        if (is_end || (stop->kind == STOP_THREAD_ENDED && is_its_stop)) {
+        if (thread->gone || is_end || (stop->kind == STOP_THREAD_ENDED && is_its_stop)) {
             end_thread(thread, count == 1 || !is_end);
             continue;
         }
@@ -143,6 +145,7 @@ static struct error *try_plan(struct stepper *stepper, struct stepped_thread *th
     *is_running = false;
     if (!stepper->runs_plans || thread->signal || thread->asleep)
         return NULL;
+    TRY(stub_hold_new_threads(&stepper->target->stub, true));
     TRY(run_plan_make(plan, &stepper->code, &thread->at, &stepper->stops));
     bool is_one_step = plan->step_count <= plan->leaf_count + 1 && !thread->at.decoded.repeats;
     if (is_one_step || plan->step_count == 1)
@@ -157,14 +160,25 @@ static struct error *start_steps(struct stepper *stepper, struct stepped_thread 
                                  size_t count)
 {
     AUTO(vector_deinit) VECTOR(struct resumption) steps = {0};
+    bool ends_thread = false;
     for (size_t i = 0; i < count; i++) {
         TRY(stepper_prepare(stepper, threads[i]));
+        ends_thread |= threads[i]->thread_call == CALL_ENDS_THREAD;
         vector_push(&steps, (struct resumption){threads[i]->id, true, threads[i]->signal});
     }
     bool may_wait =
         count > 1 || threads[0]->asleep || threads[0]->at.decoded.kind == INSTRUCTION_TRAP;
     TRY(timer_brake_apply(&stepper->brake, stepper->target, may_wait));
-    return stub_step(&stepper->target->stub, steps.items, count);
+    struct stub *stub = &stepper->target->stub;
+    TRY(stub_hold_new_threads(stub, !ends_thread));
+    if (threads[0]->thread_call == CALL_STARTS_PROCESS && stub->features.is_qemu &&
+        !threads[0]->signal) {
+        /* QEMU's child would go on stepping, and die of it. It does drop its breakpoints. */
+        const struct remote_instruction *at = &threads[0]->at;
+        struct breakpoint after = {remote_instruction_end(at), breakpoint_size(at->isa, 0)};
+        TRY(stub_run_to(stub, threads[0]->id, &after, 1, &(bool){false}));
+    }
+    return stub->running ? NULL : stub_step(stub, steps.items, count);
 }
 
 static struct error *take_turn(struct stepper *stepper, struct stepped_thread *thread)
@@ -230,13 +244,10 @@ static void hand_back_signal(struct stepper *stepper)
 struct error *stepper_run(struct stepper *stepper)
 {
     struct stub *stub = &stepper->target->stub;
-    stepper->code =
-        (struct code_reader){stepper->target, stepper->flow, .libraries_may_be_new = true};
+    stepper->code = (struct fetcher){stepper->target, stepper->flow, .libraries_may_be_new = true};
     stepper->runs_plans = stub->features.is_process;
     backtrace_init(&stepper->backtrace, stepper->target);
 
-    if (stub->features.thread_events)
-        TRY(wire_ask(&stub->wire, "QThreadEvents:1"));
     TRY(update_threads(stepper));
     while (!is_over(stepper)) {
         for (size_t i = 0; i < stepper->threads.count; i++)
@@ -256,6 +267,6 @@ void stepper_deinit(struct stepper *stepper)
     drop_ended_threads(stepper);
     vector_deinit(&stepper->threads);
     vector_deinit(&stepper->stops);
-    code_reader_deinit(&stepper->code);
+    fetcher_deinit(&stepper->code);
     backtrace_deinit(&stepper->backtrace);
 }

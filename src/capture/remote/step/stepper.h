@@ -3,6 +3,7 @@
 
 #include "capture/remote/backtrace.h"
 #include "capture/remote/step/run_plan.h"
+#include "capture/remote/step/thread_calls.h"
 #include "capture/remote/step/timer_brake.h"
 
 struct stepped_thread {
@@ -15,6 +16,7 @@ struct stepped_thread {
     unsigned idle_steps; /* in a row that did not move it */
 
     /* Before this step, where that is needed to tell what the step did. */
+    enum thread_call thread_call;
     bool knows_stack_pointer;
     uint64_t stack_pointer;
     u64_vector interrupted; /* where its signal handlers are to return to */
@@ -23,12 +25,13 @@ struct stepped_thread {
 struct stepper {
     struct remote_target *target;
     struct flow *flow;
-    struct code_reader code;
+    struct fetcher code;
     struct backtrace backtrace;
     VECTOR(struct stepped_thread *) threads;
     struct run_plan plan;
     struct timer_brake brake;
     bool runs_plans;
+    bool has_moved; /* so a thread that is found from now on has just been born */
     bool threads_may_be_new;
 
     const char *stop_symbol;

@@ -1,4 +1,4 @@
-#include "capture/remote/step/code_reader.h"
+#include "capture/remote/step/fetcher.h"
 
 #include "capture/remote/image_check.h"
 #include "capture/remote/loader.h"
@@ -11,53 +11,52 @@ enum {
     LONGEST_CALL = 7,
 };
 
-void code_reader_deinit(struct code_reader *reader)
+void fetcher_deinit(struct fetcher *fetcher)
 {
-    vector_deinit(&reader->known);
-    map_deinit(&reader->index);
+    vector_deinit(&fetcher->known);
+    map_deinit(&fetcher->index);
 }
 
-void code_reader_doubt(struct code_reader *reader, uint64_t address)
+void fetcher_doubt(struct fetcher *fetcher, uint64_t address)
 {
-    reader->window_size = 0;
-    uint64_t row = map_value(&reader->index, address);
+    fetcher->window_size = 0;
+    uint64_t row = map_value(&fetcher->index, address);
     if (row)
-        reader->known.items[row - 1].block = 0;
+        fetcher->known.items[row - 1].block = 0;
 }
 
-static const struct remote_instruction *find_known(const struct code_reader *reader,
-                                                   uint64_t address)
+static const struct remote_instruction *find_known(const struct fetcher *fetcher, uint64_t address)
 {
-    uint64_t row = map_value(&reader->index, address);
-    return row && reader->known.items[row - 1].block ? &reader->known.items[row - 1] : NULL;
+    uint64_t row = map_value(&fetcher->index, address);
+    return row && fetcher->known.items[row - 1].block ? &fetcher->known.items[row - 1] : NULL;
 }
 
-static struct error *read_code(struct code_reader *reader, uint64_t address,
-                               struct piece_code *code)
+static struct error *read_code(struct fetcher *fetcher, uint64_t address, struct piece_code *code)
 {
-    uint64_t offset = address - reader->window_address;
-    if (offset >= reader->window_size || reader->window_size - offset < ARCH_LONGEST_INSTRUCTION) {
-        reader->window_address = address;
+    uint64_t offset = address - fetcher->window_address;
+    if (offset >= fetcher->window_size ||
+        fetcher->window_size - offset < ARCH_LONGEST_INSTRUCTION) {
+        fetcher->window_address = address;
         offset = 0;
-        TRY(stub_read_memory(&reader->target->stub, address, reader->window, sizeof(reader->window),
-                             &reader->window_size));
+        TRY(stub_read_memory(&fetcher->target->stub, address, fetcher->window,
+                             sizeof(fetcher->window), &fetcher->window_size));
     }
-    code->bytes = reader->window + offset;
-    code->size = reader->window_size - offset;
+    code->bytes = fetcher->window + offset;
+    code->size = fetcher->window_size - offset;
     if (!code->size) /* flash can be locked against reading */
-        code->bytes = images_code_at(&reader->target->images, address, &code->size);
+        code->bytes = images_code_at(&fetcher->target->images, address, &code->size);
     return NULL;
 }
 
-struct error *code_reader_fetch(struct code_reader *reader, uint64_t address, enum isa isa,
-                                struct remote_instruction *instruction)
+struct error *fetcher_fetch(struct fetcher *fetcher, uint64_t address, enum isa isa,
+                            struct remote_instruction *instruction)
 {
-    const struct remote_instruction *known = find_known(reader, address);
+    const struct remote_instruction *known = find_known(fetcher, address);
     if (known) {
         *instruction = *known;
         return NULL;
     }
-    const struct images *images = &reader->target->images;
+    const struct images *images = &fetcher->target->images;
     struct piece_code code = {
         .place = images_locate(images, address),
         .isa =
@@ -65,7 +64,7 @@ struct error *code_reader_fetch(struct code_reader *reader, uint64_t address, en
         .lengths = &instruction->decoded.length,
         .count = 1,
     };
-    TRY(read_code(reader, address, &code));
+    TRY(read_code(fetcher, address, &code));
     *instruction =
         (struct remote_instruction){address, .isa = code.isa, .is_in_image = code.place.module};
     if (!arch_of_isa(code.isa)->decode(code.bytes, code.size, address, &instruction->decoded)) {
@@ -73,14 +72,14 @@ struct error *code_reader_fetch(struct code_reader *reader, uint64_t address, en
         code.bytes = NULL;
     }
     code.size = instruction->decoded.length;
-    instruction->block = flow_block(reader->flow, &code);
+    instruction->block = flow_block(fetcher->flow, &code);
     if (instruction->is_in_image) {
-        struct map_entry *entry = map_at(&reader->index, address);
+        struct map_entry *entry = map_at(&fetcher->index, address);
         if (!entry->value) {
-            entry->value = reader->known.count + 1;
-            vector_resize(&reader->known, entry->value);
+            entry->value = fetcher->known.count + 1;
+            vector_resize(&fetcher->known, entry->value);
         }
-        reader->known.items[entry->value - 1] = *instruction;
+        fetcher->known.items[entry->value - 1] = *instruction;
     }
     return NULL;
 }
@@ -105,19 +104,19 @@ static struct error *find_x86_mode(struct stub *stub, uint64_t thread,
     return NULL;
 }
 
-struct error *code_reader_fetch_at(struct code_reader *reader, uint64_t thread,
-                                   struct register_file *registers,
-                                   struct remote_instruction *instruction)
+struct error *fetcher_fetch_at(struct fetcher *fetcher, uint64_t thread,
+                               struct register_file *registers,
+                               struct remote_instruction *instruction)
 {
-    struct remote_target *target = reader->target;
+    struct remote_target *target = fetcher->target;
     const struct images *images = &target->images;
     uint64_t address = registers->values[ROLE_PC];
     enum isa isa = images->arch->isa == ISA_ARM ? ISA_ARM : images_isa_at(images, address) ?: images->arch->isa;
-    if (find_known(reader, address))
-        return code_reader_fetch(reader, address, isa, instruction);
+    if (find_known(fetcher, address))
+        return fetcher_fetch(fetcher, address, isa, instruction);
 
-    if (reader->libraries_may_be_new && !images_at(images, address)) {
-        reader->libraries_may_be_new = false;
+    if (fetcher->libraries_may_be_new && !images_at(images, address)) {
+        fetcher->libraries_may_be_new = false;
         TRY(loader_place_libraries(target));
     }
     TRY(image_check_at(target, address));
@@ -127,15 +126,15 @@ struct error *code_reader_fetch_at(struct code_reader *reader, uint64_t thread,
     } else if (!target->stub.features.is_process) {
         TRY(find_x86_mode(&target->stub, thread, registers, &address, &isa));
     }
-    return code_reader_fetch(reader, address, isa, instruction);
+    return fetcher_fetch(fetcher, address, isa, instruction);
 }
 
-bool code_reader_follows_call(const struct code_reader *reader, const struct remote_instruction *at)
+bool fetcher_follows_call(const struct fetcher *fetcher, const struct remote_instruction *at)
 {
     for (size_t length = 2; length <= LONGEST_CALL; length++) {
         size_t available = 0;
         const uint8_t *bytes =
-            images_code_at(&reader->target->images, at->address - length, &available);
+            images_code_at(&fetcher->target->images, at->address - length, &available);
         struct instruction before;
         if (bytes &&
             arch_of_isa(at->isa)->decode(bytes, available, at->address - length, &before) &&

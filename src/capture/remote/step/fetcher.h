@@ -16,7 +16,7 @@ enum {
     CODE_WINDOW_SIZE = 256
 };
 
-struct code_reader {
+struct fetcher {
     struct remote_target *target;
     struct flow *flow;
     bool libraries_may_be_new; /* the caller sets it after a system call */
@@ -32,23 +32,22 @@ struct code_reader {
 };
 
 /* Set the first two members, and zero the rest. */
-void code_reader_deinit(struct code_reader *reader);
+void fetcher_deinit(struct fetcher *fetcher);
 
 /* On ARM, an image that tells Thumb code from ARM code prevails over `isa`. */
-MUST_CHECK struct error *code_reader_fetch(struct code_reader *reader, uint64_t address,
-                                           enum isa isa, struct remote_instruction *instruction);
+MUST_CHECK struct error *fetcher_fetch(struct fetcher *fetcher, uint64_t address, enum isa isa,
+                                       struct remote_instruction *instruction);
 
 /* The instruction that a thread stands at, which may take more of its registers to find. */
-MUST_CHECK struct error *code_reader_fetch_at(struct code_reader *reader, uint64_t thread,
-                                              struct register_file *registers,
-                                              struct remote_instruction *instruction);
+MUST_CHECK struct error *fetcher_fetch_at(struct fetcher *fetcher, uint64_t thread,
+                                          struct register_file *registers,
+                                          struct remote_instruction *instruction);
 
 /* The instruction at an address, and any code outside the images, may have changed. */
-void code_reader_doubt(struct code_reader *reader, uint64_t address);
+void fetcher_doubt(struct fetcher *fetcher, uint64_t address);
 
 /* Whether an image has a call that ends at an address. */
-bool code_reader_follows_call(const struct code_reader *reader,
-                              const struct remote_instruction *at);
+bool fetcher_follows_call(const struct fetcher *fetcher, const struct remote_instruction *at);
 
 static inline uint64_t remote_instruction_end(const struct remote_instruction *instruction)
 {

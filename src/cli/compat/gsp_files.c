@@ -1,0 +1,70 @@
+#include "cli/compat/gsp_files.h"
+
+#include "formats/clean_text.h"
+#include <errno.h>
+#include <string.h>
+
+static struct error *accept_any(const uint8_t *bytes, size_t size)
+{
+    return NULL;
+}
+
+struct error *gsp_input_open(struct gsp_input *input, const char *path, struct progress *progress)
+{
+    const char *name = strcmp(path, "-") ? path : "standard input";
+    *input = (struct gsp_input){0};
+    TRY(error_wrap(input_open(path, accept_any, progress, &input->input), "%s", name));
+    enum text_form form = input->input.size
+                              ? clean_text(input->input.bytes, input->input.size, &input->cleaned)
+                              : TEXT_CLEAN;
+    if (form == TEXT_NOT_TEXT)
+        return error_remedy(
+            error_create("%s is not text", name),
+            "a recording is read by `footfall steps` and `footfall export -f folded`");
+    input->text = form == TEXT_CLEAN ? input->input.bytes : input->cleaned.bytes;
+    input->size = form == TEXT_CLEAN ? input->input.size : input->cleaned.size;
+    return NULL;
+}
+
+void gsp_input_close(struct gsp_input *input)
+{
+    input_close(&input->input);
+    buffer_deinit(&input->cleaned);
+}
+
+struct error *gsp_output_open(struct gsp_output *output, const char *path)
+{
+    if (!strcmp(path, "-") || !strcmp(path, "/dev/stdout")) {
+        *output = (struct gsp_output){stdout, "standard output"};
+        return NULL;
+    }
+    output->name = path;
+    TRY(destination_init(&output->destination, path, 0666));
+    output->file = fdopen(output->destination.descriptor, "w");
+    if (output->file)
+        return NULL;
+    destination_deinit(&output->destination);
+    return error_errno(ENOMEM, "cannot write %s", path);
+}
+
+struct error *gsp_output_flush(struct gsp_output *output)
+{
+    if (fflush(output->file) || ferror(output->file))
+        return destination_explain(error_errno(errno, "cannot write %s", output->name));
+    return NULL;
+}
+
+struct error *gsp_output_commit(struct gsp_output *output)
+{
+    TRY(gsp_output_flush(output));
+    return output->destination.temporary ? destination_commit(&output->destination, false) : NULL;
+}
+
+void gsp_output_close(struct gsp_output *output)
+{
+    if (!output->file || output->file == stdout)
+        return;
+    fclose(output->file);
+    output->destination.descriptor = -1;
+    destination_deinit(&output->destination);
+}
