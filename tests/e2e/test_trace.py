@@ -46,7 +46,7 @@ def counted(compiled):
 
 @pytest.fixture
 def stacks(compiled):
-    return compiled("trace/stacks.c", "-O2")
+    return compiled("trace/stacks.c", "-O2", "-static")  # the loader would take long to step
 
 
 def pairs(text):
@@ -136,7 +136,7 @@ def test_stacks_stay_right(footfall, trace, stacks, case, expected):
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_stacks_through_exceptions(footfall, trace, compiled, level):
-    trace("--start", "main", compiled("trace/exceptions.cc", level, "-static"))
+    trace("--start", "descend", "--stop", "exit", compiled("trace/exceptions.cc", level, "-Wl,-z,now"))
     assert probes(footfall) == {"main descend descend descend descend": 1,
                                 "main descend descend": 1, "main": 1}
     assert "unwound" in footfall("calls", "--focus", "^descend").stdout
@@ -154,8 +154,8 @@ def test_each_coroutine_has_its_own_depth(footfall, trace, stacks):
     assert depths[1][0] == depths[1][1] + 1
 
 
-def test_calls_hide_plt_stubs(footfall, trace, stacks):
-    trace("--start", "finish", stacks, "nothing")
+def test_calls_hide_plt_stubs(footfall, trace, compiled):
+    trace("--start", "finish", compiled("trace/stacks.c", "-O2"), "nothing")
     text = footfall("calls").stdout
     assert "plt" not in text and "stacks+0x" not in text
     assert re.search(r"^( +)main\(\) \{.*?^\1  (_IO_)?puts\(\) \{$", text, re.M | re.S)
@@ -220,16 +220,17 @@ def exchange(server):
     assert server.stdout.read(1) == b"x"
 
 
+def has_probed(footfall, server):
+    exchange(server)
+    return "probe" in footfall("steps", status=None).stdout
+
+
 def test_attach_knows_the_callers_and_lets_go(footfall, stacks, engine, folder):
     with started([stacks, "serve"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
         assert server.stdout.read(1) == b">"
         with footfall.start("record", "--trace", "-q", "--engine", engine, "-p",
                             server.pid) as recorder:
-            def traced():
-                exchange(server)
-                return "probe" in footfall("steps", status=None).stdout
-
-            wait_until(traced, "the first flush")
+            wait_until(lambda: has_probed(footfall, server), "the first flush")
             recorder.send_signal(signal.SIGINT)
             assert recorder.wait(60) == 0
         assert tracer_of(server.pid) == 0
@@ -244,13 +245,21 @@ def test_duration_lets_the_command_go_on(footfall, trace):
     assert footfall.json("info")["finished"]
 
 
-def test_full_disk_stops_the_recording_only(footfall, trace, stacks):
-    def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (2000, resource.RLIM_INFINITY))
-
-    result = trace("--start", "main", stacks, "recursion", status=125, preexec_fn=limit)
-    assert result.stdout == "done\n" and "cannot write footfall.rec" in result.stderr
-    assert not footfall.json("info")["finished"]
+def test_full_disk_stops_the_recording_only(footfall, stacks, engine, folder):
+    with footfall.start("record", "--trace", "--engine", engine, "--start", "main", stacks, "serve",
+                        stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                        stderr=subprocess.PIPE) as recorder:
+        assert recorder.stdout.read(1) == b">"
+        wait_until(lambda: has_probed(footfall, recorder), "the first flush")
+        size = (folder / "footfall.rec").stat().st_size
+        resource.prlimit(recorder.pid, resource.RLIMIT_FSIZE, (size + 10, size + 10))
+        exchange(recorder)
+        server = int(Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text())
+        wait_until(lambda: exchange(recorder) or tracer_of(server) == 0, "the release")
+        output, errors = recorder.communicate(b"", 60)
+    assert (recorder.returncode, output) == (125, b"done\n")
+    assert b"cannot write footfall.rec" in errors
+    assert not footfall.json("info")["finished"] and "probe" in rows(footfall)
 
 
 def test_as_an_ordinary_user(unprivileged, counted, engine):

@@ -6,6 +6,10 @@
 #include "base/text.h"
 #include "recording/lookup.h"
 
+enum {
+    LAZY_STUB_INSTRUCTIONS = 3
+};
+
 /* What is worked out once for the start of a block, or for a frame. */
 struct spot {
     function_id function; /* none until then */
@@ -106,8 +110,7 @@ static struct spot spot_at(struct call_events *events, module_id module, uint64_
         map_at(&events->families, hash_pair(module, hash_bytes(name, length)));
     if (!family->value)
         family->value = owner.function;
-    return (struct spot){owner.function, (function_id)family->value,
-                         text_ends_with(name, "@plt") || !strcmp(name, ".plt"),
+    return (struct spot){owner.function, (function_id)family->value, text_ends_with(name, "@plt"),
                          text_starts_with(name, "_dl_runtime_resolve"), owner.is_vague};
 }
 
@@ -234,6 +237,18 @@ static void catch_up(struct call_events *events, struct thread_calls *thread,
     }
 }
 
+/* Until a function is bound, its stub goes on through a few instructions that have no symbol. */
+static bool leads_to_loader(const struct call_events *events, const struct replay_step *step,
+                            uint32_t count)
+{
+    const struct recording *recording = events->recording;
+    const struct trace_block *block = &recording->trace.blocks.items[step->block];
+    return count <= LAZY_STUB_INSTRUCTIONS && block->last_kind == INSTRUCTION_JUMP &&
+           !block->last_conditional &&
+           (recording->functions.items[events->block_spots[step->block].function].flags &
+            FUNCTION_NO_SYMBOL);
+}
+
 static void take_step(struct call_events *events, const struct replay_step *step)
 {
     struct thread_calls *thread = &events->threads[step->thread];
@@ -242,7 +257,8 @@ static void take_step(struct call_events *events, const struct replay_step *step
     uint32_t count = trace_block_code(events->recording, step->block).count;
     thread->kept = MIN(thread->kept, stack.kept);
     thread->entry = step->entry ? step->entry : thread->entry;
-    if (spot->is_stub && thread->nest) {
+    if (thread->nest &&
+        (spot->is_stub || (thread->in_stubs && leads_to_loader(events, step, count)))) {
         thread->in_stubs += count;
         return;
     }

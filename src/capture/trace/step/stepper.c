@@ -162,13 +162,13 @@ static void take_exit(struct stepper *stepper, struct stepped_thread *thread)
     struct thread_status status;
     if (procfs_read_status(tid, &status))
         tracker_rename(stepper->session->tracker, thread->tracked, status.name);
-    if (tid == thread->tracked->process->pid && tid != (uint32_t)stepper->session->command.pid)
-        trace_session_note_exit(&stepper->trace, thread->tracked->process, (int)event_message(tid));
+    int wait_status = (int)event_message(tid);
+    if (tid == thread->tracked->process->pid || wait_status)
+        trace_session_note_exit(&stepper->trace, thread->tracked->process, wait_status);
     if (tracee_detach(tid, 0)) {
         struct tracked_thread *tracked = thread->tracked;
         stepper_remove_thread(stepper, thread, tid);
-        if (tid != (uint32_t)stepper->session->command.pid)
-            tracker_exit(stepper->session->tracker, tracked, clock_now());
+        tracker_exit(stepper->session->tracker, tracked, clock_now());
     }
 }
 
@@ -181,10 +181,11 @@ static void take_status(struct stepper *stepper, uint32_t tid, int wait_status, 
         take_end(stepper, tid, wait_status);
     } else if (stop.event == PTRACE_EVENT_EXEC) {
         stepping_continue_call(stepper, take_exec(stepper, tid));
-    } else if (!thread && stop.event != PTRACE_EVENT_EXIT) {
+    } else if (tid == stepper->launching || (!thread && stop.event == PTRACE_EVENT_EXIT)) {
+        ptrace(stop.kind == TRACEE_JOB_STOPPED ? PTRACE_LISTEN : PTRACE_CONT, tid, NULL,
+               (long)stop.signal);
+    } else if (!thread) {
         map_at(early, tid)->value = (uint32_t)wait_status;
-    } else if (!thread || (tid == stepper->launching && stop.kind != TRACEE_JOB_STOPPED)) {
-        ptrace(PTRACE_CONT, tid, NULL, (long)stop.signal);
     } else if (stop.event == PTRACE_EVENT_EXIT) {
         take_exit(stepper, thread);
     } else if (stop.kind == TRACEE_EVENT && stop.event) {
@@ -193,7 +194,7 @@ static void take_status(struct stepper *stepper, uint32_t tid, int wait_status, 
     } else {
         stepping_take_stop(stepper, thread, stop);
     }
-    if (stop.event == PTRACE_EVENT_EXEC)
+    if (stop.event == PTRACE_EVENT_EXEC || stop.kind == TRACEE_ENDED)
         stepper->launching = 0;
 }
 
@@ -214,7 +215,7 @@ static struct error *follow(struct stepper *stepper)
     sigaddset(&child, SIGCHLD);
     pthread_sigmask(SIG_BLOCK, &child, &old_mask);
     const struct timespec patience = clock_timespec(TICK_INTERVAL);
-    for (uint64_t next_tick = 0; stepper->threads.count;) {
+    for (uint64_t next_tick = 0; stepper->threads.count || stepper->launching;) {
         int wait_status;
         pid_t tid = waitpid(-1, &wait_status, __WALL | WNOHANG);
         if (tid > 0)
@@ -272,9 +273,7 @@ static struct error *seize_targets(struct stepper *stepper)
         return stepper->threads.count ? NULL : error_create("the process has ended");
     }
     uint32_t pid = stepper->launching = (uint32_t)session->command.pid;
-    TRY(tracee_seize(pid, TRACE_OPTIONS));
-    stepper_add_thread(stepper, tracker_thread(session->tracker, pid, pid, clock_now()));
-    return NULL;
+    return tracee_seize(pid, TRACE_OPTIONS);
 }
 
 static void stepper_deinit(struct stepper *stepper)
