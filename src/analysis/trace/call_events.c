@@ -237,16 +237,20 @@ static void catch_up(struct call_events *events, struct thread_calls *thread,
     }
 }
 
-/* Until a function is bound, its stub goes on through a few instructions that have no symbol. */
-static bool leads_to_loader(const struct call_events *events, const struct replay_step *step,
-                            uint32_t count)
+/* Until a function is bound, its stub goes on to the loader through x86 code that has no symbol. */
+static bool leads_to_loader(const struct recording *recording, const struct spot *spot,
+                            struct trace_code code)
 {
-    const struct recording *recording = events->recording;
-    const struct trace_block *block = &recording->trace.blocks.items[step->block];
-    return count <= LAZY_STUB_INSTRUCTIONS && block->last_kind == INSTRUCTION_JUMP &&
-           !block->last_conditional &&
-           (recording->functions.items[events->block_spots[step->block].function].flags &
-            FUNCTION_NO_SYMBOL);
+    /* push $index; push GOT+8; jmp; jmp *GOT+16; the prefix bnd; endbr64 */
+    static const char *const openings[] = {"\x68",     "\xff\x35", "\xe9",
+                                           "\xff\x25", "\xf2",     "\xf3\x0f\x1e"};
+    if (!code.bytes || code.count > LAZY_STUB_INSTRUCTIONS ||
+        !(recording->functions.items[spot->function].flags & FUNCTION_NO_SYMBOL))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(openings); i++)
+        if (text_starts_with((const char *)code.bytes, openings[i]))
+            return true;
+    return false;
 }
 
 static void take_step(struct call_events *events, const struct replay_step *step)
@@ -254,12 +258,12 @@ static void take_step(struct call_events *events, const struct replay_step *step
     struct thread_calls *thread = &events->threads[step->thread];
     struct replay_stack stack = replay_stack(events->replay);
     const struct spot *spot = spot_of_block(events, step->block);
-    uint32_t count = trace_block_code(events->recording, step->block).count;
+    struct trace_code code = trace_block_code(events->recording, step->block);
     thread->kept = MIN(thread->kept, stack.kept);
     thread->entry = step->entry ? step->entry : thread->entry;
     if (thread->nest &&
-        (spot->is_stub || (thread->in_stubs && leads_to_loader(events, step, count)))) {
-        thread->in_stubs += count;
+        (spot->is_stub || (thread->in_stubs && leads_to_loader(events->recording, spot, code)))) {
+        thread->in_stubs += code.count;
         return;
     }
     thread->instruction = step->instruction - MIN(thread->in_stubs, step->instruction);
@@ -268,8 +272,8 @@ static void take_step(struct call_events *events, const struct replay_step *step
     if (switched)
         change_nest(events, step->thread, &stack);
     catch_up(events, thread, &stack, spot, switched);
-    thread->nest->clock += thread->in_stubs + count;
-    thread->instruction = step->instruction + count;
+    thread->nest->clock += thread->in_stubs + code.count;
+    thread->instruction = step->instruction + code.count;
     thread->last_kind = step->taken ? events->recording->trace.blocks.items[step->block].last_kind
                                     : INSTRUCTION_PLAIN;
     thread->kept = stack.depth;
