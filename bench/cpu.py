@@ -13,11 +13,22 @@ import harness
 from harness import FOOTFALL, SIX, Command, footfall_json, print_table, ratios, spread, workload
 
 PERF = ("perf", "record", "--no-bpf-event", "-B", "-N")
-SCALE = 50
+SCALE = 100
 
-# Runs the target, then notes when it ran, and how long its parent's threads have run for.
-STOPWATCH = ('begin=$EPOCHREALTIME; "$@"; status=$?; end=$EPOCHREALTIME; '
-             '{ echo $begin $end; cat /proc/$PPID/task/*/schedstat; times; } >"$0"; exit $status')
+# Runs the target, and notes when it ran and what CPU time it and the recorder used meanwhile.
+STOPWATCH = """
+recorder() {
+    used=0
+    for thread in /proc/$PPID/task/*; do
+        read -r name <$thread/comm && read -r ns _ <$thread/schedstat &&
+            [ "$name" != footfall-names ] && used=$((used + ns))
+    done
+}
+recorder; before=$used; begin=$EPOCHREALTIME
+"$@" || exit
+end=$EPOCHREALTIME; recorder
+{ echo $begin $end $((used - before)); times; } >"$0"
+"""
 
 JAVASCRIPT = """
 const fib = n => n < 2 ? n : fib(n - 1) + fib(n - 2);
@@ -49,7 +60,7 @@ REDIS = ('redis-server --port 0 --unixsocket redis.sock --save "" --logfile /dev
 class Run:
     target_seconds: float
     target_cpu_seconds: float
-    recorder_cpu_seconds: float  # until the target's exit, so without naming
+    recorder_cpu_seconds: float  # while the target ran, so without starting and naming
     after_exit_seconds: float
     recorder_mb: float
     errors: str
@@ -68,10 +79,10 @@ def timed(folder: Path, name: str, *recorder: str | Path, scale: int = SCALE) ->
         errors.seek(0)
         text = errors.read()
     assert process.returncode == 0, text
-    clock, *threads, _, children = notes.read_text().splitlines()
-    begin, end = map(float, clock.split())
+    clock, _, children = notes.read_text().splitlines()
+    begin, end, recorder_ns = map(float, clock.split())
     used = sum(60 * int(whole) + float(rest) for whole, rest in re.findall(r"(\d+)m(.*?)s", children))
-    return Run(end - begin, used, sum(int(line.split()[0]) for line in threads) / 1e9, finished - end,
+    return Run(end - begin, used, recorder_ns / 1e9, finished - end,
                peak / 1024, text)
 
 
@@ -168,7 +179,7 @@ def start(folder: Path, repeat: int) -> None:
 
 def memory(folder: Path, repeat: int) -> None:
     rows = []
-    for scale in (SCALE, 10 * SCALE):
+    for scale in (SCALE // 2, 5 * SCALE):
         run = timed(folder, "lua", *record(9999), scale=scale)
         rows.append((footfall_json("info", folder / "footfall.rec")["samples"], f"{run.recorder_mb:.0f}"))
     print_table("The recorder's memory as samples add up (lua)", ("samples", "MB"), rows)

@@ -53,6 +53,13 @@ enum rule_flags {
         1 << 2,            /* the frame pointer points at the caller's and the return address */
     RULE_TRUSTED = 1 << 3, /* the return address that it gives needs no check */
     RULE_PLANTED = 1 << 4, /* a return address that follows no call */
+    /* Nearly all are: the CFA is a register plus an offset, and the rest are little-endian 64-bit
+     * words within PLAIN_RULE_REACH below it. */
+    RULE_PLAIN = 1 << 5,
+};
+
+enum {
+    PLAIN_RULE_REACH = 64
 };
 
 struct frame_rule {

@@ -167,7 +167,11 @@ static void rule_from_code(struct rulebook *book, uint64_t address, bool is_retu
                            struct frame_rule *rule)
 {
     const struct code_view *code = &book->code;
-    const struct symbol *symbol = binary_function_at(book->binary, address - is_return);
+    struct effects first;
+    /* A sample in a PLT need not wait for all the symbols to be read. */
+    bool leaves = !is_return && code_decode(code, address, &first) && first.is_tail_call;
+    const struct symbol *symbol =
+        leaves ? NULL : binary_function_at(book->binary, address - is_return);
     struct address_range function = {0};
     *rule = (struct frame_rule){RULE_FROM_CODE};
     if (symbol && !symbol->plt)
@@ -202,6 +206,23 @@ static bool keeps_frame_pointer(const struct arch *arch, const struct frame_rule
     return saved->base == arch->frame_pointer && !saved->offset;
 }
 
+static bool is_in_frame_top(struct term term)
+{
+    return term.kind == TERM_STORED && term.base == BASE_CFA && term.offset <= -8 &&
+           term.offset >= -PLAIN_RULE_REACH;
+}
+
+static bool is_plain(const struct rulebook *book, const struct frame_rule *rule)
+{
+    const struct arch *arch = book->code.arch;
+    bool plain = arch->word_size == 8 && !book->eh_frame.big_endian && rule->flags & RULE_TRUSTED &&
+                 rule->cfa.kind == TERM_VALUE && is_in_frame_top(rule->pc);
+    for (unsigned i = 0; i < rule->changed_count; i++)
+        plain &=
+            is_in_frame_top(rule->changed[i]) && rule->changed[i].number != arch->stack_pointer;
+    return plain;
+}
+
 static void work_out_rule(struct rulebook *book, uint64_t address, bool is_return,
                           struct frame_rule *rule)
 {
@@ -219,6 +240,8 @@ static void work_out_rule(struct rulebook *book, uint64_t address, bool is_retur
         rule->flags |= RULE_OUTERMOST;
     if (keeps_frame_pointer(book->code.arch, rule))
         rule->flags |= RULE_FRAME_POINTER;
+    if (is_plain(book, rule))
+        rule->flags |= RULE_PLAIN;
 }
 
 const struct frame_rule *rulebook_find(struct rulebook *book, uint64_t address, bool is_return)

@@ -4,6 +4,8 @@
 #include "unwind/frame_state.h"
 #include "unwind/rulebook.h"
 
+#include <string.h>
+
 enum {
     RECENT_REGIONS = 4,
     /* Steps that do not move up the stack: signals, changes of stack, and leaves with no frame. */
@@ -190,6 +192,36 @@ static bool apply_rule(struct unwinder *unwinder, const struct frame_rule *rule,
     return true;
 }
 
+/* The same for a RULE_PLAIN whose words are all in the copy, with one check of their bounds. */
+static inline bool apply_plain_rule(struct unwinder *unwinder, const struct frame_rule *rule)
+{
+    const struct unwind_input *input = unwinder->state.input;
+    const struct arch *arch = unwinder->arch;
+    struct registers *registers = &unwinder->state.registers;
+    if (!frame_knows(&unwinder->state, rule->cfa.base))
+        return false;
+    uint64_t cfa = registers->values[rule->cfa.base] + (uint64_t)rule->cfa.offset, pc = 0;
+    uint64_t offset = cfa - input->stack_address;
+    if (offset < PLAIN_RULE_REACH || offset > input->stack_size)
+        return false;
+    const uint8_t *top = input->stack + offset;
+    memcpy(&pc, top + rule->pc.offset, sizeof(pc));
+    if (!find_region(unwinder, code_address(arch, pc)))
+        return false;
+    uint64_t known = registers->known | UINT64_C(1) << arch->stack_pointer;
+    if (arch->link_register != ARCH_NO_REGISTER)
+        known &= ~(UINT64_C(1) << arch->link_register);
+    for (const struct term *term = rule->changed; term < rule->changed + rule->changed_count;
+         term++) {
+        memcpy(&registers->values[term->number], top + term->offset, sizeof(uint64_t));
+        known |= UINT64_C(1) << term->number;
+    }
+    registers->values[arch->stack_pointer] = cfa;
+    registers->known = known;
+    registers->pc = pc;
+    return true;
+}
+
 /* Tries the rule that another of the rulebook's lookups gives for this frame. */
 static bool apply_other_rule(struct unwinder *unwinder, __typeof__(rulebook_find) *find)
 {
@@ -264,6 +296,8 @@ static bool step(struct unwinder *unwinder)
 {
     const struct frame_rule *rule = unwinder->rule;
     struct frame_state *state = &unwinder->state;
+    if (LIKELY(rule->flags & RULE_PLAIN && apply_plain_rule(unwinder, rule)))
+        return true;
     if (rule->origin == RULE_BAD)
         return frame_fail(state, STACK_BAD_RULE);
     if (LIKELY(rule->origin != RULE_NONE)) {

@@ -14,6 +14,7 @@
 
 enum {
     BLOCK_SIZE = 1 << 20,
+    BATCH_SIZE = 192 << 10,  /* worth a wake-up, and still in the cache when it is unwound */
     SAMPLE_BLOCK_LIMIT = 56, /* samples are dropped first: without mappings none can be named */
     BLOCK_LIMIT = 64,
     THREAD_STACK_SIZE = 256 << 10,
@@ -142,7 +143,7 @@ static void *run_thread(void *argument)
     while (poll(polled, count + 1, -1) < 0 || !polled[count].revents) {
         pthread_mutex_lock(&drain->lock);
         run_round(drain);
-        bool worth_waking = drain->first && (drain->prompt || drain->first != drain->last);
+        bool worth_waking = drain->first && (drain->prompt || drain->first->used >= BATCH_SIZE);
         pthread_mutex_unlock(&drain->lock);
         if (worth_waking)
             eventfd_write(drain->ready, 1);

@@ -136,7 +136,8 @@ uint64_t perf_sampler_patience(const struct perf_sampler *sampler)
 static void meet_kernel(struct perf_sampler *sampler)
 {
     if (!sampler->knows_kernel)
-        tracker_scan_kernel(sampler->session->tracker, sampler->session->recording->info.start_time);
+        tracker_scan_kernel(sampler->session->tracker,
+                            sampler->session->recording->info.start_time);
     sampler->knows_kernel = true;
 }
 
