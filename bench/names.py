@@ -38,8 +38,10 @@ def compare(name: str, program: Path, debug_root: Path | None, repeat: int) -> l
                                    "llvm": lambda: harness.measure(llvm)}, repeat)
         harness.measure([*footfall, "--mangled"], output=ours)
         harness.measure([*llvm, *symbolizers.LLVM_FLAGS], output=theirs)
-        differences = symbolizers.differences(program, symbolizers.parse_footfall(ours.read_text()),
-                                              symbolizers.parse_llvm(theirs.read_text()))
+        differences = symbolizers.differences(
+            symbolizers.debug_file(program, debug_root) if debug_root else program,
+            symbolizers.parse_footfall(ours.read_text()),
+            symbolizers.parse_llvm(theirs.read_text()))
     for difference in differences[:5]:
         print(difference, file=sys.stderr)
     mine, other = runs["footfall"], runs["llvm"]

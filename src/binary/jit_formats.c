@@ -1,6 +1,7 @@
 #include "binary/jit_formats.h"
 
 #include "base/cursor.h"
+#include "base/text.h"
 #include <ctype.h>
 #include <string.h>
 
@@ -13,6 +14,7 @@ enum {
     RECORD_HEADER_SIZE = 16,
     /* V8 adds this to each line's address, for the ELF header that `perf inject` will put first. */
     V8_LINE_BIAS = 64,
+    V8_LOST_BYTES = 16,
 };
 
 enum record_kind {
@@ -82,38 +84,77 @@ static size_t parse_header(struct jitdump_parser *parser, struct cursor cursor)
     return parser->has_header ? size : 0;
 }
 
+/* V8 calls a function "JS:*name SCRIPT:LINE:COLUMN". Gives the script, or an empty cursor. */
+static struct cursor script_of(const char *name)
+{
+    static const char *const tags[] = {"JS:", "LazyCompile:", "Function:", "Script:", "Eval:"};
+    bool from_v8 = false;
+    for (size_t i = 0; i < COUNT_OF(tags); i++)
+        from_v8 |= text_starts_with(name, tags[i]);
+    const char *space = strstr(name, " /") ? strstr(name, " /") : strrchr(name, ' ');
+    const char *column = from_v8 && space ? strrchr(space, ':') : NULL;
+    const char *line = column ? memrchr(space, ':', (size_t)(column - space)) : NULL;
+    return line ? cursor_over(space + 1, (size_t)(line - space - 1)) : cursor_over(name, 0);
+}
+
+/* The V8 of node 20 writes the script's name after freeing it, when its start is overwritten. */
+static bool skip_script_name(struct cursor *cursor, const struct cursor *script)
+{
+    size_t size = cursor_remaining(script), lost = MIN(size, V8_LOST_BYTES);
+    return size && size < cursor_remaining(cursor) && !cursor->next[size] &&
+           memcmp(cursor->next + lost, script->next + lost, size - lost) == 0 &&
+           cursor_bytes(cursor, size + 1);
+}
+
+static bool is_printable(const char *text)
+{
+    bool printable = *text;
+    while (printable && *text) {
+        uint32_t character = text_next_character(&text);
+        printable = character >= ' ' && character != TEXT_INVALID;
+    }
+    return printable;
+}
+
+/* The name of the file that a line is in. `file` holds that of the line before. */
+static void read_file_name(struct jit_table *table, struct cursor *cursor,
+                           const struct cursor *script, uint32_t *file)
+{
+    if (skip_script_name(cursor, script)) {
+        *file = jit_table_intern(table, (const char *)script->next, cursor_remaining(script));
+        return;
+    }
+    const char *name = cursor_string(cursor);
+    if (cursor_remaining(script) && !is_printable(name))
+        cursor_fail(cursor);
+    else if (strcmp(name, "\xff") != 0) /* which means the same file again */
+        *file = jit_table_intern(table, name, strlen(name));
+}
+
 static void add_lines(struct jitdump_parser *parser, struct jit_table *table,
-                      struct jit_entry *entry, uint64_t bias)
+                      struct jit_entry *entry, const char *name)
 {
     struct cursor cursor = cursor_over(parser->line_record.bytes, parser->line_record.size);
     cursor.big_endian = parser->big_endian;
     parser->line_record.size = 0;
     if (cursor_u64(&cursor) != entry->address)
         return;
+    struct cursor script = script_of(name);
+    uint64_t start = entry->address + (cursor_remaining(&script) ? V8_LINE_BIAS : 0);
     entry->first_line = (uint32_t)table->lines.count;
     uint32_t file = jit_table_intern(table, "", 0);
-    for (uint64_t count = cursor_u64(&cursor); count && !table->full; count--) {
-        uint64_t offset = cursor_u64(&cursor) - bias - entry->address;
+    for (uint64_t count = cursor_u64(&cursor); count && !cursor.failed && !table->full; count--) {
+        uint64_t offset = cursor_u64(&cursor) - start;
         uint32_t line = cursor_u32(&cursor);
         cursor_u32(&cursor); /* discriminator */
-        const char *name = cursor_string(&cursor);
-        if (cursor.failed)
-            break;
-        if (strcmp(name, "\xff") != 0) /* which means the same file again */
-            file = jit_table_intern(table, name, strlen(name));
+        read_file_name(table, &cursor, &script, &file);
         if (offset < entry->size)
             vector_push(&table->lines, (struct jit_line){(uint32_t)offset, file, line});
     }
+    /* With some lines missing, the ones before them would claim their code. */
+    if (cursor.failed)
+        table->lines.count = entry->first_line;
     entry->line_count = (uint32_t)table->lines.count - entry->first_line;
-}
-
-static bool is_from_v8(const char *name)
-{
-    static const char *const tags[] = {"JS:", "LazyCompile:", "Function:", "Script:", "Eval:"};
-    for (size_t i = 0; i < COUNT_OF(tags); i++)
-        if (!strncmp(name, tags[i], strlen(tags[i])))
-            return true;
-    return false;
 }
 
 static void parse_load(struct jitdump_parser *parser, struct jit_table *table, struct cursor body,
@@ -128,7 +169,7 @@ static void parse_load(struct jitdump_parser *parser, struct jit_table *table, s
     if (body.failed)
         return;
     entry.name = jit_table_intern(table, name, strlen(name));
-    add_lines(parser, table, &entry, is_from_v8(name) ? V8_LINE_BIAS : 0);
+    add_lines(parser, table, &entry, name);
     jit_table_add(table, &entry);
 }
 

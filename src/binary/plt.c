@@ -172,6 +172,21 @@ static void name_stubs(struct stub_reader *reader, struct section_header *header
     }
 }
 
+/* What is left is the way into the loader, and stubs that are used only on a first call. */
+static void name_gaps(const struct section_header *header, symbol_vector *stubs, size_t count)
+{
+    uint64_t address = header->address, end = address + header->size;
+    for (size_t i = 0; i <= count; i++) {
+        struct symbol next = i < count ? stubs->items[i] : (struct symbol){.address = end};
+        if (address < MIN(next.address, end))
+            vector_push(stubs, (struct symbol){.name = string_copy(".plt"),
+                                               .address = address,
+                                               .size = MIN(next.address, end) - address,
+                                               .plt = true});
+        address = MAX(address, next.address + next.size);
+    }
+}
+
 void plt_read_stubs(struct binary *binary, symbol_vector *stubs)
 {
     struct stub_reader reader = {.binary = binary};
@@ -190,4 +205,10 @@ void plt_read_stubs(struct binary *binary, symbol_vector *stubs)
     }
     map_deinit(&reader.unnamed);
     map_deinit(&reader.sizes);
+    SORT_BY_ADDRESS(stubs, address);
+    size_t named = stubs->count;
+    vector_for_each(header, &binary->sections)
+        if (is_plt(header))
+            name_gaps(header, stubs, named);
+    SORT_BY_ADDRESS(stubs, address);
 }

@@ -6,5 +6,6 @@
 /* The bounds of the PLT section that holds an address. False if none does. */
 bool plt_section_at(const struct binary *binary, uint64_t address, struct address_range *bounds);
 
-/* Appends a symbol for each stub, in no order. The caller frees their names. */
+/* Gives a symbol for each stub by rising address, and ".plt" for the code between them. The
+ * caller frees their names. */
 void plt_read_stubs(struct binary *binary, symbol_vector *stubs);

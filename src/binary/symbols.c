@@ -91,10 +91,8 @@ static const symbol_vector *functions_of(struct binary *binary)
 static const symbol_vector *stubs_of(struct binary *binary)
 {
     struct symbol_tables *tables = tables_of(binary);
-    if (!tables->has_stubs) {
+    if (!tables->has_stubs)
         plt_read_stubs(binary, &tables->stubs);
-        SORT_BY_ADDRESS(&tables->stubs, address);
-    }
     tables->has_stubs = true;
     return &tables->stubs;
 }

@@ -12,7 +12,7 @@ struct symbol {
     uint64_t size;    /* a label without a size reaches to the next symbol */
     bool thumb;
     bool indirect; /* an IFUNC: `address` is the resolver, which returns the real function */
-    bool plt;      /* a stub that jumps to the function: its name ends in @plt */
+    bool plt;      /* a stub that jumps to the function: name@plt, or .plt */
     bool is_data;
 };
 

@@ -1,0 +1,73 @@
+"""Code that is made at run time, named through perf-PID.map and jitdump."""
+
+import platform
+from pathlib import Path
+
+import pytest
+
+from support.names import SOURCES, leaves
+from support.running import run
+
+X86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="it generates x86-64 code")
+
+
+def record_jit(footfall, *command):
+    """Records a command, and removes the map that it leaves."""
+    output = footfall("record", "--", "sh", "-c", 'echo $$; exec "$@"', "sh", *command).stdout
+    Path(f"/tmp/perf-{output.split()[0]}.map").unlink(missing_ok=True)
+
+
+def part_with(stacks, *words):
+    """The part of the samples whose stacks have frames with these words, in this order."""
+    def matches(stack):
+        frames = iter(stack)
+        return all(any(word in frame for frame in frames) for word in words)
+
+    return sum(count for stack, count in stacks.items() if matches(stack)) / sum(stacks.values())
+
+
+@X86_64
+@pytest.mark.parametrize("form", ["map", "dump"])
+def test_an_address_that_is_used_twice(unprivileged, compiled, form):
+    record_jit(unprivileged, compiled("names/jit.c"), form)
+    counts = leaves(unprivileged)
+    least = 0.4 if form == "dump" else 0.2  # a map has no times
+    assert min(counts["early code"], counts["later code"]) > least * sum(counts.values())
+    if form == "dump":
+        lines = unprivileged("report", "--by", "line").stdout
+        assert "generated.src:10" in lines and "generated.src:11" in lines
+
+
+@X86_64
+def test_a_map_in_other_namespaces(footfall, compiled):
+    unshare = ["unshare", "--user", "--map-root-user", "--mount", "--pid", "--fork"]
+    if run([*unshare, "true"], status=None).returncode:
+        pytest.skip("user namespaces are not allowed here")
+    footfall("record", "--", *unshare, "sh", "-c",
+             'exec 3<"$0"; mount -t tmpfs none /tmp && exec /dev/fd/3 map', compiled("names/jit.c"))
+    assert leaves(footfall)["early code"] > 100
+
+
+@X86_64
+def test_a_map_that_is_a_link_is_not_followed(footfall, compiled, folder):
+    record_jit(footfall, "sh", "-c", 'ln -sf "$PWD/elsewhere" /tmp/perf-$$.map; exec "$0" map',
+               compiled("names/jit.c"))
+    assert "early code" in (folder / "elsewhere").read_text()
+    assert "early code" not in leaves(footfall)
+    assert "no perf-PID.map or jitdump file was found" in footfall("info").stdout
+
+
+@pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
+def test_node(footfall, flag):
+    record_jit(footfall, "node", flag, "--no-turbo-inlining", "--interpreted-frames-native-stack",
+               SOURCES / "hot.js")
+    assert part_with(footfall.folded(), "node::Start", "caller", "leaf") > 0.5
+    if flag == "--perf-prof":
+        assert "hot.js:5" in footfall("report", "--by", "line", "--limit", "1").stdout
+
+
+def test_java(footfall, folder):
+    run(["javac", "-d", folder, SOURCES / "Hot.java"])
+    record_jit(footfall, "java", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit",
+               "-XX:+PreserveFramePointer", "-XX:-Inline", "-XX:-UsePerfData", "Hot")
+    assert part_with(footfall.folded(), "JavaMain", "Hot.leaf") > 0.4
