@@ -71,9 +71,9 @@ def server_environment(folder, port):
 # The server listens on every address, so it gets a network of its own that has only loopback.
 WITH_SERVER = """
 ip link set lo up
-debuginfod -p 8002 -d server.sqlite -F store >server.log 2>&1 &
-until DEBUGINFOD_CACHE_PATH=probe.$((tries += 1)) debuginfod-find debuginfo ./inlines >/dev/null
-do sleep 0.1; done
+DEBUGINFOD_URLS= debuginfod -p 8002 -d server.sqlite -F store >server.log 2>&1 &
+until DEBUGINFOD_CACHE_PATH=probe debuginfod-find debuginfo ./inlines >/dev/null
+do rm -rf probe; sleep 0.1; done
 DEBUGINFOD_URLS= "$0" record -o unasked.rec -- ./inlines
 test ! -e cache
 "$0" record -o fetched.rec -- ./inlines
@@ -88,7 +88,7 @@ def test_debuginfod(footfall, folder, stripped):
     if run([*unshare, "true"], status=None).returncode:
         pytest.skip("user namespaces are not allowed here")
     run([*unshare, "sh", "-ec", WITH_SERVER, BUILD / "footfall"], cwd=folder,
-        env=server_environment(folder, 8002), timeout=60)
+        env=server_environment(folder, 8002), timeout=30)
     assert not has_chain(footfall, "unasked.rec")
     assert has_chain(footfall, "fetched.rec") and has_chain(footfall, "later.rec")
 

@@ -1,0 +1,55 @@
+/* An ELF file: its symbols, PLT, .eh_frame, DWARF and Go table. */
+#include "binary/binaries.h"
+#include "binary/source.h"
+#include "binary/symbols.h"
+#include "recording/module_binary.h"
+#include "recording/naming.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+enum {
+    ADDRESSES_PER_SEGMENT = 64
+};
+
+static void list_units(struct binary *binary)
+{
+    for (size_t unit = 0; unit < binary_unit_count(binary); unit++) {
+        AUTO(vector_deinit) source_line_vector lines = {0};
+        AUTO(vector_deinit) source_instance_vector instances = {0};
+        size_t count = 0;
+        binary_unit_name(binary, unit);
+        binary_unit_files(binary, unit, &count);
+        binary_unit_lines(binary, unit, &lines);
+        binary_unit_functions(binary, unit, &instances);
+    }
+}
+
+static void name_addresses(struct binaries *binaries, struct binary *binary)
+{
+    AUTO(recording_cleanup) struct recording *recording = recording_create();
+    module_id module = module_of_binary(recording, binary, "fuzzed");
+    vector_for_each(segment, &binary_info(binary)->segments)
+        for (uint64_t i = 0; i < ADDRESSES_PER_SEGMENT && segment->executable; i++)
+            recording_intern_location(recording, module,
+                                      segment->address +
+                                          segment->memory_size / ADDRESSES_PER_SEGMENT * i,
+                                      LOCATION_EXACT);
+    naming_add_spans(recording, binaries, NULL);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    unsetenv("DEBUGINFOD_URLS");
+    struct binaries *binaries = binaries_create(&(struct binaries_options){0});
+    struct binary *binary = NULL;
+    if (!error_discard(
+            binaries_open_memory(binaries, "/nonexistent/fuzzed", bytes, size, &binary))) {
+        AUTO(vector_deinit) symbol_vector found = {0};
+        name_addresses(binaries, binary);
+        list_units(binary);
+        binary_find_functions(binary, "outer", &found);
+        binary_data_at(binary, binary_mapping_bias(binary, 0x1000, 0x2000, 0));
+    }
+    binaries_destroy(binaries);
+    return 0;
+}
