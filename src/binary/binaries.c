@@ -10,6 +10,8 @@
 #include "binary/kernel.h"
 #include "binary/private.h"
 #include <errno.h>
+#include <pthread.h>
+#include <signal.h>
 #include <string.h>
 
 /* A build may overwrite its output in place, so small files outside the system's folders are
@@ -30,6 +32,8 @@ struct binaries {
     bool tried_debuginfod;
     struct jit_registry jits;
     struct kernel_symbols *kernel;
+    pthread_t kernel_reader;
+    bool reading_kernel;
 };
 
 struct binaries *binaries_create(const struct binaries_options *options)
@@ -50,7 +54,7 @@ void binaries_destroy(struct binaries *binaries)
     folder_index_deinit(&binaries->folders);
     debuginfod_destroy(binaries->debuginfod);
     jit_registry_deinit(&binaries->jits);
-    kernel_symbols_destroy(binaries->kernel);
+    kernel_symbols_destroy(binaries->reading_kernel ? binaries_kernel(binaries) : binaries->kernel);
     free(binaries);
 }
 
@@ -64,10 +68,32 @@ struct jit_registry *binaries_jits(struct binaries *binaries)
     return &binaries->jits;
 }
 
+static void *read_kernel(void *unused)
+{
+    return kernel_symbols_read();
+}
+
+void binaries_prefetch_kernel(struct binaries *binaries)
+{
+    if (binaries->kernel || binaries->reading_kernel)
+        return;
+    sigset_t all, earlier; /* signals are for the thread that waits on them */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &earlier);
+    binaries->reading_kernel = !pthread_create(&binaries->kernel_reader, NULL, read_kernel, NULL);
+    pthread_sigmask(SIG_SETMASK, &earlier, NULL);
+}
+
 struct kernel_symbols *binaries_kernel(struct binaries *binaries)
 {
-    if (!binaries->kernel)
+    if (binaries->reading_kernel) {
+        void *symbols = NULL;
+        pthread_join(binaries->kernel_reader, &symbols);
+        binaries->kernel = symbols;
+        binaries->reading_kernel = false;
+    } else if (!binaries->kernel) {
         binaries->kernel = kernel_symbols_read();
+    }
     return binaries->kernel;
 }
 

@@ -9,6 +9,7 @@ struct binaries_options {
     string_vector symbol_directories; /* --symbols: searched before the system's */
     string_vector images;             /* --image: ELF[@ADDRESS] */
     struct progress *progress;        /* or NULL */
+    bool symbols_only; /* naming leaves out lines and inlined frames, and so reads no DWARF */
 };
 
 struct binaries;

@@ -28,6 +28,8 @@ struct kernel_symbols *kernel_symbols_read(void);
 void kernel_symbols_destroy(struct kernel_symbols *symbols);
 /* Read on first use, and kept until binaries_sweep() finds them stale. */
 struct kernel_symbols *binaries_kernel(struct binaries *binaries);
+/* Starts that read on another thread, as it keeps the kernel busy for tens of milliseconds. */
+void binaries_prefetch_kernel(struct binaries *binaries);
 
 /* Whether modules have come or gone since they were read. */
 bool kernel_symbols_are_stale(const struct kernel_symbols *symbols);

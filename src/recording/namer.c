@@ -115,6 +115,12 @@ static struct error *open_jit(struct namer *namer)
                         "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit");
 }
 
+void namer_prefetch_kernel(const struct recording *recording, struct binaries *binaries)
+{
+    if (is_from_this_boot(recording))
+        binaries_prefetch_kernel(binaries);
+}
+
 struct error *namer_open(struct namer *namer)
 {
     const struct module *module = module_row(namer);
@@ -238,8 +244,11 @@ static function_id outer_function(struct namer *namer, uint64_t address,
 static frame_id binary_frame_at(struct namer *namer, uint64_t address, struct address_range *extent)
 {
     struct source_place place;
-    binary_source_at(namer->binary, address, &place);
-    address_range_narrow(extent, place.extent.start, place.extent.end);
+    place.depth = 0;
+    if (!binaries_options(namer->binaries)->symbols_only) {
+        binary_source_at(namer->binary, address, &place);
+        address_range_narrow(extent, place.extent.start, place.extent.end);
+    }
     struct frame frame = {.function = outer_function(namer, address, &place, extent)};
     if (!frame.function || !place.depth)
         return frame.function ? recording_intern_frame(namer->recording, &frame) : 0;

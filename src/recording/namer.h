@@ -20,6 +20,9 @@ struct namer {
     struct map ids;               /* the address of a symbol, function or file -> its row */
 };
 
+/* Starts on what the kernel's modules will need, so that others can be named meanwhile. */
+void namer_prefetch_kernel(const struct recording *recording, struct binaries *binaries);
+
 /* Set the first three fields and zero the rest. The error says why there will be no names. */
 MUST_CHECK struct error *namer_open(struct namer *namer);
 /* Turns the binary's warnings into notes. */

@@ -153,23 +153,40 @@ static void push_spans(struct recording *recording, const span_vector *spans)
         vector_push(&recording->spans, *span);
 }
 
+static void add_module_spans(struct namer namer, const struct module_work *work,
+                             struct progress *progress)
+{
+    AUTO(vector_deinit) span_vector added = {0};
+    struct error *error = name_gaps(&namer, work, &work->spans, progress, &added);
+    /* A module that has names was named before, as far as it could be. */
+    if (work->spans.count)
+        error_discard(error);
+    else
+        note_failure(namer.recording, namer.module, error);
+    push_spans(namer.recording, &added);
+    namer_deinit(&namer);
+}
+
 void naming_add_spans(struct recording *recording, struct binaries *binaries,
                       struct progress *progress)
 {
     AUTO(work_deinit) work_vector all = {0};
+    AUTO(vector_deinit) u32_vector order = {0};
     gather_work(recording, &all);
+    for (module_id module = 1; module < all.count; module++)
+        if (recording->modules.items[module].kind != MODULE_KERNEL)
+            vector_push(&order, module);
     for (module_id module = 1; module < all.count; module++) {
         const struct module_work *work = &all.items[module];
-        AUTO(namer_deinit) struct namer namer = {recording, binaries, module};
-        AUTO(vector_deinit) span_vector added = {0};
-        struct error *error = name_gaps(&namer, work, &work->spans, progress, &added);
-        /* A module that has names was named before, as far as it could be. */
-        if (work->spans.count)
-            error_discard(error);
-        else
-            note_failure(recording, module, error);
-        push_spans(recording, &added);
+        if (recording->modules.items[module].kind == MODULE_KERNEL && work->wanted.count) {
+            if (!work->spans.count)
+                namer_prefetch_kernel(recording, binaries);
+            vector_push(&order, module);
+        }
     }
+    vector_for_each(module, &order)
+        add_module_spans((struct namer){recording, binaries, *module}, &all.items[*module],
+                         progress);
 }
 
 /* Each wanted range counts by its first address. */

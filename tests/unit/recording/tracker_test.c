@@ -15,7 +15,8 @@ struct world {
 
 static struct world world_create(bool live)
 {
-    struct world world = {recording_create(), binaries_create(&(struct binaries_options){0})};
+    struct world world = {.recording = recording_create()};
+    world.binaries = binaries_create(&(struct binaries_options){0});
     world.tracker = tracker_create(world.recording, world.binaries, live);
     return world;
 }
