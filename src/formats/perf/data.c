@@ -16,11 +16,13 @@ enum {
 struct reader {
     struct data_listener listener; /* first, so that one converts to the other */
     struct recording *recording;
+    struct binaries *binaries;
     struct data_header header;
     struct data_tasks tasks;
     struct data_stacks stacks;
     struct map counters; /* of groups: the last value by event id and thread */
     uint64_t lost_in_ring, lost_samples;
+    bool has_kernel_frames;
 
     struct trace_builder *builder; /* once there are branches */
     struct map walkers;            /* by thread_id */
@@ -111,6 +113,15 @@ static void add_group_samples(struct reader *reader, struct data_sample *parsed,
     }
 }
 
+/* The kernel takes longer to list its symbols than most files take to read, so that starts early.
+ */
+static void expect_kernel_names(struct reader *reader)
+{
+    if (!reader->has_kernel_frames && data_tasks_are_from_this_boot(&reader->tasks))
+        binaries_prefetch_kernel(reader->binaries);
+    reader->has_kernel_frames = true;
+}
+
 static struct error *read_sample(struct reader *reader, const struct data_record *record,
                                  uint64_t time)
 {
@@ -126,6 +137,8 @@ static struct error *read_sample(struct reader *reader, const struct data_record
     struct tracked_thread *thread = data_tasks_thread(&reader->tasks, parsed.pid, parsed.tid, time);
     tracker_set_time(reader->tasks.tracker, time);
     struct walked_stack walked = data_stacks_walk(&reader->stacks, thread->process, &parsed, mode);
+    if (reader->stacks.kernel.count)
+        expect_kernel_names(reader);
     struct sample sample = {
         .time = time,
         .count = 1,
@@ -198,7 +211,8 @@ static void describe(const struct reader *reader)
 
 static struct error *read_data(const struct import_request *request, struct recording *recording)
 {
-    AUTO(reader_deinit) struct reader reader = {{read_record}, recording, {recording}};
+    AUTO(reader_deinit)
+    struct reader reader = {{read_record}, recording, request->binaries, {recording}};
     struct cursor records;
     TRY(data_header_read(&reader.header, request->bytes, request->size, &records));
     data_tasks_init(&reader.tasks, &reader.header, request->binaries);
