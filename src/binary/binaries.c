@@ -70,6 +70,7 @@ struct jit_registry *binaries_jits(struct binaries *binaries)
 
 static void *read_kernel(void *unused)
 {
+    pthread_setname_np(pthread_self(), "footfall-names");
     return kernel_symbols_read();
 }
 
@@ -95,6 +96,12 @@ struct kernel_symbols *binaries_kernel(struct binaries *binaries)
         binaries->kernel = kernel_symbols_read();
     }
     return binaries->kernel;
+}
+
+struct kernel_symbols *binaries_reread_kernel(struct binaries *binaries)
+{
+    kernel_symbols_destroy(binaries_kernel(binaries));
+    return binaries->kernel = kernel_symbols_read();
 }
 
 static uint64_t file_key(uint64_t device, uint64_t inode, uint64_t size, uint64_t date)
@@ -185,8 +192,6 @@ void binaries_sweep(struct binaries *binaries)
             binary_destroy(binary);
     }
     jit_registry_sweep(&binaries->jits);
-    if (binaries->kernel && kernel_symbols_are_stale(binaries->kernel))
-        kernel_symbols_destroy(TAKE(binaries->kernel));
 }
 
 static bool worth_copying(const struct binaries *binaries, const char *name, size_t size)

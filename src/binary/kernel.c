@@ -1,7 +1,7 @@
 #include "binary/kernel.h"
 
+#include "base/clock.h"
 #include "base/file.h"
-#include "base/hash.h"
 #include "base/memory.h"
 #include "binary/sorted.h"
 #include <stdio.h>
@@ -23,7 +23,8 @@ struct kernel_symbol {
 struct kernel_symbols {
     char *text;
     VECTOR(struct kernel_symbol) sorted;
-    uint64_t text_end, modules_hash;
+    struct address_range core;
+    uint64_t read_time;
 };
 
 char *kernel_build_id(const char *module)
@@ -75,19 +76,13 @@ void kernel_read_modules(kernel_module_vector *modules)
     SORT_BY_ADDRESS(modules, address);
 }
 
-static uint64_t hash_modules(void)
-{
-    AUTO(vector_deinit) kernel_module_vector modules = {0};
-    kernel_read_modules(&modules);
-    return modules.count ? hash_bytes(modules.items, modules.count * sizeof(*modules.items)) : 0;
-}
-
 /* Each line is: address type name [module] */
 struct kernel_symbols *kernel_symbols_read(void)
 {
     struct kernel_symbols *symbols = MEMORY_NEW(struct kernel_symbols);
-    symbols->modules_hash = hash_modules();
-    symbols->text = kernel_text_address() ? file_read_text("/proc/kallsyms") : NULL;
+    symbols->read_time = clock_now();
+    symbols->core.start = kernel_text_address();
+    symbols->text = symbols->core.start ? file_read_text("/proc/kallsyms") : NULL;
     for (char *rest = symbols->text, *line = NULL; (line = strsep(&rest, "\n"));) {
         uint64_t address = strtoull(line, &line, 16);
         if (!address || strnlen(line, 4) < 4)
@@ -97,7 +92,7 @@ struct kernel_symbols *kernel_symbols_read(void)
         bool is_function = strchr("tTwW", line[1]) && strcmp(name, "_etext") != 0 &&
                            strcmp(name, "_einittext") != 0;
         if (!strcmp(name, "_etext"))
-            symbols->text_end = address;
+            symbols->core.end = address;
         if (*name != '$')
             vector_push(&symbols->sorted,
                         (struct kernel_symbol){address, is_function ? name : NULL});
@@ -115,9 +110,10 @@ void kernel_symbols_destroy(struct kernel_symbols *symbols)
     free(symbols);
 }
 
-bool kernel_symbols_are_stale(const struct kernel_symbols *symbols)
+bool kernel_symbols_are_stale(const struct kernel_symbols *symbols, uint64_t address)
 {
-    return symbols->modules_hash != hash_modules();
+    return (address < symbols->core.start || address >= symbols->core.end) &&
+           clock_now() - symbols->read_time > NS_PER_SECOND;
 }
 
 bool kernel_symbols_exist(const struct kernel_symbols *symbols)
@@ -125,9 +121,9 @@ bool kernel_symbols_exist(const struct kernel_symbols *symbols)
     return symbols->sorted.count;
 }
 
-uint64_t kernel_symbols_text_end(const struct kernel_symbols *symbols)
+struct address_range kernel_symbols_text(const struct kernel_symbols *symbols)
 {
-    return symbols->text_end;
+    return symbols->core;
 }
 
 bool kernel_symbols_find(const struct kernel_symbols *symbols, uint64_t address,

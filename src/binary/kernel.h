@@ -4,6 +4,9 @@
 #include "binary/binaries.h"
 #include "binary/symbols.h"
 
+/* A 64-bit kernel lies above this address, and processes below it. */
+#define KERNEL_HALF (UINT64_C(1) << 63)
+
 /* These give strings that the caller frees, or NULL. `module` is NULL for the kernel itself. */
 char *kernel_build_id(const char *module);
 char *kernel_boot_id(void);
@@ -26,16 +29,17 @@ struct kernel_symbols;
 
 struct kernel_symbols *kernel_symbols_read(void);
 void kernel_symbols_destroy(struct kernel_symbols *symbols);
-/* Read on first use, and kept until binaries_sweep() finds them stale. */
+/* Read on first use, and kept until they are read again. */
 struct kernel_symbols *binaries_kernel(struct binaries *binaries);
-/* Starts that read on another thread, as it keeps the kernel busy for tens of milliseconds. */
+struct kernel_symbols *binaries_reread_kernel(struct binaries *binaries);
+/* Starts the first read on another thread, as it takes tens of milliseconds. */
 void binaries_prefetch_kernel(struct binaries *binaries);
 
-/* Whether modules have come or gone since they were read. */
-bool kernel_symbols_are_stale(const struct kernel_symbols *symbols);
+/* Whether an address may have got other code since they were read: a module's, or a BPF program. */
+bool kernel_symbols_are_stale(const struct kernel_symbols *symbols, uint64_t address);
 /* False where addresses are hidden from this user. */
 bool kernel_symbols_exist(const struct kernel_symbols *symbols);
-/* The address of _etext, or 0. */
-uint64_t kernel_symbols_text_end(const struct kernel_symbols *symbols);
+/* From _stext to _etext. */
+struct address_range kernel_symbols_text(const struct kernel_symbols *symbols);
 bool kernel_symbols_find(const struct kernel_symbols *symbols, uint64_t address,
                          struct symbol *symbol);

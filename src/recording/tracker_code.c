@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "binary/binary.h"
 #include "binary/jit.h"
+#include "binary/kernel.h"
 #include "binary/mapped.h"
 #include "recording/module_binary.h"
 #include "recording/naming.h"
@@ -223,6 +224,8 @@ location_id tracker_locate(struct tracker *tracker, struct tracked_process *trac
     if (!region)
         return recording_intern_location(tracker->recording, 0, address, kind);
     module_id module = region->code.module;
+    if (tracker->live && inside >= KERNEL_HALF && tracker->kernel.regions.count)
+        binaries_prefetch_kernel(tracker->binaries); /* rather than once the target has exited */
     const struct process_state *process = process_state_of(tracked);
     if (UNLIKELY(process && process->jit && module == process->jit_module)) {
         frame_id frame = later_jit_code(tracker, process, inside);

@@ -17,8 +17,6 @@ enum {
     COMMAND_LINE_LIMIT = 4096
 };
 
-#define KERNEL_HALF (UINT64_C(1) << 63)
-
 static string_id read_command_line(struct recording *recording, uint32_t pid)
 {
     AUTO_FREE char *path = string_format("/proc/%" PRIu32 "/cmdline", pid);
