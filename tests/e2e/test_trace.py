@@ -293,3 +293,14 @@ def test_path_views_say_how_to_record_one(footfall, folder):
     footfall("record", "-q", "true")
     for view in ("branches", "steps", "calls"):
         assert "record --trace" in footfall(view, status=1).stderr
+
+
+def test_stepping_a_busy_process_leaves_it_unharmed(footfall, compiled):
+    with started([compiled("trace/busy.c", "-O2")], stdin=subprocess.PIPE,
+                 stdout=subprocess.PIPE) as busy:
+        assert busy.stdout.readline() == b"ready\n"
+        for bounds in [("-d", "0.1"), ("--start", "do_nothing", "--stop", "on_timer")] * 4:
+            footfall("record", "--trace", "--engine", "step", *bounds, "-p", busy.pid)
+            assert tracer_of(busy.pid) == 0
+        assert "do_nothing" in rows(footfall)
+        assert busy.communicate(b"", 30)[0] == b"0 faults\n" and busy.returncode == 0
