@@ -2,11 +2,11 @@
 
 #include "base/memory.h"
 
-enum { FOLDED_DEPTH_LIMIT = 16 };
-
 enum {
-    MERGE_DISTANCE = 16
-}; /* how far back an item with the same value is looked for */
+    FOLDED_DEPTH_LIMIT = 16,
+    MERGE_DISTANCE = 16,  /* how far back an item with the same value is looked for */
+    ITEM_LIMIT = 4 << 20, /* then they are all forgotten, and worked out again as needed */
+};
 
 void summer_init(struct summer *summer, struct summing *summing)
 {
@@ -83,7 +83,8 @@ static void plan_transfer(struct summer *summer, block_id block, uint8_t kind)
 }
 
 /* Marks the calls of a route that return within it, and their returns. */
-static void find_pairs(const struct trace_tables *tables, const struct trace_route *route, bool *paired)
+static void find_pairs(const struct trace_tables *tables, const struct trace_route *route,
+                       bool *paired)
 {
     uint16_t open[FOLDED_DEPTH_LIMIT];
     size_t count = 0;
@@ -109,7 +110,8 @@ static void fold_transfer(struct summer *summer, block_id block, uint8_t kind, u
     vector_push(marks, (uint32_t)summer->folded);
     summer->values.count = summer->folded;
     summer->summing->methods->values_of(
-        summer, classifier_frame(&summer->summing->classifier, frame_of_call(block)), &summer->values);
+        summer, classifier_frame(&summer->summing->classifier, frame_of_call(block)),
+        &summer->values);
     summer->folded = summer->values.count;
 }
 
@@ -118,6 +120,11 @@ void summer_plan_route(struct summer *summer, route_id id)
     struct classifier *classifier = &summer->summing->classifier;
     const struct trace_tables *tables = &classifier->recording->trace;
     const struct trace_route *route = &tables->routes.items[id];
+    if (summer->items.count > ITEM_LIMIT) {
+        memset(summer->itineraries, 0, tables->routes.count * sizeof(struct itinerary));
+        map_clear(&summer->lone_blocks);
+        summer->items.count = 1;
+    }
     struct itinerary itinerary = {.first_item = (uint32_t)summer->items.count};
     size_t first = summer->items.count;
     bool paired[TRACE_ROUTE_LEG_LIMIT];

@@ -7,6 +7,10 @@
 #include "recording/lookup.h"
 #include <inttypes.h>
 
+enum {
+    LABEL_TEXT_LIMIT = 256 << 20
+}; /* then the labels are made afresh */
+
 static void append_instruction(struct buffer *text, struct recording *recording,
                                struct trace_place place, unsigned columns)
 {
@@ -69,6 +73,10 @@ struct error *steps_print(const struct output *output, const struct subject *sub
         if (UNLIKELY(step->thread != thread)) {
             prefix.size = 0;
             path_append_thread(&prefix, recording, thread = step->thread, columns);
+        }
+        if (UNLIKELY(text.size > LABEL_TEXT_LIMIT)) {
+            memset(labels, 0, recording->trace.blocks.count * sizeof(*labels));
+            text.size = 0;
         }
         if (UNLIKELY(!labels[step->block].made))
             labels[step->block] = label_block(&text, recording, step->block, columns);
