@@ -41,7 +41,7 @@ uint64_t log_limit(const struct guest *guest)
 
 void log_reset(struct guest *guest)
 {
-    guest->log.passed = 0;
+    guest->log.passed = guest->log.first_fork = 0;
     guest->state->log = buffer_there(guest) - 1;
     guest->state->call_log = 0;
 }
@@ -82,7 +82,7 @@ void log_append(struct guest *guest, const void *bytes, size_t size)
     guest->state->log = last + size;
 }
 
-void log_answer_and_drain(struct guest *guest, unsigned unfinished)
+void log_answer_and_drain(struct guest *guest, fork_id fork, unsigned unfinished)
 {
     size_t size;
     uint64_t last = guest->state->log;
@@ -92,10 +92,15 @@ void log_answer_and_drain(struct guest *guest, unsigned unfinished)
     }
     const uint8_t *full = buffer_here(guest);
     size_t first = guest->log.passed, end = size - unfinished;
+    fork_id first_fork = guest->log.first_fork;
     guest->log.buffer = (guest->log.buffer + 1) % BUFFER_COUNT;
     log_reset(guest);
     log_append(guest, full + end, unfinished);
     guest_answer(guest, PHASE_RESUME);
+    if (first_fork && !guest->space->emptying)
+        hot_paths_learn(&guest->space->hot_paths, &guest->space->translation, first_fork, full,
+                        end);
+    guest->log.first_fork = fork;
     log_write(guest, full + first, end - first);
 }
 
@@ -192,6 +197,7 @@ void log_enter(struct guest *guest, struct trace_arrival arrival, fork_id fork)
     if (guest->log.recorded)
         trace_stream_enter(guest->log.stream, &arrival);
     guest->log.standing = false;
+    guest->log.first_fork = fork;
 }
 
 void log_follow_filter(struct guest *guest, struct trace_arrival *arrival)

@@ -184,7 +184,7 @@ static bool has_news(const struct loop *loop)
 static void idle(struct loop *loop, uint64_t now)
 {
     const struct translator *translator = loop->translator;
-    if (!translator->waiting.has_other_cpu || now - loop->last_busy > SPIN_TIME) {
+    if (!translator->waiting.spinning || now - loop->last_busy > SPIN_TIME) {
         sleep_until(loop, now, MIN(loop->next_tick, translator->next_deadline));
         return;
     }

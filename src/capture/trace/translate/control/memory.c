@@ -18,7 +18,6 @@ enum {
     MOST_SLOTS_AT_ONCE = 128,
     SYSTEM_V_SLOTS = 512,
     SMALLEST_FALLBACK_CACHE = 1 << 20,
-    SPINS = 2000,
 };
 
 static size_t size_with_slots(const struct space *space, size_t before, size_t slots)
@@ -148,7 +147,6 @@ static void furnish(struct space *space, struct shared_memory memory, size_t cac
     space->control = (struct space_control *)space->owner_pages;
     space->control->start = memory.remote;
     space->control->end = memory.remote + memory.size;
-    space->control->spins = translator->waiting.has_other_cpu ? SPINS : 0;
     calls_classify(space->control->call_classes);
     waiting_own(&translator->waiting, owner_node(space), space->control);
     cache_init(&space->cache, translator->session->recording, memory.local, memory.remote,

@@ -6,6 +6,10 @@
 
 #define VSYSCALL_PAGE UINT64_C(0xffffffffff600000)
 
+enum {
+    SPINS = 1000
+}; /* some tens of microseconds */
+
 static bool must_leave_cache(const struct guest *guest)
 {
     return guest->space->emptying || guest->generation != guest->space->cache.generation;
@@ -22,8 +26,14 @@ void guest_answer(struct guest *guest, unsigned phase)
     set_limit(guest);
     state->phase = phase;
     __atomic_store_n(&state->asking, 0, __ATOMIC_SEQ_CST);
-    if (__atomic_load_n(&state->asleep, __ATOMIC_SEQ_CST))
+    bool asleep = __atomic_load_n(&state->asleep, __ATOMIC_SEQ_CST);
+    if (asleep)
         futex_wake_one(&state->asking);
+    struct waiting *waiting = &guest->space->translator->waiting;
+    waiting_note_answer(waiting, !asleep);
+    uint32_t spins = waiting->spinning ? SPINS : 0;
+    if (guest->space->control->spins != spins)
+        guest->space->control->spins = spins;
 }
 
 static void start_recording(struct translator *translator)
@@ -176,7 +186,8 @@ static void serve_stub(struct guest *guest, uint32_t offset, const struct positi
         settle_and_go_on(guest, position);
     } else {
         guest->state->resume = cache->address + stub->value;
-        log_answer_and_drain(guest, position->logged);
+        site_id site = cache_superblock_at(cache, stub->value)->site;
+        log_answer_and_drain(guest, cache->sites.items[site].current_fork, position->logged);
     }
 }
 
@@ -199,7 +210,9 @@ static void serve_return(struct guest *guest, const struct shared_state *state,
     uint64_t ticks = __rdtsc();
     memcpy(record + 1, &ticks, sizeof(ticks));
     log_append(guest, record, sizeof(record));
-    log_answer_and_drain(guest, 0);
+    const struct code_cache *cache = &guest->space->cache;
+    log_answer_and_drain(guest,
+                         cache->sites.items[cache_find_site(cache, position->pc, false)].fork, 0);
 }
 
 void guest_serve(struct guest *guest)

@@ -33,6 +33,7 @@ struct space *space_create(struct translator *translator, const struct space *pa
 void space_destroy(struct space *space)
 {
     space_unmap_here(space);
+    hot_paths_deinit(&space->hot_paths);
     source_deinit(&space->source);
     filters_deinit(&space->filters);
     vector_deinit(&space->guests);

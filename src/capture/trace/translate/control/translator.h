@@ -11,8 +11,8 @@
 
 #include "capture/session.h"
 #include "capture/trace/trace_session.h"
+#include "capture/trace/translate/code/hot_paths.h"
 #include "capture/trace/translate/code/position.h"
-#include "capture/trace/translate/code/translate.h"
 #include "capture/trace/translate/control/filters.h"
 #include "capture/trace/translate/control/waiting.h"
 #include <sys/ptrace.h>
@@ -57,7 +57,8 @@ struct guest_log {
     bool recorded;               /* else its log is thrown away */
     bool standing;               /* the stream has been told where the thread stands */
     unsigned buffer;
-    size_t passed; /* bytes of that buffer that the stream has had */
+    fork_id first_fork; /* where that buffer begins, if that is known */
+    size_t passed;      /* bytes of that buffer that the stream has had */
 };
 
 /* A thread of the target. */
@@ -118,6 +119,7 @@ struct space {
     struct code_source source;
     struct code_cache cache;
     struct translation translation;
+    struct hot_paths hot_paths;
     VECTOR(struct shared_memory) mappings; /* the cache and the first slots, then more slots */
     VECTOR(struct slot) slots;
     u32_vector free_slots;
@@ -271,8 +273,9 @@ void log_reset(struct guest *guest);
 void log_follow_filter(struct guest *guest, struct trace_arrival *arrival);
 uint64_t log_limit(const struct guest *guest);
 void log_append(struct guest *guest, const void *bytes, size_t size);
-/* Answers a thread that goes on where it is, and passes on its log if that is full or due. */
-void log_answer_and_drain(struct guest *guest, unsigned unfinished);
+/* Answers a thread that goes on where it is, and passes on its log if that is full or due.
+ * `fork` is the one that it is at, and `unfinished` the bytes of the route that it is in. */
+void log_answer_and_drain(struct guest *guest, fork_id fork, unsigned unfinished);
 /* Passes on what a thread in a system call has logged, or else summons it. */
 void log_collect(struct guest *guest);
 /* Passes on the whole records, and gives the first byte of the unfinished route. */

@@ -9,7 +9,13 @@
 #include <sys/wait.h>
 
 #define POLLING_INTERVAL NS_PER_MS
-#define STOP_SPIN_TIME (200 * NS_PER_US)
+#define STOP_SPIN_TIME (50 * NS_PER_US)
+#define SPINNING_RETRY_INTERVAL (10 * NS_PER_MS)
+
+enum {
+    FAILED_SPIN_LIMIT = 6
+};
+
 #define ZOMBIE_CHECK_INTERVAL (100 * NS_PER_MS)
 
 /* futex_waitv, which is newer than some systems' headers. */
@@ -43,6 +49,7 @@ void waiting_init(struct waiting *waiting)
         .owned = {.list.next = &waiting->owned.list, .futex_offset = -WAITING_NODE_DISTANCE},
         .has_other_cpu = sched_getaffinity(0, sizeof(cpus), &cpus) < 0 || CPU_COUNT(&cpus) > 1,
     };
+    waiting->spinning = waiting->has_other_cpu;
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = note_child_event, .sa_flags = SA_RESTART},
               &waiting->old_action);
     sigemptyset(&child);
@@ -57,6 +64,19 @@ void waiting_deinit(struct waiting *waiting)
 {
     syscall(SYS_set_robust_list, waiting->old_owned, waiting->old_owned_size);
     sigaction(SIGCHLD, &waiting->old_action, NULL);
+}
+
+void waiting_note_answer(struct waiting *waiting, bool in_time)
+{
+    if (!waiting->spinning) {
+        waiting->spinning = waiting->has_other_cpu && clock_now() >= waiting->next_try;
+    } else if (in_time) {
+        waiting->failed_spins = 0;
+    } else if (++waiting->failed_spins == FAILED_SPIN_LIMIT) {
+        waiting->failed_spins = 0;
+        waiting->spinning = false;
+        waiting->next_try = clock_now() + SPINNING_RETRY_INTERVAL;
+    }
 }
 
 uint32_t waiting_child_events(void)
@@ -157,8 +177,8 @@ bool waiting_for_stop(const struct waiting *waiting, uint32_t tid, int *wait_sta
         uint64_t waited = clock_now() - start;
         if (waited > ZOMBIE_CHECK_INTERVAL && is_zombie(tid))
             return false;
-        if (waiting->has_other_cpu && waited < STOP_SPIN_TIME)
-            sched_yield();
+        if (waiting->spinning && waited < STOP_SPIN_TIME)
+            __builtin_ia32_pause();
         else
             waiting_sleep(events, NULL, 0, ZOMBIE_CHECK_INTERVAL);
     }

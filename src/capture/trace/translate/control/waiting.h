@@ -18,12 +18,18 @@ struct waiting {
     struct sigaction old_action;
     struct robust_list_head owned, *old_owned;
     size_t old_owned_size;
-    bool has_other_cpu; /* else spinning only keeps the other side from running */
+    /* Spinning pays only while the other side has a CPU to itself. */
+    bool spinning, has_other_cpu;
+    unsigned failed_spins;
+    uint64_t next_try;
 };
 
 /* Catches SIGCHLD. Every call must come from the one thread that traces. */
 void waiting_init(struct waiting *waiting);
 void waiting_deinit(struct waiting *waiting);
+
+/* Says whether a thread got its answer before it gave up spinning. */
+void waiting_note_answer(struct waiting *waiting, bool in_time);
 
 /* Goes up whenever a child or a tracee changes state. */
 uint32_t waiting_child_events(void);

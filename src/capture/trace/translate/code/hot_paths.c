@@ -1,0 +1,231 @@
+#include "capture/trace/translate/code/hot_paths.h"
+
+#include "base/cursor.h"
+
+enum {
+    SAMPLED_AT_ONCE = 8192,
+    HOT_VISITS = 32,
+    SAMPLE_LIMIT = 1 << 20,
+    WALKER_LIMIT = 32,
+    FEWEST_VOTERS = 3,
+    MOST_SKIPPED = 8,
+};
+
+/* A path ends where fewer than this share of its visits are still on it. */
+#define LEAST_REACH 0.3
+/* An indirect branch is expected to go somewhere only if this share of them did. */
+#define LEAST_EXPECTATION 0.5
+
+/* The sampled visits to a site that have followed the path so far. */
+struct walkers {
+    uint32_t next[WALKER_LIMIT]; /* the sample that says where each went from here */
+    size_t count;
+};
+
+void hot_paths_deinit(struct hot_paths *paths)
+{
+    vector_deinit(&paths->samples);
+    vector_deinit(&paths->heat);
+}
+
+/* Keeps the walkers that went the commonest way, and gives their share. */
+static double vote(struct hot_paths *paths, struct walkers *walkers, uint64_t *winner)
+{
+    const struct sampled_branch *samples = paths->samples.items;
+    size_t voters = 0, most = 0, kept = 0;
+    for (size_t i = 0; i < walkers->count; i++)
+        if (samples[walkers->next[i]].target)
+            walkers->next[voters++] = walkers->next[i];
+    for (size_t i = 0; i < voters && most < voters - i; i++) {
+        uint64_t target = samples[walkers->next[i]].target;
+        size_t votes = 0;
+        for (size_t other = i; other < voters; other++)
+            votes += samples[walkers->next[other]].target == target;
+        if (votes > most) {
+            most = votes;
+            *winner = target;
+        }
+    }
+    for (size_t i = 0; i < voters; i++)
+        if (samples[walkers->next[i]].target == *winner)
+            walkers->next[kept++] = walkers->next[i] + 1;
+    walkers->count = kept;
+    return kept >= FEWEST_VOTERS ? (double)kept / (double)voters : 0;
+}
+
+/* The path takes these visits away from the site that they have just come to. */
+static void cover(struct hot_paths *paths, const struct walkers *walkers)
+{
+    for (size_t i = 0; i < walkers->count; i++) {
+        struct sampled_branch *sample = &paths->samples.items[walkers->next[i] - 1];
+        if (sample->site && paths->heat.items[sample->site].visits)
+            paths->heat.items[sample->site].visits--;
+        sample->site = 0;
+    }
+}
+
+/* Points a block that ends in a branch the way that most walkers went, and gives their share. */
+static double steer(struct hot_paths *paths, const struct plan *plan, struct planned_block *block,
+                    struct walkers *walkers)
+{
+    unsigned form = plan_last_instruction(plan, block)->form;
+    uint64_t target = 0;
+    double share = vote(paths, walkers, &target);
+    if (form_is_indirect(form) && share >= LEAST_EXPECTATION) {
+        block->next = target;
+    } else if (form == FORM_CONDITIONAL && share > 0 && target == plan_branch_target(plan, block)) {
+        block->next = target;
+        block->taken = true;
+    }
+    return block->next == target ? share : 0;
+}
+
+/* A path that ends in a conditional branch leaves by that branch itself, and needs no jump. */
+static void end_path(struct plan *plan)
+{
+    struct planned_block *last = &plan->blocks[plan->block_count - 1];
+    if (plan_last_instruction(plan, last)->form == FORM_CONDITIONAL) {
+        last->taken = false;
+        last->next = last->address + last->size;
+    }
+}
+
+/* Generated code comes and goes too readily to be copied into its callers. */
+static bool may_cross(const struct translation *translation, const struct planned_block *block)
+{
+    const struct source_region *region = source_find(translation->context.source, block->next);
+    return region && (region->from_file || (block->next ^ translation->plan->address) < PAGE_BYTES);
+}
+
+static void plan_hot_path(struct hot_paths *paths, const struct translation *translation,
+                          struct walkers *walkers)
+{
+    struct plan *plan = translation->plan;
+    size_t whole_rounds = 0; /* blocks up to the last time that it came back to its start */
+    double reach = 1;
+    for (struct planned_block *block = plan_add_block(plan, &translation->context, plan->address);
+         block; block = plan_add_block(plan, &translation->context, block->next)) {
+        unsigned form = plan_last_instruction(plan, block)->form;
+        bool branches = form != FORM_PLAIN && form < FORM_TRAP;
+        if (branches)
+            reach *= steer(paths, plan, block, walkers);
+        if (block->next == plan->address)
+            whole_rounds = plan->block_count;
+        if (reach < LEAST_REACH || !plan_may_continue(plan, block) ||
+            !may_cross(translation, block))
+            break;
+        if (branches)
+            cover(paths, walkers);
+    }
+    while (whole_rounds && plan->block_count > whole_rounds)
+        plan_drop_last_block(plan);
+}
+
+static bool is_cold(const struct code_cache *cache, site_id site)
+{
+    uint32_t superblock = cache->sites.items[site].superblock;
+    return superblock && !cache->superblocks.items[superblock].hot;
+}
+
+static bool promote(struct hot_paths *paths, const struct translation *translation, site_id id)
+{
+    struct site site = translation->cache->sites.items[id];
+    struct plan *plan = translation->plan;
+    struct walkers walkers = {0};
+    for (uint32_t visit = paths->heat.items[id].last_visit; visit && walkers.count < WALKER_LIMIT;
+         visit = paths->samples.items[visit].earlier_visit)
+        if (paths->samples.items[visit].site)
+            walkers.next[walkers.count++] = visit + 1;
+    paths->heat.items[id] = (struct site_heat){0};
+    plan_begin(plan, site.address);
+    plan->hot = true;
+    plan_hot_path(paths, translation, &walkers);
+    if (!plan->block_count || plan->changeable)
+        return false;
+    end_path(plan);
+    return translate_plan(translation, site.looked_up);
+}
+
+struct reading {
+    struct cursor log;
+    fork_id fork;
+    bool looked_up, after_branch;
+};
+
+static void note_visit(struct hot_paths *paths, const struct code_cache *cache, bool looked_up)
+{
+    struct sampled_branch *sample = vector_last(&paths->samples);
+    site_id site = cache_find_site(cache, sample->target, looked_up);
+    if (!is_cold(cache, site))
+        return;
+    struct site_heat *heat = &paths->heat.items[site];
+    sample->site = site;
+    sample->earlier_visit = heat->last_visit;
+    heat->last_visit = (uint32_t)paths->samples.count - 1;
+    heat->visits++;
+}
+
+static void read_route(struct hot_paths *paths, const struct code_cache *cache,
+                       const struct trace_route *route, struct reading *reading)
+{
+    const struct trace_tables *tables = &cache->recording->trace;
+    for (uint32_t leg = 0; leg < route->leg_count; leg++) {
+        const struct trace_block *block =
+            &tables->blocks.items[tables->legs.items[route->first_leg + leg].block];
+        if (reading->after_branch)
+            vector_push(&paths->samples, (struct sampled_branch){block->address + block->bias});
+        if (reading->after_branch && !leg)
+            note_visit(paths, cache, reading->looked_up);
+        reading->after_branch = trace_kind_branches(block->last_kind);
+        if (block->last_kind == INSTRUCTION_CALL)
+            cursor_u32(&reading->log);
+    }
+    reading->looked_up = !route->next;
+    reading->fork = route->next ? route->next : cursor_u32(&reading->log);
+}
+
+static void read_samples(struct hot_paths *paths, const struct code_cache *cache,
+                         struct reading *reading)
+{
+    const struct trace_tables *tables = &cache->recording->trace;
+    size_t end = paths->samples.count + SAMPLED_AT_ONCE;
+    while (paths->samples.count < end && cursor_remaining(&reading->log) &&
+           reading->fork < tables->forks.count) {
+        const struct trace_fork *fork = &tables->forks.items[reading->fork];
+        unsigned choice = cursor_u8(&reading->log);
+        if (choice == LOG_FORK)
+            reading->fork = cursor_u32(&reading->log);
+        else if (choice == LOG_KERNEL || choice == LOG_STACK)
+            cursor_bytes(&reading->log,
+                         (choice == LOG_KERNEL ? LOG_KERNEL_SIZE : LOG_STACK_SIZE) - 1);
+        else if (choice < fork->route_count)
+            read_route(paths, cache, &tables->routes.items[fork->first_route + choice], reading);
+        else
+            break;
+    }
+    vector_push(&paths->samples, (struct sampled_branch){0});
+}
+
+void hot_paths_learn(struct hot_paths *paths, const struct translation *translation, fork_id fork,
+                     const uint8_t *log, size_t size)
+{
+    const struct code_cache *cache = translation->cache;
+    if (paths->skipped++ < MIN(paths->idle_samples, (unsigned)MOST_SKIPPED))
+        return;
+    paths->skipped = 0;
+    if (paths->generation != cache->generation || paths->samples.count > SAMPLE_LIMIT) {
+        paths->generation = cache->generation;
+        paths->heat.count = 0;
+        vector_resize(&paths->samples, 1);
+    }
+    vector_resize(&paths->heat, cache->sites.count);
+    size_t first = paths->samples.count;
+    read_samples(paths, cache, &(struct reading){.log = cursor_over(log, size), .fork = fork});
+    paths->idle_samples++;
+    for (size_t i = first; i < paths->samples.count; i++) {
+        site_id site = paths->samples.items[i].site;
+        if (site && paths->heat.items[site].visits >= HOT_VISITS && is_cold(cache, site) &&
+            promote(paths, translation, site))
+            paths->idle_samples = 0;
+    }
+}
