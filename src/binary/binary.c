@@ -5,7 +5,6 @@
 #include "base/memory.h"
 #include "binary/dwarf/dwarf.h"
 #include "binary/go_table.h"
-#include <elfutils/libdw.h>
 #include <errno.h>
 #include <gelf.h>
 #include <string.h>
@@ -174,7 +173,6 @@ void binary_destroy(struct binary *binary)
     dwarf_destroy(binary->dwarf);
     symbol_tables_destroy(binary->symbols);
     frame_table_destroy(binary->frames);
-    dwarf_end(binary->libdw);
     binary_destroy(binary->debug);
     vector_for_each(section, &binary->sections)
         free(section->inflated);
@@ -199,14 +197,6 @@ const struct binary_info *binary_info(const struct binary *binary)
 struct Elf *binary_elf(struct binary *binary)
 {
     return binary->elf;
-}
-
-struct Dwarf *binary_dwarf(struct binary *binary)
-{
-    if (!binary->libdw)
-        binary->libdw =
-            dwarf_begin_elf(binary_debug_file(binary, SEARCHED_LOCALLY)->elf, DWARF_C_READ, NULL);
-    return binary->libdw;
 }
 
 struct binary_slot *binary_unwind_slot(struct binary *binary)

@@ -11,7 +11,6 @@
 #include "base/vector.h"
 
 struct binary;
-struct Dwarf;
 struct Elf;
 
 struct address_range {
@@ -48,10 +47,7 @@ struct binary_info {
 
 const struct binary_info *binary_info(const struct binary *binary);
 
-/* The libelf handle, and a libdw handle on whichever file has the DWARF (or NULL). libdw inflates
- * every debug section as it opens, so prefer binary_section() and binary/source.h. */
 struct Elf *binary_elf(struct binary *binary);
-struct Dwarf *binary_dwarf(struct binary *binary);
 
 struct section {
     const uint8_t *bytes; /* decompressed */
@@ -62,6 +58,9 @@ struct section {
 /* False if it is absent or empty. A ".debug_*" section that the file lacks is taken from its debug
  * file. ".eh_frame_hdr" and ".eh_frame" are found even where there are no section headers. */
 bool binary_section(struct binary *binary, const char *name, struct section *section);
+
+/* DT_SONAME, or "". */
+const char *binary_soname(const struct binary *binary);
 
 /* The whole file. */
 struct section binary_image(const struct binary *binary);

@@ -11,7 +11,7 @@
 /* Seconds for all files together, and for a server to send its next byte. */
 enum {
     DEFAULT_TIME_LIMIT = 60,
-    SILENCE_LIMIT = 10
+    SILENCE_LIMIT = 20
 };
 
 struct debuginfod {

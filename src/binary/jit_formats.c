@@ -65,6 +65,7 @@ size_t perf_map_parse(struct jit_table *table, const uint8_t *bytes, size_t size
 void jitdump_parser_deinit(struct jitdump_parser *parser)
 {
     buffer_deinit(&parser->line_record);
+    map_deinit(&parser->latest);
 }
 
 static size_t parse_header(struct jitdump_parser *parser, struct cursor cursor)
@@ -157,6 +158,15 @@ static void add_lines(struct jitdump_parser *parser, struct jit_table *table,
     entry->line_count = (uint32_t)table->lines.count - entry->first_line;
 }
 
+static void add_entry(struct jitdump_parser *parser, struct jit_table *table,
+                      const struct jit_entry *entry)
+{
+    size_t count = table->entries.count;
+    jit_table_add(table, entry);
+    if (table->entries.count > count)
+        map_at(&parser->latest, entry->address)->value = table->entries.count;
+}
+
 static void parse_load(struct jitdump_parser *parser, struct jit_table *table, struct cursor body,
                        uint64_t time)
 {
@@ -170,20 +180,21 @@ static void parse_load(struct jitdump_parser *parser, struct jit_table *table, s
         return;
     entry.name = jit_table_intern(table, name, strlen(name));
     add_lines(parser, table, &entry, name);
-    jit_table_add(table, &entry);
+    add_entry(parser, table, &entry);
 }
 
-static void parse_move(struct jit_table *table, struct cursor body, uint64_t time)
+static void parse_move(struct jitdump_parser *parser, struct jit_table *table, struct cursor body,
+                       uint64_t time)
 {
     cursor_bytes(&body, 16);
     uint64_t from = cursor_u64(&body), to = cursor_u64(&body);
-    const struct jit_entry *old = jit_table_find(table, from, UINT64_MAX).current;
+    uint64_t old = map_value(&parser->latest, from);
     if (body.failed || !old)
         return;
-    struct jit_entry moved = *old;
+    struct jit_entry moved = table->entries.items[old - 1];
     moved.address = to;
     moved.time = time;
-    jit_table_add(table, &moved);
+    add_entry(parser, table, &moved);
 }
 
 size_t jitdump_parse(struct jitdump_parser *parser, struct jit_table *table, const uint8_t *bytes,
@@ -202,7 +213,7 @@ size_t jitdump_parse(struct jitdump_parser *parser, struct jit_table *table, con
         if (kind == RECORD_LOAD) {
             parse_load(parser, table, body, made);
         } else if (kind == RECORD_MOVE) {
-            parse_move(table, body, made);
+            parse_move(parser, table, body, made);
         } else if (kind == RECORD_LINES) {
             parser->line_record.size = 0;
             buffer_append(&parser->line_record, body.next, cursor_remaining(&body));

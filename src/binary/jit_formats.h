@@ -15,6 +15,7 @@ struct jitdump_parser {
     bool has_header, big_endian;
     bool cycle_times; /* its times are from the CPU's counter, and of no use here */
     bool failed;
+    struct map latest; /* an address -> how many entries there were once the last began there */
     struct buffer line_record; /* it comes before the code that it describes */
 };
 

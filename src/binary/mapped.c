@@ -25,7 +25,7 @@ static bool written_since_mapped(const struct stat *status, const struct live_ma
     return mapping->time && age < now && written > now - age && written <= now;
 }
 
-/* Device numbers are left out: overlayfs and btrfs show one to stat() and another in mappings. */
+/* Device numbers may differ: overlayfs and btrfs show one to stat() and another in mappings. */
 static struct binary *try_path(struct binaries *binaries, const struct live_mapping *mapping,
                                const char *path)
 {
@@ -41,18 +41,22 @@ static struct binary *try_path(struct binaries *binaries, const struct live_mapp
     return !*mapping->build_id || !strcmp(binary->info.build_id, mapping->build_id) ? binary : NULL;
 }
 
-static struct binary *try_roots(struct binaries *binaries, const struct live_mapping *mapping)
+static struct binary *try_root(struct binaries *binaries, const struct live_mapping *mapping,
+                               uint32_t pid)
 {
-    for (size_t i = 0; i < MAPPED_ANCESTORS && mapping->pids[i]; i++) {
-        AUTO_FREE char *root = string_format("/proc/%" PRIu32 "/root", mapping->pids[i]);
-        AUTO_FREE char *path = string_format("%s%s", root, mapping->path);
-        struct binary *binary = try_path(binaries, mapping, path);
-        if (binary) {
-            binary_find_debug_file_under(binary, root);
-            return binary;
-        }
-    }
-    return NULL;
+    AUTO_FREE char *root = string_format("/proc/%" PRIu32 "/root", pid);
+    AUTO_FREE char *path = string_format("%s%s", root, mapping->path);
+    struct binary *binary = try_path(binaries, mapping, path);
+    if (binary)
+        binary_find_debug_file_under(binary, root);
+    return binary;
+}
+
+/* Whether the path leads to the same file system here as it did there. */
+static bool is_on_same_device(const struct live_mapping *mapping)
+{
+    struct stat status;
+    return stat(mapping->path, &status) == 0 && status.st_dev == mapping->device;
 }
 
 /* A file from memfd_create() has no path, but is often still open. */
@@ -112,11 +116,17 @@ static struct binary *try_memory(struct binaries *binaries, const struct live_ma
     return image;
 }
 
+/* Two file systems may use the same inode number, so the surest ways to the file come first. */
 struct binary *mapped_open(struct binaries *binaries, const struct live_mapping *mapping)
 {
-    struct binary *binary = try_path(binaries, mapping, mapping->path);
-    binary = binary ? binary : try_roots(binaries, mapping);
+    struct binary *binary = NULL;
+    if (*mapping->build_id || is_on_same_device(mapping))
+        binary = try_path(binaries, mapping, mapping->path);
+    binary = binary ? binary : try_root(binaries, mapping, mapping->pids[0]);
     binary = binary ? binary : try_links(binaries, mapping);
+    for (size_t i = 1; !binary && i < MAPPED_ANCESTORS && mapping->pids[i]; i++)
+        binary = try_root(binaries, mapping, mapping->pids[i]);
+    binary = binary ? binary : try_path(binaries, mapping, mapping->path);
     if (!binary && *mapping->build_id)
         binary = binaries_find_open(binaries, mapping->build_id, 0);
     return binary ? binary : try_memory(binaries, mapping);

@@ -30,7 +30,6 @@ struct binary {
     struct binary_info info;
     struct contents contents;
     struct Elf *elf;
-    struct Dwarf *libdw;
     VECTOR(struct section_header) sections;
     struct segment dynamic, frame_header; /* PT_DYNAMIC and PT_GNU_EH_FRAME, or zeroes */
     uint64_t dynamic_bias; /* what the loader added to PT_DYNAMIC, in an image read from memory */

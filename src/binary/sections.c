@@ -165,3 +165,10 @@ struct section binary_dynamic_table(const struct binary *binary, uint64_t tag)
     return binary_section_at(
         binary, address >= binary->dynamic_bias ? address - binary->dynamic_bias : address);
 }
+
+const char *binary_soname(const struct binary *binary)
+{
+    struct section strings = binary_dynamic_table(binary, DT_STRTAB);
+    uint64_t offset = binary_dynamic_value(binary, DT_SONAME);
+    return offset && offset < strings.size ? (const char *)strings.bytes + offset : "";
+}

@@ -2,6 +2,7 @@
 #include "recording/namer.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "binary/demangle.h"
 #include "binary/jit.h"
 #include "binary/kernel.h"
@@ -47,6 +48,14 @@ static string_id file_id(struct namer *namer, const struct source_file *file)
     return (string_id)known->value;
 }
 
+/* liblzma.so.5 rather than liblzma.so.5.4.1. */
+static const char *short_module_name(const struct namer *namer)
+{
+    const char *name = lookup_module_name(namer->recording, namer->module);
+    const char *soname = namer->binary ? binary_soname(namer->binary) : "";
+    return *soname && text_starts_with(name, soname) ? soname : name;
+}
+
 /* Without a name, a function is called by its module and address. */
 static function_id add_function(struct namer *namer, const char *name,
                                 const struct source_function *source, struct address_range range)
@@ -59,8 +68,7 @@ static function_id add_function(struct namer *namer, const char *name,
     }
     AUTO_FREE char *readable =
         *name ? demangle(name)
-              : string_format("%s+0x%" PRIx64, lookup_module_name(recording, namer->module),
-                              function.address);
+              : string_format("%s+0x%" PRIx64, short_module_name(namer), function.address);
     function.name = recording_intern_string(recording, readable);
     if (!*name)
         function.flags = FUNCTION_NO_SYMBOL;

@@ -107,6 +107,7 @@ void tracker_map(struct tracker *tracker, struct tracked_process *tracked,
                                    .end = file->end,
                                    .path = path,
                                    .build_id = build_id,
+                                   .device = file->device,
                                    .inode = file->inode,
                                    .time = time};
     struct mapped_region region = {.code = {.start = file->start, .end = file->end},

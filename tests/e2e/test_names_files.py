@@ -193,6 +193,15 @@ def test_each_stripped_function_has_one_name(footfall, folder, flags):
         assert {row.split("\t")[1] for row in rows} == {f"inlines+{extent.start:#x}"}
 
 
+def test_a_stripped_library_goes_by_its_soname(footfall, folder):
+    library = build_inlines(folder, "-shared", "-fPIC", "-Wl,-soname=libin.so.5",
+                            name="libin.so.5.4.1")
+    extent, = symbolizers.symbol_ranges(library)["outer"]
+    run(["strip", library])
+    assert f"\tlibin.so.5+{extent.start:#x}\t" in footfall(
+        "symbolize", "--image", library, "--addresses", "-", input=hex(extent[-1])).stdout
+
+
 def test_exported_names_without_section_headers(footfall, folder):
     program = build_inlines(folder, "-shared", "-fPIC")
     extent, = symbolizers.symbol_ranges(program)["other_unit"]

@@ -1,5 +1,6 @@
 """Adding names later: from folders, from a debuginfod server, and for the kernel."""
 
+import os
 import re
 import socket
 
@@ -100,6 +101,16 @@ def test_a_silent_server_costs_only_the_time_limit(footfall, folder, stripped):
                                      env={**environment, "FOOTFALL_DEBUGINFOD_SECONDS": "0.5"})
     assert chains(answers) == {("",)}
     assert said.count("out of time") == 1
+
+
+def test_fetching_shows_progress_on_a_terminal(footfall, folder, stripped):
+    screen, terminal = os.openpty()
+    with socket.create_server(("127.0.0.1", 0)) as silent, open(screen, "rb", 0) as shown:
+        environment = server_environment(folder, silent.getsockname()[1])
+        ask_footfall(footfall, stripped, [0x1000], stderr=terminal, timeout=30,
+                     env={**environment, "FOOTFALL_DEBUGINFOD_SECONDS": "1.5", "TERM": "xterm"})
+        os.close(terminal)
+        assert b"fetching names for inlines" in shown.read(4096)
 
 
 IN_GUEST = """
