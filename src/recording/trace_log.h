@@ -47,8 +47,8 @@ enum trace_entry {
     ENTRY_COUNT,
 };
 
-/* Whether an entry counts as a call of the function that it leads to. */
-static inline bool trace_entry_begins_function(unsigned entry)
+/* Whether an entry counts as a call, if it leads to a function's first instruction. */
+static inline bool trace_entry_may_begin_function(unsigned entry)
 {
-    return entry == ENTRY_START || entry == ENTRY_HANDLER;
+    return entry == ENTRY_START || entry == ENTRY_HANDLER || entry == ENTRY_GAP;
 }

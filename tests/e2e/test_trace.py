@@ -191,6 +191,7 @@ def test_start_and_stop(footfall, trace, stacks):
     assert steps[0] == "recurse" and steps[-1].startswith("main(")
     assert set(rows(footfall)) >= {"recurse", "probe"} and "finish" not in rows(footfall)
     assert pairs(footfall("branches").stdout)[-1][1] == "finish+0x0"
+    assert rows(footfall)["recurse"]["calls"] == 4
 
     result = trace("--start", "nowhere", stacks, "recursion", status=125)
     assert result.stdout == "done\n" and "no" in result.stderr and "'nowhere'" in result.stderr

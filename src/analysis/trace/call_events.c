@@ -14,7 +14,7 @@ enum {
 struct spot {
     function_id function; /* none until then */
     function_id family;   /* the same for a function and its cold part */
-    bool is_stub, is_resolver, is_vague;
+    bool is_stub, is_resolver, is_vague, is_start;
 };
 
 struct activation {
@@ -110,8 +110,12 @@ static struct spot spot_at(struct call_events *events, module_id module, uint64_
         map_at(&events->families, hash_pair(module, hash_bytes(name, length)));
     if (!family->value)
         family->value = owner.function;
-    return (struct spot){owner.function, (function_id)family->value, text_ends_with(name, "@plt"),
-                         text_starts_with(name, "_dl_runtime_resolve"), owner.is_vague};
+    return (struct spot){owner.function,
+                         (function_id)family->value,
+                         text_ends_with(name, "@plt"),
+                         text_starts_with(name, "_dl_runtime_resolve"),
+                         owner.is_vague,
+                         owner.is_start};
 }
 
 static const struct spot *spot_of_block(struct call_events *events, block_id id)
@@ -199,12 +203,14 @@ static void change_nest(struct call_events *events, thread_id id, const struct r
 }
 
 static unsigned flags_of_beginning(const struct thread_calls *thread,
-                                   const struct replay_stack *stack, uint32_t depth, bool is_fresh)
+                                   const struct replay_stack *stack, uint32_t depth,
+                                   const struct spot *spot, bool is_fresh)
 {
     if (depth && frame_is_interruption(stack->frames[depth - 1]) && depth == stack->depth &&
         thread->entry == ENTRY_HANDLER)
         return CALL_HANDLER;
-    bool was_called = thread->last_kind == INSTRUCTION_CALL && depth == stack->depth;
+    bool was_called =
+        (thread->last_kind == INSTRUCTION_CALL || spot->is_start) && depth == stack->depth;
     bool starts = !stack->depth && !stack->cut && thread->entry != ENTRY_GAP;
     return is_fresh && !was_called && !starts ? CALL_UNDER_WAY : 0;
 }
@@ -224,7 +230,7 @@ static void catch_up(struct call_events *events, struct thread_calls *thread,
         const struct spot *spot =
             depth == stack->depth ? leaf : spot_of_frame(events, stack->frames[depth]);
         if (depth == nest->open.count) {
-            begin(events, nest, *spot, flags_of_beginning(thread, stack, depth, is_fresh));
+            begin(events, nest, *spot, flags_of_beginning(thread, stack, depth, spot, is_fresh));
         } else if (spot->family != vector_last(&nest->open)->spot.family && !spot->is_vague) {
             /* The loader's jump to a function that it has just bound is still the caller's call. */
             bool jumped = thread->last_kind == INSTRUCTION_JUMP &&

@@ -81,7 +81,7 @@ void inclusive_take(struct inclusive *inclusive, const struct replay_step *step,
     }
     struct open_calls *nest = inclusive->nest;
     close_deeper_than(inclusive, nest, stack.depth);
-    if (trace_entry_begins_function(step->entry))
+    if (trace_entry_may_begin_function(step->entry))
         open_call(inclusive, 0, step->block, stack.depth);
     nest->clock += trace_block_code(inclusive->recording, step->block).count;
     if (!has_edge || !step->next)

@@ -273,7 +273,7 @@ static void play_chunk(void *context, unsigned member, struct decoder *decoder,
             set_time(summer, decoder->time);
         } else if (kind == DECODED_ENTRY && decoder->entry != ENTRY_KERNEL) {
             summer->arrival =
-                trace_entry_begins_function(decoder->entry) ? ARRIVAL_CALL : ARRIVAL_NONE;
+                trace_entry_may_begin_function(decoder->entry) ? ARRIVAL_ENTRY : ARRIVAL_NONE;
         } else if (kind == DECODED_STOP) {
             /* The call counts here, since whoever goes on from the stop cannot know of it. */
             if (chosen && decoder->stop && (!chunk->is_last || cursor_remaining(&decoder->log))) {
@@ -298,7 +298,7 @@ static void add_tally(struct summer *summer, const struct trace_tally *tally)
         summer->summing->methods->add(summer, &summer->items.items[i], tally->count, 0);
         i = summer->items.items[i].is_last ? 0 : i + 1;
     }
-    summer->arrival = itinerary ? itinerary->departure : ARRIVAL_CALL;
+    summer->arrival = itinerary ? itinerary->departure : ARRIVAL_ENTRY;
     block_id next = trace_fork_block(tables, tally->target ? tally->target : route->next);
     if (next && summer->arrival != ARRIVAL_NONE)
         add_block(summer, next, 0, tally->count);

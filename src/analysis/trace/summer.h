@@ -29,6 +29,7 @@ enum {
     ARRIVAL_NONE = 0
 };
 #define ARRIVAL_CALL UINT32_MAX
+#define ARRIVAL_ENTRY (UINT32_MAX - 1) /* like a jump from no function */
 
 static inline bool arrival_enters(uint32_t arrival, function_id begins)
 {

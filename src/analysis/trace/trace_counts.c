@@ -50,7 +50,7 @@ static void count_chunk(void *context, unsigned member, struct decoder *decoder,
     bool begins = false;
     for (enum decoded_kind kind; (kind = decoder_next(decoder)) != DECODED_END;) {
         if (kind == DECODED_ENTRY)
-            begins = trace_entry_begins_function(decoder->entry);
+            begins = trace_entry_may_begin_function(decoder->entry);
         if (kind != DECODED_ROUTES)
             continue;
         uint32_t count =
@@ -152,7 +152,7 @@ static struct error *count_steps(struct recording *recording,
     for (const struct replay_step *step; (step = replay_next(replay));) {
         counts->blocks.items[step->block].runs++;
         counts->blocks.items[step->block].taken += step->taken;
-        if (UNLIKELY(trace_entry_begins_function(step->entry)))
+        if (UNLIKELY(trace_entry_may_begin_function(step->entry)))
             map_at(edges, step->block)->value++;
         bool has_edge = is_edge(&recording->trace, (struct trace_leg){step->block, step->taken});
         if (has_edge)
@@ -210,9 +210,9 @@ void trace_counts_deinit(struct trace_counts *counts)
 function_id trace_edge_callee(struct recording *recording, block_id from, block_id to)
 {
     struct owner callee = owner_of_block_start(recording, to);
-    if (!from || recording->trace.blocks.items[from].last_kind == INSTRUCTION_CALL)
+    if (recording->trace.blocks.items[from].last_kind == INSTRUCTION_CALL)
         return callee.function;
-    bool enters =
-        callee.is_start && owner_of_block_end(recording, from).function != callee.function;
+    bool enters = callee.is_start &&
+                  (!from || owner_of_block_end(recording, from).function != callee.function);
     return enters ? callee.function : 0;
 }

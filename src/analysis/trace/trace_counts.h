@@ -42,5 +42,5 @@ MUST_CHECK struct error *trace_counts_collect(struct recording *recording,
 void trace_counts_deinit(struct trace_counts *counts);
 
 /* The function that an edge enters (canonical, not inlined), or none: a call enters one, and so
- * does a jump from one function to the first instruction of another. */
+ * does whatever else comes from outside a function to its first instruction. */
 function_id trace_edge_callee(struct recording *recording, block_id from, block_id to);

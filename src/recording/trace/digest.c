@@ -155,7 +155,7 @@ static void prepare_for_route(struct digest *digest, struct digest_thread *threa
     struct encoder *encoder = &thread->encoder;
     if (digest->counts_only) {
         count_for(digest, thread);
-        if (trace_entry_begins_function(thread->entry))
+        if (trace_entry_may_begin_function(thread->entry))
             map_at(&thread->tallies, map_key(0, thread->fork))->value++;
     } else {
         if (encoder->body.size >= digest->chunk_size)

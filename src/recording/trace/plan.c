@@ -35,8 +35,9 @@ static void grow_routes(struct plan *plan, size_t capacity)
 {
     size_t old_size = plan->routes.capacity * sizeof(struct plan_route);
     size_t size = capacity * sizeof(struct plan_route);
-    void *items = old_size ? mremap(plan->routes.items, old_size, size, MREMAP_MAYMOVE)
-                           : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *items =
+        old_size ? mremap(plan->routes.items, old_size, size, MREMAP_MAYMOVE)
+                 : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (items == MAP_FAILED)
         memory_exhausted();
     plan->routes.items = items;
@@ -115,8 +116,8 @@ static void add_taken_leg(struct plan *plan, const struct trace_route *row, uint
     route->unusual |= shape->kind == INSTRUCTION_EXCEPTION_RETURN ||
                       route->calls + route->returns >= PLAN_QUICK_TRANSFERS;
     if (shape->kind == INSTRUCTION_CALL && !route->unusual) {
-        vector_push(&plan->transfers,
-                    (struct plan_transfer){shape->end, frame_of_call(leg->block), route->record_size});
+        vector_push(&plan->transfers, (struct plan_transfer){shape->end, frame_of_call(leg->block),
+                                                             route->record_size});
         route->calls++;
     } else if (shape->kind == INSTRUCTION_RETURN && !route->unusual) {
         add_return(plan, route, is_last ? 0 : plan->shapes.items[leg[1].block].start, is_last);
@@ -143,6 +144,7 @@ bool plan_prepare_route(struct plan *plan, route_id id)
         if (leg.taken && trace_kind_branches(plan->kinds.items[leg.block]))
             add_taken_leg(plan, row, i, route);
     }
+    route->has_pointers = route->record_size > 1;
     route->record_size += row->next ? 0 : sizeof(fork_id);
     route->unusual |= route->instructions > PLAN_QUICK_INSTRUCTIONS;
     route->moves_stack = route->returns || route->calls || route->ending;

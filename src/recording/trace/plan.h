@@ -7,7 +7,10 @@
 #include "recording/trace/follower.h"
 
 /* A route with more than these is unusual. */
-enum { PLAN_QUICK_TRANSFERS = 64, PLAN_QUICK_INSTRUCTIONS = 1 << 16 };
+enum {
+    PLAN_QUICK_TRANSFERS = 64,
+    PLAN_QUICK_INSTRUCTIONS = 1 << 16
+};
 
 struct block_shape {
     uint32_t start, end; /* the low halves, at run time */
@@ -41,16 +44,18 @@ struct plan_route {
     uint64_t runs;
     struct route_facts facts;
     fork_id next;
-    /* A copy of that fork's. If it is out of date, those routes are still as good as their copies. */
+    /* A copy of that fork's. If it is out of date, those routes are still as good as their copies.
+     */
     route_id next_first_route;
     uint8_t next_route_count;
     bool unusual : 1;       /* only the careful loop can take it */
     bool wants_targets : 1; /* for --counts: it ends in a call or jump, and has no `next` */
+    bool has_pointers : 1;  /* its record holds stack pointers */
     uint16_t record_size;   /* in the raw log */
     uint32_t instructions, branches;
     uint32_t first_transfer, paired_address;
     uint8_t returns, calls;
-    uint8_t ending;  /* enum plan_ending */
+    uint8_t ending;   /* enum plan_ending */
     bool moves_stack; /* any of those three is not 0 */
 };
 

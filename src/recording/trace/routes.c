@@ -132,7 +132,8 @@ struct position {
     uint32_t route_count;
 };
 
-static inline struct position position_at(const struct plan *plan, const uint8_t *record, fork_id fork)
+static inline struct position position_at(const struct plan *plan, const uint8_t *record,
+                                          fork_id fork)
 {
     return (struct position){record, fork, plan->forks.items[fork].first_route,
                              plan->forks.items[fork].route_count};
@@ -144,21 +145,27 @@ static inline bool step_over(const struct plan *plan, const struct plan_route *r
 {
     if (UNLIKELY(!route->runs || route->record_size > end - record))
         return false;
-    record += route->record_size;
+    /* Adding the size in every case would make each record wait for the route before it to be
+     * loaded. With branches, the CPU reads ahead. */
+    if (route->has_pointers) {
+        record += route->record_size - (route->next ? 1 : 1 + sizeof(fork_id));
+        __asm__ volatile(""); /* keeps this a branch */
+    }
     if (route->next) {
-        *after = (struct position){record, route->next, route->next_first_route, route->next_route_count};
+        *after = (struct position){record + 1, route->next, route->next_first_route,
+                                   route->next_route_count};
         return true;
     }
-    fork_id fork = load_u32(record - sizeof(fork_id));
+    fork_id fork = load_u32(record + 1);
     if (UNLIKELY(fork >= plan->forks.count))
         return false;
-    *after = position_at(plan, record, fork);
+    *after = position_at(plan, record + 1 + sizeof(fork_id), fork);
     return true;
 }
 
 /* A quick loop stops where a route's copy of its next fork is out of date. */
-static void leave_quick_loop(struct digest *digest, struct digest_thread *thread, struct cursor *log,
-                             struct position at, struct plan_route *last)
+static void leave_quick_loop(struct digest *digest, struct digest_thread *thread,
+                             struct cursor *log, struct position at, struct plan_route *last)
 {
     log->next = at.record;
     thread->fork = at.fork;
@@ -173,7 +180,8 @@ static void count_quickly(struct digest *digest, struct digest_thread *thread, s
     const struct plan *plan = &digest->plan;
     struct position at = position_at(plan, log->next, thread->fork), after;
     struct plan_route *last = NULL;
-    for (const uint8_t *end = log->end; at.record < end && *at.record < at.route_count; at = after) {
+    for (const uint8_t *end = log->end; at.record < end && *at.record < at.route_count;
+         at = after) {
         route_id id = at.first_route + *at.record;
         struct plan_route *route = &plan->routes.items[id];
         if (!step_over(plan, route, at.record, end, &after))
@@ -186,9 +194,11 @@ static void count_quickly(struct digest *digest, struct digest_thread *thread, s
     leave_quick_loop(digest, thread, log, at, last);
 }
 
-/* Pops and pushes a route's frames, and gives the new top. NULL, with nothing changed, if a transfer
- * is not an ordinary one. The item under the frames stops a return like any that does not match. */
-static inline struct live_frame *follow_quickly(const struct plan *plan, const struct plan_route *route,
+/* Pops and pushes a route's frames, and gives the new top. NULL, with nothing changed, if a
+ * transfer is not an ordinary one. The item under the frames stops a return like any that does not
+ * match. */
+static inline struct live_frame *follow_quickly(const struct plan *plan,
+                                                const struct plan_route *route,
                                                 struct live_frame *top, const uint8_t *record,
                                                 fork_id next, bool has_pointers)
 {
@@ -212,9 +222,10 @@ static inline struct live_frame *follow_quickly(const struct plan *plan, const s
     return top;
 }
 
-static inline __attribute__((always_inline)) void
-encode_quickly(struct digest *digest, struct digest_thread *thread, struct cursor *log,
-               bool has_pointers)
+static inline __attribute__((always_inline)) void encode_quickly(struct digest *digest,
+                                                                 struct digest_thread *thread,
+                                                                 struct cursor *log,
+                                                                 bool has_pointers)
 {
     struct encoder *encoder = &thread->encoder;
     struct context *context = thread->follower.current;
@@ -237,13 +248,15 @@ encode_quickly(struct digest *digest, struct digest_thread *thread, struct curso
         uint32_t number = *at.record;
         route_id id = at.first_route + number;
         struct plan_route *route = &plan->routes.items[id];
-        if (is_linked && (number = link_book_number(&digest->links, site, id)) >= STORED_FIRST_EVENT)
+        if (is_linked &&
+            (number = link_book_number(&digest->links, site, id)) >= STORED_FIRST_EVENT)
             break;
         if (UNLIKELY(route->unusual) || !step_over(plan, route, at.record, end, &after))
             break;
         if (route->moves_stack) {
-            struct live_frame *moved =
-                top < highest ? follow_quickly(plan, route, top, at.record, after.fork, has_pointers) : NULL;
+            struct live_frame *moved = top < highest ? follow_quickly(plan, route, top, at.record,
+                                                                      after.fork, has_pointers)
+                                                     : NULL;
             if (UNLIKELY(!moved))
                 break;
             top = moved;
