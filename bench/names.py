@@ -12,7 +12,7 @@ from pathlib import Path
 import harness
 
 sys.path.insert(0, str(harness.ROOT / "tests" / "e2e"))
-from support import symbolizers  # noqa: E402
+from support import symbolizers  # type: ignore[import]  # noqa: E402
 
 COUNT = 100_000
 

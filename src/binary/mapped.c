@@ -137,7 +137,6 @@ struct binary *mapped_open_vdso(struct binaries *binaries, const struct live_map
     struct binary *binary = NULL;
     /* All 64-bit processes share one, and it lies high unless the address space is unusual. */
     if (!mapping || mapping->end > UINT32_MAX) {
-        // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives the address as a number
         const ElfW(Ehdr) *own = (const void *)getauxval(AT_SYSINFO_EHDR);
         if (own)
             error_discard(binaries_open_memory(

@@ -1,6 +1,10 @@
 /* Builds with different -DNAME differ in nothing but a name, so only the right file gives it. */
 #include <time.h>
 
+#ifndef MILLISECONDS
+#define MILLISECONDS 300
+#endif
+
 static volatile unsigned long sink;
 
 /* Uses about this much CPU time. */
