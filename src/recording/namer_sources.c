@@ -5,6 +5,7 @@
 #include "binary/kernel.h"
 #include "recording/module_binary.h"
 #include <string.h>
+#include <sys/utsname.h>
 
 /* The kernel is moved at boot by a multiple of this. */
 #define KERNEL_ALIGNMENT (UINT64_C(2) << 20)
@@ -84,6 +85,16 @@ static struct error *open_kernel(struct namer *namer)
                         "give the folder of its vmlinux with --symbols");
 }
 
+/* Another tool's file has no boot id, so the host's name has to do. */
+static bool shares_our_tmp(const struct recording *recording)
+{
+    struct utsname host;
+    if (recording->info.boot_id)
+        return is_from_this_boot(recording);
+    return uname(&host) == 0 &&
+           strcmp(host.nodename, recording_string(recording, recording->info.host)) == 0;
+}
+
 static struct error *open_jit(struct namer *namer)
 {
     struct jit_registry *registry = binaries_jits(namer->binaries);
@@ -94,7 +105,7 @@ static struct error *open_jit(struct namer *namer)
         jit = jit_registry_add(registry, key);
         vector_for_each(folder, &binaries_options(namer->binaries)->symbol_directories)
             jit_read_folder(jit, *folder, pid, true);
-        if (!jit_read_until(jit, 0)->entries.count && is_from_this_boot(namer->recording))
+        if (!jit_read_until(jit, 0)->entries.count && shares_our_tmp(namer->recording))
             jit_read_folder(jit, "/tmp", pid, false);
     }
     namer->jit = jit_read_until(jit, UINT64_MAX);

@@ -49,12 +49,14 @@ def test_a_map_in_other_namespaces(footfall, compiled):
 
 
 @X86_64
-def test_a_map_that_is_a_link_is_not_followed(footfall, compiled, folder):
-    record_jit(footfall, "sh", "-c", 'ln -sf "$PWD/elsewhere" /tmp/perf-$$.map; exec "$0" map',
+def test_a_link_is_not_followed_but_the_map_can_be_given_later(footfall, compiled, folder):
+    record_jit(footfall, "sh", "-c", 'ln -sf "$PWD/perf-$$.map" /tmp; exec "$0" map',
                compiled("names/jit.c"))
-    assert "early code" in (folder / "elsewhere").read_text()
     assert "early code" not in leaves(footfall)
-    assert "no perf-PID.map or jitdump file was found" in footfall("info").stdout
+    assert "no names for [jit]: no perf-PID.map" in footfall("info").stdout
+    footfall("symbolize", "--symbols", folder)
+    assert leaves(footfall)["early code"] > 100
+    assert "no names for [jit]" not in footfall("info").stdout
 
 
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
