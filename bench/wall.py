@@ -79,9 +79,14 @@ class Bench:
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(process.pid, ending)
 
-    def watching(self, name: str, pid: int) -> contextlib.AbstractContextManager[object]:
-        command = ["sh", "-c", 'exec "$@" >/dev/null', "sh", *self.watcher(name, pid)]
-        return self.running(command, signal.SIGTERM if name in self.ways else signal.SIGKILL)
+    @contextlib.contextmanager
+    def watching(self, name: str, pid: int) -> Iterator[None]:
+        command: Command = ["sh", "-c", 'exec "$@" >/dev/null', "sh", *self.watcher(name, pid)]
+        with self.running(command, signal.SIGTERM if name in self.ways else signal.SIGKILL):
+            yield
+        with contextlib.suppress(ProcessLookupError):  # a debugger that is killed may leave it stopped
+            time.sleep(0.05)
+            os.kill(pid, signal.SIGCONT)
 
 
 def await_ready(process: "subprocess.Popen[str]") -> None:
@@ -96,7 +101,7 @@ def interruptions(bench: Bench) -> None:
             await_ready(target)
             with bench.watching(name, target.pid):
                 time.sleep(2)
-            counts = dict(line.split() for line in target.communicate("")[0].splitlines())
+            counts = dict(line.split() for line in target.communicate("", timeout=30)[0].splitlines())
         rows.append((name, counts["calls"], counts["interrupted"]))
     print_table("64 threads in epoll_wait, semtimedop, sigtimedwait and timed recv, for 2 s",
                 ("profiler", "calls", "failed with EINTR"), rows)
@@ -110,7 +115,7 @@ def db_bench_command(bench: Bench, seconds: int) -> Command:
 def db_bench_rate(bench: Bench, name: str) -> float:
     with bench.running([*bench.user, *db_bench_command(bench, 2)]) as target:
         with bench.watching(name, target.pid):
-            rate = re.search(r"(\d+) ops/sec", target.communicate(timeout=120)[0])
+            rate = re.search(r"(\d+) ops/sec", target.communicate(timeout=60)[0])
     assert rate
     return float(rate[1])
 
@@ -187,10 +192,9 @@ def shares(bench: Bench) -> None:
 
 
 def stacks(bench: Bench) -> None:
-    kinds = ["2", "sleep", "mixed", "kernel", "spin", "spin"]
-    targets: dict[str, Command] = {"db_bench": db_bench_command(bench, 2),
-                                   "test program, -O2": [bench.build("shares"), *kinds],
-                                   "test program, -O0": [bench.build("shares", "-O0"), *kinds]}
+    kinds = ["4", "sleep", "mixed", "kernel", "spin", "spin"]
+    targets: dict[str, Command] = {"db_bench": db_bench_command(bench, 5),
+ "test program, -O0": [bench.build("shares", "-O0"), *kinds]}
     rows = []
     for target, command in targets.items():
         for way in bench.ways:

@@ -92,6 +92,25 @@ def test_time_adds_up_when_rounds_come_late(footfall, folder, compiled):
     assert share(footfall.folded("--threads", "pool"), "[estimated]") == 0
 
 
+def test_a_sleep_that_ends_between_rounds_is_still_blocked_time(footfall, folder):
+    with target(folder, "sh", "-c", "echo ready; read line; while :; do :; done") as shell:
+        await_state(shell.pid, "S")
+        with attached(footfall, shell.pid) as recording:
+            await_samples(footfall)
+            recording.send_signal(signal.SIGSTOP)
+            await_state(recording.pid, "T")
+            time.sleep(1)
+            woken = time.monotonic()
+            shell.stdin.close()
+            await_state(shell.pid, "R")
+            recording.send_signal(signal.SIGCONT)
+            recording.send_signal(signal.SIGINT)
+            assert recording.wait(60) == 0
+            busy = time.monotonic() - woken
+    [row] = by_thread(footfall)
+    assert row["blocked"] >= 100 and row["running"] <= 100 * busy + 2
+
+
 @pytest.mark.parametrize("way", WAYS)
 def test_threads_and_children_come_go_and_rename(recorder, folder, compiled, way):
     footfall = recorder(way)
@@ -277,6 +296,7 @@ def test_cgroups_and_yama_in_a_guest(footfall, folder, compiled):
     output = Guest(folder).run("""
         echo 2 >/proc/sys/kernel/perf_event_paranoid
         echo 0 >/proc/sys/kernel/yama/ptrace_scope
+        echo +pids >/sys/fs/cgroup/cgroup.subtree_control
         mkdir -p /sys/fs/cgroup/service/inner
         mkfifo /tmp/input /tmp/ready
         exec 3<>/tmp/input

@@ -218,8 +218,6 @@ bool blocked_sight(struct watch *watch, struct watched_thread *thread, char stat
     if (!tracked || !look.entry.pc) /* a worker of io_uring, or a thread on its way out */
         return true;
 
-    struct code_region region; /* the tracker learns a process's CPU as it first finds its code */
-    tracker_find_code(watch->tracker, tracked->process, look.entry.pc, &region);
     const struct arch *arch = arch_of_isa(tracked->process->isa);
     copy_stack(&look, arch ? arch : arch_of_host());
     bool stood_still = has_stood_still(thread);

@@ -148,6 +148,7 @@ static void sight_blocked(struct visit *visit, bool ran, bool still)
     struct standing_wait *standing = &thread->standing;
     unsigned retries = still ? standing->retries + 1 : 0;
     thread->certainly_blocked = thread->sheet.spent[STATE_BLOCKED];
+    thread->seen_asleep = true;
     if (still && (standing->sighting.end == STACK_COMPLETE || retries > RETRIES_OF_CUT_STACK)) {
         extend_standing(visit);
         return;

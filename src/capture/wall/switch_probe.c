@@ -13,7 +13,7 @@ enum {
     MOST_PROBES = 192,
     RING_SIZE = 512 << 10, /* a sample takes 64 KB of it */
     RING_SAMPLES = 8,
-    PERIODS_TO_A_SAMPLE = 3, /* what the stride aims at */
+    PERIODS_TO_A_SAMPLE = 2, /* what the stride aims at */
     PERIODS_TO_JUDGE = 10,
 };
 
@@ -89,7 +89,8 @@ static void take_sample(struct watch *watch, struct watched_thread *thread,
     struct perf_sample source;
     if (!tracked || !perf_parse_sample(record, probe->stride, &source))
         return;
-    /* Outside a system call, the kernel's frames are only those of the interrupt that preempted it. */
+    /* Outside a system call, the kernel's frames are only those of the interrupt that preempted it.
+     */
     string_id system_call = system_call_of_sample(watch->recording, &source);
     if (!system_call && source.arch)
         source.kernel_count = 0;

@@ -72,7 +72,8 @@ void timesheet_close(struct timesheet *sheet, uint64_t end)
         return;
     }
     double queued_share = active ? (double)spent[STATE_RUNNABLE] / (double)active : 0;
-    if (sheet->silent_since && sheet->last_time > sheet->silent_since + LONGEST_TICK)
+    if (sheet->silent_since &&
+        (!sheet->last.arrivals || sheet->last_time > sheet->silent_since + LONGEST_TICK))
         queued_share = 1;
     uint64_t queued = MIN(rest, (uint64_t)((double)rest * queued_share));
     spent[STATE_RUNNABLE] += queued;

@@ -58,6 +58,7 @@ struct watched_thread *watch_add(struct watch *watch, uint32_t pid, uint32_t tid
                                       .sleeps = status.sleeps};
     snprintf(thread->name, sizeof(thread->name), "%s", status.name);
     thread->wanted = capture_wants_thread(watch->session->request, thread->name);
+    thread->seen_asleep = status.state != 'R';
     thread_files_init(&thread->files, pid, tid, watch->descriptor_ceiling);
     map_at(&watch->threads, tid)->pointer = thread;
 
@@ -65,8 +66,10 @@ struct watched_thread *watch_add(struct watch *watch, uint32_t pid, uint32_t tid
     struct schedstat base = {0};
     thread_files_schedstat(&thread->files, &base);
     uint64_t now = clock_now();
-    if (start && base.running + base.runnable <= now - MIN(start, now))
+    if (start && base.running + base.runnable <= now - MIN(start, now)) {
         base = (struct schedstat){0};
+        thread->sleeps = 0;
+    }
     start_accounts(watch, thread, start ? start : now, hash_number(++watch->seed) % watch->period,
                    &base);
     return thread;
@@ -111,9 +114,10 @@ static void audit_blocked_time(struct watch *watch, struct watched_thread *threa
     if (blocked <= certain + (last ? 0 : watch->period))
         return;
     uint64_t sleeps = count_sleeps(thread) - thread->stops.count;
-    if (sleeps <= thread->sleeps + thread->stops.pending)
+    if (!thread->seen_asleep && sleeps <= thread->sleeps + thread->stops.pending)
         timesheet_deny_blocked(&thread->sheet, certain);
     thread->sleeps = sleeps;
+    thread->seen_asleep = thread->sheet.blocked;
     thread->certainly_blocked = thread->sheet.spent[STATE_BLOCKED];
 }
 

@@ -56,6 +56,7 @@ struct watched_thread {
     bool has_run;                /* since then */
     uint64_t explained_runnable; /* the part of its runnable time that sightings were made for */
     uint64_t sleeps, certainly_blocked; /* voluntary switches, and blocked ns, at the last audit */
+    bool seen_asleep;                   /* since then */
 
     struct standing_wait standing;
     struct known_wait known_waits[8];
