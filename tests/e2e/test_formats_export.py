@@ -170,7 +170,7 @@ def test_callgrind_has_the_exact_calls_of_a_trace(recordings, mode):
 def test_callgrind_totals_of_a_trace(recordings):
     recorded = recordings["trace"]
     _, costs = callgrind_functions(recorded.export("a.callgrind"), "--inclusive=yes")
-    assert [costs[name] for name in ("_start", "run")] == [recorded.count, recorded.total["run"]]
+    assert +costs == recorded.total
 
 
 def test_valgrinds_own_file_opens(footfall, folder, compiled):
