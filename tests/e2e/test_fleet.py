@@ -4,6 +4,7 @@ import base64
 import itertools
 import os
 import re
+import resource
 import shutil
 import signal
 import socket
@@ -113,6 +114,27 @@ def test_rotation_keeps_the_newest_and_touches_nothing_else(footfall, folder, wo
     assert figure(errors, "kept .* deleted # older") == \
         figure(errors, "recorded .* in # intervals") + 1 - len(kept) > 1
     assert all((folder / name).stat().st_size == 50000 for name in others)
+
+
+def test_a_full_disk_costs_intervals_but_not_the_run(footfall, folder, work, server):
+    def allow_files(size):
+        resource.prlimit(recorder.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+    with footfall.start("record", "--every", 0.1, "--push", server.url, "-o", "a.rec", "--",
+                        work, 60000, stderr=subprocess.PIPE, text=True) as recorder:
+        wait_until(server.count, "a push")
+        allow_files(100)
+        errors = ""
+        while "dropping intervals" not in errors or "could not hold" not in errors:
+            errors += recorder.stderr.readline() or pytest.fail(errors)
+        allow_files(resource.RLIM_INFINITY)
+        files = len(list(folder.glob("a-*.rec")))
+        wait_until(lambda: len(list(folder.glob("a-*.rec"))) > files, "another file")
+        os.killpg(recorder.pid, signal.SIGINT)
+        errors += recorder.stderr.read()
+    assert recorded(errors) == server.count() + figure(errors, "dropped # samples: the spool")
+    assert recorded(errors) == footfall.json("info", *folder.glob("a-*.rec"))["samples"] + \
+        figure(errors, "dropped # samples: their files")
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -17,7 +17,7 @@
 
 #define FIRST_DELAY (250 * NS_PER_MS)
 #define LONGEST_DELAY (60 * NS_PER_SECOND)
-#define FINISH_TIME (5 * NS_PER_SECOND)
+#define FINISH_TIME (15 * NS_PER_SECOND)
 #define AGE_LIMIT (3600 * NS_PER_SECOND) /* the server refuses what is older */
 #define NOTICE_INTERVAL (60 * NS_PER_SECOND)
 enum {

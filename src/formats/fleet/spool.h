@@ -36,7 +36,7 @@ MUST_CHECK struct error *spool_tick(struct spool *spool);
 /* `date` is when the profiles in `body` began. */
 void spool_add(struct spool *spool, const struct buffer *body, uint64_t date, uint64_t samples);
 
-/* Tries for a few seconds to send what is waiting, and ends the thread. */
+/* Sends what is waiting, unless that keeps failing or takes too long, and ends the thread. */
 void spool_finish(struct spool *spool);
 
 struct spool_totals spool_totals(struct spool *spool);
