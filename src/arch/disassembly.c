@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include <Zydis/Zydis.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -43,6 +44,25 @@ static char *align_operands(const char *text)
     return aligned;
 }
 
+/* Zydis gives some conditions their other names, and a long nop an operand that it does not have.
+ */
+static char *respell_x86(const char *text)
+{
+    static const char *const stems[] = {"j", "set", "cmov"};
+    static const char *const conditions[][2] = {{"z ", "e"},   {"nz ", "ne"}, {"nle ", "g"},
+                                                {"nl ", "ge"}, {"nbe ", "a"}, {"nb ", "ae"}};
+    if (text_starts_with(text, "nop %") && strstr(text, ", "))
+        return string_format("nop%s", strstr(text, ", ") + 1);
+    for (size_t i = 0; i < COUNT_OF(stems); i++) {
+        const char *rest = text_starts_with(text, stems[i]) ? text + strlen(stems[i]) : "";
+        for (size_t j = 0; j < COUNT_OF(conditions); j++)
+            if (text_starts_with(rest, conditions[j][0]))
+                return string_format("%s%s %s", stems[i], conditions[j][1],
+                                     rest + strlen(conditions[j][0]));
+    }
+    return string_copy(text);
+}
+
 static void formatter_init(ZydisFormatter *formatter)
 {
     static const ZydisFormatterProperty unpadded[] = {ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
@@ -74,7 +94,8 @@ static void describe_x86(const struct code_run *run, struct disassembled *lines,
                                                         decoded.operand_count_visible, text,
                                                         sizeof(text), line->address, NULL)))
             continue;
-        line->text = align_operands(text);
+        AUTO_FREE char *usual = respell_x86(text);
+        line->text = align_operands(usual);
         for (size_t i = 0; i < decoded.operand_count_visible; i++)
             if (operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY &&
                 operands[i].mem.base == ZYDIS_REGISTER_RIP)

@@ -50,7 +50,8 @@ static struct error *add_subject(const struct subject *subject, struct binaries 
     AUTO(heat_deinit) struct heat heat = {0};
     TRY(heat_collect(subject, &heat));
     for (module_id module = 1; module < recording->modules.count; module++) {
-        if (recording->modules.items[module].kind != MODULE_FILE)
+        if (recording->modules.items[module].kind != MODULE_FILE ||
+            lookup_module_path(recording, module)[0] == '[')
             continue;
         struct binary *binary;
         struct error *error = module_open_binary(recording, files, module, &binary);

@@ -1,6 +1,7 @@
 /* `diff --path`. */
 #include "view/text/diff.h"
 
+#include "analysis/source/own_code.h"
 #include "analysis/source/source_cache.h"
 #include "base/json.h"
 #include "base/memory.h"
@@ -110,7 +111,7 @@ static void print_place(FILE *file, const struct subject *subject, location_id l
     const struct source_text *source =
         source_cache_get(sources, recording_string(recording, frame.file), evidence);
     const char *text = frame.line <= source->line_count ? source->lines[frame.line - 1] : NULL;
-    if (text || source->problem) {
+    if (text || (source->problem && own_code_has_module(recording, module))) {
         fputs(text ? "        | " : "        note: ", file);
         text_print_visible(file, text ? text + strspn(text, " ") : source->problem);
         putc('\n', file);

@@ -1,0 +1,151 @@
+"""coverage, against known counts and against gcov, and its exports against their readers."""
+
+import json
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from support.marked_source import marks
+from support.running import ROOT, run
+
+GRADES = marks("source/grades.c")
+BUILDS = [("gcc", "-O0"), ("gcc", "-O2"), ("clang", "-O0"), ("clang", "-O2")]
+
+
+def files(coverage):
+    return {Path(file["path"]).name: file for file in coverage["files"]}
+
+
+def line_counts(file):
+    return {row["line"]: row["count"] for row in file["line_counts"]}
+
+
+def calls(file):
+    return {row["name"]: row["calls"] for row in file["function_counts"]}
+
+
+@pytest.fixture
+def grades(compiled):
+    return compiled("source/grades.c")
+
+
+@pytest.mark.parametrize("compiler, level", BUILDS)
+def test_known_counts(footfall, compiled, compiler, level):
+    program = compiled("source/grades.c", level, "-w", compiler=compiler)
+    footfall("record", "--trace", "--counts", program, "50")
+    covered = files(footfall.json("coverage"))
+    assert set(covered) == {"grades.c", "clamp.h"}
+    counts = line_counts(covered["grades.c"])
+    assert [counts[GRADES[mark]] for mark in ["fail", "pass", "appeal"]] == [30, 20, 0]
+    assert not counts.get(GRADES["honours"])
+    assert line_counts(covered["clamp.h"])[marks("source/clamp.h")["clamped"]] == 20
+    assert calls(covered["grades.c"]) == {"grade": 50, "appeal": 0, "main": 1}
+    assert calls(covered["clamp.h"]) == {"clamp": 20}
+    assert [sorted([row["taken"], row["not_taken"]]) for row in covered["grades.c"]["branch_counts"]
+            if row["line"] == GRADES["grade"]] == [[20, 30]]
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_each_instance_of_a_template_is_a_function(footfall, compiled, level):
+    footfall("record", "--trace", compiled("source/shapes.cc", level))
+    covered = files(footfall.json("coverage"))
+    assert set(covered) == {"shapes.cc"}
+    instances = {re.search(r"<(\w+)>", name)[1]: count
+                 for name, count in calls(covered["shapes.cc"]).items() if "add_all" in name}
+    assert instances == {"int": 1, "double": 0}
+    lines, shapes = line_counts(covered["shapes.cc"]), marks("source/shapes.cc")
+    assert (lines[shapes["add"]], lines[shapes["never"]]) == (7, 0)
+    assert "stl_vector.h" in files(footfall.json("coverage", "--include", "*/c++/*"))
+
+
+def test_processes_recordings_and_binaries_merge(footfall, compiled, grades):
+    footfall("record", "--trace", "--counts", "-o", "a.rec", "sh", "-c", f"{grades} 10; {grades} 40")
+    footfall("record", "--trace", "-o", "b.rec", compiled("source/grades.c", "-no-pie"), "110")
+    assert calls(files(footfall.json("coverage", "a.rec"))["grades.c"])["grade"] == 50
+    merged = files(footfall.json("coverage", "a.rec", "b.rec"))["grades.c"]
+    assert calls(merged) == {"grade": 160, "appeal": 1, "main": 3}
+    assert merged["lines"]["run"] == merged["lines"]["total"]
+    assert merged["branches"] == {"run": 9, "total": 10}
+
+
+def test_source_filters_and_the_gate(footfall, grades):
+    footfall("record", "--trace", "--counts", grades, "50")
+    text = footfall("coverage", "--source").stdout
+    assert re.search(r"\n +50 +\d+ +if \(score < 30\).*\[taken 40%\]\n +30 ", text)
+    assert re.search(r"\n +##### +\d+ +honours\+\+", text)
+    assert set(files(footfall.json("coverage", "--exclude", "*.h"))) == {"grades.c"}
+    assert set(files(footfall.json("coverage", "--include", "source/clamp.h"))) == {"clamp.h"}
+    assert footfall.json("coverage")["lines"] == {"run": 18, "total": 24}
+    footfall("coverage", "--fail-under", "75")
+    assert "under 75.1%" in footfall("coverage", "--fail-under", "75.1", status=3).stderr
+    assert "no code to judge" in \
+        footfall("coverage", "--fail-under", "1", "--include", "nothing", status=1).stderr
+
+
+def test_without_debug_information(footfall, compiled):
+    program = compiled("source/grades.c", "-s")
+    results = []
+    for count in ["50", "110"]:
+        footfall("record", "--trace", "--counts", program, count)
+        (module,) = footfall.json("coverage")["modules"]
+        assert module["path"] == str(program)
+        results.append(module)
+    few, many = results
+    assert many["functions"] == {**few["functions"], "run": few["functions"]["run"] + 1}
+    assert few["instructions"]["run"] < many["instructions"]["run"] < many["instructions"]["total"]
+
+
+def test_samples_are_refused_with_the_remedy(footfall):
+    footfall("record", "true")
+    assert "record --trace --counts" in footfall("coverage", status=1).stderr
+
+
+def test_exports(footfall, folder, grades):
+    for name, count in [("a.rec", "20"), ("b.rec", "50")]:
+        footfall("record", "--trace", "--counts", "-o", name, grades, count)
+    coverage = footfall.json("coverage", "a.rec", "b.rec")
+    footfall("export", "-o", "c.info", "a.rec", "b.rec")
+    summary = run(["genhtml", "--branch-coverage", "-o", "html", "c.info"], cwd=folder)
+    assert summary.stderr == ""
+    for kind in ["lines", "functions", "branches"]:
+        assert "({run} of {total} {kind})".format(kind=kind, **coverage[kind]) in summary.stdout
+
+    root = ElementTree.fromstring(footfall("export", "-f", "cobertura", "a.rec", "b.rec").stdout)
+    assert int(root.get("lines-covered")) == coverage["lines"]["run"]
+    source = root.find("packages/package/classes/class[@filename='grades.c']")
+    assert (Path(root.findtext("sources/source")) / source.get("filename")).exists()
+    line = source.find(f"lines/line[@number='{GRADES['grade']}']")
+    assert (line.get("hits"), line.get("condition-coverage")) == ("70", "100% (2/2)")
+
+
+def test_gcov_agrees_on_footfalls_own_base_library(footfall, folder):
+    """docs/source.md lists how they can differ."""
+    sources = [*(ROOT / "src/base").glob("*.c"), ROOT / "src/binary/source_file.c",
+               ROOT / "tests/unit/base_test.c"]
+    build = ["gcc", "-g", "-O0", "-D_GNU_SOURCE", f"-I{ROOT}/src", *sources, "-lcmocka", "-lmd"]
+    run([*build, "--coverage", "-o", "counted"], cwd=folder)
+    run([*build, "-o", "plain"], cwd=folder)
+    run(["./counted"], cwd=folder)
+    footfall("record", "--trace", "--counts", "./plain")
+    ours = {file["path"]: file for file in footfall.json("coverage")["files"]}
+
+    compared = 0
+    for output in run(["gcov", "-jt", *folder.glob("*.gcda")], cwd=folder).stdout.splitlines():
+        for theirs in json.loads(output)["files"]:
+            if not re.search(r"src/base/\w+\.c$", theirs["file"]):
+                continue
+            file = ours[theirs["file"]]
+            assert calls(file) == {row["name"]: row["execution_count"]
+                                   for row in theirs["functions"]}
+            counts = line_counts(file)
+            text = Path(theirs["file"]).read_text().splitlines()
+            ran = {row["line_number"]: row["count"] > 0 for row in theirs["lines"]}
+            for line in ran.keys() & counts.keys():
+                assert ran[line] == (counts[line] > 0), (theirs["file"], line)
+                compared += 1
+            heads = {row["start_line"] for row in theirs["functions"]}
+            assert ran.keys() - counts.keys() <= heads
+            assert {text[line - 1].strip() for line in counts.keys() - ran.keys()} <= {"{", "}"}
+    assert compared > 400

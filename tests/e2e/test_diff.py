@@ -1,0 +1,93 @@
+"""diff: exact between traces, honest about noise between samples, and where two paths part."""
+
+import re
+
+import pytest
+
+from support.marked_source import marks
+
+GRADES = marks("source/grades.c")
+
+
+def rows(diff):
+    return {row["name"]: row for row in diff["rows"]}
+
+
+@pytest.fixture
+def traced(footfall, compiled):
+    def trace(name, count, *flags):
+        footfall("record", "--trace", "--start", "main", "-o", name,
+                 compiled("source/grades.c", *flags), count)
+        return name
+
+    return trace
+
+
+def test_traces_differ_exactly_across_rebuilds(footfall, traced):
+    old, new = traced("old.rec", "10"), traced("new.rec", "20", "-Wl,-Ttext-segment=0x700000")
+    before, after = ({row["name"]: row["self"] for row in footfall.json("report", name)["rows"]}
+                     for name in [old, new])
+    diff = footfall.json("diff", old, new)
+    grade = rows(diff)["grade"]
+    assert diff["exact"] and (grade["old_calls"], grade["new_calls"]) == (10, 20)
+    assert grade["self"]["change"] == after["grade"] - before["grade"] == before["grade"]
+    assert sum(row["self"]["change"] for row in diff["rows"]) == diff["total"]["change"]
+
+    growth = diff["total"]["change_percent"]
+    footfall("diff", "--fail-above", growth + 0.001, old, new)
+    assert "grew" in footfall("diff", "--fail-above", growth - 0.001, old, new, status=3).stderr
+    footfall("diff", "--fail-above", "0", new, old)
+
+
+def test_the_same_run_twice_is_no_change(footfall, traced):
+    old, new = traced("old.rec", "50"), traced("new.rec", "50")
+    assert "No function changed" in footfall("diff", "--fail-above", "0", old, new).stdout
+    assert footfall.json("diff", "--path", old, new)["own_code"]["parted"] is False
+
+
+def test_noise_is_marked(footfall, folder):
+    (folder / "old.folded").write_text("main;same 1000\nmain;slow.part.0 100\nmain;gone 50\n")
+    (folder / "new.folded").write_text("main;same 1040\nmain;slow 200\n")
+    changes = rows(footfall.json("diff", "-o", "d.svg", "old.folded", "new.folded"))
+    assert {name: (row["self"]["change"], row["self"]["within_noise"])
+            for name, row in changes.items() if name != "main"} == \
+        {"slow": (100, False), "gone": (-50, False), "same": (40, True)}
+    assert re.search(r"noise .* same\n", footfall("diff", "old.folded", "new.folded").stdout)
+    colours = dict(re.findall(r"<title>(\w+) \(.*?fill=\"(hsl\(\d+|#\w+)",
+                              (folder / "d.svg").read_text()))
+    assert (colours["slow"], colours["same"]) == ("hsl(5", "#ddd")
+
+
+def test_samples_at_different_rates_compare_as_time(footfall, compiled):
+    spin = compiled("source/spin.c", "-O2")
+    footfall("record", "-e", "cpu-clock", "-F", "2000", "-o", "old.rec", spin, "100", "50")
+    footfall("record", "-e", "cpu-clock", "-F", "500", "-o", "new.rec", spin, "100", "300")
+    diff = footfall.json("diff", "--no-inline", "old.rec", "new.rec")
+    assert diff["unit"] == "nanoseconds"
+    assert diff["rows"][0]["name"] == "varying" and not diff["rows"][0]["self"]["within_noise"]
+    assert rows(diff)["steady"]["self"]["within_noise"]
+
+
+def test_where_paths_part(footfall, traced):
+    old, new = traced("old.rec", "105"), traced("new.rec", "106")
+    parting = footfall.json("diff", "--path", old, new)
+    assert parting["parted"] and parting["old"]["taken"] != parting["new"]["taken"]
+    assert parting["new"]["from"]["line"] == GRADES["call"] - 1
+    assert (parting["old"]["to"]["line"], parting["new"]["to"]["line"]) == \
+        (GRADES["decide"], GRADES["call"])
+    assert [frame["function"] for frame in parting["new"]["stack"]][0] == "main"
+    assert "| if (honours > 5)" in footfall("diff", "--path", old, new).stdout
+    assert "never enters a function named appeal" in \
+        footfall("diff", "--path", "--start", "appeal", old, new, status=1).stderr
+
+
+def test_a_parting_in_a_library_also_shows_the_programs_own(footfall, traced):
+    parting = footfall.json("diff", "--path", traced("old.rec", "9"), traced("new.rec", "10"))
+    assert "libc" in parting["new"]["from"]["module"]
+    assert "main" in [frame["function"] for frame in parting["new"]["stack"]]
+    assert parting["own_code"]["new"]["from"]["function"] == "main"
+
+
+def test_unlike_recordings_are_refused(footfall, traced):
+    footfall("record", "-o", "samples.rec", "true")
+    assert "same mode" in footfall("diff", "samples.rec", traced("t.rec", "1"), status=1).stderr
