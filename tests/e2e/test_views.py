@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import pytest
 from selenium.webdriver.common.by import By
 
-from support.chromium import open_chromium
+from support.chromium import chromium
 from support.running import run
 
 PROFILE = """\
@@ -128,7 +128,7 @@ def test_colour_and_the_pager_are_for_terminals(footfall, profile):
 
 def test_the_flame_graph_zooms_and_searches(footfall, folder, profile):
     footfall("export", "-o", "flame.svg", profile)
-    with open_chromium() as browser:
+    with chromium() as browser:
         browser.get((folder / "flame.svg").as_uri())
 
         def frames():
