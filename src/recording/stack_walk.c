@@ -18,6 +18,7 @@ struct stack_walker {
     struct tracker *tracker;
     struct unwinder *unwinder;
     struct tracked_process *process; /* of the walk in progress */
+    size_t (*read)(uint32_t pid, uint64_t address, void *bytes, size_t size);
     unwind_frame_vector frames;
     /* Recent stacks, root first. A thread's next stack mostly begins as its last one did, and that
      * part need not be interned again. */
@@ -43,6 +44,19 @@ void stack_walker_destroy(struct stack_walker *walker)
     vector_deinit(&walker->frames);
     unwinder_destroy(walker->unwinder);
     free(walker);
+}
+
+void stack_walker_read_code(struct stack_walker *walker,
+                            size_t (*read)(uint32_t pid, uint64_t address, void *bytes,
+                                           size_t size))
+{
+    walker->read = read;
+}
+
+static size_t read_code(void *context, uint64_t address, void *bytes, size_t size)
+{
+    const struct stack_walker *walker = context;
+    return walker->read ? walker->read(walker->process->pid, address, bytes, size) : 0;
 }
 
 static bool find_code(void *context, uint64_t address, struct unwind_code *code)
@@ -108,7 +122,7 @@ struct walked_stack stack_walker_walk(struct stack_walker *walker, struct tracke
     walker->process = process;
     walker->frames.count = 0;
     if (user) {
-        struct code_finder finder = {find_code, walker};
+        struct code_finder finder = {find_code, walker, read_code};
         uint64_t stack_pointer = user->registers.values[user->arch->stack_pointer];
         walked.end = unwinder_walk(walker->unwinder, user, &finder, &walker->frames);
         /* Within exec, the registers are still those of the program that has gone. */

@@ -15,6 +15,11 @@ struct stack_walker;
 struct stack_walker *stack_walker_create(struct recording *recording, struct tracker *tracker);
 void stack_walker_destroy(struct stack_walker *walker);
 
+/* For live processes: how to read the code that a JIT has generated. See struct code_finder. */
+void stack_walker_read_code(struct stack_walker *walker,
+                            size_t (*read)(uint32_t pid, uint64_t address, void *bytes,
+                                           size_t size));
+
 /* `kernel` holds kernel addresses, the interrupted one first and no context markers; they go on the
  * leaf side of the user frames. Without `user` there are only those, and STACK_NO_USER_STATE. */
 struct walked_stack stack_walker_walk(struct stack_walker *walker, struct tracked_process *process,

@@ -4,7 +4,8 @@
 
 enum {
     SLOT_LIMIT = 24,
-    INSTRUCTION_LIMIT = 8192
+    INSTRUCTION_LIMIT = 8192,
+    EDGE_INSTRUCTIONS = 12
 };
 
 struct slot {
@@ -264,6 +265,33 @@ bool code_rule_from_entry(const struct code_view *code, uint64_t entry, uint64_t
             continue;
         if (path.address == address)
             return rule_since_entry(code->arch, &path, rule);
+    }
+    return false;
+}
+
+/* Whether the frame pointer now points at its own old value, with the return address above. */
+static bool rule_at_new_frame(const struct arch *arch, const struct path *path,
+                              struct frame_rule *rule)
+{
+    struct term frame = path->registers[arch->frame_pointer];
+    if (frame.kind != TERM_VALUE || frame.base != arch->stack_pointer)
+        return false;
+    rule->pc = path_load(path, term_plus(frame, arch->word_size));
+    rule->cfa = term_plus(frame, 2 * (int64_t)arch->word_size);
+    rule_change(rule, arch->frame_pointer, path_load(path, frame));
+    return true;
+}
+
+bool code_rule_near_edge(const struct code_view *code, uint64_t address, struct frame_rule *rule)
+{
+    AUTO(search_deinit) struct search search = {.code = code};
+    struct path path = *search_begin(&search, address);
+    for (unsigned count = 0; count < EDGE_INSTRUCTIONS && !path.has_called; count++) {
+        enum outcome outcome = search_step(&search, &path);
+        if (outcome != PATH_GOES_ON)
+            return outcome == PATH_RETURNS && rule_at_return(code->arch, &path, rule);
+        if (rule_at_new_frame(code->arch, &path, rule))
+            return true;
     }
     return false;
 }

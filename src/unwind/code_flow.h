@@ -27,3 +27,7 @@ bool code_rule_from_return(const struct code_view *code, struct address_range fu
 /* The rule is in terms of the stack pointer wherever that can be done. */
 bool code_rule_from_entry(const struct code_view *code, uint64_t entry, uint64_t address,
                           struct frame_rule *rule);
+
+/* For code that keeps a frame pointer, but may be just setting it up or have restored it. False
+ * if neither that nor a return is within a few instructions. */
+bool code_rule_near_edge(const struct code_view *code, uint64_t address, struct frame_rule *rule);

@@ -30,6 +30,9 @@ struct code_finder {
     /* False if no code is mapped at the address. */
     bool (*find)(void *context, uint64_t address, struct unwind_code *code);
     void *context;
+    /* Optional: copies code that has no binary, and gives how many bytes it could. Without it, a
+     * JIT's function that has not yet set up its frame, or has left it, loses its caller. */
+    size_t (*read)(void *context, uint64_t address, void *bytes, size_t size);
 };
 
 /* The state of one thread at one moment. Only `arch` and `registers` are required. */

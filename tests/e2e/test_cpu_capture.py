@@ -1,5 +1,6 @@
 """What `record --cpu` samples, and how it ends."""
 
+import collections
 import os
 import re
 import resource
@@ -57,6 +58,12 @@ def test_short_lived_processes_are_named(unprivileged, calls):
     assert samples_in(unprivileged, "leaf") > 120
 
 
+@as_root
+def test_time_in_threads_too_brief_to_sample_is_owned_up_to(footfall, calls):
+    assert "raise -F" in footfall("record", "-e", "cpu-clock", "-F", "10", "--", "sh", "-c",
+                                  f"for i in $(seq 20); do {calls} chain 10; done").stderr
+
+
 def test_attaching_sees_old_and_new_threads(unprivileged, calls):
     with started([calls, "server", 200], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                  bufsize=0, **as_ordinary_user()) as server:
@@ -72,6 +79,30 @@ def test_attaching_sees_old_and_new_threads(unprivileged, calls):
     titles = re.findall(r"worker \d+/(\d+)", unprivileged("samples").stdout)
     early, late = dict.fromkeys(titles)
     assert titles.count(early) > 50 and 160 < titles.count(late) < 260
+
+
+@pytest.fixture
+def churning(compiled):
+    with started([compiled("cpu/churn.c", "-O2"), "churn", 1000], stdout=subprocess.PIPE,
+                 **as_ordinary_user()) as target:
+        assert target.stdout.readline() == b"ready\n"
+        yield target
+
+
+def test_threads_that_start_while_attaching_count_once(unprivileged, churning):
+    """A thread's samples are a millisecond apart, unless two events sample it."""
+    unprivileged("record", "-e", "cpu-clock", "-d", "0.5", "-p", churning.pid)
+    times = collections.defaultdict(list)
+    for time, tid in re.findall(r"([\d.]+) +churn \d+/(\d+)", unprivileged("samples").stdout):
+        times[tid].append(float(time))
+    assert len(times) > 5
+    assert all(each[-1] - each[0] >= 0.0009 * (len(each) - 2) for each in times.values())
+
+
+def test_too_few_descriptors(unprivileged, churning):
+    assert "ulimit -Hn" in refusal(
+        unprivileged, "-p", churning.pid,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (100, 100)))
 
 
 def test_attaching_ends_with_the_process(unprivileged, calls):

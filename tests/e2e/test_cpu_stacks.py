@@ -78,6 +78,14 @@ def test_assembly_without_call_frame_information(unprivileged, compiled, flags):
     check(unprivileged, program, "assembly", 300)
 
 
+def test_generated_code_keeps_its_caller_in_prologues_and_epilogues(unprivileged, compiled):
+    program = compiled("cpu/assembly.c", "-O2", ROUTINES, "-fno-omit-frame-pointer")
+    folded = sampled(unprivileged, program, "generated", 200)
+    inside = {stack: count for stack, count in folded.items() if stack[-1].startswith("[jit]")}
+    assert sum(inside.values()) > 100
+    assert {stack[-4:-1] for stack in inside} == {("main", "generated", "enter")}
+
+
 def test_stripped_assembly(unprivileged, compiled, folder):
     """With no symbol to say where they begin, the routines are as deep in the stack as before."""
     program = folder / "assembly"

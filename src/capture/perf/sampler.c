@@ -7,7 +7,9 @@
 #include "capture/perf/deep_stacks.h"
 #include "capture/perf/event_name.h"
 #include "capture/perf/stack_holes.h"
+#include "capture/perf/tally.h"
 #include "capture/perf/tasks.h"
+#include "capture/process/target_memory.h"
 
 #include <errno.h>
 #include <sys/epoll.h>
@@ -37,7 +39,8 @@ struct perf_sampler {
     struct cgroup_members members; /* where events.by_process is set */
     struct map
         sources; /* thread and CPU -> the one event that is believed, where several overlap */
-    uint64_t seen, seen_weight, lost; /* of every thread */
+    struct perf_tally tally;
+    uint64_t lost; /* as the kernel has reported so far */
 };
 
 static struct error *watch(struct perf_sampler *sampler, int descriptor)
@@ -92,6 +95,7 @@ struct error *perf_sampler_create(struct session *session,
     sampler->descriptor = -1;
     sampler->tasks = (struct perf_tasks){session, &sampler->listener};
     sampler->walker = stack_walker_create(session->recording, session->tracker);
+    stack_walker_read_code(sampler->walker, target_memory_read);
     struct error *error = set_up(sampler, options);
     if (error)
         perf_sampler_destroy(sampler);
@@ -205,8 +209,7 @@ static bool is_wanted(const struct perf_sampler *sampler, const struct tracked_t
 
 static void take_sample(struct perf_sampler *sampler, const struct perf_sample *source)
 {
-    sampler->seen++;
-    sampler->seen_weight += source->period;
+    sampler->tally.samples++;
     struct tracked_thread *thread = perf_tasks_thread(&sampler->tasks, &source->origin);
     if (!sampler->listener.sample || !is_wanted(sampler, thread))
         return;
@@ -217,6 +220,9 @@ static void take_sample(struct perf_sampler *sampler, const struct perf_sample *
     struct walked_stack walked = walk(sampler, thread->process, source);
     if (source->arch)
         stack_holes_fill(&sampler->holes, source, walked.end);
+    if (walked.end == STACK_NO_RULE)
+        perf_tally_cut(&sampler->tally, sampler->session->recording,
+                       vector_last(stack_walker_frames(sampler->walker))->tag);
     struct sample sample = {
         .time = source->origin.time,
         .weight = source->period,
@@ -346,24 +352,6 @@ bool perf_sampler_command_ended(struct perf_sampler *sampler)
     return launch_poll(command);
 }
 
-/* The time that the target ran for, less what its samples stand for. */
-static void count_unseen_time(struct perf_sampler *sampler, uint64_t running_ns)
-{
-    const struct perf_event_attr *attributes = &sampler->events.attributes;
-    struct recording *recording = sampler->session->recording;
-    uint64_t period = 0;
-    if (perf_event_is_clock(attributes) && sampler->seen)
-        period = sampler->seen_weight / sampler->seen;
-    else if (!perf_event_is_clock(attributes) &&
-             !(perf_event_is_cycles(attributes) && sampler->facts.frequency))
-        return;
-    else if (sampler->facts.frequency)
-        period = NS_PER_SECOND / sampler->facts.frequency;
-    uint64_t sampled_ns = (sampler->seen + recording_counter(recording, COUNTER_LOST)) * period;
-    if (running_ns > sampled_ns && !sampler->events.may_overlap)
-        recording_set_counter(recording, COUNTER_UNSEEN_CPU, running_ns - sampled_ns);
-}
-
 void perf_sampler_stop(struct perf_sampler *sampler)
 {
     struct recording *recording = sampler->session->recording;
@@ -378,9 +366,5 @@ void perf_sampler_stop(struct perf_sampler *sampler)
     /* The kernel reports a loss only with the next record that fits. */
     struct event_totals totals = event_set_totals(&sampler->events);
     count_loss(sampler, COUNTER_LOST, totals.lost - MIN(totals.lost, sampler->lost), time);
-    if (sampler->events.kernel_denied)
-        count_unseen_time(sampler, totals.running_ns);
-    if (sampler->events.rings_limited && recording_counter(recording, COUNTER_LOST))
-        recording_add_note(recording, "the limit on locked memory kept the buffers for samples "
-                                      "small; raise `ulimit -l`");
+    perf_tally_report(&sampler->tally, &sampler->events, totals.running_ns, recording);
 }

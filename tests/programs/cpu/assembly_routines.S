@@ -44,6 +44,19 @@ FUNCTION(bare_leaf)
     ret
 END(bare_leaf)
 
+/* Half of this runs before its frame is set up or after it is gone. */
+FUNCTION(movable_begin)
+    imul %rax, %rax
+    imul %rax, %rax
+    push %rbp
+    mov %rsp, %rbp
+    imul %rax, %rax
+    imul %rax, %rax
+    pop %rbp
+    imul %rax, %rax
+    ret
+FUNCTION(movable_end)
+
 #elif defined(__i386__)
 FUNCTION(bare_outer)
     push %ebp
