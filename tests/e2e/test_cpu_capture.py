@@ -83,7 +83,8 @@ def test_attaching_sees_old_and_new_threads(unprivileged, calls):
 
 @pytest.fixture
 def churning(compiled):
-    with started([compiled("cpu/churn.c", "-O2"), "churn", 1000], stdout=subprocess.PIPE,
+    with started([compiled("cpu/churn.c", "-O2"), "churn", 1000], stdin=subprocess.PIPE,
+                 stdout=subprocess.PIPE,
                  **as_ordinary_user()) as target:
         assert target.stdout.readline() == b"ready\n"
         yield target
@@ -91,7 +92,10 @@ def churning(compiled):
 
 def test_threads_that_start_while_attaching_count_once(unprivileged, churning):
     """A thread's samples are a millisecond apart, unless two events sample it."""
-    unprivileged("record", "-e", "cpu-clock", "-d", "0.5", "-p", churning.pid)
+    with unprivileged.start("record", "-q", "-e", "cpu-clock", "-p", churning.pid) as recorder:
+        wait_until((unprivileged.folder / "footfall.rec").exists, "the recording to begin")
+        churning.stdin.close()
+        assert recorder.wait(60) == 0
     times = collections.defaultdict(list)
     for time, tid in re.findall(r"([\d.]+) +churn \d+/(\d+)", unprivileged("samples").stdout):
         times[tid].append(float(time))

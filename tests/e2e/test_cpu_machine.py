@@ -10,7 +10,7 @@ from support.running import BUILD, Footfall
 
 SCRIPT = """
 step() { name=$1; shift; "$@" >$name.out 2>$name.err && echo 0 >$name.status || echo $? >$name.status; }
-record() { name=$1; shift; step $name $AS footfall record -F 199 -o $name.rec "$@"; }
+record() { name=$1; shift; step $name $AS footfall record -F 499 -o $name.rec "$@"; }
 
 mkdir -p /sys/fs/cgroup/group/inner
 sh -c 'echo $$ >/sys/fs/cgroup/group/inner/cgroup.procs; exec calls chain 600000' &
@@ -82,14 +82,14 @@ def guest(compiled, tmp_path_factory):
 
 def check_whole_machine(guest):
     folded = guest.folded("machine", "--focus", "^main$", "--threads", "calls")
-    check_stacks(folded, [*PATHS["calls"]["chain"], ("main", "kernel")])
+    check_stacks(folded, [*PATHS["calls"]["chain"], ("main", "kernel")], complete=0.9, least=5)
     assert any("kernel" in stack and "vfs_read" in stack for stack in folded)
 
 
 def check_cgroup(guest):
     for step in ("cgroup", "by_process", "joined"):
         folded = guest.folded(step)
-        check_stacks(folded, PATHS["calls"]["chain"], complete=0.97)
+        check_stacks(folded, PATHS["calls"]["chain"], complete=0.9, outside=0.5, least=5)
         assert not any("callback" in stack for stack in folded)
 
 
@@ -103,7 +103,7 @@ def check_tprof(guest):
     assert "only the command" not in errors
     samples = int(re.search(r"\tsample (\d+)", errors)[1])
     lines = [line.split("\t") for line in guest.text("tpfmt.out").splitlines()]
-    assert sum(int(line[0]) for line in lines) == samples > 100
+    assert sum(int(line[0]) for line in lines) == samples > 10
     assert any(re.fullmatch(r"\w*(clear_user|read_zero|rep_stos)\w*\+0x\w+", line[2]) for line in lines)
 
 

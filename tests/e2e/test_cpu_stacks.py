@@ -123,6 +123,6 @@ def test_go(unprivileged, public_folder, folder, flags):
 def test_rust(unprivileged, folder, level):
     run([shutil.which("rustc"), "-g", f"-Copt-level={level}", "-Cdebug-assertions=off", "-o",
          folder / "chain", PROGRAMS / "cpu" / "chain.rs"])
-    folded = sampled(unprivileged, folder / "chain", options=("-d", "0.5"))
+    folded = sampled(unprivileged, folder / "chain")
     chain = ("chain::outer", "chain::leaf")
     check_stacks(folded, [("chain::main", *chain), ("chain::worker", *chain)])

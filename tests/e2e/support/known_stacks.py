@@ -48,7 +48,7 @@ def is_within(part, path, from_root):
     return any(path[start:start + len(part)] == part for start in starts)
 
 
-def check_stacks(folded, paths, complete=0.99, outside=0.15):
+def check_stacks(folded, paths, complete=0.99, outside=0.15, least=30):
     """No stack may leave the paths, every path must be seen whole, and nearly all must be complete.
     Samples on no path, as while the program is loaded, may make up the share `outside`."""
     names = {name for path in paths for name in path} - {ANYTHING}
@@ -60,9 +60,9 @@ def check_stacks(folded, paths, complete=0.99, outside=0.15):
             f"{count} of a stack that never was: {stack[:12]} ... {stack[-12:]}"
         (cut if is_cut else seen)[stack[-12:] if is_cut else part] += count
     total = sum(folded.values())
-    assert total >= 30
+    assert total >= least, f"only {total} samples"
     assert sum(seen.values()) >= complete * total, f"cut, of {total}: {cut.most_common(5)}"
-    assert seen[()] <= outside * total
+    assert seen[()] <= outside * total, f"{seen[()]} of {total} are on no path"
     if complete:
         assert all(seen[path] for path in paths), f"only {list(seen)}"
     return seen

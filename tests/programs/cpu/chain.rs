@@ -10,7 +10,8 @@ fn leaf(total: &mut u64) {
 #[inline(never)]
 fn outer() -> u64 {
     let mut total = 0;
-    for _ in 0..2000 {
+    let begin = std::time::Instant::now();
+    while begin.elapsed().as_millis() < 300 {
         leaf(&mut total);
     }
     total

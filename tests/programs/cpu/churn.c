@@ -1,18 +1,24 @@
-/* Many idle threads, and a steady stream of new ones that wait and then work a little. */
+/* Many idle threads, and a stream of new ones that each work a little once a line has been read. */
 #include "cpu/busy.h"
 
+#include <poll.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <unistd.h>
 
-static void start(void *(*function)(void *))
+enum { WORKER_LIMIT = 1000 };
+
+static sem_t go;
+
+static pthread_t start(void *(*function)(void *))
 {
     pthread_t thread;
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, 64 << 10);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     if (pthread_create(&thread, &attributes, function, NULL))
         exit(1);
+    return thread;
 }
 
 FRAME static void *idler(void *unused)
@@ -23,7 +29,7 @@ FRAME static void *idler(void *unused)
 
 FRAME static void *worker(void *unused)
 {
-    usleep(200000);
+    sem_wait(&go);
     FOR_MS(5)
         burn(10000);
     return NULL;
@@ -31,14 +37,20 @@ FRAME static void *worker(void *unused)
 
 FRAME static void churn(long idlers)
 {
+    pthread_t workers[WORKER_LIMIT];
+    int count = 0;
+    sem_init(&go, 0, 0);
     while (idlers-- > 0)
         start(idler);
     puts("ready");
     fflush(stdout);
-    for (;;) {
-        start(worker);
-        usleep(6000);
-    }
+    while (!poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, 1))
+        if (count < WORKER_LIMIT)
+            workers[count++] = start(worker);
+    for (int i = 0; i < count; i++)
+        sem_post(&go);
+    for (int i = 0; i < count; i++)
+        pthread_join(workers[i], NULL);
 }
 
 SCENARIOS({"churn", churn})
