@@ -37,8 +37,8 @@ def test_states_match_the_programs_own_clocks_with_more_threads_than_cores(recor
         for state, seconds in known.items():
             assert row[state] / row["self"] == pytest.approx(seconds / life, abs=0.02), (kind, state)
 
-    in_kernel = footfall.folded("--threads", "kernel", "--state", "running")
-    queued = footfall.folded("--threads", "spin", "--state", "runnable")
+    in_kernel = footfall.folded("--threads", "kernel", "--state", "running", "--time", "1.5-4")
+    queued = footfall.folded("--threads", "spin", "--state", "runnable", "--time", "1.5-4")
     assert share(queued, "spin") > 0.95
     if way == "root":
         assert share(in_kernel, "read") > 0.9

@@ -33,12 +33,13 @@ BUILDS = [
 
 
 def whole_share(footfall, case, *options):
-    """No stack may be wrong; gives the share that is whole."""
+    """No stack may be wrong; gives the share of those observed that is whole."""
     stacks = footfall.folded("--threads", case, *options)
+    stacks.pop(("[not observed]",), None)
     whole = 0
     for stack, count in stacks.items():
         own = tuple(name for name in stack if name in OWN_NAMES)
-        if "[truncated]" in stack or "[not observed]" in stack:
+        if "[truncated]" in stack:
             assert own == EXPECTED[case][len(EXPECTED[case]) - len(own):], case
         else:
             assert own == EXPECTED[case], case

@@ -46,7 +46,8 @@ void ledger_add_sighting(struct ledger *ledger, const struct sample *sighting)
     if (is_exact(ledger, sighting->state))
         account->cover += sighting->weight;
     else
-        account->cover = stretched + (sightings->count ? account->cover : CHANCE_GAP * ledger->period);
+        account->cover =
+            stretched + (sightings->count ? account->cover : CHANCE_GAP * ledger->period);
 
     if (sightings->count && look_alike(vector_last(sightings), sighting)) {
         vector_last(sightings)->weight += sighting->weight;
@@ -69,7 +70,13 @@ void ledger_forget_sightings(struct ledger *ledger)
     }
 }
 
-/* Shares `count` samples among the sightings by weight, at even steps from a random offset. */
+static int compare_stacks(const void *a, const void *b)
+{
+    return COMPARE(((const struct sample *)a)->stack, ((const struct sample *)b)->stack);
+}
+
+/* Shares `count` samples among the sightings by weight, at even steps from a random offset. With
+ * the sightings in order of stack, each stack gets its share to within one sample. */
 static void share_out(struct ledger *ledger, const struct account *account, uint64_t count,
                       uint8_t flags, sample_vector *samples)
 {
@@ -113,6 +120,8 @@ static void pay(struct ledger *ledger, enum thread_state state, uint64_t due, bo
         covered = MIN(due, account->cover / ledger->period + (exact && last));
     uint64_t uncovered = last ? due - covered : overdue(ledger, state, due - covered);
 
+    if (covered)
+        vector_sort(&account->sightings, compare_stacks);
     share_out(ledger, account, covered, 0, samples);
     if (account->latest.weight && !exact)
         share_out(ledger, account, uncovered, SAMPLE_ESTIMATED, samples);

@@ -67,10 +67,10 @@ void timesheet_close(struct timesheet *sheet, uint64_t end)
     uint64_t *spent = sheet->spent;
     uint64_t active = spent[STATE_RUNNING] + spent[STATE_RUNNABLE];
     uint64_t rest = excess(end, sheet->start + active + spent[STATE_BLOCKED]);
-    if (sheet->blocked) {
-        spent[STATE_BLOCKED] += rest;
-        return;
-    }
+    /* After a late reading there can be more left than the counters could still come to claim. */
+    uint64_t claimable = sheet->blocked ? 0 : excess(end, sheet->last_time) + 3 * LONGEST_TICK;
+    spent[STATE_BLOCKED] += excess(rest, claimable);
+    rest = MIN(rest, claimable);
     double queued_share = active ? (double)spent[STATE_RUNNABLE] / (double)active : 0;
     if (sheet->silent_since &&
         (!sheet->last.arrivals || sheet->last_time > sheet->silent_since + LONGEST_TICK))

@@ -30,7 +30,6 @@ struct wall {
     struct watch watch;
     struct roster roster;
     int command_descriptor; /* readable once the command has ended; or -1 */
-    uint64_t deadline;      /* of -d and -n */
     uint64_t slot;          /* the number of the period in which the next round falls */
     uint32_t epoch;
 };
@@ -92,7 +91,7 @@ static void on_ended(void *context, struct tracked_thread *tracked, uint64_t tim
     struct watched_thread *thread = map_pointer(&wall->watch.threads, tracked->tid);
     if (thread) {
         thread->id = tracked->id;
-        watch_remove(&wall->watch, thread, MIN(time, wall->deadline));
+        watch_remove(&wall->watch, thread, time);
     }
     if (tracked->tid == tracked->process->pid)
         map_remove(&wall->roster.members, tracked->tid);
@@ -185,9 +184,9 @@ static struct error *begin(struct wall *wall)
     map_for_each(entry, &watch->threads)
         watch_restart_clock(watch, entry->pointer, start, watch->period / 2);
     if (request->duration)
-        wall->deadline = start + request->duration;
+        wall->watch.deadline = start + request->duration;
     if (request->rounds && request->rounds < (UINT64_MAX - start) / watch->period)
-        wall->deadline = MIN(wall->deadline, start + request->rounds * watch->period);
+        wall->watch.deadline = MIN(wall->watch.deadline, start + request->rounds * watch->period);
     if (watch->sampler)
         TRY(perf_sampler_start(watch->sampler));
     else if (!watch->running_only && !access("/proc/self/stack", R_OK) && !geteuid())
@@ -217,7 +216,7 @@ static bool command_has_ended(struct launch *command)
 static bool is_over(struct wall *wall)
 {
     struct session *session = wall->watch.session;
-    if (session_should_stop(session) || clock_now() >= wall->deadline)
+    if (session_should_stop(session) || clock_now() >= wall->watch.deadline)
         return true;
     if (session->request->target == TARGET_PROCESSES && !wall->watch.threads.count)
         return true;
@@ -279,11 +278,11 @@ static struct error *sample_until_over(struct wall *wall)
     uint64_t next_round = schedule_round(wall, start), next_tick = start + SETTLING_INTERVAL;
     bool rounds_are_sparse = wall->watch.period > SETTLING_INTERVAL / 4;
     while (!is_over(wall)) {
-        sleep_until(
-            wall, MIN(MIN(next_round, wall->deadline), rounds_are_sparse ? next_tick : UINT64_MAX));
+        sleep_until(wall, MIN(MIN(next_round, wall->watch.deadline),
+                              rounds_are_sparse ? next_tick : UINT64_MAX));
         collect(&wall->watch);
         uint64_t now = clock_now();
-        bool round_is_due = now >= next_round && now < wall->deadline;
+        bool round_is_due = now >= next_round && now < wall->watch.deadline;
         /* Ticks follow a settling round, since the observer may void the ids of what is unsettled.
          */
         bool tick_is_due = now >= next_tick && (round_is_due || rounds_are_sparse);
@@ -316,13 +315,13 @@ static struct error *record(struct wall *wall)
         return error;
     }
     error = sample_until_over(wall);
-    wall->deadline = MIN(wall->deadline, clock_now());
+    wall->watch.deadline = MIN(wall->watch.deadline, clock_now());
     collect(watch);
     round_run(watch, ROUND_LAST);
     if (watch->sampler)
         perf_sampler_stop(watch->sampler);
-    end_all_threads(watch, wall->deadline);
-    watch->recording->info.end_time = wall->deadline;
+    end_all_threads(watch, wall->watch.deadline);
+    watch->recording->info.end_time = wall->watch.deadline;
     return error;
 }
 
@@ -339,11 +338,11 @@ static struct error *run(struct session *session, const char *denial)
                 .recording = session->recording,
                 .tracker = session->tracker,
                 .period = MAX(period, SHORTEST_PERIOD),
+                .deadline = UINT64_MAX,
                 .seed = clock_now(),
                 .running_only = request->mode == MODE_CPU,
             },
         .command_descriptor = -1,
-        .deadline = UINT64_MAX,
         .epoch = session->recording->epoch,
     };
     TRY(session_prepare_command(session));

@@ -111,13 +111,13 @@ static void audit_blocked_time(struct watch *watch, struct watched_thread *threa
     const struct account *account = &thread->ledger.accounts[STATE_BLOCKED];
     uint64_t blocked = thread->sheet.spent[STATE_BLOCKED];
     uint64_t certain = MAX(thread->certainly_blocked, account->written * watch->period);
-    if (blocked <= certain + (last ? 0 : watch->period))
+    if (thread->sheet.blocked || blocked <= certain + (last ? 0 : watch->period))
         return;
     uint64_t sleeps = count_sleeps(thread) - thread->stops.count;
     if (!thread->seen_asleep && sleeps <= thread->sleeps + thread->stops.pending)
         timesheet_deny_blocked(&thread->sheet, certain);
     thread->sleeps = sleeps;
-    thread->seen_asleep = thread->sheet.blocked;
+    thread->seen_asleep = false;
     thread->certainly_blocked = thread->sheet.spent[STATE_BLOCKED];
 }
 
@@ -125,7 +125,8 @@ static void write_samples(struct watch *watch, struct watched_thread *thread, ui
                           bool last)
 {
     watch->samples.count = 0;
-    ledger_settle(&thread->ledger, thread->sheet.spent, now, last, &watch->samples);
+    ledger_settle(&thread->ledger, thread->sheet.spent, MIN(now, watch->deadline), last,
+                  &watch->samples);
     vector_for_each(sample, &watch->samples) {
         sample->thread = thread->id;
         if (!watch->running_only || sample->state == STATE_RUNNING)
@@ -151,8 +152,8 @@ void watch_remove(struct watch *watch, struct watched_thread *thread, uint64_t e
         capture_wants_thread(
             watch->session->request,
             recording_string(watch->recording, watch->recording->threads.items[thread->id].name))) {
+        timesheet_close(&thread->sheet, MIN(end, watch->deadline));
         audit_blocked_time(watch, thread, true);
-        timesheet_close(&thread->sheet, end);
         write_samples(watch, thread, end, true);
     }
     switch_probe_close(watch, thread);

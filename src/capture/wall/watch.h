@@ -72,7 +72,8 @@ struct watch {
     struct session *session;
     struct recording *recording;
     struct tracker *tracker;
-    uint64_t period; /* ns */
+    uint64_t period;   /* ns */
+    uint64_t deadline; /* no sample lies beyond it */
     uint64_t seed;
     bool running_only; /* --cpu */
     bool sees_kernel;  /* perf_event does */

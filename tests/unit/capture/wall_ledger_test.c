@@ -147,8 +147,8 @@ static void test_stolen_time_can_be_taken_back_from_blocked(void **state)
     struct timesheet sheet;
     timesheet_init(&sheet, START, &(struct schedstat){0});
     for (uint64_t round = 1; round <= 100; round++)
-        timesheet_update(&sheet, START + round * PERIOD, &(struct schedstat){round * PERIOD / 2},
-                         ACTIVITY_ACTIVE);
+        timesheet_update(&sheet, START + round * PERIOD,
+                         &(struct schedstat){round * PERIOD / 2, 0, 1}, ACTIVITY_ACTIVE);
     assert_int_equal(sheet.spent[STATE_BLOCKED], 49 * PERIOD);
     timesheet_deny_blocked(&sheet, 0);
     timesheet_close(&sheet, START + 100 * PERIOD);
