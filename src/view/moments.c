@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* A trace holds a time only every few milliseconds. */
-#define SHORTEST_SLICE (5 * NS_PER_MS)
+#define SHORTEST_SLICE (10 * NS_PER_MS)
 
 enum {
     TRACE_SLICES = 128

@@ -134,6 +134,8 @@ static void draw_scope(const struct browser *browser)
     if (scope->narrowing.focus)
         pen_printf(&pen, PAINT_ACCENT, "  focus: %s",
                    lookup_function_name(recording, scope->narrowing.focus));
+    if (browser->search.text[0] && !browser->search.typing)
+        pen_printf(&pen, PAINT_ACCENT, "  /%s", browser->search.text);
     if (browser->caveats.count) {
         pen_write(&pen, PAINT_PLAIN, "  ");
         pen_printf(&pen, PAINT_WARNING, " %s%s ", browser->caveats.count > 1 ? "see Info: " : "",
@@ -156,6 +158,10 @@ static void draw_footer(const struct browser *browser, const struct panel *panel
     } else {
         const char *always = browser->pushed.count ? "?=help,q=back" : "?=help,q=quit";
         struct pen own = pen_split(&pen, pen_room(&pen) - (int)strlen(always) - 3);
+        const struct recording_info *info = &browser->scope.recording->info;
+        if (panel->type->starts_steps && info->mode == MODE_TRACE &&
+            !(info->flags & RECORDING_COUNTS_ONLY))
+            pen_hints(&own, "t=step");
         pen_hints(&own, panel->type->hints);
         pen_finish(&own, PAINT_BAR);
         pen_hints(&pen, always);

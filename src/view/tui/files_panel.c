@@ -88,7 +88,8 @@ static void draw_row(struct panel *panel, size_t row, struct pen *pen)
 
 const struct panel_type files_panel = {
     .name = "Coverage",
-    .hints = "Enter=source,t=step through the trace,/=search",
+    .hints = "Enter=source,/=search",
+    .starts_steps = true,
     .size = sizeof(struct panel),
     .applies = applies,
     .init = init,

@@ -22,6 +22,11 @@ static const struct call_node *node_at(const struct flame *flame, uint32_t node)
     return &flame->tree->nodes.items[node];
 }
 
+static uint32_t first_child(const struct flame *flame, uint32_t node)
+{
+    return scope_first_child(&flame->panel.browser->scope, flame->tree, node);
+}
+
 static int column_of(const struct flame *flame, uint64_t amount)
 {
     return (int)(percent_of(amount, node_at(flame, flame->zoomed)->total) * COLS / 100 + 0.5);
@@ -37,7 +42,7 @@ static void lay_out(struct flame *flame)
 
     for (size_t parent = depth; parent < flame->boxes.count; parent++) {
         uint64_t before = flame->boxes.items[parent].before;
-        uint32_t node = node_at(flame, flame->boxes.items[parent].node)->first_child;
+        uint32_t node = first_child(flame, flame->boxes.items[parent].node);
         for (; node; node = node_at(flame, node)->next_sibling) {
             uint64_t total = node_at(flame, node)->total;
             struct box box = {node, column_of(flame, before), column_of(flame, before + total),
@@ -117,8 +122,8 @@ static bool key(struct panel *panel, int key)
         while (steps--)
             node = node_at(flame, node)->parent;
     } else if (key == KEY_OF(KEY_DOWN) || key == KEY_OF(KEY_NPAGE) || key == KEY_OF(KEY_END)) {
-        while ((steps-- > 0 || key == KEY_OF(KEY_END)) && node_at(flame, node)->first_child)
-            node = node_at(flame, node)->first_child;
+        while ((steps-- > 0 || key == KEY_OF(KEY_END)) && first_child(flame, node))
+            node = first_child(flame, node);
     } else if (key == KEY_OF(KEY_LEFT) || key == KEY_OF(KEY_RIGHT)) {
         node = neighbour(flame, key == KEY_OF(KEY_LEFT) ? -1 : 1);
     } else if (key == KEY_OF(KEY_HOME)) {
@@ -140,7 +145,7 @@ static bool key(struct panel *panel, int key)
 static bool find(struct panel *panel, int direction)
 {
     struct flame *flame = (struct flame *)panel;
-    uint32_t found = tree_search(flame->tree, &panel->browser->search, flame->selected, direction);
+    uint32_t found = tree_search(panel->browser, flame->selected, direction);
     if (found) {
         flame->zoomed = 0;
         select_node(flame, found);

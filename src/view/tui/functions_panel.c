@@ -117,6 +117,7 @@ static function_id selected_function(struct panel *panel)
 const struct panel_type functions_panel = {
     .name = "Functions",
     .hints = "Enter=source,c=callers,f=focus,/=search,o=order",
+    .starts_steps = true,
     .size = sizeof(struct functions),
     .init = init,
     .deinit = deinit,

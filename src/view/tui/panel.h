@@ -40,6 +40,7 @@ struct panel_type {
     const char *name;
     const char *hints; /* for pen_hints() */
     size_t size;       /* of the structure that begins with a struct panel */
+    bool starts_steps; /* the key that steps through a trace is worth a hint here */
     bool (*applies)(const struct scope *scope);
     void (*init)(struct panel *panel); /* of a tab */
     void (*deinit)(struct panel *panel);

@@ -20,10 +20,9 @@ static void drop_narrowed(struct scope *scope)
 {
     if (scope_is_narrowed(scope))
         profile_deinit(&scope->profile);
-    for (size_t i = 0; i < COUNT_OF(scope->trees); i++) {
-        call_tree_deinit(&scope->trees[i]);
-        scope->trees[i] = (struct call_tree){0};
-    }
+    inverted_tree_deinit(&scope->inverted);
+    call_tree_deinit(&scope->tree);
+    scope->tree = (struct call_tree){0};
 }
 
 void scope_deinit(struct scope *scope)
@@ -85,10 +84,18 @@ void scope_narrow(struct scope *scope, struct narrowing narrowing)
 
 const struct call_tree *scope_tree(struct scope *scope, bool invert)
 {
-    struct call_tree *tree = &scope->trees[invert];
-    if (!tree->nodes.count)
-        call_tree_build(&scope->profile, (struct call_tree_options){.invert = invert}, tree);
-    return tree;
+    if (!scope->tree.nodes.count)
+        call_tree_build(&scope->profile, (struct call_tree_options){0}, &scope->tree);
+    if (invert && !scope->inverted.plain)
+        inverted_tree_init(&scope->inverted, &scope->tree);
+    return invert ? &scope->inverted.tree : &scope->tree;
+}
+
+uint32_t scope_first_child(struct scope *scope, const struct call_tree *tree, uint32_t node)
+{
+    if (tree == &scope->inverted.tree)
+        inverted_tree_grow(&scope->inverted, node);
+    return tree->nodes.items[node].first_child;
 }
 
 struct error *scope_need_annotator(struct scope *scope)

@@ -5,6 +5,7 @@
 #include "analysis/call_tree.h"
 #include "analysis/coverage/coverage.h"
 #include "analysis/source/annotation.h"
+#include "view/tui/inverted_tree.h"
 
 /* What the user has narrowed the command line's choice to. All zeroes is all of it. */
 struct narrowing {
@@ -17,9 +18,10 @@ struct scope {
     struct subject subject;
     struct recording *recording;
     struct narrowing narrowing;
-    struct profile whole;      /* before narrowing */
-    struct profile profile;    /* borrows the entries of `whole` while nothing is narrowed */
-    struct call_tree trees[2]; /* plain and inverted */
+    struct profile whole;   /* before narrowing */
+    struct profile profile; /* borrows the entries of `whole` while nothing is narrowed */
+    struct call_tree tree;
+    struct inverted_tree inverted;
 
     /* These are of the whole, and last as long as the scope. */
     struct annotator *annotator;
@@ -35,6 +37,8 @@ bool scope_is_narrowed(const struct scope *scope);
 
 /* It lasts until the next scope_narrow(). */
 const struct call_tree *scope_tree(struct scope *scope, bool invert);
+/* Ask this rather than the node, which may not have its children yet. It may move the nodes. */
+uint32_t scope_first_child(struct scope *scope, const struct call_tree *tree, uint32_t node);
 
 MUST_CHECK struct error *scope_need_annotator(struct scope *scope);
 MUST_CHECK struct error *scope_need_coverage(struct scope *scope);

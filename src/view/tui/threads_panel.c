@@ -86,6 +86,7 @@ static bool key(struct panel *panel, int key)
     narrowing.thread = narrowing.thread == thread ? 0 : thread;
     scope_narrow(&browser->scope, narrowing);
     browser->stale = true;
+    browser->search = (struct search){0};
     if (narrowing.thread)
         browser->tab = 0;
     return true;

@@ -1,17 +1,34 @@
 /* The call tree, with nodes that open and close. */
-#include "base/memory.h"
 #include "view/tui/tree_search.h"
 
 struct outline {
     struct panel panel;
     const struct call_tree *tree;
-    bool *open;      /* by node */
+    struct map open; /* its keys are nodes */
     u32_vector rows; /* the nodes in sight */
 };
 
 static const struct call_node *node_at(const struct outline *outline, uint32_t node)
 {
     return &outline->tree->nodes.items[node];
+}
+
+static uint32_t first_child(const struct outline *outline, uint32_t node)
+{
+    return scope_first_child(&outline->panel.browser->scope, outline->tree, node);
+}
+
+static bool is_open(const struct outline *outline, uint32_t node)
+{
+    return map_find(&outline->open, node);
+}
+
+static void set_open(struct outline *outline, uint32_t node, bool open)
+{
+    if (open && first_child(outline, node))
+        map_at(&outline->open, node);
+    else
+        map_remove(&outline->open, node);
 }
 
 static uint32_t selected_node(const struct outline *outline)
@@ -24,11 +41,11 @@ static void show_node(struct outline *outline, uint32_t wanted)
 {
     for (uint32_t node = wanted; node;) {
         node = node_at(outline, node)->parent;
-        outline->open[node] = true;
+        set_open(outline, node, true);
     }
     outline->rows.count = 0;
     for (uint32_t node = node_at(outline, 0)->first_child; node;
-         node = call_tree_next(outline->tree, node, outline->open[node])) {
+         node = call_tree_next(outline->tree, node, is_open(outline, node))) {
         if (node == wanted)
             list_jump(&outline->panel.list, outline->rows.count);
         vector_push(&outline->rows, node);
@@ -42,7 +59,8 @@ static void open_heavy(struct outline *outline, uint32_t top, uint64_t least)
     uint32_t node = top;
     do {
         bool heavy = node_at(outline, node)->total >= least;
-        outline->open[node] |= heavy;
+        if (heavy)
+            set_open(outline, node, true);
         node = call_tree_next(outline->tree, node, heavy);
     } while (node && node_at(outline, node)->depth > node_at(outline, top)->depth);
 }
@@ -51,7 +69,6 @@ static void init(struct panel *panel)
 {
     struct outline *outline = (struct outline *)panel;
     outline->tree = scope_tree(&panel->browser->scope, panel->browser->invert);
-    outline->open = memory_allocate(outline->tree->nodes.count, sizeof(bool));
     if (!panel->browser->invert)
         open_heavy(outline, 0, MAX(node_at(outline, 0)->total / 5, 1));
     bool invert = panel->browser->invert;
@@ -63,7 +80,7 @@ static void init(struct panel *panel)
 static void deinit(struct panel *panel)
 {
     struct outline *outline = (struct outline *)panel;
-    free(outline->open);
+    map_deinit(&outline->open);
     vector_deinit(&outline->rows);
 }
 
@@ -72,13 +89,13 @@ static bool key(struct panel *panel, int key)
     struct outline *outline = (struct outline *)panel;
     uint32_t node = selected_node(outline);
     const struct call_node *row = node_at(outline, node);
-    bool open = outline->open[node] && row->first_child;
+    bool open = is_open(outline, node);
     if (key == KEY_OF(KEY_RIGHT) && open)
         node = row->first_child;
     else if (key == KEY_OF(KEY_LEFT) && !open)
         node = row->parent ?: node;
     else if (key == KEY_OF(KEY_RIGHT) || key == KEY_OF(KEY_LEFT) || key == ' ')
-        outline->open[node] = !open;
+        set_open(outline, node, !open);
     else if (key == '*' || key == 'e')
         open_heavy(outline, node, MAX(row->total / 100, 1));
     else
@@ -90,8 +107,7 @@ static bool key(struct panel *panel, int key)
 static bool find(struct panel *panel, int direction)
 {
     struct outline *outline = (struct outline *)panel;
-    uint32_t found =
-        tree_search(outline->tree, &panel->browser->search, selected_node(outline), direction);
+    uint32_t found = tree_search(panel->browser, selected_node(outline), direction);
     if (found)
         show_node(outline, found);
     return found;
@@ -109,6 +125,7 @@ static void draw_row(struct panel *panel, size_t index, struct pen *pen)
 {
     const struct outline *outline = (struct outline *)panel;
     uint32_t node = outline->rows.items[index];
+    bool has_children = first_child(outline, node);
     const struct call_node *row = node_at(outline, node);
     uint64_t whole = node_at(outline, 0)->total;
     pen_percent(pen, row->total, whole);
@@ -122,8 +139,9 @@ static void draw_row(struct panel *panel, size_t index, struct pen *pen)
     int indent = (int)row->depth - origin;
     pen_write(pen, PAINT_DIM, indent < 0 ? pen_glyph(pen, "‹", "<") : " ");
     pen_field(pen, PAINT_PLAIN, MIN(indent, 2 * room / 3), "");
-    const char *twisty = outline->open[node] ? pen_glyph(pen, "▾", "-") : pen_glyph(pen, "▸", "+");
-    pen_printf(pen, PAINT_ACCENT, "%s ", row->first_child ? twisty : " ");
+    const char *twisty =
+        is_open(outline, node) ? pen_glyph(pen, "▾", "-") : pen_glyph(pen, "▸", "+");
+    pen_printf(pen, PAINT_ACCENT, "%s ", has_children ? twisty : " ");
     panel_draw_function(panel, pen, row->function, row->inlined ? "inlined" : NULL);
 }
 

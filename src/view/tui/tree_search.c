@@ -10,13 +10,16 @@ static int compare_nodes(const struct call_tree *tree, uint32_t a, uint32_t b)
     return COMPARE(tree->nodes.items[b].total, tree->nodes.items[a].total) ?: COMPARE(a, b);
 }
 
-uint32_t tree_search(const struct call_tree *tree, const struct search *search, uint32_t from,
-                     int direction)
+uint32_t tree_search(struct browser *browser, uint32_t from, int direction)
 {
+    const struct call_tree *tree = scope_tree(&browser->scope, browser->invert);
+    const struct search *search = &browser->search;
     const struct recording *recording = tree->recording;
     AUTO_FREE bool *matches = memory_allocate(recording->functions.count, sizeof(bool));
     for (function_id function = 1; function < recording->functions.count; function++)
         matches[function] = search_matches(search, lookup_function_name(recording, function));
+    if (browser->invert)
+        inverted_tree_reach(&browser->scope.inverted, matches);
 
     bool from_start = !direction || !matches[tree->nodes.items[from].function];
     int sign = direction < 0 ? -1 : 1;

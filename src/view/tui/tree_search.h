@@ -5,8 +5,7 @@
 
 /* The match that follows or precedes `from` when all matches are in order of falling total, so that
  * a search shows what matters first. With direction 0, the heaviest. 0 if nothing matches. */
-uint32_t tree_search(const struct call_tree *tree, const struct search *search, uint32_t from,
-                     int direction);
+uint32_t tree_search(struct browser *browser, uint32_t from, int direction);
 
 /* Where to start: the heaviest node of the focus, or else the last that holds nearly everything. */
 uint32_t tree_starting_node(const struct call_tree *tree, function_id focus);

@@ -4,6 +4,7 @@
  */
 #include "analysis/caveats.h"
 #include "base/memory.h"
+#include "formats/base64.h"
 #include "formats/exporter.h"
 #include "view/about.h"
 #include "view/call_counts.h"
@@ -122,19 +123,6 @@ static struct error *build_report(const struct export_request *request, struct j
     return NULL;
 }
 
-static void print_base64(FILE *output, const uint8_t *bytes, size_t size)
-{
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    for (size_t next = 0; next < size; next += 3) {
-        size_t length = MIN(size - next, 3);
-        uint32_t group = 0;
-        for (size_t i = 0; i < length; i++)
-            group |= (uint32_t)bytes[next + i] << (16 - 8 * i);
-        for (size_t i = 0; i < 4; i++)
-            putc_unlocked(i <= length ? digits[group >> (18 - 6 * i) & 0x3f] : '=', output);
-    }
-}
-
 static struct error *write_html(const struct export_request *request)
 {
     AUTO_FREE char *text = NULL;
@@ -155,8 +143,10 @@ static struct error *write_html(const struct export_request *request)
     AUTO_FREE uint8_t *packed = memory_allocate(packed_size, 1);
     if (compress2(packed, &packed_size, (const uint8_t *)text, size, 4) != Z_OK)
         memory_exhausted();
+    AUTO(buffer_deinit) struct buffer encoded = {0};
+    base64_append(&encoded, packed, packed_size);
     fputs((const char *)page_head, request->output);
-    print_base64(request->output, packed, packed_size);
+    fwrite(encoded.bytes, 1, encoded.size, request->output);
     fputs((const char *)page_tail, request->output);
     return NULL;
 }

@@ -1,7 +1,7 @@
 // Lines of source or of disassembly with their heat: shares of the samples, or for a trace exact
 // counts, with the code that never ran darkened.
 
-import { element } from "./dom.js";
+import { element, pane } from "./dom.js";
 import { formatCount, formatPercent } from "./format.js";
 import { Table } from "./table.js";
 
@@ -55,7 +55,7 @@ export class CodeTable {
       },
     });
     const runs = {
-      title: "Runs",
+      title: "Runs in all",
       width: "104px",
       numeric: true,
       cell: (/** @type {CodeLine} */ row) => (row.runs === undefined ? "" : formatCount(row.runs)),
@@ -86,15 +86,32 @@ export class CodeTable {
     });
     this.element = this.table.element;
     this.element.classList.add("code");
+    this.title = element("div", "title");
+    this.problem = element("p", "problem");
+    this.pane = pane(this.title, this.problem, this.element);
+  }
+
+  /** @param {import("./dom.js").Content} title @param {string} [problem] */
+  describe(title, problem = "") {
+    this.title.replaceChildren(title);
+    this.title.title = this.title.textContent ?? "";
+    this.problem.textContent = problem;
+  }
+
+  /**
+   * A path loses its start when it is too long.
+   * @param {SourceFile} file
+   */
+  describeFile({ path, problem }) {
+    this.describe(element("div", "path", element("bdi", "", path)), problem);
   }
 
   /** @param {CodeLine} row */
   textCell({ text, branches = [], callee }) {
-    const found = this.model.state.search && text.includes(this.model.state.search);
     return element(
       "span",
       "",
-      element(found ? "mark" : "span", callee ? "link" : "", text),
+      element("span", callee ? "link" : "", text),
       ...branches.filter(([, runs]) => runs).map(branchTag),
     );
   }

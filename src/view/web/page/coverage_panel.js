@@ -4,7 +4,6 @@ import { CodeTable, sourceLines } from "./code_table.js";
 import { element, meter, pane } from "./dom.js";
 import { baseName, formatCount, formatPercent } from "./format.js";
 import { Memo, matcher } from "./model.js";
-import { fileTitle } from "./source_panel.js";
 import { Table } from "./table.js";
 
 /**
@@ -39,9 +38,21 @@ function tallyColumn(title, tallyOf) {
   };
   const cell = (/** @type {number} */ row) => {
     const [run, all] = tallyOf(row) ?? [0, 0];
-    return all ? meter(`${run}/${all} · ${formatPercent(run, all)}`, run / all, "covered") : "";
+    return all
+      ? meter(`${run}/${all} · ${Math.floor((100 * run) / all)}%`, run / all, "covered")
+      : "";
   };
-  return { title, width: "156px", numeric: true, sortKey: share, cell };
+  return { title, width: "138px", numeric: true, sortKey: share, cell };
+}
+
+/**
+ * With its final slash.
+ * @param {string[]} paths
+ */
+function commonFolder(paths) {
+  let folder = (paths[0] ?? "").replace(/[^/]*$/, "");
+  while (!paths.every((path) => path.startsWith(folder))) folder = folder.replace(/[^/]*\/$/, "");
+  return folder;
 }
 
 /** @param {Report} report */
@@ -67,11 +78,12 @@ export class CoveragePanel {
     this.model = model;
     this.covered = [...files.keys()].filter((id) => files[id].coverage);
     this.shown = new Memo();
+    const prefix = commonFolder(this.covered.map((id) => files[id].path));
     /** @type {Table<number>} */
     this.table = new Table({
       label: "Coverage by file",
       columns: [
-        pathColumn("File", (/** @type {number} */ id) => files[id].path),
+        pathColumn("File", (/** @type {number} */ id) => files[id].path.slice(prefix.length)),
         tallyColumn("Lines", (id) => files[id].coverage?.lines),
         tallyColumn("Functions", (id) => files[id].coverage?.functions),
         tallyColumn("Branches", (id) => files[id].coverage?.branches),
@@ -88,18 +100,12 @@ export class CoveragePanel {
       onSelect: () => {},
       onOpen: () => {},
     });
-    this.title = element("span", "title");
     const problems = model.report.coverageProblems.map((text) => element("p", "problem", text));
     const side = element("div", "side", ...problems, pane(this.summary(), this.table.element));
     if (model.report.coveredModules.length) {
       side.append(pane("Binaries without sources", moduleTable(model.report).element));
     }
-    this.element = element(
-      "div",
-      "panel split",
-      side,
-      this.covered.length ? pane(this.title, this.source.element) : "",
-    );
+    this.element = element("div", "panel split", side, this.covered.length ? this.source.pane : "");
   }
 
   summary() {
@@ -122,13 +128,13 @@ export class CoveragePanel {
     const rows = this.table.sorted(
       this.covered.filter((id) => test(files[id].path)),
       state.sort,
-      "File",
+      "Lines",
     );
     this.table.setRows(rows, Math.max(0, rows.indexOf(state.file)));
     const file = files[rows[this.table.selected] ?? 0];
     this.shown.get([file], () => {
       const lines = sourceLines(file);
-      this.title.replaceChildren(...fileTitle(file));
+      this.source.describeFile(file);
       this.source.show(
         lines,
         lines.findIndex(({ runs }) => runs !== undefined),

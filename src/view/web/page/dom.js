@@ -49,10 +49,10 @@ export function meter(text, share, className = "") {
 
 /**
  * A titled part of a panel.
- * @param {Content} title @param {Content} body
+ * @param {Content} title @param {Content[]} body
  */
-export function pane(title, body) {
-  return element("section", "pane", element("h2", "", title), body);
+export function pane(title, ...body) {
+  return element("section", "pane", element("h2", "", title), ...body);
 }
 
 /** @param {string} id */

@@ -1,5 +1,5 @@
 // The flame graph of the selection. Colour tells modules apart, or in a wall-clock recording
-// running from waiting.
+// working from waiting.
 
 import { element, swatch } from "./dom.js";
 import { FlameGraph } from "./flame_graph.js";
@@ -51,7 +51,7 @@ export class FlamePanel {
       this.model.nameOf(branch),
       `Total ${amount(branch.total)}`,
       branch.self ? `Self ${amount(branch.self)}` : "",
-      this.byState ? `Running ${formatPercent(branch.other, branch.total)} of that time` : "",
+      this.byState ? `Blocked ${formatPercent(branch.other, branch.total)} of that time` : "",
       place.filter(Boolean).join(" · "),
     ].filter(Boolean);
   }
@@ -60,8 +60,8 @@ export class FlamePanel {
     const { palette, moduleRanking, hues, report } = this.model;
     if (this.byState) {
       return [
-        legendItem(palette.activity(1), "running"),
-        legendItem(palette.activity(0), "waiting"),
+        legendItem(palette.activity(0), "running or runnable"),
+        legendItem(palette.activity(1), "blocked"),
       ];
     }
     const named = moduleRanking.filter((id) => hues[id] !== OTHER_HUE && report.modules[id].name);
@@ -83,7 +83,7 @@ export class FlamePanel {
     this.legend.replaceChildren(...this.legendItems(), element("span", "hint", hint));
     this.graph.show(
       this.root.get([selection, state.invert], () =>
-        this.model.tree(selection.weights, this.byState ? selection.running() : undefined),
+        this.model.tree(selection.weights, this.byState ? selection.blocked() : undefined),
       ),
     );
   }

@@ -47,7 +47,7 @@ export class Palette {
     this.accent = dark ? "#6cb8f0" : "#0067b0";
     this.muted = this.tint(GREY, 0.22);
     this.plainBox = css(mix(this.boxPaper, GREY, dark ? 0.7 : 0.22));
-    this.states = [css(ORANGE), dark ? "#f3d9e8" : "#7a2853", this.tint(SKY, 0.5)];
+    this.states = [css(ORANGE), dark ? "#dba3c3" : "#a8487f", this.tint(SKY, 0.5)];
   }
 
   /** @param {Rgb} hue @param {number} strength from 0, the background, to 1 */
@@ -71,9 +71,9 @@ export class Palette {
     return this.tint(hue, 0.85);
   }
 
-  /** @param {number} running the share of the time, from 0 to 1 */
-  activity(running) {
-    return this.box(mix(SKY, ORANGE, running));
+  /** @param {number} blocked the share of the time, from 0 to 1 */
+  activity(blocked) {
+    return this.box(mix(ORANGE, SKY, blocked));
   }
 
   /** @param {number} change from -1, gone, to 1, new */

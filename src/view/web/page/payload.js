@@ -63,11 +63,20 @@ function readProfile(read) {
   return { frames, locations, stacks, samples };
 }
 
+/**
+ * For browsers without Uint8Array.fromBase64.
+ * @param {string} base64
+ */
+function decodeBase64(base64) {
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  return bytes;
+}
+
 /** @param {string} base64 @returns {Promise<Report>} */
 export async function unpackReport(base64) {
-  const text = atob(base64);
-  const packed = new Uint8Array(text.length);
-  for (let i = 0; i < text.length; i++) packed[i] = text.charCodeAt(i);
+  const packed = Uint8Array.fromBase64?.(base64) ?? decodeBase64(base64);
   const inflater = new DecompressionStream("deflate");
   const writer = inflater.writable.getWriter();
   const [buffer] = await Promise.all([

@@ -2,7 +2,6 @@
 
 /** @typedef {import("./call_paths.js").CallPaths} CallPaths */
 
-export const RUNNING = 0;
 export const BLOCKED = 2;
 
 /** An amount for each call path: `self` where stacks end there, `total` with its callees. */
@@ -86,9 +85,9 @@ export class Selection {
     return weigh(this.paths, this.paths.nodeOfStack[0], this.report.profile.samples.stack, amounts);
   }
 
-  running() {
+  blocked() {
     const { state } = this.report.profile.samples;
-    return this.weigh(this.counts.map((count, row) => (state[row] === RUNNING ? count : 0)));
+    return this.weigh(this.counts.map((count, row) => (state[row] === BLOCKED ? count : 0)));
   }
 
   /** A sample counts once toward a total, however often the function is on its stack. */

@@ -7,16 +7,6 @@ import { Heat } from "./heat.js";
 import { Memo } from "./model.js";
 import { Table } from "./table.js";
 
-/**
- * A path that loses its start when it is too long, and what is wrong with the file.
- * @param {SourceFile} file
- */
-export function fileTitle({ path, problem }) {
-  const name = element("span", "path", element("bdi", "", path || "Source"));
-  name.title = path;
-  return problem ? [name, element("span", "problem", problem)] : [name];
-}
-
 /** @implements {Panel} */
 export class SourcePanel {
   /** @param {import("./model.js").Model} model */
@@ -54,15 +44,12 @@ export class SourcePanel {
       },
       onOpen: ({ callee }) => model.showSource(callee ?? 0),
     });
-    this.sourceTitle = element("span", "title");
-    this.listingTitle = element("span", "title");
-    this.sourcePane = pane(this.sourceTitle, this.source.element);
     this.element = element(
       "div",
       "panel split source",
       pane("Functions", this.list.element),
-      this.sourcePane,
-      pane(this.listingTitle, this.disassembly.element),
+      this.source.pane,
+      this.disassembly.pane,
     );
   }
 
@@ -92,8 +79,9 @@ export class SourcePanel {
     const sampled = report.mode !== "trace";
     const { file, line, listing } = heat.hottest(id);
 
-    this.sourcePane.hidden = !file;
-    this.sourceTitle.replaceChildren(...fileTitle(report.files[file]));
+    this.source.pane.hidden = !file;
+    this.source.pane.classList.toggle("narrow", !report.files[file].text);
+    this.source.describeFile(report.files[file]);
     const lines = sourceLines(report.files[file], sampled && file ? heat.byLine(file) : undefined);
     this.source.show(
       lines,
@@ -103,10 +91,8 @@ export class SourcePanel {
 
     const host = listing?.function ?? id;
     const inlined = host === id ? "" : `${report.functions[id].name} is inlined into `;
-    this.listingTitle.replaceChildren(
-      element("span", "", inlined + report.functions[host].name),
-      file ? "" : element("span", "problem", "no source lines: it has no debug information"),
-    );
+    const remark = file ? "" : " (no source lines)";
+    this.disassembly.describe(inlined + report.functions[host].name + remark, listing?.problem);
     const rows = listing
       ? listingLines(listing, file, sampled ? heat.byInstruction(listing) : undefined)
       : [];
@@ -115,7 +101,9 @@ export class SourcePanel {
     this.disassembly.show(
       rows,
       hottestRow(rows, () => true),
-      listing?.problem ?? "The report holds the disassembly of the busiest functions only.",
+      report.listings.length
+        ? "The report holds the disassembly of the busiest functions only."
+        : "The recording has no addresses.",
     );
     if (file && sampled) this.disassembly.showLine(line);
   }
@@ -125,6 +113,6 @@ export class SourcePanel {
   }
 
   focus() {
-    (this.sourcePane.hidden ? this.disassembly : this.source).element.focus();
+    (this.source.pane.hidden ? this.disassembly : this.source).element.focus();
   }
 }

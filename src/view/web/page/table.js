@@ -35,6 +35,7 @@ export class Table {
     this.selected = -1;
     /** A column's title, after a minus if the order is the reverse of the usual. */
     this.order = "";
+    this.drawPending = false;
     this.emptyText = "Nothing here.";
     this.head = element("div", "row head");
     this.head.setAttribute("role", "row");
@@ -109,6 +110,7 @@ export class Table {
     this.selected = selected;
     this.element.setAttribute("aria-rowcount", String(rows.length));
     this.body.style.height = `${rows.length * ROW_HEIGHT}px`;
+    this.body.style.paddingTop = "0";
     this.draw();
   }
 
@@ -158,7 +160,14 @@ export class Table {
     event.preventDefault();
   }
 
+  /** Several changes in one go make the rows only once. */
   draw() {
+    if (!this.drawPending) queueMicrotask(() => this.makeRows());
+    this.drawPending = true;
+  }
+
+  makeRows() {
+    this.drawPending = false;
     const first = Math.max(0, Math.floor(this.element.scrollTop / ROW_HEIGHT) - 2);
     const count = Math.ceil(this.element.clientHeight / ROW_HEIGHT) + 4;
     const made = this.rows

@@ -56,6 +56,7 @@ export class Tracks {
       for (let i = 0; i < rows.length; i++) {
         const row = rows[i];
         const kind = kindOf(row);
+        if (kind < 0 && !slice) continue;
         const left = (time[row] - from) * scale;
         const right = Math.min(columns, left + (span[row] ? span[row] * scale : 1));
         for (let column = Math.max(0, Math.floor(left)); column < right; column++) {

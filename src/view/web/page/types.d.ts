@@ -141,3 +141,7 @@ interface Panel {
 declare class DecompressionStream extends TransformStream<Uint8Array, Uint8Array> {
   constructor(format: "deflate");
 }
+
+interface Uint8ArrayConstructor {
+  fromBase64?(text: string): Uint8Array;
+}

@@ -49,10 +49,25 @@ export class WaitsPanel {
     for (let row = 0; row < counts.length; row++) {
       const node = paths.nodeOfStack[0][samples.stack[row]];
       if (counts[row] && samples.state[row] === BLOCKED && (!found || found[node])) {
-        tree.add(causes[samples.cause[row]], node, row);
+        tree.add(causes[samples.cause[row]], this.outsideKernel(node), row);
       }
     }
     return causes.filter(({ total }) => total).sort((a, b) => b.total - a.total);
+  }
+
+  /**
+   * The cause already says what the kernel did, so a wait starts at the code that asked for it.
+   * @param {number} leaf
+   */
+  outsideKernel(leaf) {
+    const {
+      report: { functions, modules },
+      paths,
+    } = this.model;
+    let node = leaf;
+    while (node && modules[functions[paths.function[node]].module].kernel)
+      node = paths.parent[node];
+    return node || leaf;
   }
 
   focus() {

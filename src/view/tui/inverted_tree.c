@@ -1,0 +1,112 @@
+#include "view/tui/inverted_tree.h"
+
+#include "base/memory.h"
+#include <string.h>
+
+void inverted_tree_init(struct inverted_tree *inverted, const struct call_tree *plain)
+{
+    *inverted = (struct inverted_tree){.tree.recording = plain->recording, .plain = plain};
+    for (uint32_t node = 1; node < plain->nodes.count; node++) {
+        if (plain->nodes.items[node].self)
+            vector_push(&inverted->climbers, (struct climber){node, node});
+    }
+    vector_push(&inverted->tree.nodes, (struct call_node){.total = plain->nodes.items[0].total});
+    vector_push(&inverted->waiting, (struct climber_range){0, (uint32_t)inverted->climbers.count});
+    vector_resize(&inverted->children, plain->recording->functions.count);
+    inverted_tree_grow(inverted, 0);
+}
+
+void inverted_tree_deinit(struct inverted_tree *inverted)
+{
+    call_tree_deinit(&inverted->tree);
+    vector_deinit(&inverted->climbers);
+    vector_deinit(&inverted->waiting);
+    vector_deinit(&inverted->children);
+    *inverted = (struct inverted_tree){0};
+}
+
+/* Counts a climber toward the child for its next function, and gives that child. */
+static uint32_t enter_child(struct inverted_tree *inverted, uint32_t parent, struct climber climber)
+{
+    struct call_tree *tree = &inverted->tree;
+    const struct call_node *from = &inverted->plain->nodes.items[climber.next];
+    uint32_t *child = &inverted->children.items[from->function];
+    if (!*child) {
+        *child = (uint32_t)tree->nodes.count;
+        vector_push(&tree->nodes, (struct call_node){.parent = parent,
+                                                     .function = from->function,
+                                                     .depth = tree->nodes.items[parent].depth + 1,
+                                                     .inlined = true});
+        vector_push(&inverted->waiting, (struct climber_range){0});
+    }
+    tree->nodes.items[*child].total += inverted->plain->nodes.items[climber.leaf].self;
+    tree->nodes.items[*child].inlined &= from->inlined;
+    inverted->waiting.items[*child].count += from->parent != 0;
+    return *child;
+}
+
+static int compare_children(const void *first, const void *second, void *context)
+{
+    const struct call_tree *tree = context;
+    uint32_t a = *(const uint32_t *)first, b = *(const uint32_t *)second;
+    return COMPARE(tree->nodes.items[b].total, tree->nodes.items[a].total)
+               ?: strcmp(call_tree_name(tree, a), call_tree_name(tree, b));
+}
+
+static void link_children(struct call_tree *tree, uint32_t parent, u32_vector *children)
+{
+    if (children->count > 1)
+        qsort_r(children->items, children->count, sizeof(uint32_t), compare_children, tree);
+    for (size_t i = children->count; i--;) {
+        tree->nodes.items[children->items[i]].next_sibling = tree->nodes.items[parent].first_child;
+        tree->nodes.items[parent].first_child = children->items[i];
+    }
+}
+
+void inverted_tree_grow(struct inverted_tree *inverted, uint32_t node)
+{
+    struct call_tree *tree = &inverted->tree;
+    struct climber_range range = inverted->waiting.items[node];
+    if (!range.count)
+        return;
+    inverted->waiting.items[node].count = 0;
+    uint32_t first_child = (uint32_t)tree->nodes.count;
+    AUTO_FREE struct climber *climbers =
+        memory_copy(inverted->climbers.items + range.first, range.count * sizeof(*climbers));
+    AUTO_FREE uint32_t *entered = memory_allocate(range.count, sizeof(uint32_t));
+    for (uint32_t i = 0; i < range.count; i++) {
+        entered[i] = enter_child(inverted, node, climbers[i]);
+        climbers[i].next = inverted->plain->nodes.items[climbers[i].next].parent;
+    }
+
+    /* The children share out their parent's range, and each fills its part from the end. */
+    AUTO(vector_deinit) u32_vector siblings = {0};
+    for (uint32_t child = first_child, end = range.first; child < tree->nodes.count; child++) {
+        inverted->waiting.items[child].first = end += inverted->waiting.items[child].count;
+        inverted->children.items[tree->nodes.items[child].function] = 0;
+        vector_push(&siblings, child);
+    }
+    for (uint32_t i = range.count; i--;) {
+        if (climbers[i].next)
+            inverted->climbers.items[--inverted->waiting.items[entered[i]].first] = climbers[i];
+    }
+    link_children(tree, node, &siblings);
+}
+
+void inverted_tree_reach(struct inverted_tree *inverted, const bool *wanted)
+{
+    const struct call_node *plain = inverted->plain->nodes.items;
+    AUTO_FREE bool *holds = memory_allocate(inverted->plain->nodes.count, sizeof(bool));
+    uint32_t next = 0;
+    for (uint32_t node = 1; node < inverted->plain->nodes.count; node++) {
+        holds[node] = holds[plain[node].parent] || wanted[plain[node].function];
+        if (holds[node] && plain[node].self > (next ? plain[next].self : 0))
+            next = node;
+    }
+    for (uint32_t node = 0; holds[next]; next = plain[next].parent) {
+        inverted_tree_grow(inverted, node);
+        const struct call_node *nodes = inverted->tree.nodes.items;
+        for (node = nodes[node].first_child; nodes[node].function != plain[next].function;)
+            node = nodes[node].next_sibling;
+    }
+}
