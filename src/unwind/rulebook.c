@@ -236,7 +236,9 @@ static void work_out_rule(struct rulebook *book, uint64_t address, bool is_retur
         cfi_rule_at(table, &entry, address - is_return, rule);
     else
         rule_from_code(book, address, is_return, rule);
-    if (table && entry.start == book->entry && (book->entry || table == &book->debug_frame))
+    /* Firmware's reset handler is an ordinary function. The 32-bit vDSO's entry is one that
+     * returns. */
+    if (table && entry.start == book->entry && !binary_info(book->binary)->position_independent)
         rule->flags |= RULE_OUTERMOST;
     if (keeps_frame_pointer(book->code.arch, rule))
         rule->flags |= RULE_FRAME_POINTER;

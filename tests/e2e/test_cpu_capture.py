@@ -100,7 +100,8 @@ def test_threads_that_start_while_attaching_count_once(unprivileged, churning):
     for time, tid in re.findall(r"([\d.]+) +churn \d+/(\d+)", unprivileged("samples").stdout):
         times[tid].append(float(time))
     assert len(times) > 5
-    assert all(each[-1] - each[0] >= 0.0009 * (len(each) - 2) for each in times.values())
+    for each in times.values():  # a move to another CPU, or a late timer, can make one short gap
+        assert sum(later - earlier < 0.0002 for earlier, later in zip(each, each[1:])) < 4
 
 
 def test_too_few_descriptors(unprivileged, churning):
@@ -177,8 +178,9 @@ def test_time_in_the_kernel_is_owned_up_to(unprivileged, calls):
 
 
 @as_root
-def test_kernel_frames_continue_user_frames(footfall, calls):
-    footfall("record", "--", calls, "kernel", 200)
+@pytest.mark.parametrize("flags", [(), ("-m32",)], ids=["x86-64", "i386"])
+def test_kernel_frames_continue_user_frames(footfall, compiled, flags):
+    footfall("record", "--", compiled("cpu/calls.c", "-O2", *flags, compiler="gcc"), "kernel", 200)
     folded = footfall.folded("--no-inline")
     check_stacks(folded, [("main", "kernel")], complete=0.97)
     assert samples_in(footfall, "vfs_read") > 150
