@@ -1,8 +1,10 @@
 """Adding names later: from folders, from a debuginfod server, and for the kernel."""
 
+import fcntl
 import os
 import re
 import socket
+import termios
 
 
 import pytest
@@ -108,14 +110,15 @@ def test_fetching_shows_progress_on_a_terminal(footfall, folder, stripped):
     with socket.create_server(("127.0.0.1", 0)) as silent, open(screen, "rb", 0) as shown:
         environment = server_environment(folder, silent.getsockname()[1])
         ask_footfall(footfall, stripped, [0x1000], stderr=terminal, timeout=30,
+                     preexec_fn=lambda: fcntl.ioctl(terminal, termios.TIOCSCTTY, 0),
                      env={**environment, "FOOTFALL_DEBUGINFOD_SECONDS": "1.5", "TERM": "xterm"})
         os.close(terminal)
         assert b"fetching names for inlines" in shown.read(4096)
 
 
 IN_GUEST = """
-footfall record -o whole.rec -- dd if=/dev/zero of=/dev/null bs=1M count=1500
-footfall record -o cut.rec -- sh -c 'dd if=/dev/zero of=/dev/null bs=1M count=1000; sleep 2
+footfall record -o whole.rec -- dd if=/dev/zero of=/dev/null bs=1M count=400
+footfall record -o cut.rec -- sh -c 'dd if=/dev/zero of=/dev/null bs=1M count=400; sleep 2
                                      kill -9 $PPID' || true
 footfall export -f folded cut.rec >cut.folded
 grep -E ' (_stext|vfs_read)$' /proc/kallsyms >symbols
@@ -139,7 +142,7 @@ def build_kernel_image(folder, build_id):
 
 
 def test_kernel_names_come_only_from_the_kernel_that_was_recorded(footfall, folder):
-    Guest(folder).run(IN_GUEST)
+    Guest(folder, cpus=1).run(IN_GUEST)
     assert share(footfall, "vfs_read", "whole.rec") > 0.3
     assert ";vfs_read;" in (folder / "cut.folded").read_text()
 
