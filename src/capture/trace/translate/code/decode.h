@@ -44,6 +44,10 @@ enum extension {
     EXTENSION_INVERTED, /* three-byte VEX, XOP and EVEX */
 };
 
+enum {
+    OPCODE_LEA = 0x8d
+};
+
 struct decoded {
     uint8_t length;
     uint8_t form, traits;

@@ -37,6 +37,8 @@
 #define STATE_FRAME_PC 168
 #define STATE_SELF 176
 #define STATE_CONTROL 184
+#define STATE_CALL_RSI 192
+#define STATE_WRITTEN 200
 
 /* Offsets in struct space_control. */
 #define CONTROL_OWNER 0
@@ -58,6 +60,7 @@
 #define CALL_MAPS 3   /* mmap: it matters only with MAP_FIXED */
 #define CALL_REMAPS 4 /* it changes the mappings of rsi bytes at rdi */
 #define CALL_ASK_AFTER 5
+#define CALL_WRITES 6 /* it matters if it writes fewer than rdx bytes */
 
 /* Where a thread stands while its registers are in its state. */
 #define PHASE_RESUME 0      /* at `resume`, an address in the cache */
@@ -116,6 +119,8 @@ struct shared_state {
     uint64_t call_log;                        /* the log is whole records up to this byte */
     uint64_t frame_pc;
     uint64_t self, control;
+    uint64_t call_rsi;
+    uint64_t written;          /* by earlier parts of a write that is being made in several */
     struct timespec remaining; /* the timeout of a call that is made again */
 };
 

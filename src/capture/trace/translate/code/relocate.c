@@ -4,7 +4,6 @@
 enum {
     REX_B = 0x01,
     INVERTED_B = 0x20,
-    OPCODE_LEA = 0x8d,
     OPCODE_LOAD = 0x8b,
     PREFIX_FS = 0x64,
     PREFIX_SHORT_ADDRESS = 0x67,

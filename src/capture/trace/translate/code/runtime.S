@@ -143,7 +143,14 @@ export runtime_wait
 /* Nobody will answer. Nobody is looking either, so this needs no exact marks. */
 .Lgo_native:
     mark PHASE_AS_STORED, EVERYTHING
-    mov rdx, gs:[STATE_PC]
+    mov rax, gs:[STATE_WRITTEN]
+    test rax, rax
+    jz 2f
+    cmp qword ptr gs:[STATE_RAX], 0
+    jl 1f
+    add rax, gs:[STATE_RAX]
+1:  mov gs:[STATE_RAX], rax
+2:  mov rdx, gs:[STATE_PC]
     mov eax, gs:[STATE_PHASE]
     cmp eax, PHASE_SIGRETURNED
     cmove rdx, gs:[STATE_FRAME_PC]
@@ -167,6 +174,7 @@ export runtime_system_call
     mov gs:[STATE_LOG], r11
     mov gs:[STATE_CALL_LOG], r11
     mov gs:[STATE_CALL_NUMBER], rax
+    mov gs:[STATE_CALL_RSI], rsi
     mov gs:[STATE_CALL_RDX], rdx
     mov r10, gs:[STATE_R10]
     mov gs:[STATE_CALL_R10], r10
@@ -187,7 +195,7 @@ export runtime_system_call
     cmp eax, CALL_SIGRETURN
     je .Lsigreturn
     cmp eax, CALL_ASK_AFTER
-    je .Lmake_call
+    jae .Lmake_call
     /* It must not take the cache away from under the thread. */
     cmp rdi, [rdx + CONTROL_END]
     jae .Lmake_call
@@ -198,6 +206,7 @@ export runtime_system_call
 .Lmake_call:
     mov dword ptr gs:[STATE_IN_KERNEL], 1
     restore
+    mov rsi, gs:[STATE_CALL_RSI]
     mov rdx, gs:[STATE_CALL_RDX]
     mov r10, gs:[STATE_CALL_R10]
     syscall
@@ -223,7 +232,14 @@ export runtime_returned
     mov eax, gs:[STATE_CALL_NUMBER]
     cmp eax, CALL_NUMBER_LIMIT
     jae .Llog_return
-    cmp byte ptr [rdx + CONTROL_CALL_CLASSES + rax], CALL_MAPS
+    movzx eax, byte ptr [rdx + CONTROL_CALL_CLASSES + rax]
+    cmp eax, CALL_WRITES
+    jne 1f
+    mov rax, gs:[STATE_RAX]
+    cmp rax, gs:[STATE_RDX]
+    jb .Lask
+    jmp .Llog_return
+1:  cmp eax, CALL_MAPS
     jb .Llog_return
     ja .Lask
     test byte ptr gs:[STATE_R10], MAP_FIXED

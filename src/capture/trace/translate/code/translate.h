@@ -3,18 +3,20 @@
 
 #include "capture/trace/translate/code/describe.h"
 
-/* What translating for one address space takes. The last two are shared among them. */
+/* What translating for one address space takes. */
 struct translation {
     struct code_cache *cache;
     struct plan_context context;
-    struct describer *describer;
+    struct describer *describer; /* these two are shared among address spaces */
     struct plan *plan;
+    bool without_rseq; /* footfall saw the program start, and has refused it rseq ever since */
 };
 
 enum translated {
     TRANSLATED,
     TRANSLATED_NO_CODE, /* the address is in no known region, or holds no instruction */
     TRANSLATED_NO_ROOM,
+    TRANSLATED_RSEQ, /* the code begins a restartable sequence, which cannot be moved */
 };
 
 /* Gives the site a superblock, unless it has one. */

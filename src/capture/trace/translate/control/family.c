@@ -94,7 +94,7 @@ void translator_handle_exec(struct translator *translator, uint32_t pid)
     }
     bool launching = old->mode == GUEST_LAUNCHING;
     struct space *old_space = old->space, *space = space_create(translator, old_space);
-    space->without_rseq = true;
+    space->translation.without_rseq = true;
     guest_destroy(old);
     space_review(old_space);
 

@@ -1,8 +1,10 @@
 /* A thread's life in the recorder, and its way into the cache. */
 #include "base/memory.h"
+#include "capture/process/target_memory.h"
 #include "capture/process/tracee.h"
 #include "capture/trace/translate/control/translator.h"
 #include <errno.h>
+#include <sys/syscall.h>
 #include <x86intrin.h>
 
 struct guest *guest_create(struct space *space, uint32_t pid, uint32_t tid)
@@ -61,6 +63,26 @@ void guest_summon(struct guest *guest)
     __atomic_store_n(&guest->state->limit, 0, __ATOMIC_SEQ_CST);
 }
 
+struct error *translator_rseq_error(void)
+{
+    return error_create("it uses restartable sequences, which footfall can refuse only to "
+                        "programs that it starts");
+}
+
+static bool is_in_rseq(const struct guest *guest)
+{
+    enum {
+        GET_RSEQ_CONFIGURATION = 0x420f,
+        CURRENT_SEQUENCE_OFFSET = 8
+    };
+    uint64_t configuration[3] = {0}, sequence = 0; /* first comes the address of its rseq area */
+    if (syscall(SYS_ptrace, GET_RSEQ_CONFIGURATION, guest->tid, sizeof(configuration),
+                configuration) > 0)
+        target_memory_read(guest->tid, configuration[0] + CURRENT_SEQUENCE_OFFSET, &sequence,
+                           sizeof(sequence));
+    return sequence;
+}
+
 static struct error *prepare(struct guest *guest, const struct user_regs_struct *registers)
 {
     struct space *space = guest->space;
@@ -70,6 +92,8 @@ static struct error *prepare(struct guest *guest, const struct user_regs_struct 
         return error_remedy(error_create("it uses the %%gs register"), "use --engine step");
     if (guest->state)
         return NULL;
+    if (!space->translation.without_rseq && is_in_rseq(guest))
+        return translator_rseq_error();
     if (space->source.memory < 0)
         TRY(source_init(&space->source, guest->tid));
     if (!space->filters_known) {
@@ -110,6 +134,7 @@ static bool admit_in_call(struct guest *guest, struct user_regs_struct *register
     if (!guest_enter_call(guest, registers->rip - SYSTEM_CALL_LENGTH, registers->orig_rax, arrival))
         return false;
     state->rax = state->call_number = registers->orig_rax;
+    state->call_rsi = registers->rsi;
     state->call_rdx = registers->rdx;
     state->call_r10 = registers->r10;
     registers->rip = guest->space->cache.address + runtime_offset(runtime_returned);
@@ -137,6 +162,7 @@ void guest_admit(struct guest *guest, struct user_regs_struct *registers,
     arrival.stack_pointer = registers->rsp;
     guest->mode = GUEST_IN_CACHE;
     guest->state->in_kernel = guest->state->asleep = 0;
+    guest->state->written = 0;
     position_save_registers(guest->state, registers);
     bool in_call = restart_is_pending(registers);
     if (!in_call || !admit_in_call(guest, registers, arrival)) {

@@ -108,7 +108,8 @@ static struct error *run_through_call(struct injection *injection, const char *n
     int signal = 0, wait_status = 0;
     for (int stops = 0; stops < 2;) {
         if (ptrace(PTRACE_SYSCALL, guest->tid, NULL, signal) ||
-            !waiting_for_stop(&guest->space->translator->waiting, guest->tid, &wait_status) ||
+            !waiting_for_stop(&guest->space->translator->waiting, guest->tid, UINT64_MAX,
+                              &wait_status) ||
             tracee_stop_of_status(wait_status).event == PTRACE_EVENT_EXIT) {
             injection->broken = true;
             return error_errno(ESRCH, "it ended");

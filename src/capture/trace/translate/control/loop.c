@@ -35,8 +35,8 @@ struct loop {
 static size_t size_from_environment(const char *name, size_t usual, size_t least, size_t most)
 {
     const char *text = getenv(name);
-    size_t size = text && *text ? strtoull(text, NULL, 0) : usual;
-    return MAX(least, MIN(size, most));
+    size_t size = text ? strtoull(text, NULL, 10) : 0;
+    return size ? MAX(least, MIN(size, most)) : usual;
 }
 
 struct error *translator_begin(struct translator *translator)
@@ -200,7 +200,8 @@ static void run_loop(struct translator *translator)
         bool busy = serve_spaces(translator);
         busy |= serve_stops(&loop);
         uint64_t now = clock_now();
-        if (session->begun && (session->command.ended || session_should_stop(session)))
+        if ((session->begun || session->request->target != TARGET_COMMAND) &&
+            (session->command.ended || session_should_stop(session)))
             translator_leave(translator, NULL);
         if (session->begun && !translator->leaving)
             launch_release(&session->command);

@@ -13,7 +13,10 @@
 #include <sys/shm.h>
 #include <sys/stat.h>
 
+#define LIBRARIES_START UINT64_C(0x700000000000)
+
 enum {
+    DISTANCE_FROM_LIBRARIES = 1 << 30,
     FIRST_SLOTS = 2,
     MOST_SLOTS_AT_ONCE = 128,
     SYSTEM_V_SLOTS = 512,
@@ -41,6 +44,14 @@ static struct error *map_file_here(const struct guest *guest, uint64_t descripto
     return NULL;
 }
 
+/* Near enough to the libraries for their rip-relative operands, but far enough below them that what
+ * the program maps next lands where it would have. */
+static uint64_t preferred_address(const struct injection *injection)
+{
+    uint64_t pc = injection->registers->rip;
+    return ((pc >= LIBRARIES_START ? pc : injection->code) & -PAGE_BYTES) - DISTANCE_FROM_LIBRARIES;
+}
+
 static struct error *share_by_file(struct injection *injection, size_t before_slots,
                                    struct shared_memory *memory)
 {
@@ -53,8 +64,8 @@ static struct error *share_by_file(struct injection *injection, size_t before_sl
     struct error *error = map_file_here(injection->guest, descriptor,
                                         size_with_slots(space, before_slots, THREAD_LIMIT), memory);
     if (!error)
-        error = INJECT(injection, &memory->remote, mmap, 0, memory->size, PROT_READ | PROT_EXEC,
-                       MAP_SHARED, descriptor, 0);
+        error = INJECT(injection, &memory->remote, mmap, preferred_address(injection), memory->size,
+                       PROT_READ | PROT_EXEC, MAP_SHARED, descriptor, 0);
     return error_first(error, INJECT(injection, NULL, close, descriptor));
 }
 

@@ -17,7 +17,8 @@ static bool must_leave_cache(const struct guest *guest)
 
 static void set_limit(struct guest *guest)
 {
-    guest->state->limit = must_leave_cache(guest) || guest->deadline ? 0 : log_limit(guest);
+    guest->state->limit =
+        must_leave_cache(guest) || guest->deadline || guest->state->written ? 0 : log_limit(guest);
 }
 
 void guest_answer(struct guest *guest, unsigned phase)
@@ -82,6 +83,8 @@ static const struct site *site_for(struct guest *guest, uint64_t address, bool l
         return &space->cache.sites.items[site];
     if (outcome == TRANSLATED_NO_ROOM)
         space_begin_emptying(space);
+    else if (outcome == TRANSLATED_RSEQ)
+        space_give_up(space, guest, translator_rseq_error());
     else if (address >> PAGE_SHIFT_BITS == VSYSCALL_PAGE >> PAGE_SHIFT_BITS)
         space_give_up(space, guest, error_create("it calls the legacy vsyscall page"));
     else

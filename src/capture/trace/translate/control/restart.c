@@ -4,11 +4,13 @@
  * what is left of their timeout. A thread whose handler ran never comes this way.
  */
 #include "base/clock.h"
+#include "base/memory.h"
 #include "capture/process/target_memory.h"
 #include "capture/process/tracee.h"
 #include "capture/trace/translate/control/translator.h"
 #include <errno.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <x86intrin.h>
 
@@ -24,6 +26,8 @@ enum {
 enum {
     UNEXPLAINED_RESTART_LIMIT = 100
 };
+
+#define LARGEST_TRANSFER UINT64_C(0x7ffff000) /* of any one call */
 
 enum timeout {
     NOT_RESTARTED,
@@ -160,8 +164,55 @@ static bool shorten_timeout(struct guest *guest, enum timeout kind)
     return true;
 }
 
+void restart_end_parts(const struct shared_state *state, struct user_regs_struct *registers,
+                       struct position *position)
+{
+    if (!state->written)
+        return;
+    bool returned = position->standing == STANDING_AFTER_CALL;
+    registers->rax =
+        state->written + (returned && (int64_t)registers->rax > 0 ? registers->rax : 0);
+    registers->orig_rax = UINT64_MAX;
+    registers->rcx = registers->rip = state->pc + SYSTEM_CALL_LENGTH;
+    *position = (struct position){STANDING_AFTER_CALL, registers->rip, position->log};
+}
+
+/* Without a signal, a write to a pipe or a socket stops short only where more would fail. */
+static bool was_cut_short(const struct guest *guest, uint64_t written)
+{
+    const struct shared_state *state = guest->state;
+    struct stat file;
+    if ((state->call_number != SYS_write && state->call_number != SYS_sendto) ||
+        (int64_t)state->rax <= 0 || written >= MIN(state->rdx, LARGEST_TRANSFER))
+        return false;
+    AUTO_FREE char *path = string_format("/proc/%u/fd/%d", guest->tid, (int)state->rdi);
+    return stat(path, &file) == 0 &&
+           (S_ISFIFO(file.st_mode) ||
+            (S_ISSOCK(file.st_mode) && !socket_timeout(guest, (int)state->rdi, SO_SNDTIMEO)));
+}
+
+static bool write_the_rest(struct guest *guest)
+{
+    struct shared_state *state = guest->state;
+    uint64_t written = state->written + ((int64_t)state->rax > 0 ? state->rax : 0);
+    if (!was_cut_short(guest, written)) {
+        if (state->written)
+            state->rax = written;
+        state->written = 0;
+        return false;
+    }
+    state->written = written;
+    state->call_rsi = state->rsi + written;
+    state->call_rdx = state->rdx - written;
+    state->rax = state->call_number;
+    guest_answer(guest, PHASE_CALL);
+    return true;
+}
+
 bool restart_if_unwanted(struct guest *guest)
 {
+    if (write_the_rest(guest))
+        return true;
     struct shared_state *state = guest->state;
     enum timeout kind = timeout_of(state->call_number);
     bool job_stopped = guest->job_stopped; /* then it fails without a tracer too */

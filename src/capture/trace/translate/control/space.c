@@ -24,7 +24,7 @@ struct space *space_create(struct translator *translator, const struct space *pa
     if (parent) {
         filters_copy(&space->filters, &parent->filters);
         space->filters_known = parent->filters_known;
-        space->without_rseq = parent->without_rseq;
+        space->translation.without_rseq = parent->translation.without_rseq;
     }
     vector_push(&translator->spaces, space);
     return space;

@@ -21,7 +21,10 @@ bool guest_locate(const struct guest *guest, struct user_regs_struct *registers,
                   struct position *position)
 {
     const struct shared_state state = *guest->state;
-    return position_of_stopped(&guest->space->cache, &state, registers, position);
+    if (!position_of_stopped(&guest->space->cache, &state, registers, position))
+        return false;
+    restart_end_parts(&state, registers, position);
+    return true;
 }
 
 enum trace_entry guest_take_out(struct guest *guest, struct user_regs_struct *registers,
@@ -134,7 +137,9 @@ static void handle_trap(struct guest *guest, bool job_stopped)
         ptrace(PTRACE_GETREGS, guest->tid, NULL, &registers))
         return;
     guest->job_stopped |= job_stopped && (int64_t)registers.rax == -EINTR;
-    if (job_stopped && !guest_is_leaving(guest)) {
+    if (job_stopped && guest->mode == GUEST_OUTSIDE)
+        tracee_interrupt(guest->tid); /* so that it stops again once it is admitted */
+    if (job_stopped && guest->mode != GUEST_OUTSIDE && !guest_is_leaving(guest)) {
         ptrace(PTRACE_LISTEN, guest->tid, NULL, NULL);
     } else if (guest->mode == GUEST_OUTSIDE ||
                (guest->mode == GUEST_SUPERVISED && guest_is_leaving(guest))) {

@@ -38,6 +38,8 @@ static const uint8_t call_classes[CALL_NUMBER_LIMIT] = {
     [SYS_remap_file_pages] = CALL_REMAPS,
     [SYS_shmat] = CALL_ASK_AFTER,
     [SYS_shmdt] = CALL_ASK_AFTER,
+    [SYS_write] = CALL_WRITES,
+    [SYS_sendto] = CALL_WRITES,
 };
 
 void calls_classify(uint8_t classes[CALL_NUMBER_LIMIT])
@@ -47,7 +49,8 @@ void calls_classify(uint8_t classes[CALL_NUMBER_LIMIT])
 
 bool calls_need_asking(uint64_t number)
 {
-    return number < CALL_NUMBER_LIMIT && call_classes[number] != CALL_PLAIN;
+    return number < CALL_NUMBER_LIMIT && call_classes[number] != CALL_PLAIN &&
+           call_classes[number] != CALL_WRITES;
 }
 
 static void give_up(struct guest *guest, const char *reason)
@@ -170,8 +173,8 @@ void calls_handle_before(struct guest *guest)
     case SYS_ptrace:
         return before_ptrace(guest, state.rdi);
     case SYS_rseq: /* the kernel cannot restart a sequence that runs at another address */
-        return guest->space->without_rseq ? fail_call(guest, ENOSYS)
-                                          : guest_answer(guest, PHASE_CALL);
+        return guest->space->translation.without_rseq ? fail_call(guest, ENOSYS)
+                                                      : guest_answer(guest, PHASE_CALL);
     case SYS_mmap:
         if (!(state.r10 & (MAP_FIXED | MAP_FIXED_NOREPLACE)))
             return guest_answer(guest, PHASE_CALL);

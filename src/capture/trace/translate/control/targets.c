@@ -10,6 +10,8 @@
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
 
+#define STOP_PATIENCE (5 * NS_PER_MS)
+
 const char *translator_exec_obstacle(uint32_t tid, const char *path)
 {
     struct stat file;
@@ -60,6 +62,19 @@ static struct error *seize(struct space *space, uint32_t pid, uint32_t tid, bool
     return error;
 }
 
+/* Were the recorder to die before it admits the thread, the EINTR of this stop would stand. */
+static void stop_harmlessly(const struct translator *translator, uint32_t tid)
+{
+    struct user_regs_struct registers;
+    int wait_status;
+    if (!tracee_interrupt(tid) ||
+        !waiting_for_stop(&translator->waiting, tid, STOP_PATIENCE, &wait_status) ||
+        ptrace(PTRACE_GETREGS, tid, NULL, &registers) || !restart_is_pending(&registers))
+        return;
+    restart_by_kernel(&registers);
+    ptrace(PTRACE_SETREGS, tid, NULL, &registers);
+}
+
 static struct error *check_features(uint32_t pid)
 {
     AUTO_FREE char *status = file_read_text("/proc/%u/status", pid);
@@ -89,6 +104,6 @@ struct error *translator_attach(struct translator *translator, uint32_t pid)
     if (!space->guests.count)
         return refusal_explain(pid, ESRCH);
     vector_for_each(member, &space->guests)
-        tracee_interrupt((*member)->tid);
+        stop_harmlessly(translator, (*member)->tid);
     return NULL;
 }

@@ -110,7 +110,6 @@ struct space {
     guest_vector guests;
     struct filters filters;
     bool filters_known;
-    bool without_rseq; /* footfall saw its program start, and has refused it rseq ever since */
 
     /* The rest is there once `control` is. */
     struct space_control *control;
@@ -201,6 +200,7 @@ void guest_admit(struct guest *guest, struct user_regs_struct *registers,
                  struct trace_arrival arrival);
 void guest_send_errand(struct guest *guest, enum errand errand);
 void guest_summon(struct guest *guest);
+ERROR_RESULT struct error *translator_rseq_error(void);
 bool guest_should_be_recorded(const struct guest *guest);
 
 static inline bool guest_is_leaving(const struct guest *guest)
@@ -258,6 +258,9 @@ void calls_finish_supervised(struct guest *guest, const struct user_regs_struct 
 /* restart.c */
 /* Of a thread that asks after EINTR: true if it was told to make the call again. */
 bool restart_if_unwanted(struct guest *guest);
+/* A thread that leaves the cache in the middle of such a call gets what was done so far. */
+void restart_end_parts(const struct shared_state *state, struct user_regs_struct *registers,
+                       struct position *position);
 /* Whether a stopped thread is in a call that is not over. An EINTR that the stop caused counts. */
 bool restart_is_pending(const struct user_regs_struct *registers);
 /* Changes such registers to make the call again, as the kernel would with no signal to handle. */

@@ -167,7 +167,8 @@ static bool is_zombie(uint32_t tid)
     return procfs_read_status(tid, &status) && status.state == 'Z';
 }
 
-bool waiting_for_stop(const struct waiting *waiting, uint32_t tid, int *wait_status)
+bool waiting_for_stop(const struct waiting *waiting, uint32_t tid, uint64_t patience,
+                      int *wait_status)
 {
     for (uint64_t start = clock_now();;) {
         uint32_t events = waiting_child_events();
@@ -175,11 +176,11 @@ bool waiting_for_stop(const struct waiting *waiting, uint32_t tid, int *wait_sta
         if (found)
             return found > 0 && WIFSTOPPED(*wait_status);
         uint64_t waited = clock_now() - start;
-        if (waited > ZOMBIE_CHECK_INTERVAL && is_zombie(tid))
+        if (waited > patience || (waited > ZOMBIE_CHECK_INTERVAL && is_zombie(tid)))
             return false;
         if (waiting->spinning && waited < STOP_SPIN_TIME)
             __builtin_ia32_pause();
         else
-            waiting_sleep(events, NULL, 0, ZOMBIE_CHECK_INTERVAL);
+            waiting_sleep(events, NULL, 0, MIN(patience, ZOMBIE_CHECK_INTERVAL));
     }
 }

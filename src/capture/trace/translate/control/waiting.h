@@ -51,8 +51,9 @@ enum {
 void futex_wake_one(uint32_t *word);
 
 /* Waits for a tracee's next stop, which waiting_next() also reports unless the tracee is resumed.
- * False if it has ended. */
-bool waiting_for_stop(const struct waiting *waiting, uint32_t tid, int *wait_status);
+ * False if it has ended, or `patience` has. */
+bool waiting_for_stop(const struct waiting *waiting, uint32_t tid, uint64_t patience,
+                      int *wait_status);
 
 /* The next news of any tracee or child, or 0 if there is none. A stop for a signal is reported
  * until the tracee is resumed: so the signal is still delivered if the recorder dies first. */

@@ -1,0 +1,153 @@
+"""The translator follows the same path as the step engine, and programs do not notice it."""
+
+import os
+import re
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+
+from support import random_program
+from support.running import run
+
+pytestmark = pytest.mark.skipif(os.uname().machine != "x86_64", reason="tracing needs x86-64")
+
+TINY = {"FOOTFALL_CACHE_BYTES": "32768", "FOOTFALL_LOG_BYTES": "64"}
+SMALL_LOG = {"FOOTFALL_LOG_BYTES": "512"}  # short runs then have hot paths too
+SIZES = ({}, SMALL_LOG, TINY)
+QUIRKS = ("contention.c", "many_threads.c", "children.c", "exec_from_thread.c", "faults.c",
+          "stack_overflow.c", "blocked_signals.c", "ignored_signals.c", "restarted_calls.c",
+          "job_control.c", "unwinding.cc", "generated_code.c", "surroundings.c", "rseq.c",
+          "filtered.c")
+
+
+def path_of(footfall, *command, engine="translate", env=None):
+    output = footfall("record", "--trace", "--engine", engine, "--", *command, env=env).stdout
+    return (output, footfall.json("info")["instructions"],
+            footfall("branches", "-a", "--kernel").stdout.splitlines())
+
+
+def assert_same_as_stepping(footfall, *command, env=None):
+    def variables(sizes):  # always of one length, since the loader reads them
+        return {**(env or {}), **{name: sizes.get(name, "").zfill(8) for name in TINY}}
+
+    expected = path_of(footfall, *command, engine="step", env=variables({}))
+    for sizes in SIZES:
+        assert path_of(footfall, *command, env=variables(sizes)) == expected
+
+
+def fixed_layout(footfall):
+    """Runs footfall, and so what it starts, without address randomization."""
+    def call(*arguments, **options):
+        return run(["setarch", "-R", footfall.program, *arguments], cwd=footfall.folder, **options)
+
+    call.json = footfall.json
+    return call
+
+
+def calls_of(footfall, function):
+    return sum(row["calls"] for row in footfall.json("report", "--no-inline")["rows"]
+               if row["name"].partition("(")[0] == function)
+
+
+def assert_whole_trace(footfall, result):
+    assert "untraced" not in result.stderr
+    assert calls_of(footfall, "probe") == int(re.search(r"(\d+) probes", result.stdout)[1])
+
+
+@pytest.mark.parametrize("layout", [("-static",), ("-static-pie",),
+                                    ("-static-pie", "-Wl,-Ttext-segment=0x200000000000")])
+def test_every_kind_of_branch(footfall, compiled, layout):
+    program = compiled("translate/branch_kinds.S", "-nostdlib", "-march=native", *layout)
+    assert_same_as_stepping(fixed_layout(footfall), program)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_programs(footfall, folder, seed):
+    (folder / "random.s").write_text(random_program.source(seed, rounds=150))
+    address = "0x200000000000" if seed % 2 else "0x400000"
+    run(["gcc", "-nostdlib", "-static", f"-Wl,-Ttext-segment={address}", "random.s", "-o", "random"],
+        cwd=folder)
+    assert_same_as_stepping(footfall, folder / "random")
+
+
+def test_a_dynamically_linked_program(footfall):
+    assert_same_as_stepping(fixed_layout(footfall), "/bin/echo", "hello", env={"LC_ALL": "C"})
+
+
+@pytest.mark.parametrize("sizes", [{}, TINY], ids=["usual", "tiny"])
+@pytest.mark.parametrize("source", QUIRKS)
+def test_programs_do_not_notice(unprivileged, compiled, source, sizes):
+    program = compiled(f"translate/{source}", "-O2", "-pthread")
+    result = unprivileged("record", "--trace", "--", program, env=sizes)
+    assert result.stdout == run([program]).stdout
+    assert_whole_trace(unprivileged, result)
+
+
+@pytest.mark.parametrize("sizes", [{}, SMALL_LOG], ids=["usual", "small"])
+def test_signals_at_any_instruction(footfall, compiled, sizes):
+    program = compiled("translate/signal_storm.c", "-O2")
+    result = footfall("record", "--trace", "--", program, env=sizes)
+    assert_whole_trace(footfall, result)
+    assert all("main" in stack for stack in footfall.folded("--focus", "^look$"))
+
+
+def test_other_code_at_the_same_address(footfall, compiled):
+    libraries = [compiled("translate/plugin.c", "-shared", "-fPIC", f"-DANSWER={n}") for n in (1, 2)]
+    result = footfall("record", "--trace", "--", compiled("translate/reloading.c", "-O2"), *libraries)
+    assert_whole_trace(footfall, result)
+    assert calls_of(footfall, "answer") == 6 * 200000
+
+
+def test_a_tiny_cache_is_emptied(footfall):
+    footfall("record", "--trace", "--", "/bin/true", env=TINY)
+    assert footfall.json("info")["counters"]["cache_evictions"] > 0
+
+
+@pytest.mark.slow
+def test_five_thousand_threads(footfall, compiled):
+    program = compiled("translate/many_threads.c", "-O2", "-pthread")
+    assert_whole_trace(footfall, footfall("record", "--trace", "--", program, "1", "5000"))
+
+
+@pytest.mark.parametrize("source, word, reason", [
+    ("untraceable.c", "gs", "%gs"), ("untraceable.c", "ptrace", "ptrace"),
+    ("untraceable.c", "attach", "ptrace"), ("untraceable.c", "step", "single-steps"),
+    ("filtered.c", "202", "forbids futex"), ("filtered.c", "319", "forbids memfd_create"),
+])
+def test_what_cannot_be_followed_is_named_and_released(unprivileged, compiled, source, word, reason):
+    program = compiled(f"translate/{source}", "-O2", "-pthread")
+    result = unprivileged("record", "--trace", "--", program, word)
+    assert result.stdout == run([program, word]).stdout
+    assert reason in result.stderr and "untraced" in result.stderr
+
+
+def test_a_32_bit_program(footfall, folder):
+    (folder / "old.s").write_text(".globl _start\n_start: mov $1, %eax; mov $5, %ebx; int $0x80\n")
+    run(["sh", "-c", "as --32 old.s -o old.o && ld -m elf_i386 old.o -o old"], cwd=folder)
+    try:
+        run([folder / "old"], status=5)
+    except OSError:
+        pytest.skip("this kernel does not run 32-bit programs")
+    assert "32-bit" in footfall("record", "--trace", "--", "./old", status=125).stderr
+    assert not (folder / "footfall.rec").exists()
+    assert "32-bit" in footfall("record", "--trace", "--", "sh", "-c", "./old", status=5).stderr
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="making a setuid program takes root")
+def test_a_setuid_program_keeps_its_privilege(unprivileged, folder):
+    program = Path(shutil.copy("/usr/bin/id", folder))
+    os.chown(program, 54321, 0)
+    program.chmod(0o4755)
+    native = run([program, "-u"], **unprivileged.options).stdout
+    if native != "54321\n":
+        pytest.skip("setuid has no effect here")
+    assert "setuid" in unprivileged("record", "--trace", "--", program, status=125).stderr
+    result = unprivileged("record", "--trace", "--", "sh", "-c", "./id -u; true")
+    assert result.stdout == native and "setuid" in result.stderr
+
+
+def test_a_program_that_is_killed_keeps_its_trace(footfall):
+    footfall("record", "--trace", "--", "sh", "-c", "kill -KILL $$", status=128 + signal.SIGKILL)
+    assert "kill" in footfall("branches", "--tail", "1").stdout
