@@ -39,8 +39,10 @@ void timesheet_update(struct timesheet *sheet, uint64_t now, const struct scheds
         sheet->silent_since = now;
     }
 
-    uint64_t running = excess(counters->running, sheet->base.running) + sheet->stolen;
-    uint64_t runnable = excess(counters->runnable, sheet->base.runnable);
+    uint64_t running =
+        excess(counters->running, sheet->base.running) + sheet->stolen[STATE_RUNNING];
+    uint64_t runnable =
+        excess(counters->runnable, sheet->base.runnable) + sheet->stolen[STATE_RUNNABLE];
     uint64_t queued = sheet->silent_since ? excess(now, sheet->silent_since + LONGEST_TICK) : 0;
     raise_to(&sheet->spent[STATE_RUNNING], running);
     raise_to(&sheet->spent[STATE_RUNNABLE], runnable + queued);
@@ -54,12 +56,12 @@ void timesheet_saw_running(struct timesheet *sheet, uint64_t time)
         raise_to(&sheet->silent_since, time);
 }
 
-void timesheet_deny_blocked(struct timesheet *sheet, uint64_t true_total)
+void timesheet_deny_blocked(struct timesheet *sheet, uint64_t true_total, enum thread_state state)
 {
     uint64_t stolen = excess(sheet->spent[STATE_BLOCKED], true_total);
-    sheet->stolen += stolen;
+    sheet->stolen[state] += stolen;
     sheet->spent[STATE_BLOCKED] -= stolen;
-    sheet->spent[STATE_RUNNING] += stolen;
+    sheet->spent[state] += stolen;
 }
 
 void timesheet_close(struct timesheet *sheet, uint64_t end)

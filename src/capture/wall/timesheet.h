@@ -30,10 +30,10 @@ struct timesheet {
     uint64_t start;
     struct schedstat base, last; /* at `start` and at `last_time` */
     uint64_t last_time;
-    uint64_t counted_until; /* the counters hold all that happened before this */
-    uint64_t silent_since;  /* it has been active since then with no sign of a CPU; or 0 */
-    uint64_t stolen;        /* see timesheet_deny_blocked() */
-    bool blocked;           /* when last checked */
+    uint64_t counted_until;       /* the counters hold all that happened before this */
+    uint64_t silent_since;        /* it has been active since then with no sign of a CPU; or 0 */
+    uint64_t stolen[STATE_COUNT]; /* see timesheet_deny_blocked() */
+    bool blocked;                 /* when last checked */
 };
 
 void timesheet_init(struct timesheet *sheet, uint64_t start, const struct schedstat *base);
@@ -44,9 +44,9 @@ void timesheet_update(struct timesheet *sheet, uint64_t now, const struct scheds
 /* The thread was on a CPU at this time, which on a tickless CPU the counters may not show. */
 void timesheet_saw_running(struct timesheet *sheet, uint64_t time);
 
-/* The thread never blocked after `spent[STATE_BLOCKED]` was `true_total`. The excess went to
- * interrupts or to the hypervisor while the thread had its CPU, and becomes running time. */
-void timesheet_deny_blocked(struct timesheet *sheet, uint64_t true_total);
+/* The thread never blocked after `spent[STATE_BLOCKED]` was `true_total`. The excess was taken from
+ * it in a way that the scheduler does not count, and goes to `state`. */
+void timesheet_deny_blocked(struct timesheet *sheet, uint64_t true_total, enum thread_state state);
 
 /* Gives the time since the last reading to the state that the thread was then in. */
 void timesheet_close(struct timesheet *sheet, uint64_t end);

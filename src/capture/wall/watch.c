@@ -104,8 +104,9 @@ void watch_forget_ids(struct watch *watch, struct watched_thread *thread)
         switch_probe_forget_ids(thread->probe);
 }
 
-/* Time that the counters leave over, with no sighting of the thread asleep, may have gone to
- * interrupts or the hypervisor. It did if the thread never slept, footfall's own stops aside. */
+/* Time that the counters leave over was not blocked if the thread never slept. It went to
+ * interrupts or the hypervisor while the thread had its CPU, or to footfall's own stops, which kept
+ * it from one. */
 static void audit_blocked_time(struct watch *watch, struct watched_thread *thread, bool last)
 {
     const struct account *account = &thread->ledger.accounts[STATE_BLOCKED];
@@ -115,7 +116,8 @@ static void audit_blocked_time(struct watch *watch, struct watched_thread *threa
         return;
     uint64_t sleeps = count_sleeps(thread) - thread->stops.count;
     if (!thread->seen_asleep && sleeps <= thread->sleeps + thread->stops.pending)
-        timesheet_deny_blocked(&thread->sheet, certain);
+        timesheet_deny_blocked(&thread->sheet, certain,
+                               thread->stops.count ? STATE_RUNNABLE : STATE_RUNNING);
     thread->sleeps = sleeps;
     thread->seen_asleep = false;
     thread->certainly_blocked = thread->sheet.spent[STATE_BLOCKED];

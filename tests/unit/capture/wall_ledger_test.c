@@ -150,7 +150,7 @@ static void test_stolen_time_can_be_taken_back_from_blocked(void **state)
         timesheet_update(&sheet, START + round * PERIOD,
                          &(struct schedstat){round * PERIOD / 2, 0, 1}, ACTIVITY_ACTIVE);
     assert_int_equal(sheet.spent[STATE_BLOCKED], 49 * PERIOD);
-    timesheet_deny_blocked(&sheet, 0);
+    timesheet_deny_blocked(&sheet, 0, STATE_RUNNING);
     timesheet_close(&sheet, START + 100 * PERIOD);
     assert_int_equal(sheet.spent[STATE_BLOCKED], 0);
     assert_int_equal(sheet.spent[STATE_RUNNING], 100 * PERIOD);
