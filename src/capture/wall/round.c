@@ -72,6 +72,7 @@ static void follow_exec(struct visit *visit)
         watch_settle(watch, thread, visit->now);
         tracker_exec(watch->tracker, thread->pid, visit->stat.name, visit->now);
         error_discard(tracker_scan(watch->tracker, thread->pid, visit->now));
+        map_remove(&watch->refreshed, thread->pid);
         watch_forget_ids(watch, thread);
     }
     thread->image = image;

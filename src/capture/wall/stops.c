@@ -2,12 +2,14 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "capture/wall/stopper.h"
 #include "capture/wall/system_call.h"
 #include <limits.h>
 #include <string.h>
 #include <sys/socket.h>
 
+#define YOUTH (200 * NS_PER_MS)
 #define SHORTEST_SPARING (100 * NS_PER_MS)
 #define LONGEST_SPARING (60 * NS_PER_SECOND)
 
@@ -85,6 +87,10 @@ void stops_request(struct watch *watch, struct watched_thread *thread,
                       true);
         return;
     }
+    /* A young process is still loading libraries, and may be gone before its stack is walked. */
+    if (watch_tracked(watch, thread) && thread->tid == thread->pid &&
+        now - thread->sheet.start < YOUTH)
+        watch_refresh_mappings(watch, thread->pid);
     history->copy_size = MAX(history->copy_size, FIRST_COPY_SIZE);
     history->pending =
         stopper_ask(watch->stopper, &(struct stop){.pid = thread->pid,
@@ -131,11 +137,13 @@ static void sight(struct watch *watch, struct watched_thread *thread, const stru
     if (!tracked)
         return;
     struct copies copies = {stop};
+    const char *call = system_call_name(stop->isa, stop->call.number);
     bool in_call = stop->call.number >= 0;
+    bool at_new_program = call && text_starts_with(call, "execve") && !stop->call.result;
     struct unwind_input input = {
         .arch = arch_of_isa(stop->isa),
         .registers = stop->registers,
-        .pc_is_return = in_call,
+        .pc_is_return = in_call && !at_new_program,
         .stack = stop->stack.bytes,
         .stack_address = stop->stack_address,
         .stack_size = stop->stack.size,
@@ -150,8 +158,7 @@ static void sight(struct watch *watch, struct watched_thread *thread, const stru
         .weight = stop->weight,
         .stack = walked.stack,
         .end = walked.end == STACK_UNREADABLE ? STACK_COPY_ENDED : walked.end,
-        .system_call = recording_intern_string(watch->recording,
-                                               system_call_name(stop->isa, stop->call.number)),
+        .system_call = recording_intern_string(watch->recording, call),
         .raw = watch_keep_raw(watch, &input),
         .flags = in_call ? SAMPLE_IN_KERNEL : 0,
     };

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "capture/perf/open.h"
 #include "capture/perf/sampler.h"
+#include "capture/process/target_memory.h"
 #include "capture/wall/blocked.h"
 #include "capture/wall/fallback.h"
 #include "capture/wall/roster.h"
@@ -174,6 +175,7 @@ static struct error *begin(struct wall *wall)
     uint64_t limit = MIN(procfs_raise_descriptor_limit(), INT32_MAX);
     watch->descriptor_ceiling = (int)(limit - MIN(limit, SPARE_DESCRIPTORS));
     watch->walker = stack_walker_create(watch->recording, watch->tracker);
+    stack_walker_read_code(watch->walker, target_memory_read);
     watch->blocked = blocked_reader_create();
     describe_engine(watch);
     ask_for_prompt_wakeups();
