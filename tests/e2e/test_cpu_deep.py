@@ -76,6 +76,14 @@ def test_an_attached_target_carries_on(unprivileged, deep, ending):
         assert status_of(target.pid)["TracerPid"] == "0"
 
 
+@pytest.mark.parametrize("times", [5, pytest.param(200, marks=pytest.mark.slow)])
+def test_attaching_again_and_again_goes_unnoticed(unprivileged, deep, times):
+    with started([deep, "watchful", 600000], **as_ordinary_user()) as target:
+        for _ in range(times):
+            unprivileged("record", "-q", "--deep-stacks", "-d", "0.04", "-p", target.pid)
+        assert target.poll() is None
+
+
 def test_without_the_flag_nothing_is_stopped(unprivileged, deep):
     with started([deep, "large_frames", 60000], **as_ordinary_user()) as target:
         unprivileged("record", "-d", "0.1", "-p", target.pid)

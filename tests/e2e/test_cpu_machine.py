@@ -46,6 +46,7 @@ as_user sh -c 'echo $$ >/tmp/joiner; read go </tmp/go; calls chain 900; echo >/t
  sleep 0.5; echo >/tmp/go; read go </tmp/go; touch /tmp/done) &
 record joined --cgroup /group -- sh -c 'until [ -e /tmp/done ]; do sleep 0.1; done'
 echo 100 >/proc/sys/kernel/perf_event_max_sample_rate
+step throttled $AS footfall record -o throttled.rec -e cpu-clock -c 200000 -- calls chain 200
 ulimit -l 0
 record small_rings -- calls chain 500
 echo 16 >/proc/sys/kernel/perf_event_mlock_kb
@@ -125,6 +126,8 @@ def check_permissions(guest):
 
 
 def check_limits(guest):
+    assert "paused sampling" in guest.errors("throttled")
+    assert guest.footfall.json("info", "throttled.rec")["throttled"] > 0
     assert "sampled at 100 Hz" in guest.errors("small_rings")
     assert any(stack[-1] == "leaf" for stack in guest.folded("small_rings"))
     assert "ulimit -l" in guest.errors("no_rings", 125)

@@ -108,6 +108,13 @@ static bool blocks_its_signal(const struct traced_thread *thread)
     return status_has_signal(status, "\nSigBlk:", thread->signal);
 }
 
+static bool will_take_its_signal(const struct traced_thread *thread)
+{
+    AUTO_FREE char *status = file_read_text("/proc/%u/status", thread->tid);
+    return thread->signal && status_has_signal(status, "\nSigPnd:", thread->signal) &&
+           !blocks_its_signal(thread);
+}
+
 static void set_signalling(struct traced_thread *thread, bool signalling)
 {
     thread->signalling = signalling;
@@ -144,7 +151,7 @@ static struct traced_thread *begin_tracing(struct deep_stacks *deep, uint32_t pi
     struct error *error =
         thread.signal ? open_events(deep, &thread) : error_create("it blocks every signal");
     if (!error)
-        error = tracee_seize(tid, 0);
+        error = tracee_seize(tid, PTRACE_O_TRACEEXEC);
     if (error) {
         if (error->number != ESRCH)
             recording_add_note(deep->session->recording, "--deep-stacks cannot stop a thread: %s",
@@ -204,6 +211,10 @@ static void poll_thread(struct deep_stacks *deep, struct traced_thread *thread)
         return;
     thread->held = stop.kind == TRACEE_SIGNALLED && is_own_signal(thread, stop.signal);
     thread->held_at = clock_now();
+    if (stop.kind == TRACEE_EVENT && thread->signal == GLIBC_SETXID_SIGNAL) {
+        close_events(thread); /* exec has taken away the handler that made that signal harmless */
+        thread->since = UINT64_MAX;
+    }
     if (!thread->held)
         pass_on(thread, stop);
 }
@@ -313,7 +324,8 @@ void deep_stacks_reach(struct deep_stacks *deep, const struct perf_sample *sampl
     struct traced_thread *thread = map_pointer(&deep->threads, sample->origin.tid);
     if (!thread || !thread->signalling || sample->origin.time < thread->stopped_from)
         return;
-    if (!thread->held && deep_stacks_role(deep, sample) == DEEP_STOPPING)
+    if (!thread->held && thread->descriptors.count &&
+        deep_stacks_role(deep, sample) == DEEP_STOPPING)
         await_stop(deep, thread);
     if (!is_stopped_at(thread, sample))
         return;
@@ -363,12 +375,15 @@ static void detach(struct deep_stacks *deep, struct traced_thread *thread)
         return;
     tracee_interrupt(thread->tid);
     while (!thread->ended && clock_now() < deadline) {
-        if (poll_stop(deep, thread, &stop)) {
-            tracee_restart_call(thread->tid);
-            if (tracee_detach(thread->tid, is_own_signal(thread, stop.signal) ? 0 : stop.signal))
-                return;
+        if (!poll_stop(deep, thread, &stop)) {
+            pause_briefly();
+            continue;
         }
-        pause_briefly();
+        tracee_restart_call(thread->tid);
+        if (stop.kind == TRACEE_INTERRUPTED && will_take_its_signal(thread))
+            pass_on(thread, stop);
+        else if (tracee_detach(thread->tid, is_own_signal(thread, stop.signal) ? 0 : stop.signal))
+            return;
     }
 }
 

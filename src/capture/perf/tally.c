@@ -46,7 +46,8 @@ static void report_unseen_time(const struct perf_tally *tally, const struct even
 void perf_tally_report(const struct perf_tally *tally, const struct event_set *events,
                        uint64_t running_ns, struct recording *recording)
 {
-    report_unseen_time(tally, events, running_ns, recording);
+    if (recording->info.mode == MODE_CPU) /* --wall marks such time in its samples */
+        report_unseen_time(tally, events, running_ns, recording);
     if (percent_of(tally->cut_in_generated_code, tally->samples) > 1)
         recording_add_note(recording, "a JIT's code keeps no frame pointer; run java with "
                                       "-XX:+PreserveFramePointer");
