@@ -46,7 +46,10 @@ dependencies = [
 # something has a meson.build of its own, which may add to `sources` and `dependencies`.
 sources = []
 foreach path : run_command(list_files, '*.[cS]', 'src', check: true).stdout().split()
-  if path != 'src/cli/main.c'
+  # The translator's subfolders are x86-64 code; the file above them refuses on other machines.
+  foreign = (host_machine.cpu_family() != 'x86_64'
+             and filesystem.parent(path).startswith('src/capture/trace/translate/'))
+  if path != 'src/cli/main.c' and not foreign
     sources += files(path)
   endif
 endforeach
@@ -59,7 +62,6 @@ core = static_library('footfall', sources,
 
 # Linked whole: nothing refers by name to what base/registry.h gathers.
 footfall = executable('footfall', 'src/cli/main.c',
-  link_args: ['-fuse-ld=lld', '-Wl,--warn-unresolved-symbols'],
   link_whole: core, include_directories: includes, dependencies: dependencies, install: true)
 
 # Each file in tests/unit/ is a program; `make unit` builds and runs them.
@@ -68,7 +70,7 @@ if cmocka.found()
   foreach path : run_command(list_files, '*_test.c', 'tests/unit', check: true).stdout().split()
     test(filesystem.stem(path),
       executable(filesystem.stem(path), path,
-        link_with: core, include_directories: includes + [include_directories('tests/unit')],
+        link_whole: core, include_directories: includes + [include_directories('tests/unit')],
         dependencies: dependencies + [cmocka], build_by_default: false),
       workdir: meson.project_source_root(), timeout: 300)
   endforeach

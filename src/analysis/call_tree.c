@@ -134,6 +134,18 @@ static int compare_siblings(const void *first, const void *second, void *context
     return by_name ? by_name : COMPARE(a, b);
 }
 
+void call_tree_link_children(struct call_tree *tree, uint32_t parent, u32_vector *children)
+{
+    if (children->count > 1)
+        qsort_r(children->items, children->count, sizeof(uint32_t), compare_siblings, tree);
+    uint32_t *link = &tree->nodes.items[parent].first_child;
+    vector_for_each(id, children) {
+        *link = *id;
+        link = &tree->nodes.items[*id].next_sibling;
+    }
+    *link = 0;
+}
+
 static void total_and_link(struct call_tree *tree)
 {
     struct call_node *nodes = tree->nodes.items;
@@ -150,15 +162,7 @@ static void total_and_link(struct call_tree *tree)
         siblings.count = 0;
         for (uint32_t id = parent->first_child; id; id = nodes[id].next_sibling)
             vector_push(&siblings, id);
-        if (siblings.count < 2)
-            continue;
-        qsort_r(siblings.items, siblings.count, sizeof(uint32_t), compare_siblings, tree);
-        uint32_t *link = &parent->first_child;
-        vector_for_each(id, &siblings) {
-            *link = *id;
-            link = &nodes[*id].next_sibling;
-        }
-        *link = 0;
+        call_tree_link_children(tree, (uint32_t)(parent - nodes), &siblings);
     }
 }
 

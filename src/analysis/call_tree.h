@@ -44,6 +44,9 @@ void call_tree_build(const struct profile *profile, struct call_tree_options opt
                      struct call_tree *tree);
 void call_tree_deinit(struct call_tree *tree);
 
+/* Sorts these children of a node, and links them in that order. */
+void call_tree_link_children(struct call_tree *tree, uint32_t parent, u32_vector *children);
+
 /* The function's name, the group's, or "all" for the root. */
 const char *call_tree_name(const struct call_tree *tree, uint32_t node);
 

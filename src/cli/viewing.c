@@ -140,12 +140,14 @@ struct error *viewing_open(struct invocation *invocation, char *const *paths, si
     option_all(invocation, "symbols", &options->symbol_directories);
     option_all(invocation, "image", &options->images);
     options->progress = invocation->progress;
+    options->symbols_only = opened->functions_only && opened->filter.no_inline;
     struct subject *subject = &opened->subject;
     *subject = (struct subject){.name = count ? paths[0] : DEFAULT_RECORDING,
                                 .filter = &opened->filter,
                                 .binaries = binaries_create(options),
                                 .sources = &opened->sources,
                                 .progress = invocation->progress};
+    TRY(binaries_check_options(subject->binaries));
     struct open_options open_options = {.images = &options->images,
                                         .binaries = subject->binaries,
                                         .progress = invocation->progress,

@@ -33,6 +33,7 @@ struct opened_subject {
     struct filter filter;
     struct source_options sources;
     struct binaries_options binaries_options;
+    bool functions_only; /* set before opening, by a view that shows no lines */
 };
 
 /* Opens the files as one recording, footfall.rec if there are none, and applies whichever common

@@ -23,6 +23,7 @@ struct exporter {
     bool binary;             /* not for a terminal */
     bool compares;           /* takes a baseline */
     bool merges_traces;      /* takes several files apart, in `traces` */
+    bool functions_only;     /* shows no files or lines */
     struct error *(*write)(const struct export_request *request);
 };
 

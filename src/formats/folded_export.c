@@ -47,6 +47,7 @@ static const struct exporter folded_exporter = {
     .name = "folded",
     .description = "one stack a line, for flamegraph.pl and its like",
     .suffixes = {".folded", ".collapsed"},
+    .functions_only = true,
     .write = write_folded,
 };
 REGISTRY_ADD(exporter, folded_exporter);

@@ -16,7 +16,6 @@ enum {
 
 struct chunk_packer {
     ZSTD_CCtx *context;
-    int level;
 };
 
 void chunk_vector_deinit(chunk_vector *chunks)
@@ -67,9 +66,9 @@ struct chunk_packer *chunk_packer_create(int zstd_level)
 {
     struct chunk_packer *packer = MEMORY_NEW(struct chunk_packer);
     packer->context = ZSTD_createCCtx();
-    packer->level = zstd_level;
     if (!packer->context)
         memory_exhausted();
+    ZSTD_CCtx_setParameter(packer->context, ZSTD_c_compressionLevel, zstd_level);
     return packer;
 }
 
@@ -80,6 +79,12 @@ void chunk_packer_destroy(struct chunk_packer *packer)
     free(packer);
 }
 
+void chunk_packer_favour_long_matches(struct chunk_packer *packer)
+{
+    ZSTD_CCtx_setParameter(packer->context, ZSTD_c_windowLog, 22);
+    ZSTD_CCtx_setParameter(packer->context, ZSTD_c_minMatch, 7);
+}
+
 void chunk_pack(struct chunk_packer *packer, enum chunk_kind kind, const void *head,
                 size_t head_size, const void *body, size_t body_size, struct buffer *packed)
 {
@@ -87,8 +92,7 @@ void chunk_pack(struct chunk_packer *packer, enum chunk_kind kind, const void *h
     packed->size = 0;
     uint8_t *header = buffer_room(packed, CHUNK_HEADER_SIZE + head_size + bound);
     uint8_t *stored = header + CHUNK_HEADER_SIZE + head_size;
-    size_t stored_size =
-        ZSTD_compressCCtx(packer->context, stored, bound, body, body_size, packer->level);
+    size_t stored_size = ZSTD_compress2(packer->context, stored, bound, body, body_size);
     if (ZSTD_isError(stored_size)) /* with room for the worst case, only allocation can fail */
         memory_exhausted();
     if (head_size)

@@ -65,6 +65,9 @@ struct chunk_packer;
 struct chunk_packer *chunk_packer_create(int zstd_level);
 void chunk_packer_destroy(struct chunk_packer *packer);
 
+/* For logs, which repeat at long distances. */
+void chunk_packer_favour_long_matches(struct chunk_packer *packer);
+
 /* Replaces the contents of `packed` with a whole chunk, as it is stored. */
 void chunk_pack(struct chunk_packer *packer, enum chunk_kind kind, const void *head,
                 size_t head_size, const void *body, size_t body_size, struct buffer *packed);

@@ -29,7 +29,7 @@ static struct error *run_export(struct invocation *invocation)
     TRY(exporter_find(option_text(invocation, "format", NULL), path, &exporter));
     if (exporter->merges_traces && !option_given(invocation, "baseline"))
         return export_traces(invocation, exporter, path);
-    AUTO(viewing_close) struct opened_subject opened = {0};
+    AUTO(viewing_close) struct opened_subject opened = {.functions_only = exporter->functions_only};
     TRY(viewing_open(invocation, invocation->operands, invocation->operand_count, &opened));
     viewing_tell_caveats(&opened.subject);
     struct export_request request = {.subject = &opened.subject,
