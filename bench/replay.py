@@ -7,7 +7,8 @@ from pathlib import Path
 import harness
 from harness import FOOTFALL, Usage
 
-LONG_TRACE_BYTES = 1 << 30
+LONG_TRACE_BYTES = 10**9
+SCATTER_TARGETS = 200
 
 
 def record(name: str, path: Path, *options: str, scale: int = 100) -> list[str | Path]:
@@ -56,12 +57,26 @@ def listing(folder: Path, repeat: int) -> None:
                          for view, key in (("branches", "branches"), ("steps", "instructions"))])
 
 
-def seeking(folder: Path, repeat: int, least_bytes: int) -> None:
-    """Compressing random bytes takes branches that nothing predicts, so the trace grows fast."""
+def scatter_program(folder: Path) -> Path:
+    """Jumps that nothing predicts, so that each adds about a byte to a trace."""
+    labels = range(SCATTER_TARGETS)
+    source = folder / "scatter.c"
+    source.write_text(
+        "int main(void) {\n"
+        f"    static void *targets[] = {{{', '.join(f'&&t{label}' for label in labels)}}};\n"
+        f"    unsigned long x = 1, left = {LONG_TRACE_BYTES};\n"
+        + "".join(f't{label}: __asm__ volatile("# {label}"); goto next;\n' for label in labels)
+        + "next: x = x * 6364136223846793005 + 1;\n"
+        f"    if (left--) goto *targets[(x >> 32) % {SCATTER_TARGETS}];\n"
+        "}\n")
+    harness.measure(["gcc", "-O1", source, "-o", folder / "scatter"])
+    return folder / "scatter"
+
+
+def seeking(folder: Path, repeat: int) -> None:
     path = folder / "long.rec"
-    harness.measure([FOOTFALL, "record", "--trace", "-q", "-o", path, "--", "sh", "-c",
-                     f'while [ "$(stat -c %s "$0")" -lt {least_bytes} ]; do '
-                     "head -c 10000000 /dev/urandom | bzip2; done", path], timeout=1800)
+    harness.measure([FOOTFALL, "record", "--trace", "-q", "-o", path, scatter_program(folder)],
+                    timeout=1800)
     middle = harness.footfall_json("info", path)["duration_s"] / 2
     moment = f"{middle:.3f}-{middle + 0.01:.3f}"
     runs = harness.race({"branches --tail 100": [FOOTFALL, "branches", "--tail", "100", path],
@@ -82,7 +97,7 @@ def main() -> None:
         if "listing" in options.only:
             listing(folder, options.repeat)
         if "seeking" in options.only:
-            seeking(folder, options.repeat, LONG_TRACE_BYTES)
+            seeking(folder, options.repeat)
 
 
 if __name__ == "__main__":

@@ -294,7 +294,7 @@ struct error *trace_sink_tick(struct trace_sink *sink)
     uint64_t now = clock_now();
     bool snapshots = store_takes_snapshots(&sink->store), flushed;
     if (now >= sink->next_flush && sink->store.options.writer) {
-        send(sink, (struct order){ORDER_FLUSH, .id = true}, NULL);
+        send(sink, (struct order){ORDER_FLUSH, .id = sink->store.options.counts}, NULL);
         sink->next_flush = UINT64_MAX;
         sink->flush_began = now;
     }

@@ -1,7 +1,5 @@
 #include "analysis/trace/summer.h"
 
-#include "base/memory.h"
-
 enum {
     FOLDED_DEPTH_LIMIT = 16,
     MERGE_DISTANCE = 16,  /* how far back an item with the same value is looked for */
@@ -12,7 +10,8 @@ void summer_init(struct summer *summer, struct summing *summing)
 {
     const struct recording *recording = summing->classifier.recording;
     *summer = (struct summer){.summing = summing};
-    summer->itineraries = memory_allocate(recording->trace.routes.count, sizeof(struct itinerary));
+    summer->itineraries =
+        route_table_allocate(recording->trace.routes.count, sizeof(struct itinerary));
     vector_resize(&summer->items, 1);
 }
 
@@ -121,6 +120,8 @@ void summer_plan_route(struct summer *summer, route_id id)
     const struct trace_tables *tables = &classifier->recording->trace;
     const struct trace_route *route = &tables->routes.items[id];
     if (summer->items.count > ITEM_LIMIT) {
+        if (summer->summing->methods->forget)
+            summer->summing->methods->forget(summer);
         memset(summer->itineraries, 0, tables->routes.count * sizeof(struct itinerary));
         map_clear(&summer->lone_blocks);
         summer->items.count = 1;

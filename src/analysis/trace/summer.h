@@ -19,9 +19,14 @@ struct item {
     uint32_t self, total;
     uint16_t calls;
     bool is_last;
-    uint32_t transfer;                   /* 0, ITEM_RETURNS, or the frame of a call */
-    uint32_t caller;                     /* of a call: see `caller_of` */
-    uint32_t cached_parent, cached_node; /* the tree's */
+    uint32_t transfer; /* 0, ITEM_RETURNS, or the frame of a call */
+    uint32_t caller;   /* of a call: see `caller_of` */
+    union {
+        struct {
+            uint32_t cached_parent, cached_node;
+        };              /* the tree's */
+        bool is_nested; /* the flat sums' */
+    };
 };
 
 /* How the thread came to a block: in one of these ways, or by a jump from that function_id. */
@@ -41,7 +46,8 @@ struct itinerary {
     uint32_t
         first_item; /* 0 until it is worked out. That item is of its first outermost function. */
     function_id begins;
-    uint32_t departure; /* the arrival of whatever follows */
+    uint32_t departure;     /* the arrival of whatever follows */
+    uint32_t first_segment; /* the flat sums' */
 };
 
 struct summer;
@@ -64,6 +70,8 @@ struct summer_methods {
     void (*pop)(struct summer *summer);
     /* While that is empty: `thread`, `slice` or `stacks.cut` may have changed. */
     void (*begin)(struct summer *summer);
+    /* All items and itineraries are about to go. It may be NULL. */
+    void (*forget)(struct summer *summer);
 };
 
 /* What all the summers of one sum share. */

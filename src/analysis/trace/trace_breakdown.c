@@ -2,13 +2,30 @@
  * The sums of a trace as flat rows. A row's total is the instructions that ran while it was among
  * the callers, which its first push and last pop measure, and those of its own that ran while it
  * was not. So memory does not depend on how many stacks there are.
+ *
+ * Which of a route's items count toward totals depends only on the set of rows among the callers,
+ * and that is mostly the same as when the route last ran. So runs are merely counted, and are
+ * shared out among the items when the set's hash differs.
  */
 #include "analysis/trace/summer.h"
 #include "analysis/trace/trace_profile.h"
 
+enum {
+    LOOK_AHEAD = 6
+}; /* routes */
+
 struct sums {
     uint64_t self, total, calls;
     uint64_t nesting; /* how often it is among the callers now */
+};
+
+/* The items of a route up to a transfer or its end. */
+struct segment {
+    uint64_t set_hash;      /* under which the items' `is_nested` hold */
+    uint32_t runs, entries; /* not yet shared out; `entries` are calls of its first item */
+    uint32_t first_item;
+    uint32_t instructions : 31, is_last : 1;
+    uint32_t transfer, caller;
 };
 
 struct flat_summer {
@@ -19,6 +36,8 @@ struct flat_summer {
     u32_vector chains;  /* the rows of each caller */
     u32_vector callers; /* where each frame's chain starts */
     u32_vector frames;
+    VECTOR(struct segment) segments;
+    uint64_t set_hash;
     uint64_t clock, clock_at_begin; /* instructions so far */
     thread_id thread;
     struct map by_thread;
@@ -72,7 +91,9 @@ static inline void enter_chain(struct flat_summer *flat, uint32_t caller, uint64
     const uint32_t *chain = &flat->chains.items[caller];
     do {
         struct sums *row = &flat->rows.items[*chain];
-        row->total -= clock & -(uint64_t)(row->nesting++ == 0);
+        uint64_t if_first = -(uint64_t)(row->nesting++ == 0);
+        row->total -= clock & if_first;
+        flat->set_hash ^= hash_number(*chain) & if_first;
     } while (*++chain);
 }
 
@@ -81,7 +102,9 @@ static inline void leave_chain(struct flat_summer *flat, uint64_t clock)
     const uint32_t *chain = &flat->chains.items[flat->callers.items[--flat->callers.count]];
     do {
         struct sums *row = &flat->rows.items[*chain];
-        row->total += clock & -(uint64_t)(--row->nesting == 0);
+        uint64_t if_last = -(uint64_t)(--row->nesting == 0);
+        row->total += clock & if_last;
+        flat->set_hash ^= hash_number(*chain) & if_last;
     } while (*++chain);
 }
 
@@ -106,31 +129,83 @@ static void begin(struct summer *summer)
     flat->thread = summer->thread;
 }
 
+/* Shares out a segment's runs, and readies it for the callers of this moment. */
+static inline void settle(struct flat_summer *flat, struct segment *segment)
+{
+    struct item *item = &flat->summer.items.items[segment->first_item];
+    uint64_t runs = segment->runs;
+    flat->rows.items[item->value].calls += segment->entries;
+    for (;; item++) {
+        struct sums *row = &flat->rows.items[item->value];
+        row->self += item->self * runs;
+        row->total += item->total * runs * !item->is_nested;
+        row->calls += item->calls * runs;
+        item->is_nested = row->nesting;
+        if (item->transfer || item->is_last)
+            break;
+    }
+    segment->runs = segment->entries = 0;
+    segment->set_hash = flat->set_hash;
+}
+
+static void forget(struct summer *summer)
+{
+    struct flat_summer *flat = (struct flat_summer *)summer;
+    for (size_t i = 1; i < flat->segments.count; i++)
+        settle(flat, &flat->segments.items[i]);
+    flat->segments.count = 1;
+}
+
+/* With no callers no item is nested, which is how new ones are. */
+static void plan_segments(struct flat_summer *flat, route_id route)
+{
+    uint32_t index = summer_itinerary(&flat->summer, route)->first_item;
+    flat->summer.itineraries[route].first_segment = (uint32_t)flat->segments.count;
+    for (struct segment segment = {.first_item = index}; !segment.is_last; index++) {
+        const struct item *item = &flat->summer.items.items[index];
+        segment.instructions += item->self;
+        if (!item->transfer && !item->is_last)
+            continue;
+        segment.transfer = item->transfer;
+        segment.caller = item->caller;
+        segment.is_last = item->is_last;
+        vector_push(&flat->segments, segment);
+        segment = (struct segment){.first_item = index + 1, .is_last = item->is_last};
+    }
+}
+
 static void run(struct summer *summer, const route_id *routes, size_t count)
 {
     struct flat_summer *flat = (struct flat_summer *)summer;
+    const struct itinerary *itineraries = summer->itineraries;
     u32_vector *frames = &summer->stacks.frames;
     uint32_t arrival = summer->arrival;
     uint64_t clock = flat->clock;
     for (size_t i = 0; i < count; i++) {
-        const struct itinerary *itinerary = summer_itinerary(summer, routes[i]);
-        const struct item *item = &summer->items.items[itinerary->first_item];
-        uint64_t calls = arrival_enters(arrival, itinerary->begins);
+        if (i + (size_t)2 * LOOK_AHEAD < count) {
+            __builtin_prefetch(&itineraries[routes[i + (size_t)2 * LOOK_AHEAD]]);
+            __builtin_prefetch(
+                &flat->segments.items[itineraries[routes[i + LOOK_AHEAD]].first_segment]);
+        }
+        const struct itinerary *itinerary = &itineraries[routes[i]];
+        if (UNLIKELY(!itinerary->first_segment))
+            plan_segments(flat, routes[i]);
+        struct segment *segment = &flat->segments.items[itinerary->first_segment];
+        segment->entries += arrival_enters(arrival, itinerary->begins);
         arrival = itinerary->departure;
-        for (;; item++, calls = 0) {
-            struct sums *row = &flat->rows.items[item->value];
-            row->self += item->self;
-            row->total += item->total & -(uint32_t)(row->nesting == 0);
-            row->calls += item->calls + calls;
-            clock += item->self;
-            if (item->transfer > ITEM_RETURNS) {
-                vector_push(frames, item->transfer);
-                enter_chain(flat, item->caller, clock);
-            } else if (item->transfer && frames->count) {
+        for (;; segment++) {
+            if (segment->set_hash != flat->set_hash || UNLIKELY(segment->runs == INT32_MAX))
+                settle(flat, segment);
+            segment->runs++;
+            clock += segment->instructions;
+            if (segment->transfer > ITEM_RETURNS) {
+                vector_push(frames, segment->transfer);
+                enter_chain(flat, segment->caller, clock);
+            } else if (segment->transfer && frames->count) {
                 frames->count--;
                 leave_chain(flat, clock);
             }
-            if (item->is_last)
+            if (segment->is_last)
                 break;
         }
     }
@@ -138,7 +213,8 @@ static void run(struct summer *summer, const route_id *routes, size_t count)
     flat->clock = clock;
 }
 
-static const struct summer_methods methods = {true, values_of, caller_of, run, add, push, pop, begin};
+static const struct summer_methods methods = {true, values_of, caller_of, run,   add,
+                                              push, pop,       begin,     forget};
 
 static void flat_init(struct flat_summer *flat, struct summing *summing)
 {
@@ -147,6 +223,7 @@ static void flat_init(struct flat_summer *flat, struct summing *summing)
     vector_resize(&flat->rows, 1);
     vector_resize(&flat->ids, 1);
     vector_resize(&flat->chains, 1);
+    vector_resize(&flat->segments, 1);
 }
 
 static void flat_deinit(struct flat_summer *flat)
@@ -157,6 +234,7 @@ static void flat_deinit(struct flat_summer *flat)
     map_deinit(&flat->row_of_id);
     map_deinit(&flat->chain_of_location);
     vector_deinit(&flat->chains);
+    vector_deinit(&flat->segments);
     vector_deinit(&flat->callers);
     vector_deinit(&flat->frames);
     map_deinit(&flat->by_thread);
@@ -187,6 +265,7 @@ static bool is_by_task(enum breakdown_key key)
 static void merge(struct flat_summer *flat, struct map *rows, struct breakdown *breakdown)
 {
     const struct recording *recording = flat->summer.summing->classifier.recording;
+    forget(&flat->summer);
     begin(&flat->summer);
     for (size_t i = 1; i < flat->rows.count && !is_by_task(breakdown->key); i++)
         add_to_breakdown(breakdown, rows, flat->ids.items[i], flat->rows.items[i]);

@@ -63,7 +63,8 @@ void trace_catalogue_deinit(struct trace_catalogue *catalogue)
 
 struct route_facts *decoder_facts_create(const struct trace_catalogue *catalogue)
 {
-    return memory_allocate(catalogue->recording->trace.routes.count, sizeof(struct route_facts));
+    return route_table_allocate(catalogue->recording->trace.routes.count,
+                                sizeof(struct route_facts));
 }
 
 struct decoder *decoder_create(const struct trace_catalogue *catalogue, struct route_facts *facts)

@@ -40,6 +40,7 @@ static void grow_routes(struct plan *plan, size_t capacity)
                  : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (items == MAP_FAILED)
         memory_exhausted();
+    route_table_advise(items, size);
     plan->routes.items = items;
     plan->routes.capacity = capacity;
 }
@@ -48,8 +49,8 @@ void plan_add_routes(struct plan *plan, const struct trace_route *routes, size_t
 {
     for (size_t i = 0; i < count; i++)
         vector_push(&plan->rows, routes[i]);
-    if (plan->rows.count > plan->routes.capacity)
-        grow_routes(plan, MAX(2 * plan->rows.count, 1024));
+    if (plan->rows.count + UINT8_MAX > plan->routes.capacity) /* any byte may be added to a route */
+        grow_routes(plan, (size_t)4 << (63 - __builtin_clzll(plan->rows.count | 256)));
     plan->routes.count = plan->rows.count;
 }
 

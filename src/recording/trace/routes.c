@@ -253,6 +253,10 @@ static inline __attribute__((always_inline)) void encode_quickly(struct digest *
             break;
         if (UNLIKELY(route->unusual) || !step_over(plan, route, at.record, end, &after))
             break;
+        /* The stack's branches are hard to predict, and the next route is often not in the cache.
+         */
+        if (after.record < end)
+            __builtin_prefetch(&plan->routes.items[after.first_route + *after.record]);
         if (route->moves_stack) {
             struct live_frame *moved = top < highest ? follow_quickly(plan, route, top, at.record,
                                                                       after.fork, has_pointers)

@@ -37,8 +37,11 @@ void store_accept(struct store *store, struct worker_results *results)
 {
     vector_for_each(link, &results->links)
         vector_push(&store->recording->trace.links, *link);
-    vector_for_each(chunk, &results->chunks)
+    vector_for_each(chunk, &results->chunks) {
         vector_push(&store->chunks, *chunk);
+        store->instructions += chunk->head.instructions;
+        store->branches += chunk->head.branches;
+    }
     if (store->options.last && results->chunks.count)
         keep_only_the_last(store);
     results->chunks.count = results->links.count = 0;
@@ -73,18 +76,20 @@ static uint64_t count_runs(const struct store *store, u64_vector *block_runs)
     return branches;
 }
 
-void store_sum_up(struct store *store, bool by_location)
+void store_sum_up(struct store *store, bool is_complete)
 {
     struct recording *recording = store->recording;
     AUTO(vector_deinit) u64_vector runs = {0};
-    uint64_t branches = count_runs(store, &runs), instructions = 0;
+    bool uses_tallies = is_complete || store->options.counts;
+    uint64_t branches = uses_tallies ? count_runs(store, &runs) : store->branches;
+    uint64_t instructions = uses_tallies ? 0 : store->instructions;
     for (block_id id = 1; id < runs.count; id++) {
         const struct trace_block *block = &recording->trace.blocks.items[id];
         if (!runs.items[id] || trace_block_is_record_end(block))
             continue;
         uint64_t count = runs.items[id] * trace_block_code(recording, id).count;
         instructions += count;
-        if (by_location) {
+        if (is_complete) {
             location_id location =
                 recording_intern_location(recording, block->module, block->address, LOCATION_EXACT);
             map_at(&recording->totals.self, location)->value += count;

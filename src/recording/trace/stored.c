@@ -1,6 +1,12 @@
 #include "recording/trace/stored.h"
 
 #include "base/cursor.h"
+#include "base/memory.h"
+#include <sys/mman.h>
+
+enum {
+    HUGE_PAGE_SIZE = 2 << 20
+};
 
 void trace_head_write(const struct trace_head *head, struct buffer *bytes)
 {
@@ -53,4 +59,18 @@ struct route_facts route_facts_of(const struct trace_route *route, const struct 
     facts.pushes = (uint8_t)MIN(open_count, PREDICTOR_PUSHES);
     memcpy(facts.pushed, open + open_count - facts.pushes, facts.pushes * sizeof(open[0]));
     return facts;
+}
+
+void route_table_advise(void *table, size_t size)
+{
+    size_t page = (size_t)getpagesize(), skipped = -(uintptr_t)table & (page - 1);
+    if (size >= 2 * HUGE_PAGE_SIZE)
+        madvise((uint8_t *)table + skipped, (size - skipped) & ~(page - 1), MADV_HUGEPAGE);
+}
+
+void *route_table_allocate(size_t count, size_t size)
+{
+    void *table = memory_allocate(count, size);
+    route_table_advise(table, count * size);
+    return table;
 }

@@ -113,3 +113,8 @@ static inline uint32_t predictor_advance(uint32_t *sites, uint32_t *top,
     *top = position + facts->pushes;
     return facts->successor == SUCCESSOR_RETURN ? popped : facts->site;
 }
+
+/* Asks for huge pages under a large table that an inner loop reads all over. */
+void route_table_advise(void *table, size_t size);
+/* Zeroed, and so advised. Release it with free(). */
+void *route_table_allocate(size_t count, size_t size);
