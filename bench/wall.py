@@ -59,7 +59,9 @@ class Bench:
     def record(self, way: str, *words: str | Path) -> Command:
         for old in self.folder.glob("wall.rec*"):
             old.unlink()
-        return [*self.ways[way], self.footfall, "record", "--wall", "-q", "-o", self.recording, *words]
+        return [
+            *self.ways[way], self.footfall, "record", "--wall", "-q", "-o", self.recording, *words
+        ]
 
     def watcher(self, name: str, pid: int) -> Command:
         if name == "gdb":
@@ -69,10 +71,13 @@ class Bench:
         return self.record(name, "-p", str(pid)) if name in self.ways else ["sleep", "600"]
 
     @contextlib.contextmanager
-    def running(self, command: Command, ending: int = signal.SIGKILL) -> Iterator["subprocess.Popen[str]"]:
-        with subprocess.Popen(command, cwd=self.folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                              stderr=subprocess.DEVNULL, text=True, start_new_session=True,
-                              env={**os.environ, "DEBUGINFOD_URLS": ""}) as process:
+    def running(self, command: Command,
+                ending: int = signal.SIGKILL) -> Iterator["subprocess.Popen[str]"]:
+        with subprocess.Popen(command, cwd=self.folder, stdin=subprocess.PIPE,
+                              stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True,
+                              start_new_session=True, env={
+                                  **os.environ, "DEBUGINFOD_URLS": ""
+                              }) as process:
             try:
                 yield process
             finally:
@@ -84,7 +89,7 @@ class Bench:
         command: Command = ["sh", "-c", 'exec "$@" >/dev/null', "sh", *self.watcher(name, pid)]
         with self.running(command, signal.SIGTERM if name in self.ways else signal.SIGKILL):
             yield
-        with contextlib.suppress(ProcessLookupError):  # a debugger that is killed may leave it stopped
+        with contextlib.suppress(ProcessLookupError):  # a killed debugger may leave it stopped
             time.sleep(0.05)
             os.kill(pid, signal.SIGCONT)
 
@@ -101,7 +106,8 @@ def interruptions(bench: Bench) -> None:
             await_ready(target)
             with bench.watching(name, target.pid):
                 time.sleep(2)
-            counts = dict(line.split() for line in target.communicate("", timeout=30)[0].splitlines())
+            counts = dict(line.split()
+                          for line in target.communicate("", timeout=30)[0].splitlines())
         rows.append((name, counts["calls"], counts["interrupted"]))
     print_table("64 threads in epoll_wait, semtimedop, sigtimedwait and timed recv, for 2 s",
                 ("profiler", "calls", "failed with EINTR"), rows)
@@ -137,7 +143,8 @@ def redis_rate(bench: Bench, socket: Path, pid: int, name: str) -> float:
 
 def losses(bench: Bench, rate: Callable[[str], float]) -> dict[str, str]:
     """Debuggers are far enough from the rest to need only one run."""
-    rates = harness.interleave({name: partial(rate, name) for name in ("none", *bench.ways)}, bench.repeat)
+    rates = harness.interleave({name: partial(rate, name)
+                                for name in ("none", *bench.ways)}, bench.repeat)
     rates |= {name: [rate(name)] for name in ("gdb", "eu-stack")}
     alone = rates.pop("none")
     return {name: spread([100 * (1 - value / base) for value, base in zip(values, alone)], 1)
@@ -147,12 +154,14 @@ def losses(bench: Bench, rate: Callable[[str], float]) -> dict[str, str]:
 def throughput(bench: Bench) -> None:
     rocksdb = losses(bench, partial(db_bench_rate, bench))
     socket = bench.folder / "redis.sock"
-    with bench.running([*bench.user, "redis-server", "--port", "0", "--unixsocket", socket, "--save", "",
-                        "--logfile", "/dev/null"]) as server:
+    serve: Command = ["redis-server", "--port", "0", "--unixsocket", socket, "--save", "",
+                      "--logfile", "/dev/null"]
+    load: Command = ["redis-benchmark", "-s", socket, "-t", "set", "-n", "2000000000", "--csv"]
+    with bench.running([*bench.user, *serve]) as server:
         while not socket.exists():
             assert server.poll() is None
             time.sleep(0.01)
-        with bench.running(["redis-benchmark", "-s", socket, "-t", "set", "-n", "2000000000", "--csv"]):
+        with bench.running(load):
             redis = losses(bench, partial(redis_rate, bench, socket, server.pid))
     print_table("Throughput lost, %", ("profiler", "db_bench fillrandom, 16 threads", "redis SET"),
                 [(name, rocksdb[name], redis[name]) for name in rocksdb])
@@ -177,7 +186,10 @@ def shares(bench: Bench) -> None:
     rows = []
     for way in bench.ways:
         harness.measure(bench.record(way, program, "10", *kinds), output=bench.folder / "truth")
-        seen = {row["tid"]: row for row in footfall_json("report", "--by", "thread", bench.recording)["rows"]}
+        seen = {
+            row["tid"]: row
+            for row in footfall_json("report", "--by", "thread", bench.recording)["rows"]
+        }
         errors = dict.fromkeys(kinds, 0.0)
         for line in (bench.folder / "truth").read_text().splitlines():
             kind, tid, *times = line.split()
@@ -187,27 +199,36 @@ def shares(bench: Bench) -> None:
                                  ("runnable", life - running - blocked)):
                 errors[kind] = max(errors[kind], 100 * abs(row[state] / row["self"] - known / life))
         rows.append((way, *(f"{error:.2f}" for error in errors.values())))
-    print_table("Largest error in a state's share over 10 s, in points, with more busy threads than cores",
-                ("profiler", "asleep", "3 ms of work, 7 asleep", "busy in the kernel", "spinning"), rows)
+    print_table(
+        "Largest error in a state's share over 10 s, in points, with more busy threads than cores",
+        ("profiler", "asleep", "3 ms of work, 7 asleep", "busy in the kernel", "spinning"), rows)
 
 
 def stacks(bench: Bench) -> None:
     kinds = ["4", "sleep", "mixed", "kernel", "spin", "spin"]
-    targets: dict[str, Command] = {"db_bench": db_bench_command(bench, 5),
- "test program, -O0": [bench.build("shares", "-O0"), *kinds]}
+    targets: dict[str, Command] = {
+        "db_bench": db_bench_command(bench, 5),
+        "test program, -O0": [bench.build("shares", "-O0"), *kinds]
+    }
     rows = []
     for target, command in targets.items():
         for way in bench.ways:
-            harness.measure(bench.record(way, *bench.user[:0 if bench.ways[way] else None], *command))
+            drop_root = [] if bench.ways[way] else bench.user  # so that all own the database
+            harness.measure(bench.record(way, *drop_root, *command))
             info = footfall_json("info", bench.recording)
             with_stack = info["samples"] - info["stack_ends"].get("not_observed", 0)
-            rows.append((target, way, f"{100 * (with_stack - info['estimated_stacks']) / info['samples']:.1f}",
+            rows.append((target, way,
+                         f"{100 * (with_stack - info['estimated_stacks']) / info['samples']:.1f}",
                          f"{100 * info['stack_ends']['complete'] / with_stack:.2f}"))
-    print_table("Stacks, %", ("target", "profiler", "observed", "complete, of those with a stack"), rows)
+    print_table("Stacks, %", ("target", "profiler", "observed", "complete, of those with a stack"),
+                rows)
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (interruptions, throughput, idle_threads, shares, stacks)}
+    parts = {
+        part.__name__: part
+        for part in (interruptions, throughput, idle_threads, shares, stacks)
+    }
     options = harness.arguments(__doc__, list(parts), repeat=5)
     with harness.scratch() as folder:
         bench = Bench(folder, options.repeat)

@@ -10,18 +10,18 @@ import threading
 from pathlib import Path
 from typing import Optional
 
-import gdb
+import gdb  # type: ignore[import]
 
 SCRIPT = Path(__file__).resolve()
 OPTIONS_THAT_NEED_NO_INFERIOR = ("-i", "--input", "-h", "--help")
 
 
 def find_footfall() -> str:
-    """$FOOTFALL, else the one that was installed or built with this script, else the one on PATH."""
+    """$FOOTFALL, else the one installed or built with this script, else the one on PATH."""
     beside = [SCRIPT.parent / "../.." / folder / "footfall" for folder in ("bin", "build")]
     for candidate in (os.environ.get("FOOTFALL"), *beside, "footfall"):
         if candidate and (found := shutil.which(candidate)):
-            return found
+            return str(found)
     raise gdb.GdbError("gdbpmp: cannot find footfall; put it on PATH or name it in $FOOTFALL")
 
 
@@ -51,8 +51,9 @@ class Run:
             return
         try:
             with self.output.open("wb") as output:
-                self.sampler = subprocess.Popen(self.command, stdin=subprocess.DEVNULL, stdout=output,
-                                                stderr=subprocess.STDOUT, start_new_session=True)
+                self.sampler = subprocess.Popen(self.command, stdin=subprocess.DEVNULL,
+                                                stdout=output, stderr=subprocess.STDOUT,
+                                                start_new_session=True)
         except OSError:
             self.stop_inferior()
             raise
@@ -104,7 +105,7 @@ def show(output: bytes, status: int) -> None:
     gdb.write(text)
 
 
-class Gdbpmp(gdb.Command):
+class Gdbpmp(gdb.Command):  # type: ignore[misc]
     """Show where each thread of the inferior spends its time, waiting included.
 Usage: gdbpmp [-n SAMPLES] [-s SECONDS] [-m LIST] [-x LIST] [-o FILE] [-t PERCENT] [-v]
        gdbpmp -i FILE

@@ -25,7 +25,10 @@ attach() {
 
 
 def build(folder, name, *flags):
-    run([BASE / "cc", "-g", "-D_GNU_SOURCE", PROGRAMS / "wall" / f"{name}.c", *flags, "-o", folder / name])
+    run([
+        BASE / "cc", "-g", "-D_GNU_SOURCE", PROGRAMS / "wall" / f"{name}.c", *flags, "-o",
+        folder / name
+    ])
     return folder / name
 
 
@@ -39,7 +42,10 @@ def test_wall_clock_in_every_way(tmp_path, level):
         attach stopped stacks spin plain
     """, *(build(tmp_path, name, level) for name in ("causes", "stacks", "deny")))
 
-    waits = {wait["threads"][0]["name"]: wait for wait in json.loads((tmp_path / "waits").read_text())["waits"]}
+    waits = {
+        wait["threads"][0]["name"]: wait
+        for wait in json.loads((tmp_path / "waits").read_text())["waits"]
+    }
     assert waits["mutex"]["cause"] == "mutex table_lock"
     assert waits["mutex"]["holders"][0]["name"].startswith("causes")
     assert waits["rwlock"]["holders"] == waits["mutex"]["holders"]
@@ -50,7 +56,10 @@ def test_wall_clock_in_every_way(tmp_path, level):
         assert info(tmp_path, name)["truncated_stacks"] == 0, folded(tmp_path, name)
 
     asleep = folded(tmp_path, "asleep")
-    for path in (("plain", "middle"), ("deep", *["recurse"] * 5000), ("large", "large_frame"), ("handled", "handler")):
+    for path in (("plain", "middle"), ("deep", *["recurse"] * 5000), ("large", "large_frame"),
+                 ("handled", "handler")):
         assert any(contains(stack, *path, "inner", "leaf") for stack in asleep), path[0]
     assert info(tmp_path, "stopped")["counters"]["stops"] > 10
-    assert any(contains(stack, "plain", "middle", "inner", "leaf") for stack in folded(tmp_path, "stopped"))
+    assert any(
+        contains(stack, "plain", "middle", "inner", "leaf")
+        for stack in folded(tmp_path, "stopped"))

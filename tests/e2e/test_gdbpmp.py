@@ -29,13 +29,15 @@ def function(name, count, *subfunctions):
 
 def thread(number, name, *functions):
     node = gdbtypes.GDBThread()
-    vars(node).update(name=name, num=number, ptid=(70000, 70000 + number, 0), function=function(None, 0, *functions))
+    vars(node).update(name=name, num=number, ptid=(70000, 70000 + number, 0),
+                      function=function(None, 0, *functions))
     return {number: node}
 
 
 def example():
     main = function("main", 0, function("alpha", 400, function(None, 100)), function("beta", 500),
-                    function("rare", 0, function("hidden", 1)), function("gamma", 0, function("alpha", 999)))
+                    function("rare", 0, function("hidden", 1)),
+                    function("gamma", 0, function("alpha", 999)))
     return {**thread(7, "idle"), **thread(2, "bäcker", main)}
 
 
@@ -78,11 +80,13 @@ def test_options_for_showing(footfall, folder):
 
 def test_python_2_files(footfall, folder):
     (folder / "saved").write_bytes(
-        b"\x80\x02}q\x00K\x01(cgdbtypes\nGDBThread\nq\x01oq\x02}(U\x04nameU\x03oldU\x03num\x8a\x01\x01"
+        b"\x80\x02}q\x00K\x01(cgdbtypes\nGDBThread\nq\x01oq\x02}"
+        b"(U\x04nameU\x03oldU\x03num\x8a\x01\x01"
         b"U\x08function(cgdbtypes\nGDBFunction\nq\x03o}(U\x05countq\x04K\x00U\x0csubfunctionsq\x05]"
         b"(h\x03o}(U\x04nameU\x04mainh\x04K\x09h\x05]ubaububs.")
     assert list(pickle.loads((folder / "saved").read_bytes())) == [1]
-    assert "Thread: 1 (old) - 9 samples \n\n+ 100.00% main\n" in footfall("gdbpmp", "-i", "saved").stdout
+    assert "Thread: 1 (old) - 9 samples \n\n+ 100.00% main\n" in footfall("gdbpmp", "-i",
+                                                                          "saved").stdout
 
 
 @pytest.mark.skipif(not ORIGINAL_FILE.exists(), reason="the original's sample file is not here")
@@ -115,13 +119,21 @@ def test_hostile_files_run_nothing_and_end(footfall, folder):
 
 
 def test_sampling_a_process(footfall, folder, compiled):
-    with target(folder, compiled("wall/stacks.c", "-O2"), "sleep", "plain", "large", "variable") as process:
+    with target(folder, compiled("wall/stacks.c", "-O2"), "sleep", "plain", "large",
+                "variable") as process:
         await_state(process.pid, "S")
-        printed = footfall("gdbpmp", "-p", process.pid, "-n", 20, "-m", "plain,ar", "-x", "var").stdout
-        saving = footfall("gdbpmp", "--pid", process.pid, "-n", 10, "-s", 0.003, "-o", "saved").stdout
+        printed = footfall("gdbpmp", "-p", process.pid, "-n", 20, "-m", "plain,ar", "-x",
+                           "var").stdout
+        saving = footfall("gdbpmp", "--pid", process.pid, "-n", 10, "-s", 0.003, "-o",
+                          "saved").stdout
     assert printed.startswith(f"Attaching to process {process.pid}...Done.\n"
                               f"Gathering Samples{'.' * 20}\nProfiling complete with 20 samples.\n")
-    assert threads_of(printed) == {(1, "stacks"): 0, (2, "plain"): 20, (3, "large"): 20, (4, "variable"): 0}
+    assert threads_of(printed) == {
+        (1, "stacks"): 0,
+        (2, "plain"): 20,
+        (3, "large"): 20,
+        (4, "variable"): 0
+    }
     assert re.search(r"\n( +)\+ 100.00% plain\n\1  \+ 100.00% middle\n", printed)
     assert "Thread" not in saving and footfall.json("info", "saved")["samples"] == 40
     assert set(threads_of(footfall("gdbpmp", "-i", "saved").stdout).values()) == {10}
@@ -141,7 +153,9 @@ def test_ctrl_c_prints_what_was_gathered(footfall, folder, compiled):
 def in_gdb(folder, *arguments, commands, **options):
     script = ["-x", ROOT / "plugins" / "gdb" / "gdbpmp.py"]
     return run(["gdb", "-nx", "-batch", *arguments, *script, *(f"-ex={line}" for line in commands)],
-               cwd=folder, env={"FOOTFALL": str(BUILD / "footfall")}, stderr=subprocess.STDOUT, **options).stdout
+               cwd=folder, env={
+                   "FOOTFALL": str(BUILD / "footfall")
+               }, stderr=subprocess.STDOUT, **options).stdout
 
 
 @needs_gdb
@@ -150,9 +164,13 @@ def test_inside_gdb_it_resumes_samples_and_stops(footfall, folder, compiled):
         text = in_gdb(folder, "-p", pool.pid,
                       commands=["gdbpmp -n 30", "info threads", "gdbpmp -n 10 -m spin -o saved",
                                 "echo SAVED\\n", "gdbpmp -i saved", "detach"])
-        wait_until(lambda: "R" in status_of_threads(pool.pid, "State").values(), "the target to run on")
+        wait_until(lambda: "R" in status_of_threads(pool.pid, "State").values(),
+                   "the target to run on")
     first, saved = text.split("SAVED\n")
-    numbered = {(int(number), name) for number, name in re.findall(r'^. +(\d+) +Thread [^"]*"(.*?)"', first, re.MULTILINE)}
+    numbered = {
+        (int(number), name)
+        for number, name in re.findall(r'^. +(\d+) +Thread [^"]*"(.*?)"', first, re.MULTILINE)
+    }
     assert len(numbered) == 5 and threads_of(first) == dict.fromkeys(numbered, 30), text
     assert threads_of(saved) == {key: 10 * (key[1] == "spinner") for key in numbered}
     assert "(running)" not in first and "% spin\n" in first
@@ -161,8 +179,10 @@ def test_inside_gdb_it_resumes_samples_and_stops(footfall, folder, compiled):
 
 @needs_gdb
 def test_inside_gdb_threads_have_its_numbers_and_a_breakpoint_ends_sampling(folder, compiled):
-    text = in_gdb(folder, compiled("wall/churn.c", "-O2"),
-                  commands=["gdbpmp", "tbreak brief", "ignore 1 5", "run", "break _exit", "gdbpmp -n 100000", "kill"])
+    text = in_gdb(
+        folder, compiled("wall/churn.c", "-O2"), commands=[
+            "gdbpmp", "tbreak brief", "ignore 1 5", "run", "break _exit", "gdbpmp -n 100000", "kill"
+        ])
     assert "not being run" in text and "Breakpoint 2" in text
     numbers = [number for number, name in threads_of(text) if name == "brief"]
     assert min(numbers) > 5 and max(numbers) == 205, text

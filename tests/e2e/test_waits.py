@@ -47,8 +47,9 @@ def test_each_wait_has_its_cause(recorder, folder, compiled, way):
     assert re.fullmatch(r"eventfd descriptor \d+", waits["eventfd"]["cause"])
 
     holders = {name: wait["holders"][0]["name"] for name, wait in waits.items() if wait["holders"]}
-    assert holders == {**dict.fromkeys(("mutex", "member", "heap", "inherit", "rwlock"), f"causes ({process.pid})"),
-                       "join": f"sleep ({waits['sleep']['threads'][0]['tid']})"}
+    assert holders.pop("join") == f"sleep ({waits['sleep']['threads'][0]['tid']})"
+    assert holders == dict.fromkeys(("mutex", "member", "heap", "inherit", "rwlock"),
+                                    f"causes ({process.pid})")
     assert (waits["mutex"]["system_call"], waits["pipe"]["system_call"]) == ("futex", "read")
     for name in expected:
         assert (waits[name]["samples"], waits[name]["time_ns"]) == (10, 100_000_000)
@@ -61,9 +62,11 @@ def test_the_ranking(footfall, folder, compiled):
     with target(folder, compiled("wall/causes.c", "-O2")) as process:
         await_state(process.pid, "S")
         footfall("record", "--wall", "-n", 10, "-p", process.pid)
-    lines = footfall("waits", "--threads", "pipe,poll,select,mutex", "--exclude-threads", "epoll").stdout
-    assert re.search(rf"75\.00% +300 ms +3  pipe {process.facts['pipe']}\n"
-                     rf" 25\.00% +100 ms +1  mutex table_lock, held by causes \({process.pid}\)\n", lines)
+    lines = footfall("waits", "--threads", "pipe,poll,select,mutex", "--exclude-threads",
+                     "epoll").stdout
+    assert re.search(
+        rf"75\.00% +300 ms +3  pipe {process.facts['pipe']}\n"
+        rf" 25\.00% +100 ms +1  mutex table_lock, held by causes \({process.pid}\)\n", lines)
     assert re.search(r"wait_mutex  causes\.c:\d+\n", lines)
     assert "more stacks: see --limit" in footfall("waits", "--limit", 2).stdout
     assert "No thread was blocked" in footfall("waits", "--state", "running").stdout

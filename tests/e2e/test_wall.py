@@ -4,6 +4,7 @@ import os
 import resource
 import shutil
 import signal
+import subprocess
 import time
 
 import pytest
@@ -24,8 +25,9 @@ def share(stacks, name):
 def test_states_match_the_programs_own_clocks_with_more_threads_than_cores(recorder, compiled, way):
     footfall = recorder(way)
     one_cpu = {min(os.sched_getaffinity(0))}
-    truth = footfall("record", "--wall", "taskset", "-c", *one_cpu, compiled("wall/shares.c", "-O2"),
-                     4, "sleep", "mixed", "kernel", "spin", "spin").stdout
+    truth = footfall("record", "--wall", "taskset", "-c", *one_cpu,
+                     compiled("wall/shares.c",
+                              "-O2"), 4, "sleep", "mixed", "kernel", "spin", "spin").stdout
     assert "short read" not in truth
     rows = {row["tid"]: row for row in by_thread(footfall)}
     assert len(truth.splitlines()) == 5
@@ -35,7 +37,8 @@ def test_states_match_the_programs_own_clocks_with_more_threads_than_cores(recor
         assert row["self"] == pytest.approx(100 * life, rel=0.03), kind
         known = {"running": running, "blocked": blocked, "runnable": life - running - blocked}
         for state, seconds in known.items():
-            assert row[state] / row["self"] == pytest.approx(seconds / life, abs=0.02), (kind, state)
+            assert row[state] / row["self"] == pytest.approx(seconds / life,
+                                                             abs=0.02), (kind, state)
 
     in_kernel = footfall.folded("--threads", "kernel", "--state", "running", "--time", "1.5-4")
     queued = footfall.folded("--threads", "spin", "--state", "runnable", "--time", "1.5-4")
@@ -139,7 +142,8 @@ def test_thread_filters_go_by_the_latest_name(footfall, folder, compiled):
 
 
 def test_the_command_runs_on_after_recording_ends(footfall):
-    result = footfall("record", "--wall", "-n", 5, "sh", "-c", "sleep 0.5; echo done; exit 3", status=3)
+    result = footfall("record", "--wall", "-n", 5, "sh", "-c", "sleep 0.5; echo done; exit 3",
+                      status=3)
     assert result.stdout == "done\n"
     assert footfall.json("info")["duration_s"] == pytest.approx(0.05)
 
@@ -235,12 +239,32 @@ def test_job_control_keeps_working(recorder, folder, compiled, way):
                 await_state(pool.pid, "T")
                 time.sleep(0.05)
                 pool.send_signal(signal.SIGCONT)
-                wait_until(lambda: "R" in status_of_threads(pool.pid, "State").values(), "it to run")
+                wait_until(lambda: "R" in status_of_threads(pool.pid, "State").values(),
+                           "it to run")
                 time.sleep(0.02)
             pool.terminate()
             assert (pool.wait(60), recording.wait(60)) == (-signal.SIGTERM, 0)
     causes = footfall.json("waits", "--threads", "spinner")["causes"]
     assert causes[0]["cause"] == "stopped by a signal"
+
+
+def test_suspending_the_recorder_leaves_no_thread_stopped(recorder, folder, compiled):
+    footfall = recorder("denied")
+    with target(folder, compiled("wall/stacks.c", "-O2"), "spin", "plain", "large") as spinners:
+        # Not in a session of its own, where the kernel would ignore SIGTSTP.
+        with subprocess.Popen([footfall.program, "record", "--wall", "-F", "5000", "-d", "60", "-p",
+                               str(spinners.pid)], process_group=0, stderr=subprocess.DEVNULL,
+                              **footfall.options) as recording:
+            try:
+                wait_until((folder / "footfall.rec").exists, "recording to begin")
+                for _ in range(20):
+                    time.sleep(0.02)
+                    recording.send_signal(signal.SIGTSTP)
+                    await_state(recording.pid, "T")
+                    assert set(status_of_threads(spinners.pid, "TracerPid").values()) == {"0"}
+                    recording.send_signal(signal.SIGCONT)
+            finally:
+                recording.kill()
 
 
 @pytest.mark.parametrize("way", ["user", "denied"])
@@ -260,7 +284,8 @@ def test_raw_stacks_are_kept_for_blocked_threads(footfall, folder, compiled):
         footfall("record", "--wall", "-n", 3, "-p", sleepers.pid)
         without = footfall("samples").stdout
         footfall("record", "--wall", "-n", 3, "--raw-stack", 64, "-p", sleepers.pid)
-    assert "sp" in footfall("samples").stdout and len(footfall("samples").stdout) > len(without) + 256
+    assert "sp" in footfall("samples").stdout and len(
+        footfall("samples").stdout) > len(without) + 256
 
 
 def test_intervals_lose_no_time_and_no_stack(footfall, folder, compiled):
@@ -280,7 +305,8 @@ def test_a_refusal_names_its_cause_and_remedy(unprivileged, folder):
         assert "not dumpable" in message and "as root" in message
         assert "not dumpable" in unprivileged("doctor", status=None).stdout
     assert "No such process" in unprivileged("record", "--wall", "-p", 2**22 + 1, status=125).stderr
-    assert "no cgroup" in unprivileged("record", "--wall", "--cgroup", "/no/such", status=125).stderr
+    assert "no cgroup" in unprivileged("record", "--wall", "--cgroup", "/no/such",
+                                       status=125).stderr
     assert not (folder / "footfall.rec").exists()
 
 

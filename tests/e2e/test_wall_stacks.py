@@ -52,7 +52,8 @@ def test_blocked_stacks_are_whole(unprivileged, folder, compiled, compiler, flag
     if not shutil.which(compiler):
         pytest.skip(f"needs {compiler}")
     cases = [case for case in EXPECTED if (compiler, case) != ("musl-gcc", "coroutine")]
-    with target(folder, compiled("wall/stacks.c", *flags, compiler=compiler), "sleep", *cases) as process:
+    with target(folder, compiled("wall/stacks.c", *flags, compiler=compiler), "sleep",
+                *cases) as process:
         await_state(process.pid, "S")
         unprivileged("record", "--wall", "-n", 10, "-p", process.pid)
     cut = {case for case in cases if whole_share(unprivileged, case) < 1}
@@ -78,7 +79,8 @@ def test_a_torn_copy_is_never_passed_off(unprivileged, folder, compiled):
     stacks = unprivileged.folded("--threads", "alternate")
     for caller, leaf in (("left", "left_leaf"), ("right", "right_leaf")):
         under_leaf = [stack for stack in stacks if leaf in stack and "[truncated]" not in stack]
-        assert under_leaf and all(contains(stack, "alternate", caller, leaf) for stack in under_leaf)
+        assert under_leaf and all(
+            contains(stack, "alternate", caller, leaf) for stack in under_leaf)
 
 
 @pytest.mark.skipif(not shutil.which("go"), reason="needs Go")

@@ -17,7 +17,7 @@ struct thread_status {
     uint32_t uids[3], gids[3]; /* real, effective, saved */
     uint64_t permitted_capabilities, effective_capabilities;
     uint32_t seccomp; /* 0 none, 1 strict, 2 a filter */
-    uint64_t sleeps; /* times that it has left a CPU of its own accord */
+    uint64_t sleeps;  /* times that it has left a CPU of its own accord */
     bool has_memory;  /* false for a kernel thread and for a zombie */
 };
 

@@ -64,7 +64,8 @@ static void set_registers(struct registers *registers, uint64_t pc, const uint64
 enum {
     I386_CODE_SEGMENT = 0x23,
     I386_CLOSE = 6,
-    KERNEL_ERESTARTNOINTR = 513, KERNEL_ERESTARTNOHAND = 514
+    KERNEL_ERESTARTNOINTR = 513,
+    KERNEL_ERESTARTNOHAND = 514
 };
 
 bool tracee_read_registers(uint32_t tid, struct registers *registers, enum isa *isa)
@@ -120,7 +121,8 @@ enum tracee_restart tracee_restart_call(uint32_t tid)
 
 bool tracee_repeat_call(uint32_t tid)
 {
-    return !ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax), (long)-KERNEL_ERESTARTNOINTR);
+    return !ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax),
+                   (long)-KERNEL_ERESTARTNOINTR);
 }
 
 #elif defined(__aarch64__)

@@ -21,7 +21,8 @@ enum {
 struct stopper {
     uint32_t child;
     pthread_mutex_t lock;
-    pthread_cond_t asked;
+    pthread_cond_t asked, answered;
+    sigset_t old_mask;
     struct stop *requests, *results;
     size_t unanswered; /* stops that are asked for or under way */
     VECTOR(pthread_t) workers;
@@ -170,6 +171,7 @@ static void *work(void *argument)
         stop->next = stopper->results;
         stopper->results = stop;
         stopper->unanswered--;
+        pthread_cond_signal(&stopper->answered);
     }
     stopper->retired++;
     pthread_mutex_unlock(&stopper->lock);
@@ -193,12 +195,27 @@ static bool add_worker(struct stopper *stopper)
     return added;
 }
 
+static void hold_suspension(sigset_t *old_mask)
+{
+    sigset_t suspension;
+    sigemptyset(&suspension);
+    sigaddset(&suspension, SIGTSTP);
+    pthread_sigmask(SIG_BLOCK, &suspension, old_mask);
+}
+
+static struct timespec end_of_patience(void)
+{
+    return clock_timespec(clock_read(CLOCK_REALTIME) + PATIENCE_SECONDS * NS_PER_SECOND);
+}
+
 struct stopper *stopper_create(uint32_t child)
 {
     struct stopper *stopper = MEMORY_NEW(struct stopper);
     stopper->child = child;
     pthread_mutex_init(&stopper->lock, NULL);
     pthread_cond_init(&stopper->asked, NULL);
+    pthread_cond_init(&stopper->answered, NULL);
+    hold_suspension(&stopper->old_mask);
     return stopper;
 }
 
@@ -220,8 +237,7 @@ void stopper_destroy(struct stopper *stopper)
     pthread_mutex_unlock(&stopper->lock);
 
     /* The kernel lets a tracee go when its tracer ends. */
-    struct timespec deadline =
-        clock_timespec(clock_read(CLOCK_REALTIME) + PATIENCE_SECONDS * NS_PER_SECOND);
+    struct timespec deadline = end_of_patience();
     vector_for_each(worker, &stopper->workers)
         if (pthread_timedjoin_np(*worker, NULL, &deadline)) {
             pthread_cancel(*worker);
@@ -230,7 +246,9 @@ void stopper_destroy(struct stopper *stopper)
     destroy_list(stopper->requests);
     destroy_list(stopper->results);
     vector_deinit(&stopper->workers);
+    pthread_sigmask(SIG_SETMASK, &stopper->old_mask, NULL);
     pthread_cond_destroy(&stopper->asked);
+    pthread_cond_destroy(&stopper->answered);
     pthread_mutex_destroy(&stopper->lock);
     free(stopper);
 }
@@ -250,6 +268,24 @@ bool stopper_ask(struct stopper *stopper, const struct stop *request)
     if (accepted)
         pthread_cond_signal(&stopper->asked);
     return accepted;
+}
+
+void stopper_allow_suspension(struct stopper *stopper)
+{
+    sigset_t pending;
+    if (sigpending(&pending) || !sigismember(&pending, SIGTSTP))
+        return;
+    struct timespec deadline = end_of_patience();
+    pthread_mutex_lock(&stopper->lock);
+    while (stopper->unanswered &&
+           !pthread_cond_timedwait(&stopper->answered, &stopper->lock, &deadline))
+        continue;
+    bool quiet = !stopper->unanswered;
+    pthread_mutex_unlock(&stopper->lock);
+    if (quiet) {
+        pthread_sigmask(SIG_SETMASK, &stopper->old_mask, NULL);
+        hold_suspension(NULL);
+    }
 }
 
 struct stop *stopper_collect(struct stopper *stopper)

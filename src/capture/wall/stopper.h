@@ -46,5 +46,9 @@ void stopper_destroy(struct stopper *stopper);
 /* Takes a copy of the request. False if too many stops are under way. */
 bool stopper_ask(struct stopper *stopper, const struct stop *request);
 
+/* Ctrl-Z is held back while the stopper lives, since a suspended worker would leave its thread
+ * stopped. Call this often: it lets a pending one through once no stop is under way. */
+void stopper_allow_suspension(struct stopper *stopper);
+
 /* A stop that is over, which the caller owns; or NULL. */
 struct stop *stopper_collect(struct stopper *stopper);

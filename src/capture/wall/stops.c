@@ -186,6 +186,7 @@ static void take_result(struct watch *watch, struct watched_thread *thread, cons
 
 void stops_collect(struct watch *watch)
 {
+    stopper_allow_suspension(watch->stopper);
     for (struct stop *stop; (stop = stopper_collect(watch->stopper)); stop_destroy(stop)) {
         struct watched_thread *thread = map_pointer(&watch->threads, stop->tid);
         if (thread)

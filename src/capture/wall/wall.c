@@ -172,8 +172,8 @@ static struct error *begin(struct wall *wall)
     struct watch *watch = &wall->watch;
     struct session *session = watch->session;
     const struct capture_request *request = session->request;
-    uint64_t limit = MIN(procfs_raise_descriptor_limit(), INT32_MAX);
-    watch->descriptor_ceiling = (int)(limit - MIN(limit, SPARE_DESCRIPTORS));
+    uint64_t limit = procfs_raise_descriptor_limit();
+    watch->descriptor_ceiling = (int)MIN(limit - MIN(limit, SPARE_DESCRIPTORS), INT32_MAX);
     watch->walker = stack_walker_create(watch->recording, watch->tracker);
     stack_walker_read_code(watch->walker, target_memory_read);
     watch->blocked = blocked_reader_create();
@@ -186,9 +186,9 @@ static struct error *begin(struct wall *wall)
     map_for_each(entry, &watch->threads)
         watch_restart_clock(watch, entry->pointer, start, watch->period / 2);
     if (request->duration)
-        wall->watch.deadline = start + request->duration;
+        watch->deadline = start + MIN(request->duration, UINT64_MAX - start);
     if (request->rounds && request->rounds < (UINT64_MAX - start) / watch->period)
-        wall->watch.deadline = MIN(wall->watch.deadline, start + request->rounds * watch->period);
+        watch->deadline = MIN(watch->deadline, start + request->rounds * watch->period);
     if (watch->sampler)
         TRY(perf_sampler_start(watch->sampler));
     else if (!watch->running_only && !access("/proc/self/stack", R_OK) && !geteuid())
@@ -249,7 +249,8 @@ static uint64_t schedule_round(struct wall *wall, uint64_t earliest)
     if (slot > wall->slot)
         recording_add_to_counter(watch->recording, "missed_rounds", slot - wall->slot);
     wall->slot = slot + 1;
-    return MAX(earliest, start + slot * watch->period + hash_number(++watch->seed) % watch->period);
+    uint64_t jitter = hash_number(++watch->seed) % watch->period;
+    return MAX(earliest, start + slot * watch->period + jitter);
 }
 
 /* Gives the time of the next. However many threads there are, rounds take at most half a CPU. */
@@ -260,7 +261,8 @@ static uint64_t run_round(struct wall *wall, enum round_kind kind)
     round_run(&wall->watch, kind);
     recording_add_to_counter(wall->watch.recording, "rounds", 1);
     work = clock_read(CLOCK_THREAD_CPUTIME_ID) - work;
-    return schedule_round(wall, MAX(clock_now(), began + 2 * MIN(work, SETTLING_INTERVAL / 4)));
+    uint64_t now = clock_now(), rested = began + 2 * MIN(work, SETTLING_INTERVAL / 4);
+    return schedule_round(wall, MAX(now, rested));
 }
 
 static struct error *tick(struct wall *wall)
@@ -285,8 +287,7 @@ static struct error *sample_until_over(struct wall *wall)
         collect(&wall->watch);
         uint64_t now = clock_now();
         bool round_is_due = now >= next_round && now < wall->watch.deadline;
-        /* Ticks follow a settling round, since the observer may void the ids of what is unsettled.
-         */
+        /* Ticks follow a settling round: the observer may void the ids of unsettled stacks. */
         bool tick_is_due = now >= next_tick && (round_is_due || rounds_are_sparse);
         if (round_is_due)
             next_round =
@@ -317,13 +318,14 @@ static struct error *record(struct wall *wall)
         return error;
     }
     error = sample_until_over(wall);
-    wall->watch.deadline = MIN(wall->watch.deadline, clock_now());
+    uint64_t now = clock_now();
+    watch->deadline = MIN(watch->deadline, now);
     collect(watch);
     round_run(watch, ROUND_LAST);
     if (watch->sampler)
         perf_sampler_stop(watch->sampler);
-    end_all_threads(watch, wall->watch.deadline);
-    watch->recording->info.end_time = wall->watch.deadline;
+    end_all_threads(watch, watch->deadline);
+    watch->recording->info.end_time = watch->deadline;
     return error;
 }
 

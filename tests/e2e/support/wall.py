@@ -54,7 +54,8 @@ def attached(footfall, pid, *options):
     """`record --wall -p`, once it has begun."""
     path = footfall.folder / "footfall.rec"
     path.unlink(missing_ok=True)
-    with footfall.start("record", "--wall", "-q", "-p", pid, *options, stderr=subprocess.DEVNULL) as process:
+    with footfall.start("record", "--wall", "-q", "-p", pid, *options,
+                        stderr=subprocess.DEVNULL) as process:
         wait_until(path.exists, "recording to begin")
         yield process
 

@@ -16,7 +16,8 @@ def recorder(public_program, folder, compiled):
             return Footfall(public_program, folder, **as_ordinary_user())
         script = folder / f"footfall-{way}"
         denied = {"denied": "perf", "sealed": "all"}[way]
-        script.write_text(f'#!/bin/sh\nexec {compiled("wall/deny.c")} {denied} {public_program} "$@"\n')
+        script.write_text(
+            f'#!/bin/sh\nexec {compiled("wall/deny.c")} {denied} {public_program} "$@"\n')
         script.chmod(0o755)
         return Footfall(script, folder, **as_ordinary_user())
 

@@ -51,7 +51,8 @@ int main(void)
 {
     say_ready();
     getchar();
-    pthread_t timers[] = {start_thread_named("timer", time_renamer, NULL), start_thread_named("timer", time_child, NULL),
+    pthread_t timers[] = {start_thread_named("timer", time_renamer, NULL),
+                          start_thread_named("timer", time_child, NULL),
                           start_thread_named("timer", time_child, "exec")};
     for (int i = 0; i < 200; i++)
         pthread_join(start_thread_named("brief", brief, NULL), NULL);

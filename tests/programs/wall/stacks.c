@@ -1,4 +1,5 @@
-/* stacks sleep|spin [CASE...]: a thread for each kind of stack, named after it, until input ends. */
+/* stacks sleep|spin [CASE...]: a thread for each kind of stack, named after it, until input ends.
+ */
 #include "common.h"
 #include <alloca.h>
 #include <signal.h>
@@ -6,7 +7,11 @@
 #include <ucontext.h>
 #endif
 
-enum { DEPTH = 5000, LARGE_FRAME = 100000, SIDE_STACK = 256 << 10 };
+enum {
+    DEPTH = 5000,
+    LARGE_FRAME = 100000,
+    SIDE_STACK = 256 << 10
+};
 
 static int spins;
 static int arrived;
@@ -92,15 +97,17 @@ CALLER(left_leaf, sleep_for(1e-6))
 CALLER(right_leaf, sleep_for(2e-6))
 CALLER(left, volatile char room[20000]; room[0] = 0; left_leaf(NULL); room[0]++)
 CALLER(right, volatile char room[20000]; room[0] = 1; right_leaf(NULL); room[0]++)
-CALLER(alternate, __atomic_add_fetch(&arrived, 1, __ATOMIC_SEQ_CST); for (; variable_size; right(NULL)) left(NULL))
+CALLER(alternate, __atomic_add_fetch(&arrived, 1, __ATOMIC_SEQ_CST);
+       for (; variable_size; right(NULL)) left(NULL))
 
 int main(int count, char **arguments)
 {
     static const struct {
         const char *name;
         void *(*run)(void *);
-    } cases[] = {{"plain", plain}, {"deep", deep}, {"large", large}, {"variable", variable},
-                 {"handled", handled}, {"coroutine", coroutine}, {"alternate", alternate}};
+    } cases[] = {{"plain", plain},        {"deep", deep},       {"large", large},
+                 {"variable", variable},  {"handled", handled}, {"coroutine", coroutine},
+                 {"alternate", alternate}};
     pthread_attr_t roomy;
     pthread_attr_init(&roomy);
     pthread_attr_setstacksize(&roomy, 4 << 20);
