@@ -390,12 +390,6 @@ void trace_walker_run(struct trace_walker *walker, uint32_t piece)
     trace_walker_run_at(walker, piece, 0);
 }
 
-void trace_walker_run_many(struct trace_walker *walker, const uint32_t *pieces, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        trace_walker_run_at(walker, pieces[i], 0);
-}
-
 void trace_walker_step(struct trace_walker *walker, const struct piece_code *code,
                        uint64_t stack_pointer)
 {

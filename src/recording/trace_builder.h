@@ -61,9 +61,8 @@ struct trace_stream *trace_walker_stream(struct trace_walker *walker);
 /* The time of what is reported from now on. Set it before the first piece, and now and then. */
 void trace_walker_set_time(struct trace_walker *walker, uint64_t time);
 
-/* The last piece ran to its end, and this one begins. `pieces` must come from this builder. */
+/* The last piece ran to its end, and this one begins. The piece must come from this builder. */
 void trace_walker_run(struct trace_walker *walker, uint32_t piece);
-void trace_walker_run_many(struct trace_walker *walker, const uint32_t *pieces, size_t count);
 /* For engines that know it all, and with nothing guessed: this piece ran whole, and its branch was
  * taken or not. Any piece may follow. */
 static inline void trace_walker_put(struct trace_walker *walker, uint32_t piece, bool taken);

@@ -300,7 +300,7 @@ def test_stepping_a_busy_process_leaves_it_unharmed(footfall, compiled):
     with started([compiled("trace/busy.c", "-O2")], stdin=subprocess.PIPE,
                  stdout=subprocess.PIPE) as busy:
         assert busy.stdout.readline() == b"ready\n"
-        for bounds in [("-d", "0.1"), ("--start", "do_nothing", "--stop", "on_timer")] * 4:
+        for bounds in [("-d", "0.1"), ("--start", "do_nothing", "--stop", "finish")] * 4:
             footfall("record", "--trace", "--engine", "step", *bounds, "-p", busy.pid)
             assert tracer_of(busy.pid) == 0
         assert "do_nothing" in rows(footfall)

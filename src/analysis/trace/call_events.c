@@ -6,10 +6,6 @@
 #include "base/text.h"
 #include "recording/lookup.h"
 
-enum {
-    LAZY_STUB_INSTRUCTIONS = 3
-};
-
 /* What is worked out once for the start of a block, or for a frame. */
 struct spot {
     function_id function; /* none until then */
@@ -112,7 +108,7 @@ static struct spot spot_at(struct call_events *events, module_id module, uint64_
         family->value = owner.function;
     return (struct spot){owner.function,
                          (function_id)family->value,
-                         text_ends_with(name, "@plt"),
+                         text_ends_with(name, "@plt") || text_starts_with(name, ".plt"),
                          text_starts_with(name, "_dl_runtime_resolve"),
                          owner.is_vague,
                          owner.is_start};
@@ -243,22 +239,6 @@ static void catch_up(struct call_events *events, struct thread_calls *thread,
     }
 }
 
-/* Until a function is bound, its stub goes on to the loader through x86 code that has no symbol. */
-static bool leads_to_loader(const struct recording *recording, const struct spot *spot,
-                            struct trace_code code)
-{
-    /* push $index; push GOT+8; jmp; jmp *GOT+16; the prefix bnd; endbr64 */
-    static const char *const openings[] = {"\x68",     "\xff\x35", "\xe9",
-                                           "\xff\x25", "\xf2",     "\xf3\x0f\x1e"};
-    if (!code.bytes || code.count > LAZY_STUB_INSTRUCTIONS ||
-        !(recording->functions.items[spot->function].flags & FUNCTION_NO_SYMBOL))
-        return false;
-    for (size_t i = 0; i < COUNT_OF(openings); i++)
-        if (text_starts_with((const char *)code.bytes, openings[i]))
-            return true;
-    return false;
-}
-
 static void take_step(struct call_events *events, const struct replay_step *step)
 {
     struct thread_calls *thread = &events->threads[step->thread];
@@ -267,8 +247,7 @@ static void take_step(struct call_events *events, const struct replay_step *step
     struct trace_code code = trace_block_code(events->recording, step->block);
     thread->kept = MIN(thread->kept, stack.kept);
     thread->entry = step->entry ? step->entry : thread->entry;
-    if (thread->nest &&
-        (spot->is_stub || (thread->in_stubs && leads_to_loader(events->recording, spot, code)))) {
+    if (thread->nest && spot->is_stub) {
         thread->in_stubs += code.count;
         return;
     }

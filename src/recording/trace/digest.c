@@ -4,7 +4,9 @@
 #include "recording/trace/routes.h"
 
 enum {
-    CHUNK_SIZE = 4 << 20,
+    CHUNK_SIZE = 4 << 20, /* before compression */
+    FEWEST_CHUNK_BRANCHES = 64 << 10,
+    SHORT_STRETCH = 4 << 10,
     COMPRESSION_LEVEL = 3
 };
 
@@ -12,10 +14,10 @@ void digest_init(struct digest *digest, const struct trace_sink_options *options
 {
     digest->plan.stack_pointers = options->stack_pointers;
     digest->counts_only = options->counts;
-    digest->chunk_size = CHUNK_SIZE;
+    digest->chunk_branches = options->last ? MAX(options->last, FEWEST_CHUNK_BRANCHES) : UINT64_MAX;
+    digest->stretch = options->last ? SHORT_STRETCH : ROUTES_LONGEST_STRETCH;
     digest->packer = chunk_packer_create(COMPRESSION_LEVEL);
-    if (options->last)
-        digest->chunk_size = MIN(MAX(options->last, 64 << 10), CHUNK_SIZE);
+    chunk_packer_favour_long_matches(digest->packer);
 }
 
 void packed_chunk_vector_deinit(packed_chunk_vector *chunks)
@@ -158,7 +160,7 @@ static void prepare_for_route(struct digest *digest, struct digest_thread *threa
         if (trace_entry_may_begin_function(thread->entry))
             map_at(&thread->tallies, map_key(0, thread->fork))->value++;
     } else {
-        if (encoder->body.size >= digest->chunk_size)
+        if (encoder->body.size >= CHUNK_SIZE || encoder->head.branches >= digest->chunk_branches)
             close_chunk(digest, thread);
         if (!encoder_is_open(encoder))
             encoder_open(encoder, thread->follower.current, thread->time);

@@ -36,7 +36,8 @@ struct digest_thread {
 struct digest {
     struct plan plan;
     bool counts_only;
-    size_t chunk_size; /* before compression */
+    uint64_t chunk_branches; /* a chunk is closed once it has so many */
+    size_t stretch;          /* bytes of log that are taken between looks at that */
     struct chunk_packer *packer;
     struct link_book links;
     VECTOR(struct digest_thread *) threads;

@@ -1,9 +1,5 @@
 #include "recording/trace/routes.h"
 
-enum {
-    STRETCH = 1 << 14
-}; /* the most routes that the fast loop takes without making room */
-
 static inline uint32_t load_u32(const uint8_t *bytes)
 {
     uint32_t number;
@@ -236,8 +232,8 @@ static inline __attribute__((always_inline)) void encode_quickly(struct digest *
                                        MIN(context->frames.capacity, STACK_DEPTH_LIMIT) -
                                        PLAN_QUICK_TRANSFERS;
     /* A record gives one byte, so there is room for all that begin before `end`. */
-    const uint8_t *const end = log->next + MIN(STRETCH, cursor_remaining(log));
-    uint8_t *output = buffer_room(&encoder->body, STRETCH);
+    const uint8_t *const end = log->next + MIN(digest->stretch, cursor_remaining(log));
+    uint8_t *output = buffer_room(&encoder->body, digest->stretch);
     uint32_t *const sites = encoder->sites, site = encoder->site, site_top = encoder->top;
     uint64_t sums = 0; /* branches, above instructions */
     struct position at = position_at(plan, log->next, thread->fork), after;

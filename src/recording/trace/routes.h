@@ -4,8 +4,13 @@
 #include "base/cursor.h"
 #include "recording/trace/digest.h"
 
-/* Takes at least one record, and stops at an event or when the chunk is full. False if the first
- * is not valid. */
+/* More would overflow the sums of the inner loop. */
+enum {
+    ROUTES_LONGEST_STRETCH = 16 << 10
+};
+
+/* Takes at least one record, and stops at an event or after digest->stretch bytes. False if the
+ * first is not valid. */
 bool routes_take(struct digest *digest, struct digest_thread *thread, struct cursor *log);
 
 /* One route by its id. */

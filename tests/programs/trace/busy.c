@@ -29,9 +29,14 @@ static void *spin(void *argument)
     return argument;
 }
 
-static void *do_nothing(void *argument)
+__attribute__((noipa)) static void *finish(void *argument)
 {
     return argument;
+}
+
+static void *do_nothing(void *argument)
+{
+    return finish(argument);
 }
 
 static void *churn(void *argument)
