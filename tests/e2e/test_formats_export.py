@@ -2,16 +2,13 @@
 
 import collections
 import json
-import os
 import re
-import shutil
 
 import jsonschema
 import pytest
-from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 
+from support.chromium import chromium
 from support.readers import (Pprof, callgrind_functions, chrome_slices, firefox_functions,
                              node_modules)
 from support.running import BUILD, Footfall, run, wait_until
@@ -61,14 +58,7 @@ def recorded(request, recordings):
 
 @pytest.fixture(scope="module")
 def browser():
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    for flag in ("headless", "disable-gpu", "disable-quic", "no-first-run", "disable-sync",
-                 "disable-background-networking", "disable-component-update",
-                 "use-angle=swiftshader", "enable-unsafe-swiftshader", "window-size=1400,900",
-                 *["no-sandbox"] * (os.geteuid() == 0)):
-        options.add_argument(f"--{flag}")
-    with webdriver.Chrome(options=options, service=Service(shutil.which("chromedriver"))) as driver:
+    with chromium() as driver:
         yield driver
 
 
