@@ -48,19 +48,53 @@ static struct error *read_addresses(const char *path, u64_vector *addresses)
     return NULL;
 }
 
-static void print_frames(FILE *output, const struct recording *recording, uint64_t address,
-                         frame_id innermost, bool mangled)
+/* Turns frames into rows of text. Many rows share a name or a path, so each is made safe once. */
+struct row_printer {
+    const struct recording *recording;
+    bool mangled;
+    struct buffer texts, row;
+    u64_vector offsets; /* by string id: where in `texts` it is, plus one */
+};
+
+static void row_printer_deinit(struct row_printer *printer)
 {
+    buffer_deinit(&printer->texts);
+    buffer_deinit(&printer->row);
+    vector_deinit(&printer->offsets);
+}
+
+static void append_field(struct row_printer *printer, string_id id)
+{
+    if (id >= printer->offsets.count)
+        vector_resize(&printer->offsets, printer->recording->strings.count);
+    if (!printer->offsets.items[id]) {
+        printer->offsets.items[id] = printer->texts.size + 1;
+        buffer_append_byte(&printer->texts, '\t');
+        text_append_visible(&printer->texts, id ? recording_string(printer->recording, id) : "?");
+        buffer_append_byte(&printer->texts, 0);
+    }
+    buffer_append_string(&printer->row,
+                         (char *)printer->texts.bytes + printer->offsets.items[id] - 1);
+}
+
+static void print_frames(struct row_printer *printer, FILE *output, uint64_t address,
+                         frame_id innermost)
+{
+    const struct recording *recording = printer->recording;
+    printer->row.size = 0;
+    buffer_printf(&printer->row, "0x%" PRIx64, address);
+    size_t address_size = printer->row.size;
     for (frame_id id = innermost; id; id = recording->frames.items[id].inlined_into) {
         const struct frame *frame = &recording->frames.items[id];
         const struct function *function = lookup_function(recording, id);
-        string_id name =
-            mangled && function->linkage_name ? function->linkage_name : function->name;
-        fprintf(output, "0x%" PRIx64 "\t", address);
-        text_print_visible(output, recording_string(recording, name));
-        fputc('\t', output);
-        text_print_visible(output, frame->file ? recording_string(recording, frame->file) : "?");
-        fprintf(output, ":%" PRIu32 "%s\n", frame->line, frame->inlined_into ? "\tinlined" : "");
+        printer->row.size = address_size;
+        append_field(printer, printer->mangled && function->linkage_name ? function->linkage_name
+                                                                         : function->name);
+        append_field(printer, frame->file);
+        buffer_printf(&printer->row,
+                      frame->inlined_into ? ":%" PRIu32 "\tinlined\n" : ":%" PRIu32 "\n",
+                      frame->line);
+        fwrite_unlocked(printer->row.bytes, 1, printer->row.size, output);
     }
 }
 
@@ -85,10 +119,12 @@ static struct error *name_addresses(struct invocation *invocation, struct binari
     struct output output;
     viewing_begin_output(invocation, &output);
     output_begin(&output);
-    bool mangled = option_given(invocation, "mangled");
+    AUTO(row_printer_deinit)
+    struct row_printer printer = {.recording = recording,
+                                  .mangled = option_given(invocation, "mangled")};
     vector_for_each(address, &addresses)
-        print_frames(output.file, recording, *address,
-                     lookup_address(recording, module, *address - image.bias), mangled);
+        print_frames(&printer, output.file, *address,
+                     lookup_address(recording, module, *address - image.bias));
     return viewing_end_output(&output);
 }
 
