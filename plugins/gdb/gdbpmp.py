@@ -80,7 +80,7 @@ class Run:
         gdb.events.new_thread.connect(self.on_new_thread)
         gdb.events.cont.connect(self.on_resume)
         try:
-            gdb.execute("continue -a" if gdb.parameter("non-stop") else "continue")
+            gdb.execute("continue")
         finally:
             self.running = False
             gdb.events.new_thread.disconnect(self.on_new_thread)
@@ -88,14 +88,14 @@ class Run:
             if self.sampler:
                 self.sampler.send_signal(signal.SIGINT)
                 self.sampler.wait()
-        if self.inferior.pid == self.pid:
-            self.tidy_up()
+        if self.sent_stop and self.inferior.pid == self.pid:
+            self.withdraw_stop()
 
-    def tidy_up(self) -> None:
-        if self.sent_stop and gdb.parse_and_eval("$_siginfo.si_signo") == signal.SIGSTOP:
+    @staticmethod
+    def withdraw_stop() -> None:
+        """GDB would otherwise pass the signal on, and leave the inferior stopped for good."""
+        if gdb.parse_and_eval("$_siginfo.si_signo") == signal.SIGSTOP:
             gdb.execute("queue-signal 0")
-        if gdb.parameter("non-stop"):
-            gdb.execute("interrupt -a")
 
 
 def show(output: bytes, status: int) -> None:
@@ -128,6 +128,9 @@ A breakpoint or Ctrl-C ends the sampling early.  "gdbpmp --help" lists every opt
         inferior = gdb.selected_inferior()
         if not inferior.pid:
             raise gdb.GdbError("gdbpmp: the program is not being run; use `run` or `attach` first")
+        if gdb.parameter("non-stop"):
+            raise gdb.GdbError("gdbpmp: in non-stop mode, use `continue -a &` and then "
+                               f"`shell gdbpmp -p {inferior.pid}`")
         connection = getattr(inferior, "connection", None)
         if connection and connection.type != "native":
             raise gdb.GdbError("gdbpmp: the inferior is not a live process on this machine; "
