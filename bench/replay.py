@@ -51,7 +51,8 @@ def listing(folder: Path, repeat: int) -> None:
     harness.measure(record("sqlite", path, scale=10))
     info = harness.footfall_json("info", path)
     runs = harness.race({view: [FOOTFALL, view, path] for view in ("branches", "steps")}, repeat)
-    harness.print_table("Listing a trace of sqlite to /dev/null", ["view", "million lines a second"],
+    harness.print_table("Listing a trace of sqlite to /dev/null",
+                        ["view", "million lines a second"],
                         [[view, harness.spread([info[key] / run.seconds / 1e6
                                                 for run in runs[view]], 0)]
                          for view, key in (("branches", "branches"), ("steps", "instructions"))])

@@ -76,8 +76,9 @@ def test_counts_are_those_made_by_hand(footfall, trace, counted, engine):
     info = footfall.json("info")
     assert (info["engine"], info["instructions"], info["branches"]) == \
         (engine, len(COUNTED_STEPS), len(COUNTED_BRANCHES))
-    assert {name: (row["self"], row["total"], row["calls"]) for name, row in rows(footfall).items()} \
-        == {"_start": (22, 31, 1), "leaf": (8, 8, 4), "hop": (1, 1, 1)}
+    assert {name: (row["self"], row["total"], row["calls"])
+            for name, row in rows(footfall).items()} == \
+        {"_start": (22, 31, 1), "leaf": (8, 8, 4), "hop": (1, 1, 1)}
     assert footfall.folded() == {("_start",): 22, ("_start", "leaf"): 8, ("_start", "hop"): 1}
     assert footfall("calls").stdout.splitlines() == [
         "_start() {", *["  leaf()  // 2 instructions"] * 3, "  hop()  // 1 instruction",
@@ -136,7 +137,8 @@ def test_stacks_stay_right(footfall, trace, stacks, case, expected):
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_stacks_through_exceptions(footfall, trace, compiled, level):
-    trace("--start", "descend", "--stop", "exit", compiled("trace/exceptions.cc", level, "-Wl,-z,now"))
+    program = compiled("trace/exceptions.cc", level, "-Wl,-z,now")
+    trace("--start", "descend", "--stop", "exit", program)
     assert probes(footfall) == {"main descend descend descend descend": 1,
                                 "main descend descend": 1, "main": 1}
     assert "unwound" in footfall("calls", "--focus", "^descend").stdout

@@ -1,7 +1,7 @@
 /*
- * A trace's two logs, over the tables of a small made-up program. The first byte says which: the raw
- * log that a traced program can scribble on, or the stored log of a chunk, whose checksum would keep
- * a fuzzer of whole files out.
+ * A trace's two logs, over the tables of a small made-up program. The first byte says which: the
+ * raw log that a traced program can scribble on, or the stored log of a chunk, whose checksum would
+ * keep a fuzzer of whole files out.
  */
 #include "analysis/trace/call_events.h"
 #include "analysis/trace/trace_counts.h"
@@ -10,33 +10,44 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
-enum { BLOCKS = 24, FORKS = 12, ROUTES_A_FORK = 4, BLOCK_SIZE = 2 };
+enum {
+    BLOCKS = 24,
+    FORKS = 12,
+    ROUTES_A_FORK = 4,
+    BLOCK_SIZE = 2
+};
 
 static void add_program(struct recording *recording)
 {
     struct trace_tables *tables = &recording->trace;
     for (uint32_t i = 0; i < BLOCKS; i++) {
-        vector_push(&tables->blocks,
-                    (struct trace_block){.code = recording_intern_bytes(recording, "ab", BLOCK_SIZE),
-                                         .lengths = recording_intern_bytes(recording, "\1\1", 2),
-                                         .isa = i % 5 ? ISA_X86_64 : ISA_THUMB,
-                                         .last_kind = i % INSTRUCTION_KIND_COUNT,
-                                         .last_indirect = i & 1,
-                                         .address = 0x1000 + i * BLOCK_SIZE});
+        vector_push(
+            &tables->blocks,
+            (struct trace_block){.code = recording_intern_bytes(recording, "ab", BLOCK_SIZE),
+                                 .lengths = recording_intern_bytes(recording, "\1\1", 2),
+                                 .isa = i % 5 ? ISA_X86_64 : ISA_THUMB,
+                                 .last_kind = i % INSTRUCTION_KIND_COUNT,
+                                 .last_indirect = i & 1,
+                                 .address = 0x1000 + i * BLOCK_SIZE});
         vector_push(&tables->legs, (struct trace_leg){i + 1, i % 11 != 0});
     }
     for (uint32_t fork = 0; fork < FORKS; fork++) {
-        vector_push(&tables->forks, (struct trace_fork){(route_id)tables->routes.count, ROUTES_A_FORK});
+        vector_push(&tables->forks,
+                    (struct trace_fork){(route_id)tables->routes.count, ROUTES_A_FORK});
         for (uint32_t i = 0; i < ROUTES_A_FORK; i++)
-            vector_push(&tables->routes, (struct trace_route){1 + fork, 1 + i * i, i & 1 ? 0 : 1 + (fork + i) % FORKS, i == 2});
+            vector_push(&tables->routes,
+                        (struct trace_route){1 + fork, 1 + i * i,
+                                             i & 1 ? 0 : 1 + (fork + i) % FORKS, i == 2});
     }
     vector_push(&tables->forks, (struct trace_fork){0});
 }
 
-static void take_raw_log(struct recording *recording, uint8_t mode, const uint8_t *bytes, size_t size)
+static void take_raw_log(struct recording *recording, uint8_t mode, const uint8_t *bytes,
+                         size_t size)
 {
     struct trace_sink *sink = trace_sink_create(
-        recording, &(struct trace_sink_options){.stack_pointers = mode & 2, .counts = mode & 4, .tsc_times = mode & 8});
+        recording, &(struct trace_sink_options){
+                       .stack_pointers = mode & 2, .counts = mode & 4, .tsc_times = mode & 8});
     struct trace_stream *stream = trace_stream_open(sink, 1);
     for (unsigned entry = ENTRY_START; entry < ENTRY_COUNT; entry++) {
         trace_stream_enter(stream, &(struct trace_arrival){entry, 1, .stack_pointer = mode});
@@ -50,7 +61,8 @@ static void take_raw_log(struct recording *recording, uint8_t mode, const uint8_
 static void take_stored_log(struct recording *recording, const uint8_t *bytes, size_t size)
 {
     for (uint32_t i = 0; i < 4 * BLOCKS; i++)
-        vector_push(&recording->trace.links, (struct trace_link){i % BLOCKS, i & 1, i % (FORKS * ROUTES_A_FORK)});
+        vector_push(&recording->trace.links,
+                    (struct trace_link){i % BLOCKS, i & 1, i % (FORKS * ROUTES_A_FORK)});
     struct encoder encoder = {.head.thread = 1};
     buffer_append(&encoder.body, bytes, size);
     struct chunk_packer *packer = chunk_packer_create(1);
@@ -67,11 +79,13 @@ static bool replay_all(struct recording *recording)
     const struct filter filter = {0};
     AUTO(profile_deinit) struct profile profile = {0};
     AUTO(breakdown_deinit) struct breakdown breakdown = {0};
-    bool failed = error_discard(profile_collect(recording, &filter, DETAIL_FUNCTIONS, NULL, &profile));
+    bool failed =
+        error_discard(profile_collect(recording, &filter, DETAIL_FUNCTIONS, NULL, &profile));
     failed |= error_discard(breakdown_compute(recording, &filter, BY_FUNCTION, NULL, &breakdown));
     for (int inclusive = 0; inclusive < 2; inclusive++) {
         AUTO(trace_counts_deinit) struct trace_counts counts = {0};
-        failed |= error_discard(trace_counts_collect(recording, &(struct trace_counts_options){.inclusive = inclusive}, &counts));
+        failed |= error_discard(trace_counts_collect(
+            recording, &(struct trace_counts_options){.inclusive = inclusive}, &counts));
     }
     struct call_events *events;
     if (!error_discard(call_events_open(recording, NULL, 0, NULL, &events))) {

@@ -14,7 +14,7 @@ struct replay {
     struct lane *shown;         /* whose step was given last */
     uint64_t skip_before;       /* an instruction, after a seek */
     bool by_thread;
-    bool is_choosy;             /* not every step is given */
+    bool is_choosy; /* not every step is given */
 
     struct map function_marks;
     uint8_t *frame_marks;
@@ -41,20 +41,24 @@ struct error *replay_require_instructions(const struct recording *recording)
     TRY(replay_require_path(recording));
     if (!trace_has_only_branch_records(recording))
         return NULL;
-    return error_remedy(error_create("this recording holds branch records, but not the instructions between them"),
-                        "`branches` shows them; for the whole path, use `footfall record --trace`");
+    return error_remedy(
+        error_create("this recording holds branch records, but not the instructions between them"),
+        "`branches` shows them; for the whole path, use `footfall record --trace`");
 }
 
-static bool plays_before(const struct replay *replay, const struct lane *first, const struct lane *second)
+static bool plays_before(const struct replay *replay, const struct lane *first,
+                         const struct lane *second)
 {
-    return first->time == second->time || replay->by_thread ? first < second : first->time < second->time;
+    return first->time == second->time || replay->by_thread ? first < second
+                                                            : first->time < second->time;
 }
 
 static void sift_down(struct replay *replay, size_t position)
 {
     struct lane **heap = replay->heap.items;
     for (size_t child; (child = 2 * position + 1) < replay->heap.count; position = child) {
-        child += child + 1 < replay->heap.count && plays_before(replay, heap[child + 1], heap[child]);
+        child +=
+            child + 1 < replay->heap.count && plays_before(replay, heap[child + 1], heap[child]);
         if (!plays_before(replay, heap[child], heap[position]))
             return;
         struct lane *moved = heap[position];

@@ -152,7 +152,8 @@ static void run(struct summer *summer, const route_id *routes, size_t count)
     summer->arrival = arrival;
 }
 
-static const struct summer_methods methods = {false, values_of, caller_of, run, add, push, pop, begin};
+static const struct summer_methods methods = {false, values_of, caller_of, run,
+                                              add,   push,      pop,       begin};
 
 /* Gathers the trees of all summers into one profile. */
 struct merger {

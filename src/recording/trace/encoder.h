@@ -3,7 +3,9 @@
 
 #include "recording/trace/follower.h"
 
-enum { RECENT_LINK_BITS = 15 };
+enum {
+    RECENT_LINK_BITS = 15
+};
 
 struct recent_link {
     uint32_t site;

@@ -150,7 +150,9 @@ FUNCTION void finish(void)
 
 int main(int argc, char **argv)
 {
-    enum { STACK_SIZE = 32 << 10 };
+    enum {
+        STACK_SIZE = 32 << 10
+    };
     char stacks[2 * STACK_SIZE]; /* above the frames that run on the thread's own stack */
     const char *name = argv[1];
     struct sigaction action = {.sa_handler = handler, .sa_flags = SA_ONSTACK};
@@ -165,7 +167,8 @@ int main(int argc, char **argv)
     } else if (!strcmp(name, "longjmp")) {
         jump_out(5);
     } else if (!strcmp(name, "signal") || !strcmp(name, "altstack")) {
-        sigaction(SIGTRAP, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_NODEFER}, NULL);
+        sigaction(SIGTRAP, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_NODEFER},
+                  NULL);
         sigaction(SIGSEGV, &action, NULL);
         trap();
         recover();

@@ -45,7 +45,9 @@ static char *describe(struct recording *recording)
     assert_ok(replay_open(recording, NULL, 0, NULL, &replay));
     for (const struct replay_step *step; (step = replay_next(replay));)
         buffer_printf(&text, "%s%d%s ",
-                      step->entry == ENTRY_KERNEL ? "k" : step->entry == ENTRY_GAP ? "g" : "",
+                      step->entry == ENTRY_KERNEL ? "k"
+                      : step->entry == ENTRY_GAP  ? "g"
+                                                  : "",
                       (int)(recording->trace.blocks.items[step->block].address - (uintptr_t)code),
                       step->taken ? ">" : "");
     assert_ok(replay_close(replay));
@@ -56,20 +58,23 @@ static void test_records_become_a_path(void **state)
 {
     const struct capture_request request = {.mode = MODE_TRACE};
     const struct binaries_options options = {0};
-    AUTO(session_deinit) struct session session = {
-        .request = &request, .recording = recording_create(), .binaries = binaries_create(&options)};
+    AUTO(session_deinit)
+    struct session session = {.request = &request,
+                              .recording = recording_create(),
+                              .binaries = binaries_create(&options)};
     session.tracker = tracker_create(session.recording, session.binaries, false);
     struct tracked_thread *thread =
         tracker_thread(session.tracker, (uint32_t)getpid(), (uint32_t)getpid(), 1);
     thread->process->isa = ISA_X86_64;
     struct trace_session trace;
     trace_session_init(&trace, &session);
-    AUTO(bts_path_deinit) struct bts_path path = {
+    AUTO(bts_path_deinit)
+    struct bts_path path = {
         &trace, trace_builder_create(session.recording, &(struct trace_sink_options){0})};
 
     static const uint64_t records[][2] = {
-        {10, 0}, {KERNEL, 0}, {5, 12}, {13, 10}, {10, 0}, {1, 5}, {5, 12},
-        {10, 0}, /* no way leads here from 12: a signal hid the rest */
+        {10, 0}, {KERNEL, 0}, {5, 12}, {13, 10}, {10, 0},
+        {1, 5},  {5, 12},     {10, 0}, /* no way leads here from 12: a signal hid the rest */
         {1, 5},
     };
     for (size_t i = 0; i < COUNT_OF(records); i++)

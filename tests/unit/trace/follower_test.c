@@ -3,7 +3,9 @@
 
 #include "recording/trace/follower.h"
 
-enum { FAR = 0x9000 }; /* where the instructions that return are */
+enum {
+    FAR = 0x9000
+}; /* where the instructions that return are */
 
 static void call(struct follower *follower, uint32_t returns_to)
 {
@@ -18,8 +20,8 @@ static void interrupt(struct follower *follower, uint32_t at)
 static struct stack_edit leave(struct follower *follower, enum transfer_kind kind, uint32_t target,
                                bool thumb)
 {
-    return follower_transfer(follower,
-                             &(struct transfer){kind, .after = FAR, .target = target, .thumb = thumb});
+    return follower_transfer(
+        follower, &(struct transfer){kind, .after = FAR, .target = target, .thumb = thumb});
 }
 
 static void assert_top(const struct follower *follower, size_t depth, uint32_t address)

@@ -1,4 +1,5 @@
-/* Seeded runs of a made-up machine go through the builder and the sink, and must come back whole. */
+/* Seeded runs of a made-up machine go through the builder and the sink, and must come back whole.
+ */
 #include "unit.h"
 
 #include "analysis/trace/replay.h"
@@ -8,7 +9,13 @@
 #include "recording/trace_builder.h"
 
 /* The code is cells, each of which is these instructions in turn. */
-enum spot { SPOT_BRANCH, SPOT_CALL, SPOT_JUMP, SPOT_RETURN, SPOT_COUNT };
+enum spot {
+    SPOT_BRANCH,
+    SPOT_CALL,
+    SPOT_JUMP,
+    SPOT_RETURN,
+    SPOT_COUNT
+};
 
 static const struct {
     uint8_t bytes[4];
@@ -66,8 +73,8 @@ static uint32_t pick(struct machine *machine, uint32_t limit)
 static void run(struct machine *machine, uint32_t cell, enum spot spot, bool taken)
 {
     const struct coroutine *current = machine->current;
-    struct piece_code code = {{.address = address_of(cell, spot)}, ISA_X86_64, spots[spot].bytes,
-                              spots[spot].size};
+    struct piece_code code = {
+        {.address = address_of(cell, spot)}, ISA_X86_64, spots[spot].bytes, spots[spot].size};
     uint64_t top = 0x7f0000000000 + (uint64_t)(current - machine->coroutines) * (1 << 20);
     /* A function begins just under its return address, and makes its frame before it calls. */
     uint64_t pointer = top - current->depth * FRAME_SIZE - (spot == SPOT_JUMP ? FRAME_SIZE - 8 : 0);
@@ -221,9 +228,11 @@ static void test_flat_totals_equal_those_of_the_stacks(void **state)
         AUTO(breakdown_deinit) struct breakdown flat = {0};
         AUTO(breakdown_deinit) struct breakdown stacked = {0};
         assert_ok(breakdown_compute(machine.recording, &filters[i], BY_FUNCTION, NULL, &flat));
-        assert_ok(profile_collect(machine.recording, &filters[i], DETAIL_FUNCTIONS, NULL, &profile));
+        assert_ok(
+            profile_collect(machine.recording, &filters[i], DETAIL_FUNCTIONS, NULL, &profile));
         breakdown_of_profile(&profile, BY_FUNCTION, &stacked);
-        assert_true(i ? flat.count > machine.instructions / 3 && flat.count < machine.instructions / 2
+        assert_true(i ? flat.count > machine.instructions / 3 &&
+                            flat.count < machine.instructions / 2
                       : flat.count == machine.instructions);
         assert_int_equal(flat.rows.count, stacked.rows.count);
         for (size_t j = 0; j < flat.rows.count; j++) {

@@ -11,7 +11,9 @@
 #include <signal.h>
 #include <string.h>
 
-enum { TICK_MS = 50 };
+enum {
+    TICK_MS = 50
+};
 
 #define OTHER_ENGINE "leave out --engine: the default needs no special hardware"
 
@@ -144,7 +146,8 @@ static struct error *run_bts(struct session *session)
                      &capture.drain));
     struct trace_sink_options options;
     TRY(trace_session_begin(&capture.trace, "bts", &options));
-    capture.path = (struct bts_path){&capture.trace, trace_builder_create(session->recording, &options)};
+    capture.path =
+        (struct bts_path){&capture.trace, trace_builder_create(session->recording, &options)};
 
     struct error *error = follow(&capture);
     event_set_enable(&capture.events, false);
@@ -157,7 +160,8 @@ static struct error *run_bts(struct session *session)
         recording_add_note(session->recording,
                            "the path breaks %s time%s, at signals or code that could not be read",
                            text_count(breaks).text, text_plural(breaks));
-    error = error_first(error_first(error, capture.error), trace_builder_finish(capture.path.builder));
+    error =
+        error_first(error_first(error, capture.error), trace_builder_finish(capture.path.builder));
     return error ? error : trace_session_check_bounds(&capture.trace);
 }
 

@@ -5,7 +5,12 @@
 #include "binary/binary.h"
 #include "capture/process/target_memory.h"
 
-enum { PIECE_SIZE_LIMIT = 1024, RUN_LIMIT = 4096, BOUND_START = 1, BOUND_STOP = 2 };
+enum {
+    PIECE_SIZE_LIMIT = 1024,
+    RUN_LIMIT = 4096,
+    BOUND_START = 1,
+    BOUND_STOP = 2
+};
 
 struct bts_thread {
     struct trace_walker *walker;
@@ -97,7 +102,8 @@ static bool find_run(struct bts_path *path, struct tracked_thread *thread, uint6
     return false;
 }
 
-static void leave_off(struct bts_path *path, struct tracked_thread *thread, struct bts_thread *state)
+static void leave_off(struct bts_path *path, struct tracked_thread *thread,
+                      struct bts_thread *state)
 {
     struct trace_place next = trace_session_place(path->trace, thread->process, state->next);
     trace_walker_cut(state->walker, WALKER_WHOLE_PIECE, &next, 0);
