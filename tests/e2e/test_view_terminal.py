@@ -1,6 +1,7 @@
 """`footfall view`, driven through a real terminal."""
 
 import os
+import random
 import re
 import signal
 from pathlib import Path
@@ -140,6 +141,7 @@ def test_a_trace_darkens_what_did_not_run_and_shows_each_conditional(workshop):
         terminal.press("Enter")
         terminal.expect(r"^ +150 +\d+ +sink \+= i;")
         terminal.expect(r"^ +4 +75% +\d+ +if \(piece == 3\)")
+        terminal.expect(r"^ +1 +0% +\d+ +if \(pipe.* 100%$")
         terminal.expect(r"^ +0 +\d+ +sink = -1;")
         screen = terminal.screen(colours=True)
         colours = [re.findall(r"\x1b\[(3[89][\d;]*)m", screen.partition(text)[0])[-1]
@@ -232,6 +234,15 @@ def test_resizing_to_any_size_in_every_panel(workshop):
             terminal.press(*"2345", "Enter", *"q61c", "s", "d", "t", "s", "?", "1", "3", "g")
         terminal.resize(100, 30)
         terminal.expect(r"\A.{91}footfall *\n(.*\n){28}.*q quit")
+
+
+@pytest.mark.parametrize("kind", ["cpu", "wall", "trace", "counts", "odd_functions"])
+def test_any_keys_in_any_order(workshop, kind):
+    keys = [*"123456hjkljjjgGnNcfsSoOiIuUrRtdexwH[]<>?/a*", "Enter", "Enter", "Space", "BSpace", "NPage"]
+    with viewing(getattr(workshop, kind)) as terminal:
+        terminal.expect("help")
+        terminal.press(*random.Random(kind).choices(keys, k=600), "Enter", "Q")
+        terminal.expect("ended with 0, modes kept")
 
 
 def test_help_and_what_is_missing(workshop):

@@ -331,3 +331,20 @@ def test_view_web_writes_the_page_and_starts_the_browser(workshop, footfall):
 
     no_desktop = {"BROWSER": "", "DISPLAY": "", "WAYLAND_DISPLAY": ""}
     assert "wrote a.html" in footfall("view", "--web", "-o", "a.html", name, env=no_desktop).stderr
+
+
+def test_many_threads_and_no_samples(page, workshop):
+    many, empty = workshop.folder / "many.rec", workshop.folder / "empty.rec"
+    workshop.footfall("record", "--wall", "-o", many, "--", "sh", "-c",
+                      "for n in $(seq 40); do sleep 0.3 & done; wait")
+    page.open(many, fragment="#tab=functions")
+    whole = page.selected_count()
+    page.press("t", *[Keys.DOWN] * 30, " ")
+    assert 0 < page.selected_count() < whole
+    page.press(*[Keys.UP] * 30, " ")
+    assert page.selected_count() == whole
+
+    workshop.footfall("record", "-o", empty, "--threads", "nobody", "--", "true")
+    page.open(empty)
+    page.press("j", Keys.ENTER, "i", "2", "j", "f", "3", "j", "s", "4", "]", "t", "+", "j", " ", "5")
+    assert page.selected_count() == 0

@@ -136,11 +136,9 @@ static void draw_scope(const struct browser *browser)
                    lookup_function_name(recording, scope->narrowing.focus));
     if (browser->search.text[0] && !browser->search.typing)
         pen_printf(&pen, PAINT_ACCENT, "  /%s", browser->search.text);
-    if (browser->caveats.count) {
-        pen_write(&pen, PAINT_PLAIN, "  ");
-        pen_printf(&pen, PAINT_WARNING, " %s%s ", browser->caveats.count > 1 ? "see Info: " : "",
+    if (browser->caveats.count)
+        pen_printf(&pen, PAINT_WARM, "  ! %s%s", browser->caveats.count > 1 ? "see Info: " : "",
                    browser->caveats.items[0]);
-    }
     const char *target = recording_string(recording, recording->info.target);
     pen_printf(&pen, PAINT_DIM, "  %s", *target ? target : scope->subject.name);
 }
@@ -162,6 +160,8 @@ static void draw_footer(const struct browser *browser, const struct panel *panel
         if (panel->type->starts_steps && info->mode == MODE_TRACE &&
             !(info->flags & RECORDING_COUNTS_ONLY))
             pen_hints(&own, "t=step");
+        if (info->mode == MODE_WALL && !browser->pushed.count)
+            pen_hints(&own, "w=state");
         pen_hints(&own, panel->type->hints);
         pen_finish(&own, PAINT_BAR);
         pen_hints(&pen, always);

@@ -10,7 +10,8 @@ enum {
     CONTEXT = 3,
     LONGEST_GAP = 200,
     SCROLL_STEP = 8,
-    BRANCH_WIDTH = 5
+    TAKEN_WIDTH = 7,
+    PERCENT_WIDTH = 5
 };
 
 typedef VECTOR(struct code_row) row_vector;
@@ -37,19 +38,21 @@ static void add(struct code_rows *code, struct code_row row)
     code->hottest = MAX(code->hottest, heat_of(&row));
 }
 
-static struct code_row row_of_instruction(const struct annotated_instruction *instruction)
+static void add_conditional(struct code_row *row, uint64_t runs, uint64_t taken)
 {
-    return (struct code_row){
-        .kind = CODE_INSTRUCTION,
-        .source = instruction->source,
-        .line = instruction->line,
-        .instruction = instruction,
-        .has_code = true,
-        .count = instruction->count,
-        .in_callees = instruction->in_callees,
-        .branch_runs = instruction->conditional ? instruction->count : 0,
-        .branch_taken = instruction->conditional ? instruction->taken : 0,
-    };
+    if (runs && row->conditional_count++ < CONDITIONALS_SHOWN)
+        row->conditionals[row->conditional_count - 1] = (struct conditional){runs, taken};
+}
+
+static void add_instruction(const struct code_rows *code, struct code_row *row,
+                            const struct annotated_instruction *instruction)
+{
+    bool exact = code->heat->exact;
+    row->has_code = true;
+    row->count = exact ? MAX(row->count, instruction->count) : row->count + instruction->count;
+    row->in_callees += instruction->in_callees;
+    if (exact && instruction->conditional)
+        add_conditional(row, instruction->count, instruction->taken);
 }
 
 void code_rows_of_instructions(struct code_rows *code, const struct annotation *annotation)
@@ -61,7 +64,10 @@ void code_rows_of_instructions(struct code_rows *code, const struct annotation *
             (instruction->source != caption.source || instruction->line != caption.line))
             add(code,
                 caption = (struct code_row){CODE_CAPTION, instruction->source, instruction->line});
-        add(code, row_of_instruction(instruction));
+        struct code_row row = {CODE_INSTRUCTION, instruction->source, instruction->line,
+                               instruction};
+        add_instruction(code, &row, instruction);
+        add(code, row);
     }
 }
 
@@ -100,43 +106,34 @@ static int compare_places(const void *first, const void *second)
     return strcmp(a->source->path, b->source->path) ?: COMPARE(a->line, b->line);
 }
 
-static void collect_inlined(const struct code_rows *code, const struct annotation *annotation,
-                            string_id inlined, row_vector *counted)
+/* A row for each line of the annotated function itself, or of one that was inlined into it. */
+static void sum_lines(const struct code_rows *code, const struct annotation *annotation,
+                      string_id inlined, row_vector *counted)
 {
+    AUTO(map_deinit) struct map rows = {0};
     vector_for_each(instruction, &annotation->instructions) {
-        if (instruction->inlined == inlined && instruction->source)
-            vector_push(counted, row_of_instruction(instruction))->kind = CODE_LINE;
+        struct code_row row = {CODE_LINE, instruction->own_source, instruction->own_line};
+        if (inlined)
+            row = (struct code_row){CODE_LINE, instruction->source, instruction->line};
+        if (!row.source || (inlined && instruction->inlined != inlined))
+            continue;
+        struct map_entry *place = map_at(&rows, hash_pair((uintptr_t)row.source, row.line));
+        if (!place->value) {
+            vector_push(counted, row);
+            place->value = counted->count;
+        }
+        add_instruction(code, &counted->items[place->value - 1], instruction);
     }
     vector_sort(counted, compare_places);
-    size_t kept = 0;
-    vector_for_each(row, counted) {
-        struct code_row *sum = &counted->items[kept ? kept - 1 : 0];
-        if (!kept || compare_places(sum, row)) {
-            counted->items[kept++] = *row;
-            continue;
-        }
-        sum->count = code->heat->exact ? MAX(sum->count, row->count) : sum->count + row->count;
-        sum->in_callees += row->in_callees;
-        sum->branch_runs += row->branch_runs;
-        sum->branch_taken += row->branch_taken;
-    }
-    counted->count = kept;
 }
 
 void code_rows_of_lines(struct code_rows *code, const struct annotation *annotation,
                         string_id inlined)
 {
     AUTO(vector_deinit) row_vector counted = {0};
-    if (inlined)
-        collect_inlined(code, annotation, inlined, &counted);
-    for (size_t i = 0, count = counted.count ? 0 : annotation->lines.count; i < count; i++) {
-        const struct annotated_line *line = &annotation->lines.items[i];
-        if (line->source)
-            vector_push(&counted,
-                        (struct code_row){CODE_LINE, line->source, line->line, NULL, true,
-                                          code->heat->exact ? line->runs : line->count,
-                                          line->in_callees, line->branch_runs, line->branch_taken});
-    }
+    sum_lines(code, annotation, inlined, &counted);
+    if (inlined && !counted.count) /* all of its code is from calls that were inlined in turn */
+        sum_lines(code, annotation, 0, &counted);
     empty(code);
     add_with_context(code, &counted, CONTEXT);
 }
@@ -158,8 +155,8 @@ void code_rows_of_file(struct code_rows *code, const struct source_text *source,
             const struct covered_branch *branch = &covered->branches.items[next];
             if (branch->line > line->line)
                 break;
-            row.branch_runs += branch->line == line->line ? branch->taken + branch->not_taken : 0;
-            row.branch_taken += branch->line == line->line ? branch->taken : 0;
+            if (branch->line == line->line)
+                add_conditional(&row, branch->taken + branch->not_taken, branch->taken);
         }
         vector_push(&counted, row);
     }
@@ -216,15 +213,31 @@ void code_rows_draw_heading(const struct code_rows *code, struct pen *pen)
 }
 
 /* Only a branch that always or never went one way shows 100% or 0%. */
-static void draw_branch(const struct code_row *row, struct pen *pen)
+static void draw_conditional(struct conditional conditional, int width, struct pen *pen)
 {
-    bool one_way = !row->branch_taken || row->branch_taken == row->branch_runs;
-    double percent = percent_of(row->branch_taken, row->branch_runs);
-    if (row->branch_runs)
-        pen_printf(pen, one_way ? PAINT_WARM : PAINT_ACCENT, "%*.0f%% ", BRANCH_WIDTH,
+    bool one_way = !conditional.taken || conditional.taken == conditional.runs;
+    double percent = percent_of(conditional.taken, conditional.runs);
+    if (conditional.runs)
+        pen_printf(pen, one_way ? PAINT_WARM : PAINT_ACCENT, "%*.0f%% ", width - 2,
                    one_way ? percent : MIN(MAX(percent, 1), 99));
     else
-        pen_field(pen, PAINT_PLAIN, BRANCH_WIDTH + 2, "");
+        pen_field(pen, PAINT_PLAIN, width, "");
+}
+
+/* Those after a line's first go at the right edge, which the pen then stops short of. */
+static void draw_more_conditionals(const struct code_row *row, struct pen *pen)
+{
+    uint32_t shown = MIN(row->conditional_count, CONDITIONALS_SHOWN);
+    if (shown < 2)
+        return;
+    bool more = row->conditional_count > shown;
+    struct pen edge = *pen;
+    edge.column = pen->end =
+        MAX(pen->column, pen->end - (int)(shown - 1) * PERCENT_WIDTH - 1 - more);
+    pen_write(&edge, PAINT_PLAIN, " ");
+    for (uint32_t i = 1; i < shown; i++)
+        draw_conditional(row->conditionals[i], PERCENT_WIDTH, &edge);
+    pen_write(&edge, PAINT_ACCENT, more ? "+" : "");
 }
 
 static enum paint paint_of_row(const struct code_rows *code, const struct code_row *row)
@@ -252,7 +265,8 @@ void code_rows_draw(const struct code_rows *code, size_t index, const struct sea
     if (code->heat->exact) {
         pen_printf(pen, paint, "%*s", runs_width(code),
                    row->has_code ? text_count(row->count).text : "");
-        draw_branch(row, pen);
+        draw_conditional(row->conditionals[0], TAKEN_WIDTH, pen);
+        draw_more_conditionals(row, pen);
     } else {
         pen_percent(pen, heat_of(row), code->heat->total);
         pen_percent(pen, row->count, code->heat->total);

@@ -12,6 +12,14 @@ enum code_kind {
     CODE_INSTRUCTION,
 };
 
+enum {
+    CONDITIONALS_SHOWN = 5
+};
+
+struct conditional {
+    uint64_t runs, taken;
+};
+
 struct code_row {
     enum code_kind kind;
     const struct source_text *source;
@@ -20,7 +28,9 @@ struct code_row {
     bool has_code;
     uint64_t count; /* samples, or how often it ran */
     uint64_t in_callees;
-    uint64_t branch_runs, branch_taken;
+    /* The conditional branches that ran: how many, and the first few of them. */
+    uint32_t conditional_count;
+    struct conditional conditionals[CONDITIONALS_SHOWN];
 };
 
 struct code_rows {

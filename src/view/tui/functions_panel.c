@@ -1,4 +1,5 @@
 /* Every function with its self and total, in an order of the user's choice. */
+#include "base/text.h"
 #include "recording/lookup.h"
 #include "view/tui/panel.h"
 #include <string.h>
@@ -20,6 +21,7 @@ struct functions {
     struct breakdown breakdown;
     enum order order;
     uint64_t most_self;
+    int calls_width;
 };
 
 static void init(struct panel *panel)
@@ -27,7 +29,13 @@ static void init(struct panel *panel)
     struct functions *functions = (struct functions *)panel;
     breakdown_of_profile(&panel->browser->scope.profile, BY_FUNCTION, &functions->breakdown);
     panel->list.count = functions->breakdown.rows.count;
-    functions->most_self = panel->list.count ? functions->breakdown.rows.items[0].self : 0;
+    functions->calls_width = (int)strlen("Calls");
+    vector_for_each(row, &functions->breakdown.rows) {
+        functions->most_self = MAX(functions->most_self, row->self);
+        if (row->calls)
+            functions->calls_width =
+                MAX(functions->calls_width, (int)strlen(text_count(row->calls).text));
+    }
 }
 
 static void deinit(struct panel *panel)
@@ -77,11 +85,8 @@ static void draw_heading(struct panel *panel, struct pen *pen)
     panel_draw_count_title(panel, pen, NULL);
     if (functions->breakdown.has_totals)
         pen_printf(pen, PAINT_PLAIN, " Total%s", marks[ORDER_TOTAL]);
-    if (functions->breakdown.has_calls) {
-        panel_draw_count_title(panel, pen, "Calls");
-        pen->column--;
-        pen_write(pen, PAINT_PLAIN, marks[ORDER_CALLS]);
-    }
+    if (functions->breakdown.has_calls)
+        pen_printf(pen, PAINT_PLAIN, " %*s%s", functions->calls_width, "Calls", marks[ORDER_CALLS]);
     pen_printf(pen, PAINT_PLAIN, " Function%s", marks[ORDER_NAME]);
 }
 
@@ -90,16 +95,19 @@ static void draw_row(struct panel *panel, size_t index, struct pen *pen)
     const struct functions *functions = (struct functions *)panel;
     const struct breakdown *breakdown = &functions->breakdown;
     const struct breakdown_row *row = &breakdown->rows.items[index];
-    bool waits = row->by_state[STATE_BLOCKED] > row->self / 2;
+    enum thread_state state = STATE_RUNNING; /* the one that it was mostly in */
+    for (enum thread_state other = state; other < STATE_COUNT; other++)
+        state = row->by_state[other] > row->by_state[state] ? other : state;
     pen_percent(pen, row->self, breakdown->count);
-    pen_bar(pen, waits ? PAINT_BLOCKED : PAINT_RUNNING, BAR_WIDTH, row->self, functions->most_self);
+    pen_bar(pen, PAINT_RUNNING + state, BAR_WIDTH, row->self, functions->most_self);
     panel_draw_count(panel, pen, row->self);
     if (breakdown->has_totals)
         pen_percent(pen, row->total, breakdown->count);
     if (breakdown->has_calls)
-        panel_draw_count(panel, pen, row->calls);
+        pen_printf(pen, PAINT_DIM, " %*s ", functions->calls_width,
+                   row->calls ? text_count(row->calls).text : "");
     pen_write(pen, PAINT_PLAIN, " ");
-    panel_draw_function(panel, pen, row->id, waits ? "blocked" : NULL);
+    panel_draw_function(panel, pen, row->id, state ? thread_state_name(state) : NULL);
 }
 
 static const char *row_text(struct panel *panel, size_t row)

@@ -1,7 +1,6 @@
 #include "view/tui/inverted_tree.h"
 
 #include "base/memory.h"
-#include <string.h>
 
 void inverted_tree_init(struct inverted_tree *inverted, const struct call_tree *plain)
 {
@@ -45,24 +44,6 @@ static uint32_t enter_child(struct inverted_tree *inverted, uint32_t parent, str
     return *child;
 }
 
-static int compare_children(const void *first, const void *second, void *context)
-{
-    const struct call_tree *tree = context;
-    uint32_t a = *(const uint32_t *)first, b = *(const uint32_t *)second;
-    return COMPARE(tree->nodes.items[b].total, tree->nodes.items[a].total)
-               ?: strcmp(call_tree_name(tree, a), call_tree_name(tree, b));
-}
-
-static void link_children(struct call_tree *tree, uint32_t parent, u32_vector *children)
-{
-    if (children->count > 1)
-        qsort_r(children->items, children->count, sizeof(uint32_t), compare_children, tree);
-    for (size_t i = children->count; i--;) {
-        tree->nodes.items[children->items[i]].next_sibling = tree->nodes.items[parent].first_child;
-        tree->nodes.items[parent].first_child = children->items[i];
-    }
-}
-
 void inverted_tree_grow(struct inverted_tree *inverted, uint32_t node)
 {
     struct call_tree *tree = &inverted->tree;
@@ -90,7 +71,7 @@ void inverted_tree_grow(struct inverted_tree *inverted, uint32_t node)
         if (climbers[i].next)
             inverted->climbers.items[--inverted->waiting.items[entered[i]].first] = climbers[i];
     }
-    link_children(tree, node, &siblings);
+    call_tree_link_children(tree, node, &siblings);
 }
 
 void inverted_tree_reach(struct inverted_tree *inverted, const bool *wanted)

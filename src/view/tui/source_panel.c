@@ -162,7 +162,7 @@ static const char *row_text(struct panel *panel, size_t index)
 
 static const struct panel_type source_panel = {
     .name = "Source",
-    .hints = "Enter=go down,d=disassembly,] [=next hot,c=callers,/=search",
+    .hints = "Enter=go down,d=source/asm,] [=next hot,c=callers,/=search",
     .starts_steps = true,
     .size = sizeof(struct source),
     .deinit = deinit,

@@ -258,6 +258,8 @@ void step_panel_push(struct browser *browser, struct path_goal goal)
     struct stepping *stepping = browser_push(browser, &step_panel);
     stepping->stepper = (struct path_stepper){cursor, scope->annotator, .interrupted = interrupted};
     stepping->code.heat = annotator_heat(scope->annotator);
+    if (scope->coverage.problems.count)
+        browser_say(browser, "%s", scope->coverage.problems.items[0]);
     if (goal.source || goal.function)
         find_goal(stepping, goal);
     arrive(stepping);

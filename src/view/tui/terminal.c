@@ -1,5 +1,6 @@
 #include "view/tui/terminal.h"
 
+#include "view/tui/terminal_rescue.h"
 #include <errno.h>
 #include <langinfo.h>
 #include <locale.h>
@@ -19,7 +20,7 @@ static struct {
     char sequence[256];
 } rescue = {.descriptor = -1};
 
-static void rescue_terminal(void)
+void terminal_rescue(void)
 {
     if (rescue.descriptor < 0)
         return;
@@ -29,7 +30,7 @@ static void rescue_terminal(void)
 
 static void rescue_and_die(int number)
 {
-    rescue_terminal();
+    terminal_rescue();
     signal(number, SIG_DFL);
     raise(number);
 }
@@ -72,7 +73,7 @@ static const struct look {
     [PAINT_BAR_KEY] = {{215, 237}, {COLOR_YELLOW, COLOR_BLUE}, A_BOLD, A_REVERSE | A_BOLD},
     [PAINT_HEADING] = {{252, 235}, {-1, -1}, A_BOLD, A_BOLD},
     [PAINT_SELECTED] = {{231, 25}, {COLOR_BLACK, COLOR_CYAN}, A_NORMAL, A_REVERSE},
-    [PAINT_MATCH] = {{16, 227}, {COLOR_BLACK, COLOR_GREEN}, A_UNDERLINE, A_BOLD | A_UNDERLINE},
+    [PAINT_MATCH] = {{16, 227}, {COLOR_BLACK, COLOR_GREEN}, A_NORMAL, A_BOLD | A_UNDERLINE},
     [PAINT_WARM] = {{172, -1}, {COLOR_YELLOW, -1}, A_NORMAL, A_NORMAL},
     [PAINT_HOT] = {{202, -1}, {COLOR_RED, -1}, A_BOLD, A_BOLD},
     [PAINT_WARNING] = {{16, 215}, {COLOR_BLACK, COLOR_YELLOW}, A_NORMAL, A_BOLD},
@@ -117,7 +118,6 @@ struct error *terminal_open(struct terminal *terminal)
     if (!tcgetattr(fileno(terminal->device), &rescue.modes))
         rescue.descriptor = fileno(terminal->device);
     replace_handlers(SIG_DFL, rescue_and_die);
-    atexit(rescue_terminal);
 
     terminal->screen = newterm(NULL, terminal->device, terminal->device);
     if (!terminal->screen || !tigetstr("cup")) {

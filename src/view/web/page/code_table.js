@@ -112,7 +112,7 @@ export class CodeTable {
       "span",
       "",
       element("span", callee ? "link" : "", text),
-      ...branches.filter(([, runs]) => runs).map(branchTag),
+      element("span", "branches", ...branches.filter(([, runs]) => runs).map(branchTag)),
     );
   }
 

@@ -6,7 +6,7 @@ import { element, fitText, hideTooltip, keyName, prepareCanvas, showTooltip } fr
 import { formatAmount, formatDuration, formatPercent } from "./format.js";
 import { Memo } from "./model.js";
 import { STATE_NAMES } from "./palette.js";
-import { Tracks } from "./tracks.js";
+import { ALL_THREADS, Tracks } from "./tracks.js";
 import { toggled } from "./view_state.js";
 
 const AXIS_HEIGHT = 20;
@@ -75,7 +75,13 @@ export class Timeline {
   threadAt({ offsetY }) {
     if (offsetY < AXIS_HEIGHT) return undefined;
     const y = offsetY - AXIS_HEIGHT + this.element.scrollTop;
-    return this.tracks.threads[Math.floor(y / this.trackHeight)];
+    return this.threadOf(Math.floor(y / this.trackHeight));
+  }
+
+  /** @param {number} track @returns {number | undefined} */
+  threadOf(track) {
+    const thread = this.tracks.threads[track];
+    return thread === ALL_THREADS ? undefined : thread;
   }
 
   render() {
@@ -107,7 +113,7 @@ export class Timeline {
     }
     context.clearRect(0, 0, clientWidth, AXIS_HEIGHT);
     context.fillStyle = palette.faintInk;
-    const count = this.tracks.threads.length;
+    const count = this.tracks.threadCount;
     context.fillText(`${count} thread${count === 1 ? "" : "s"}`, 12, AXIS_HEIGHT / 2);
     if (report.hasTimes) this.drawAxis(context);
     else context.fillText(`Share of all ${report.unit}`, LABEL_WIDTH, AXIS_HEIGHT / 2);
@@ -140,7 +146,11 @@ export class Timeline {
   drawTrack(context, track, top) {
     const { state, palette, report } = this.model;
     const thread = this.tracks.threads[track];
-    const { name, tid, start, end } = report.threads[thread];
+    const { name, tid, start, end } = report.threads[thread] ?? {
+      name: "All threads",
+      start: 0,
+      end: 0,
+    };
     const middle = top + this.trackHeight / 2;
     const chosen = state.threads.includes(thread);
     context.fillStyle = palette.rule;
@@ -283,7 +293,8 @@ export class Timeline {
         (this.cursor + 0.5) * this.trackHeight - this.element.clientHeight / 2;
       this.render();
     } else if ((key === " " || key === "Enter") && this.cursor >= 0) {
-      this.model.navigate({ threads: toggled(state.threads, this.tracks.threads[this.cursor]) });
+      const thread = this.threadOf(this.cursor);
+      this.model.navigate({ threads: thread === undefined ? [] : toggled(state.threads, thread) });
     } else {
       return;
     }

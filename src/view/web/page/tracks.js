@@ -1,5 +1,9 @@
 // The samples of each thread in order of time, and their sums for each column of the timeline.
 
+/** The track that sums all threads, where there are more than fit on the screen. */
+export const ALL_THREADS = -1;
+const FEW_THREADS = 8;
+
 export class Tracks {
   /** @param {Report} report */
   constructor(report) {
@@ -20,6 +24,9 @@ export class Tracks {
     this.total = this.counts.reduce((sum, each) => sum + each, 0);
     /** Those with samples, the busiest first. */
     this.threads = this.ranked();
+    /** A thread that calls exec has a track for each program. */
+    this.threadCount = new Set(this.threads.map((id) => report.threads[id].tid || -id)).size;
+    if (this.threads.length > FEW_THREADS && report.hasTimes) this.threads.unshift(ALL_THREADS);
   }
 
   ranked() {
@@ -34,6 +41,7 @@ export class Tracks {
 
   /** @param {number} thread */
   rowsOf(thread) {
+    if (thread === ALL_THREADS) return this.rows;
     return this.rows.subarray(this.starts[thread], this.starts[thread + 1]);
   }
 
@@ -56,7 +64,7 @@ export class Tracks {
       for (let i = 0; i < rows.length; i++) {
         const row = rows[i];
         const kind = kindOf(row);
-        if (kind < 0 && !slice) continue;
+        if (kind < 0 && !slice && thread !== ALL_THREADS) continue;
         const left = (time[row] - from) * scale;
         const right = Math.min(columns, left + (span[row] ? span[row] * scale : 1));
         for (let column = Math.max(0, Math.floor(left)); column < right; column++) {
@@ -66,9 +74,11 @@ export class Tracks {
           if (kind >= 0) shares[kinds * column + kind] += part;
         }
       }
+      const peak = thread === ALL_THREADS && !slice ? Math.max(...sums) : 0;
+      const whole = sums.map((sum) => peak || Math.max(1, sum));
       known.set(
         thread,
-        shares.map((share, i) => share / Math.max(1, sums[Math.floor(i / kinds)])),
+        shares.map((share, i) => share / whole[Math.floor(i / kinds)]),
       );
       return known.get(thread);
     };
