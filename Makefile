@@ -9,7 +9,7 @@ SOURCE_FILES := scripts/list-files '*' src plugins tests/unit tests/fuzz | grep 
 export FOOTFALL_BUILD := $(abspath $(BUILD))
 
 .PHONY: all configure configure-sanitized demo test unit unit-sanitized test-slow test-arm64 \
-	lint fuzz bench install clean
+	lint fuzz bench install deb clean
 
 all: configure
 	@ninja -C $(BUILD)
@@ -17,7 +17,7 @@ all: configure
 # Meson runs again when a source file is added or removed.
 configure:
 	@test -f $(BUILD)/build.ninja || { scripts/packages.sh check build && \
-		meson setup $(BUILD) --prefix=$(PREFIX) --libdir=lib $(MESON_OPTIONS) && \
+		meson setup $(BUILD) $(MESON_OPTIONS) && \
 		$(SOURCE_FILES) >$(BUILD)/files; }
 	@$(SOURCE_FILES) | cmp -s - $(BUILD)/files || \
 		{ meson setup --reconfigure $(BUILD) >/dev/null && $(SOURCE_FILES) >$(BUILD)/files; }
@@ -63,9 +63,13 @@ bench:
 	@for script in $(filter-out bench/harness.py,$(wildcard bench/*.py)); do \
 		$(PYTHON) $$script || exit; done
 
-install: configure
-	@meson configure $(BUILD) --prefix=$(PREFIX)
-	DESTDIR=$(DESTDIR) meson install -C $(BUILD)
+# Nothing that is installed holds its own path, so Meson's prefix stays / and PREFIX goes with DESTDIR.
+install: all
+	DESTDIR=$(abspath $(DESTDIR)$(PREFIX)) meson install -C $(BUILD) --no-rebuild
+
+deb:
+	@scripts/packages.sh install build deb
+	packaging/build-deb $(BUILD)
 
 clean:
 	rm -rf $(BUILD) build-sanitized

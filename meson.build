@@ -2,7 +2,8 @@ project('footfall', 'c',
   version: '0.1.0',
   license: 'MIT',
   meson_version: '>= 1.0',
-  default_options: ['c_std=gnu17', 'warning_level=2', 'buildtype=debugoptimized'])
+  default_options: ['prefix=/', 'libdir=lib',
+                    'c_std=gnu17', 'warning_level=2', 'buildtype=debugoptimized'])
 
 compiler = meson.get_compiler('c')
 filesystem = import('fs')
@@ -63,6 +64,14 @@ core = static_library('footfall', sources,
 # Linked whole: nothing refers by name to what base/registry.h gathers.
 footfall = executable('footfall', 'src/cli/main.c',
   link_whole: core, include_directories: includes, dependencies: dependencies, install: true)
+
+install_data('packaging/footfall.service', install_dir: 'lib/systemd/system')
+install_data('README.md', 'SECURITY.md', install_dir: get_option('datadir') / 'doc/footfall')
+install_subdir('docs', install_dir: get_option('datadir') / 'doc/footfall')
+if not meson.is_cross_build()
+  meson.add_install_script('packaging/install-extras',
+    get_option('bindir'), get_option('datadir'), get_option('mandir'))
+endif
 
 # Each file in tests/unit/ is a program; `make unit` builds and runs them.
 cmocka = dependency('cmocka', required: false)

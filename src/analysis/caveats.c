@@ -53,7 +53,7 @@ static void add_losses(const struct recording *recording, caveat_vector *caveats
             text_count(throttled).text, text_plural(throttled));
     uint64_t unseen = recording_counter(recording, COUNTER_UNSEEN_CPU);
     if (unseen >= UNSEEN_WORTH_SAYING)
-        ADD(caveats, "%s of CPU time in the kernel went unseen: only user mode could be sampled",
+        ADD(caveats, "%s of CPU time went unseen, in the kernel or in very brief threads: only user mode could be sampled",
             text_duration(unseen).text);
 }
 

@@ -146,6 +146,7 @@ def test_gcov_agrees_on_footfalls_own_base_library(footfall, folder):
                 assert ran[line] == (counts[line] > 0), (theirs["file"], line)
                 compared += 1
             heads = {row["start_line"] for row in theirs["functions"]}
-            assert ran.keys() - counts.keys() <= heads
+            assert {text[line - 1].strip() for line in ran.keys() - counts.keys() - heads} <= \
+                {"va_end(arguments);"}  # which is no instruction at all
             assert {text[line - 1].strip() for line in counts.keys() - ran.keys()} <= {"{", "}"}
     assert compared > 400

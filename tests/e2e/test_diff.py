@@ -69,7 +69,7 @@ def test_samples_at_different_rates_compare_as_time(footfall, compiled):
 
 
 def test_where_paths_part(footfall, traced):
-    old, new = traced("old.rec", "105"), traced("new.rec", "106")
+    old, new = traced("old.rec", "102"), traced("new.rec", "103")
     parting = footfall.json("diff", "--path", old, new)
     assert parting["parted"] and parting["old"]["taken"] != parting["new"]["taken"]
     assert parting["new"]["from"]["line"] == GRADES["call"] - 1

@@ -11,7 +11,7 @@ LAYERS = ["cli", "capture", "view", "formats", "analysis", "recording", "unwind"
 def includes():
     for path in (ROOT / "src").rglob("*.[ch]"):
         layer = path.relative_to(ROOT / "src").parts[0]
-        for included in re.findall(r'^#include "(\w+)/', path.read_text(), re.MULTILINE):
+        for included in re.findall(r'^#include "(?:src/)?(\w+)/', path.read_text(), re.MULTILINE):
             yield path, layer, included
 
 

@@ -5,7 +5,8 @@
  *
  * Optimised code needs two witnesses. The mark where a statement begins can have no code of its own
  * and then shares an address with whatever follows; a line's instructions can be hoisted above the
- * test that guards it. So a line has run only as often as both say.
+ * test that guards it. So a line has run only as often as both say, unless the compiler left it
+ * only one of the two.
  */
 #include "analysis/coverage/binary_coverage.h"
 
@@ -19,6 +20,7 @@
 struct line_copy {
     const struct source_file *file;
     uint32_t line;
+    uint64_t line_key;
     bool has_mark, has_code;
     uint64_t mark_runs, code_runs;
 };
@@ -34,6 +36,7 @@ struct unit_walk {
     VECTOR(const struct source_instance *) owners; /* by row; NULL if it is in no function */
     VECTOR(struct line_copy) copies;
     struct map copy_index;
+    struct map marked; /* the lines that have a mark in any copy */
     struct map loops; /* a function's entry -> how often its own code jumped back there */
 };
 
@@ -105,7 +108,7 @@ static void add_to_copy(struct unit_walk *walk, const struct source_line *row, u
     struct map_entry *index =
         map_at(&walk->copy_index, hash_pair(line_key, owner ? owner->entry : 0));
     if (!index->value) {
-        vector_push(&walk->copies, (struct line_copy){row->file, row->line});
+        vector_push(&walk->copies, (struct line_copy){row->file, row->line, line_key});
         index->value = walk->copies.count;
     }
     struct line_copy *copy = &walk->copies.items[index->value - 1];
@@ -116,6 +119,7 @@ static void add_to_copy(struct unit_walk *walk, const struct source_line *row, u
         runs = MAX(runs, points.items[i].count);
     if (row->is_statement) {
         copy->has_mark = true;
+        map_at(&walk->marked, line_key);
         copy->mark_runs = MAX(copy->mark_runs, runs);
     }
     if (row->range.end > row->range.start) {
@@ -180,8 +184,9 @@ static void add_lines(struct unit_walk *walk)
         add_branches(walk, row, hash_number(line_key));
     }
     vector_for_each(copy, &walk->copies) {
-        uint64_t runs = copy->has_code ? MIN(copy->mark_runs, copy->code_runs) : copy->mark_runs;
-        if (copy->has_mark)
+        uint64_t runs = MIN(copy->has_mark ? copy->mark_runs : UINT64_MAX,
+                            copy->has_code ? copy->code_runs : UINT64_MAX);
+        if (copy->has_mark || (copy->has_code && !map_find(&walk->marked, copy->line_key)))
             vector_push(&file_of(walk, copy->file)->lines, (struct covered_line){copy->line, runs});
     }
 }
@@ -230,6 +235,7 @@ void binary_cover_sources(const struct covered_binary *covered, struct tally *ta
     map_deinit(&walk.seen);
     map_deinit(&walk.ordinals);
     map_deinit(&walk.copy_index);
+    map_deinit(&walk.marked);
     map_deinit(&walk.loops);
     vector_deinit(&walk.rows);
     vector_deinit(&walk.instances);

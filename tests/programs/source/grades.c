@@ -6,10 +6,10 @@
 
 static volatile int failures, passes, honours;
 
-__attribute__((noipa)) static void grade(int score)
+__attribute__((noinline, noipa)) static void grade(int score)
 {
     if (score < 30) { /* @grade */
-        failures++;   /* @fail */
+        failures ^= 1; /* @fail */
     } else if (score < 100) {
         passes += clamp(score, 1); /* @pass */
     } else {
@@ -17,7 +17,7 @@ __attribute__((noipa)) static void grade(int score)
     }
 }
 
-__attribute__((noipa)) static void appeal(void)
+__attribute__((noinline, noipa)) static void appeal(void)
 {
     puts("appealed"); /* @appeal */
 }
