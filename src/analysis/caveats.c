@@ -9,7 +9,9 @@
 /* Less kernel time than this changes no conclusion; `info` still shows it. */
 #define UNSEEN_WORTH_SAYING (10 * NS_PER_MS)
 
-enum { SHORT_LIST = 5 };
+enum {
+    SHORT_LIST = 5
+};
 
 #define ADD(caveats, ...) vector_push(caveats, string_format(__VA_ARGS__))
 
@@ -53,7 +55,9 @@ static void add_losses(const struct recording *recording, caveat_vector *caveats
             text_count(throttled).text, text_plural(throttled));
     uint64_t unseen = recording_counter(recording, COUNTER_UNSEEN_CPU);
     if (unseen >= UNSEEN_WORTH_SAYING)
-        ADD(caveats, "%s of CPU time went unseen, in the kernel or in very brief threads: only user mode could be sampled",
+        ADD(caveats,
+            "%s of CPU time went unseen, in the kernel or in very brief threads: only user mode "
+            "could be sampled",
             text_duration(unseen).text);
 }
 

@@ -19,7 +19,7 @@ def package(public_folder):
 
 def test_the_package_works_outside_the_checkout(package, folder):
     usr, depends = package
-    assert {"libc6", "libdw1", "libzydis4.0", "libzstd1"} <= set(re.findall(r"[\w.]+", depends))
+    assert {"libc6", "libelf1", "libzydis4.0", "libzstd1"} <= set(re.findall(r"[\w.]+", depends))
     path = {"PATH": f"{usr}/bin:{os.environ['PATH']}"}
 
     def shell(command):

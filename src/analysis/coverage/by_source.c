@@ -37,7 +37,7 @@ struct unit_walk {
     VECTOR(struct line_copy) copies;
     struct map copy_index;
     struct map marked; /* the lines that have a mark in any copy */
-    struct map loops; /* a function's entry -> how often its own code jumped back there */
+    struct map loops;  /* a function's entry -> how often its own code jumped back there */
 };
 
 static struct covered_file *file_of(struct unit_walk *walk, const struct source_file *file)

@@ -39,7 +39,8 @@ static void print_zsh_command(const struct command *command, const option_vector
     printf("    %s) _arguments -S \\\n", command->name);
     vector_for_each(slot, specs) {
         const struct option_spec *spec = *slot;
-        printf(spec->letter ? "        '*'{--%s,-%c}'[" : "        '*--%s[", spec->name, spec->letter);
+        printf(spec->letter ? "        '*'{--%s,-%c}'[" : "        '*--%s[", spec->name,
+               spec->letter);
         print_description(spec->help);
         printf("]%s", spec->type == OPTION_FLAG ? "" : ":value:");
         if (spec->type == OPTION_CHOICE) {

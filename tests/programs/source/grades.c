@@ -8,7 +8,7 @@ static volatile int failures, passes, honours;
 
 __attribute__((noinline, noipa)) static void grade(int score)
 {
-    if (score < 30) { /* @grade */
+    if (score < 30) {  /* @grade */
         failures ^= 1; /* @fail */
     } else if (score < 100) {
         passes += clamp(score, 1); /* @pass */
