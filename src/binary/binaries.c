@@ -10,9 +10,11 @@
 #include "binary/kernel.h"
 #include "binary/private.h"
 #include <errno.h>
+#include <link.h>
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/auxv.h>
 
 /* A build may overwrite its output in place, so small files outside the system's folders are
  * copied rather than mapped, up to a total. */
@@ -26,6 +28,7 @@ struct binaries {
     VECTOR(struct binary *) open;
     struct map index; /* each of a binary's keys -> the first binary that had it */
     size_t copied_size;
+    struct binary *own_vdso;
     folder_index folders;
     bool has_folders;
     struct debuginfod *debuginfod;
@@ -239,6 +242,16 @@ struct error *binaries_open_memory(struct binaries *binaries, const char *name, 
     (*binary)->pinned = true;
     binaries_adopt(binaries, *binary);
     return NULL;
+}
+
+struct binary *binaries_own_vdso(struct binaries *binaries)
+{
+    const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+    if (header && !binaries->own_vdso)
+        error_discard(binaries_open_memory(
+            binaries, "[vdso]", header,
+            header->e_shoff + (size_t)header->e_shnum * header->e_shentsize, &binaries->own_vdso));
+    return binaries->own_vdso;
 }
 
 struct error *binaries_open_image(struct binaries *binaries, const char *argument,

@@ -7,10 +7,8 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <link.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/auxv.h>
 
 enum {
     VDSO_LIMIT = 1 << 20,
@@ -120,7 +118,9 @@ static struct binary *try_memory(struct binaries *binaries, const struct live_ma
 struct binary *mapped_open(struct binaries *binaries, const struct live_mapping *mapping)
 {
     struct binary *binary = NULL;
-    if (*mapping->build_id || is_on_same_device(mapping))
+    if (*mapping->build_id && mapping->inode)
+        binary = binaries_find_open(binaries, mapping->build_id, mapping->inode);
+    if (!binary && (*mapping->build_id || is_on_same_device(mapping)))
         binary = try_path(binaries, mapping, mapping->path);
     binary = binary ? binary : try_root(binaries, mapping, mapping->pids[0]);
     binary = binary ? binary : try_links(binaries, mapping);
@@ -134,16 +134,10 @@ struct binary *mapped_open(struct binaries *binaries, const struct live_mapping 
 
 struct binary *mapped_open_vdso(struct binaries *binaries, const struct live_mapping *mapping)
 {
-    struct binary *binary = NULL;
     /* All 64-bit processes share one, and it lies high unless the address space is unusual. */
-    if (!mapping || mapping->end > UINT32_MAX) {
-        const ElfW(Ehdr) *own = (const void *)getauxval(AT_SYSINFO_EHDR);
-        if (own)
-            error_discard(binaries_open_memory(
-                binaries, "[vdso]", own, own->e_shoff + (size_t)own->e_shnum * own->e_shentsize,
-                &binary));
-        return binary;
-    }
+    if (!mapping || mapping->end > UINT32_MAX)
+        return binaries_own_vdso(binaries);
+    struct binary *binary = NULL;
     size_t size = MIN(mapping->end - mapping->start, VDSO_LIMIT);
     AUTO_FREE char *bytes = memory_allocate(size, 1);
     AUTO_FREE char *path = string_format("/proc/%" PRIu32 "/mem", mapping->pids[0]);

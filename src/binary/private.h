@@ -105,6 +105,7 @@ static inline uint64_t modified_date_of(const struct stat *status)
 /* Opens a file unless it is open already. `path` is where it is, and `name` what it is called. */
 MUST_CHECK struct error *binaries_open_as(struct binaries *binaries, const char *path,
                                           const char *name, struct binary **binary);
+struct binary *binaries_own_vdso(struct binaries *binaries); /* or NULL */
 /* Hands a new binary over to its owner. */
 void binaries_adopt(struct binaries *binaries, struct binary *binary);
 /* One that is open, or NULL. An `inode` of 0 is any. */

@@ -30,6 +30,7 @@ void tracker_destroy(struct tracker *tracker)
     }
     map_deinit(&tracker->threads);
     map_deinit(&tracker->processes);
+    map_deinit(&tracker->modules);
     map_deinit(&tracker->missing_files);
     address_space_deinit(&tracker->kernel);
     free(tracker);
@@ -199,6 +200,7 @@ static struct process_state *fork_process(struct tracker *tracker, struct proces
     child->parent_pid = parent->tracked.pid;
     child->tracked.isa = parent->tracked.isa;
     child->knows_isa = parent->knows_isa;
+    child->undescribed = parent->undescribed;
     tracker_copy_mappings(tracker, parent, child, time);
     return child;
 }
@@ -240,8 +242,7 @@ struct tracked_thread *tracker_exec(struct tracker *tracker, uint32_t pid, const
     } else {
         process = add_process(tracker, &row);
     }
-    if (tracker->live)
-        tracker_describe_process(tracker, process);
+    process->undescribed = tracker->live;
     if (!thread)
         return add_thread(tracker, process, pid, row.name, time);
     end_thread(tracker, thread, time);

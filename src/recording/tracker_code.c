@@ -70,6 +70,16 @@ static struct binary *open_recorded(struct tracker *tracker, const struct live_m
     return binary;
 }
 
+static module_id module_with_file(struct tracker *tracker, const struct binary *binary,
+                                  const char *path)
+{
+    struct map_entry *known =
+        map_at(&tracker->modules, hash_pair((uintptr_t)binary, hash_bytes(path, strlen(path))));
+    if (!known->value)
+        known->value = module_of_binary(tracker->recording, binary, path);
+    return (module_id)known->value;
+}
+
 static module_id module_without_file(struct tracker *tracker, const struct process_state *process,
                                      const struct live_mapping *mapping)
 {
@@ -118,7 +128,7 @@ void tracker_map(struct tracker *tracker, struct tracked_process *tracked,
         code->binary = tracker->live ? open_live(tracker, process, &mapping)
                                      : open_recorded(tracker, &mapping);
     if (code->binary) {
-        code->module = module_of_binary(tracker->recording, code->binary, path);
+        code->module = module_with_file(tracker, code->binary, path);
         code->bias = binary_mapping_bias(code->binary, file->start, file->end, file->file_offset);
         learn_isa(process, code->binary);
     } else if (is_anonymous(path) || text_starts_with(path, "/memfd:")) {
@@ -185,6 +195,8 @@ void tracker_map_kernel(struct tracker *tracker, const struct mapped_file *file,
 static const struct mapped_region *find_region(struct tracker *tracker,
                                                struct tracked_process *process, uint64_t address)
 {
+    if (UNLIKELY(process && process_state_of(process)->undescribed))
+        tracker_describe_process(tracker, process_state_of(process));
     const struct mapped_region *region =
         process ? address_space_find(&process_state_of(process)->space, address) : NULL;
     return region ? region : address_space_find(&tracker->kernel, address);

@@ -9,6 +9,7 @@ struct process_state {
     size_t thread_count;
     struct address_space space;
     bool knows_isa;
+    bool undescribed; /* most short processes are never sampled, so /proc is read only if one is */
     module_id jit_module; /* none until it maps anonymous code */
     struct jit *jit;
     bool missed; /* it did not exist at the last restart, though no exit had been reported */
@@ -22,6 +23,7 @@ struct tracker {
     struct map processes; /* pid -> struct process_state */
     struct map threads;   /* tid -> struct tracked_thread */
     struct address_space kernel;
+    struct map modules;       /* a binary and a path -> its module, until the next restart */
     struct map missing_files; /* hashes of those that were looked for in vain, when not live */
 };
 

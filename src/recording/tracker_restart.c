@@ -90,5 +90,6 @@ void tracker_restart(struct tracker *tracker, uint64_t time)
     address_space_add_rows(&tracker->kernel, time);
     map_for_each(entry, &tracker->processes)
         address_space_add_rows(&((struct process_state *)entry->pointer)->space, time);
+    map_clear(&tracker->modules);
     binaries_sweep(tracker->binaries);
 }

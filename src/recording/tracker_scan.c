@@ -47,6 +47,7 @@ void tracker_describe_process(struct tracker *tracker, struct process_state *pro
 {
     struct recording *recording = tracker->recording;
     struct process *row = &recording->processes.items[process->tracked.id];
+    process->undescribed = false;
     AUTO_FREE char *name = file_read_text("/proc/%" PRIu32 "/comm", row->pid);
     if (!name || strcmp(name, recording_string(recording, row->name)) != 0)
         return;
