@@ -1,11 +1,15 @@
 #include "capture/trace/translate/code/cache.h"
 
 #include "base/memory.h"
+#include <sys/mman.h>
 
 enum {
     CHAIN_COUNT = 1 << 16,
     TABLE_SIZE = CHAIN_COUNT * sizeof(uint64_t),
     AREAS_START = PAGE_BYTES + 2 * TABLE_SIZE, /* the table is aligned to its size */
+    COLLAPSE = 25, /* MADV_COLLAPSE, which is newer than some systems' headers */
+    HOT_BYTES_FOR_HUGE_PAGES = 48 << 10,
+    COLD_BYTES_FOR_HUGE_PAGES = 1 << 20,
 
     /* No superblock takes more than this. */
     BYTES_FOR_ENTRY = 320,
@@ -33,9 +37,9 @@ void cache_init(struct code_cache *cache, struct recording *recording, uint8_t *
         .base = base,
         .address = address,
         .table = (uint32_t)(roundup(address + PAGE_BYTES, TABLE_SIZE) - address),
-        .stub_area = area_of(AREAS_START, 2 * eighth),
-        .hot_area = area_of(AREAS_START + 2 * eighth, eighth),
-        .cold_area = area_of(AREAS_START + 3 * eighth, 5 * eighth),
+        .hot_area = area_of(AREAS_START, 2 * eighth),
+        .cold_area = area_of(AREAS_START + 2 * eighth, 4 * eighth),
+        .stub_area = area_of(AREAS_START + 6 * eighth, 2 * eighth),
         .recording = recording,
     };
     memcpy(base, runtime_start, runtime_offset(runtime_end));
@@ -81,6 +85,7 @@ void cache_empty(struct code_cache *cache)
     uint64_t *table = table_of(cache), miss = cache->address + runtime_offset(runtime_miss);
     for (size_t i = 0; i < CHAIN_COUNT; i++)
         table[i] = miss;
+    cache->first_fork = (fork_id)cache->recording->trace.forks.count - 1;
     cache->generation++;
 }
 
@@ -207,6 +212,18 @@ static void index_pages(struct code_cache *cache, const struct plan *plan, uint3
     }
 }
 
+/* A large program misses the instruction TLB all the time. Shared memory gets no huge pages on most
+ * systems unless it asks in this way, and it does without if that fails. */
+static void use_huge_pages(const struct code_cache *cache, struct cache_area *area, uint32_t least)
+{
+    if (area->next <= area->huge_end || area->next - area->start < least)
+        return;
+    uint32_t start = MAX(area->huge_end, area->start & -HUGE_PAGE_BYTES);
+    area->huge_end = roundup(area->next, HUGE_PAGE_BYTES);
+    if (area->huge_end <= cache->stub_area.end)
+        madvise(cache->base + start, area->huge_end - start, COLLAPSE);
+}
+
 void cache_publish(struct code_cache *cache, const struct superblock *superblock,
                    const struct plan *plan, uint32_t entry, uint32_t chain_jump)
 {
@@ -216,6 +233,8 @@ void cache_publish(struct code_cache *cache, const struct superblock *superblock
     vector_push(&cache->superblocks, *superblock);
     vector_push(&area->superblocks, id);
     area->next = superblock->end;
+    use_huge_pages(cache, area,
+                   superblock->hot ? HOT_BYTES_FOR_HUGE_PAGES : COLD_BYTES_FOR_HUGE_PAGES);
     index_pages(cache, plan, id);
     if (site->looked_up) {
         uint16_t chain = (uint16_t)site->address;

@@ -2,7 +2,7 @@
  * The translations of one address space. The target maps this memory to run it; the recorder maps
  * it to write it, and never reads it back.
  *
- *     runtime | lookup table | stubs | hot superblocks | other superblocks
+ *     runtime | lookup table | hot superblocks | other superblocks | stubs
  *
  * A site is a place that code can go to: an address, reached either by a direct branch or by a
  * lookup. It is a fork of the trace. Direct branches to a site are links, which lead to its
@@ -77,6 +77,7 @@ struct stub {
 
 struct cache_area {
     uint32_t start, next, end;
+    uint32_t huge_end;      /* up to here it has been given huge pages */
     u32_vector superblocks; /* in order of offset */
 };
 
@@ -89,6 +90,7 @@ struct code_cache {
     uint64_t address;
     uint32_t table;
     uint32_t generation; /* goes up when it is emptied, which ends the life of every id here */
+    fork_id first_fork;  /* every fork of a site comes after this one */
     struct cache_area stub_area, hot_area, cold_area;
     struct recording *recording;
 
@@ -102,6 +104,10 @@ struct code_cache {
     site_id *chains;
 };
 
+enum {
+    HUGE_PAGE_BYTES = 2 << 20
+};
+
 /* How much memory a cache needs that has `code_size` bytes for superblocks and stubs. */
 size_t cache_memory_size(size_t code_size);
 void cache_init(struct code_cache *cache, struct recording *recording, uint8_t *base,
@@ -111,6 +117,11 @@ void cache_deinit(struct code_cache *cache);
 /* No thread may be in a superblock or a stub. */
 void cache_empty(struct code_cache *cache);
 bool cache_has_room(const struct code_cache *cache, const struct plan *plan);
+
+static inline uint64_t cache_table_in_words(const struct code_cache *cache)
+{
+    return (cache->address + cache->table) / sizeof(uint64_t);
+}
 
 site_id cache_find_site(const struct code_cache *cache, uint64_t address, bool looked_up);
 /* Finds it or adds it. cache_has_room() covers the sites of a plan. */

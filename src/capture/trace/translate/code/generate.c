@@ -252,8 +252,7 @@ static void write_counted_exit(struct generator *generator, const struct planned
 
 static void write_lookup(struct generator *generator)
 {
-    const struct code_cache *cache = generator->cache;
-    emit_load_number(&generator->out, RCX, (cache->address + cache->table) / sizeof(uint64_t));
+    emit_load_number(&generator->out, RCX, cache_table_in_words(generator->cache));
     emit_jump_by_low_half_of_r10(&generator->out);
 }
 
@@ -294,7 +293,10 @@ static void write_indirect(struct superblock_writer *writer, const struct planne
     }
     write_difference(out, block->next);
     uint8_t *expected = emit_short_jump(out, IF_RCX_ZERO);
-    write_lookup(generator);
+    if (block->always)
+        emit_jump(out, ALWAYS, runtime_offset(runtime_lookup));
+    else
+        write_lookup(generator);
     emit_land(out, expected);
     emit_load_state(out, RCX, STATE_RCX);
     generator->now.held = 0;

@@ -3,8 +3,9 @@
 #include "base/cursor.h"
 
 enum {
-    SAMPLED_AT_ONCE = 8192,
-    HOT_VISITS = 32,
+    SAMPLED_AT_ONCE = 8192, /* branches */
+    HOT_VISITS = 20,
+    RECENT_VISITS = 8,
     SAMPLE_LIMIT = 1 << 20,
     WALKER_LIMIT = 32,
     FEWEST_VOTERS = 3,
@@ -58,9 +59,10 @@ static void cover(struct hot_paths *paths, const struct walkers *walkers)
 {
     for (size_t i = 0; i < walkers->count; i++) {
         struct sampled_branch *sample = &paths->samples.items[walkers->next[i] - 1];
-        if (sample->site && paths->heat.items[sample->site].visits)
-            paths->heat.items[sample->site].visits--;
-        sample->site = 0;
+        struct fork_heat *heat = &paths->heat.items[sample->heat];
+        heat->visits -= heat->visits > 0;
+        heat->recent_visits -= heat->recent_visits > 0;
+        sample->heat = 0;
     }
 }
 
@@ -73,6 +75,7 @@ static double steer(struct hot_paths *paths, const struct plan *plan, struct pla
     double share = vote(paths, walkers, &target);
     if (form_is_indirect(form) && share >= LEAST_EXPECTATION) {
         block->next = target;
+        block->always = share == 1;
     } else if (form == FORM_CONDITIONAL && share > 0 && target == plan_branch_target(plan, block)) {
         block->next = target;
         block->taken = true;
@@ -121,29 +124,27 @@ static void plan_hot_path(struct hot_paths *paths, const struct translation *tra
         plan_drop_last_block(plan);
 }
 
-static bool is_cold(const struct code_cache *cache, site_id site)
+/* Of the site that a sample led to. */
+static bool promote(struct hot_paths *paths, const struct translation *translation,
+                    struct sampled_branch sample)
 {
-    uint32_t superblock = cache->sites.items[site].superblock;
-    return superblock && !cache->superblocks.items[superblock].hot;
-}
-
-static bool promote(struct hot_paths *paths, const struct translation *translation, site_id id)
-{
-    struct site site = translation->cache->sites.items[id];
+    struct fork_heat *heat = &paths->heat.items[sample.heat];
     struct plan *plan = translation->plan;
     struct walkers walkers = {0};
-    for (uint32_t visit = paths->heat.items[id].last_visit; visit && walkers.count < WALKER_LIMIT;
+    for (uint32_t visit = heat->last_visit; visit && walkers.count < WALKER_LIMIT;
          visit = paths->samples.items[visit].earlier_visit)
-        if (paths->samples.items[visit].site)
+        if (paths->samples.items[visit].heat)
             walkers.next[walkers.count++] = visit + 1;
-    paths->heat.items[id] = (struct site_heat){0};
-    plan_begin(plan, site.address);
+    heat->settled = true;
+    if (!cache_is_translated(translation->cache, sample.target, heat->looked_up))
+        return false;
+    plan_begin(plan, sample.target);
     plan->hot = true;
     plan_hot_path(paths, translation, &walkers);
     if (!plan->block_count || plan->changeable)
         return false;
     end_path(plan);
-    return translate_plan(translation, site.looked_up);
+    return translate_plan(translation, heat->looked_up);
 }
 
 struct reading {
@@ -152,17 +153,18 @@ struct reading {
     bool looked_up, after_branch;
 };
 
-static void note_visit(struct hot_paths *paths, const struct code_cache *cache, bool looked_up)
+static void note_visit(struct hot_paths *paths, uint32_t index, bool looked_up)
 {
     struct sampled_branch *sample = vector_last(&paths->samples);
-    site_id site = cache_find_site(cache, sample->target, looked_up);
-    if (!is_cold(cache, site))
+    if (index >= paths->heat.count || paths->heat.items[index].settled)
         return;
-    struct site_heat *heat = &paths->heat.items[site];
-    sample->site = site;
+    struct fork_heat *heat = &paths->heat.items[index];
+    sample->heat = index;
     sample->earlier_visit = heat->last_visit;
     heat->last_visit = (uint32_t)paths->samples.count - 1;
-    heat->visits++;
+    heat->looked_up = looked_up;
+    heat->visits += heat->visits < UINT16_MAX;
+    heat->recent_visits += heat->recent_visits < UINT8_MAX;
 }
 
 static void read_route(struct hot_paths *paths, const struct code_cache *cache,
@@ -175,7 +177,7 @@ static void read_route(struct hot_paths *paths, const struct code_cache *cache,
         if (reading->after_branch)
             vector_push(&paths->samples, (struct sampled_branch){block->address + block->bias});
         if (reading->after_branch && !leg)
-            note_visit(paths, cache, reading->looked_up);
+            note_visit(paths, reading->fork - cache->first_fork, reading->looked_up);
         reading->after_branch = trace_kind_branches(block->last_kind);
         if (block->last_kind == INSTRUCTION_CALL)
             cursor_u32(&reading->log);
@@ -206,26 +208,35 @@ static void read_samples(struct hot_paths *paths, const struct code_cache *cache
     vector_push(&paths->samples, (struct sampled_branch){0});
 }
 
+static void make_room(struct hot_paths *paths, const struct code_cache *cache)
+{
+    if (paths->generation != cache->generation)
+        paths->heat.count = 0;
+    if (!paths->heat.count || paths->samples.count > SAMPLE_LIMIT) {
+        vector_resize(&paths->samples, 1);
+        vector_for_each(heat, &paths->heat)
+            heat->last_visit = heat->recent_visits = 0;
+    }
+    paths->generation = cache->generation;
+    vector_resize(&paths->heat, cache->recording->trace.forks.count - cache->first_fork);
+}
+
 void hot_paths_learn(struct hot_paths *paths, const struct translation *translation, fork_id fork,
                      const uint8_t *log, size_t size)
 {
-    const struct code_cache *cache = translation->cache;
     if (paths->skipped++ < MIN(paths->idle_samples, (unsigned)MOST_SKIPPED))
         return;
     paths->skipped = 0;
-    if (paths->generation != cache->generation || paths->samples.count > SAMPLE_LIMIT) {
-        paths->generation = cache->generation;
-        paths->heat.count = 0;
-        vector_resize(&paths->samples, 1);
-    }
-    vector_resize(&paths->heat, cache->sites.count);
-    size_t first = paths->samples.count;
-    read_samples(paths, cache, &(struct reading){.log = cursor_over(log, size), .fork = fork});
     paths->idle_samples++;
+    make_room(paths, translation->cache);
+    size_t first = paths->samples.count;
+    read_samples(paths, translation->cache,
+                 &(struct reading){.log = cursor_over(log, size), .fork = fork});
     for (size_t i = first; i < paths->samples.count; i++) {
-        site_id site = paths->samples.items[i].site;
-        if (site && paths->heat.items[site].visits >= HOT_VISITS && is_cold(cache, site) &&
-            promote(paths, translation, site))
+        struct sampled_branch sample = paths->samples.items[i];
+        const struct fork_heat *heat = &paths->heat.items[sample.heat];
+        if (sample.heat && heat->visits >= HOT_VISITS && heat->recent_visits >= RECENT_VISITS &&
+            !heat->settled && promote(paths, translation, sample))
             paths->idle_samples = 0;
     }
 }

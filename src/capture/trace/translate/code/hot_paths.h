@@ -11,18 +11,21 @@
 /* A branch that ran, taken or not. */
 struct sampled_branch {
     uint64_t target;
-    site_id site;           /* the site that it led to, if that is cold and no new path covers it */
-    uint32_t earlier_visit; /* the previous sample with that site */
+    uint32_t heat; /* of the fork that it led to, if that is cold and no new path covers it */
+    uint32_t earlier_visit; /* the previous sample with that fork */
 };
 
-struct site_heat {
-    uint32_t visits, last_visit;
+struct fork_heat {
+    uint32_t last_visit;
+    uint16_t visits;
+    uint8_t recent_visits; /* those that are still among the samples */
+    bool looked_up : 1, settled : 1;
 };
 
 /* All zeroes is ready for use. */
 struct hot_paths {
     VECTOR(struct sampled_branch) samples; /* a target of 0 ends each stretch */
-    VECTOR(struct site_heat) heat;         /* by site */
+    VECTOR(struct fork_heat) heat;         /* by fork, less cache->first_fork */
     uint32_t generation;                   /* of the cache */
     unsigned idle_samples;                 /* stretches in a row that led to nothing new */
     unsigned skipped;

@@ -39,6 +39,7 @@
 #define STATE_CONTROL 184
 #define STATE_CALL_RSI 192
 #define STATE_WRITTEN 200
+#define STATE_TABLE 208
 
 /* Offsets in struct space_control. */
 #define CONTROL_OWNER 0
@@ -121,6 +122,7 @@ struct shared_state {
     uint64_t self, control;
     uint64_t call_rsi;
     uint64_t written;          /* by earlier parts of a write that is being made in several */
+    uint64_t table;            /* the lookup table's address, in words */
     struct timespec remaining; /* the timeout of a call that is made again */
 };
 
@@ -149,8 +151,8 @@ struct runtime_mark {
 };
 
 /* runtime.S, which is data to the recorder. It is copied to the start of each cache. */
-extern const uint8_t runtime_start[], runtime_stub[], runtime_miss[], runtime_system_call[],
-    runtime_returned[], runtime_wait[], runtime_end[];
+extern const uint8_t runtime_start[], runtime_stub[], runtime_lookup[], runtime_miss[],
+    runtime_system_call[], runtime_returned[], runtime_wait[], runtime_end[];
 extern const struct runtime_mark runtime_marks[], runtime_marks_end[];
 
 static inline uint32_t runtime_offset(const uint8_t *label)

@@ -72,9 +72,14 @@ export runtime_marks
     .section .rodata
 export runtime_start
 
-/* No translation is known for r10, the target of an indirect branch. */
-export runtime_miss
+/* r10 is the target of an indirect branch. A branch that often needs a lookup has its own copy. */
+export runtime_lookup
     mark PHASE_LOOKUP_IN_R10, HELD_RCX_SAVED
+    mov rcx, gs:[STATE_TABLE]
+    mov cx, r10w
+    jmp qword ptr [rcx * 8]
+
+export runtime_miss
     mov rcx, gs:[STATE_RCX]
     mov gs:[STATE_PC], r10
     mov dword ptr gs:[STATE_PHASE], PHASE_LOOKUP

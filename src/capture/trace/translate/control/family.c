@@ -60,6 +60,7 @@ void guest_handle_birth(struct guest *parent)
     unsigned long tid = 0;
     if (ptrace(PTRACE_GETEVENTMSG, parent->tid, NULL, &tid))
         return;
+    parent->gave_birth = true;
     /* While attaching, it may have been found in /proc already. */
     if (!map_find(&translator->guests, tid))
         adopt(parent, (uint32_t)tid);

@@ -41,6 +41,8 @@ struct error *filters_read(struct filters *filters, uint32_t tid)
 {
     AUTO_FREE char *theirs = file_read_text("/proc/%u/status", tid);
     AUTO_FREE char *ours = file_read_text("/proc/self/status");
+    if (!theirs)
+        return error_errno(errno, "cannot tell whether it has a seccomp filter");
     long mode = status_number(theirs, "\nSeccomp:", 0);
     long own_mode = status_number(ours, "\nSeccomp:", 0);
     if (mode == SECCOMP_MODE_STRICT)
@@ -176,5 +178,6 @@ bool filters_allow_runtime(const struct filters *filters)
 {
     const uint64_t pointer = UINT64_C(1) << 46;
     return filters_allow(filters, SYS_futex, (uint64_t[6]){pointer, FUTEX_WAIT, 1, pointer}) &&
-           filters_allow(filters, SYS_futex, (uint64_t[6]){pointer, FUTEX_WAKE, 1});
+           filters_allow(filters, SYS_futex, (uint64_t[6]){pointer, FUTEX_WAKE, 1}) &&
+           filters_allow(filters, SYS_restart_syscall, (uint64_t[6]){0});
 }

@@ -100,7 +100,7 @@ static struct error *prepare(struct guest *guest, const struct user_regs_struct 
         TRY(filters_read(&space->filters, guest->tid));
         space->filters_known = true;
         if (!filters_allow_runtime(&space->filters))
-            return error_create("its seccomp filter forbids futex");
+            return error_create("its seccomp filter forbids futex or restart_syscall");
     }
     TRY(space_give_slot(space, guest, registers));
     log_reset(guest);

@@ -28,6 +28,17 @@ static size_t size_with_slots(const struct space *space, size_t before, size_t s
     return before + slots * log_slot_size(space->translator) + PAGE_BYTES;
 }
 
+/* A hint for mmap that lets the mapping have huge pages, or NULL. */
+static void *aligned_gap(size_t size)
+{
+    uint8_t *gap =
+        mmap(NULL, size + HUGE_PAGE_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (gap == MAP_FAILED)
+        return NULL;
+    munmap(gap, size + HUGE_PAGE_BYTES);
+    return gap + -(uintptr_t)gap % HUGE_PAGE_BYTES;
+}
+
 static struct error *map_file_here(const struct guest *guest, uint64_t descriptor, size_t file_size,
                                    struct shared_memory *memory)
 {
@@ -37,7 +48,8 @@ static struct error *map_file_here(const struct guest *guest, uint64_t descripto
     if (file < 0 || ftruncate(file, (off_t)file_size) < 0 ||
         fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) < 0)
         return error_errno(errno, "cannot share memory with it");
-    void *local = mmap(NULL, memory->size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    void *local =
+        mmap(aligned_gap(memory->size), memory->size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     if (local == MAP_FAILED)
         return error_errno(errno, "cannot share memory with it");
     memory->local = local;
@@ -49,7 +61,8 @@ static struct error *map_file_here(const struct guest *guest, uint64_t descripto
 static uint64_t preferred_address(const struct injection *injection)
 {
     uint64_t pc = injection->registers->rip;
-    return ((pc >= LIBRARIES_START ? pc : injection->code) & -PAGE_BYTES) - DISTANCE_FROM_LIBRARIES;
+    return ((pc >= LIBRARIES_START ? pc : injection->code) & -HUGE_PAGE_BYTES) -
+           DISTANCE_FROM_LIBRARIES;
 }
 
 static struct error *share_by_file(struct injection *injection, size_t before_slots,
@@ -222,6 +235,7 @@ struct error *space_give_slot(struct space *space, struct guest *guest,
     *guest->state = (struct shared_state){
         .slot = guest->slot,
         .self = slot->remote,
+        .table = cache_table_in_words(&space->cache),
         .control = space->slots.items[0].remote - PAGE_BYTES,
     };
     return NULL;

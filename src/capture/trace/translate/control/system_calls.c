@@ -95,7 +95,7 @@ static void before_filter(struct guest *guest, uint64_t address)
     struct filters alone = {.programs = {.items = filter, .count = 1}};
     /* Libraries probe with filters that are no good, which the kernel refuses. */
     if (filter->length && !filters_allow_runtime(&alone))
-        give_up(guest, "its seccomp filter forbids futex");
+        give_up(guest, "its seccomp filter forbids futex or restart_syscall");
     else
         guest_send_errand(guest, ERRAND_CALL);
 }
@@ -238,6 +238,11 @@ void calls_finish_supervised(struct guest *guest, const struct user_regs_struct 
     if (filter->length && (int64_t)after->rax >= 0)
         filters_add(&guest->space->filters, filter->code, filter->length);
     filter->length = 0;
+    if ((after->orig_rax == SYS_clone || after->orig_rax == SYS_clone3) &&
+        (int64_t)after->rax > 0 && !guest->gave_birth)
+        recording_add_note(
+            guest->space->translator->session->recording,
+            "a child of process %u ran untraced, as it asked for with CLONE_UNTRACED", guest->pid);
     if (after->orig_rax == SYS_prctl)
         guest_refresh_name(guest);
 }

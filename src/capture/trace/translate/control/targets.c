@@ -93,6 +93,11 @@ struct error *translator_attach(struct translator *translator, uint32_t pid)
     TRY(refusal_check(pid));
     TRY(check_features(pid));
     TRY(tracker_scan(translator->session->tracker, pid, clock_now()));
+    /* Only to learn whether the symbols exist, in code that may never run. */
+    AUTO(vector_deinit) u64_vector bounds = {0};
+    trace_session_find_all_bounds(&translator->trace,
+                                  tracker_find_process(translator->session->tracker, pid), &bounds,
+                                  &bounds);
     struct space *space = space_create(translator, NULL);
     for (bool seized = true; seized;) {
         seized = false;

@@ -80,7 +80,7 @@ struct guest {
     /* A supervised system call. */
     uint64_t call_pc; /* 0 for a fault */
     uint8_t call_choice;
-    bool call_entered;
+    bool call_entered, gave_birth;
     struct filter_program new_filter;
 
     /* A system call that is made again after an EINTR that the program would not have seen. */
