@@ -263,12 +263,6 @@ void trace_stream_enter(struct trace_stream *stream, const struct trace_arrival 
     send_for(stream, (struct order){ORDER_ENTER, .time = arrival->time, .arrival = *arrival}, NULL);
 }
 
-void trace_stream_tally(struct trace_stream *stream, route_id route, fork_id target, uint64_t count)
-{
-    send_for(stream, (struct order){ORDER_TALLY, .id = route, .fork = target, .count = count},
-             NULL);
-}
-
 /* Takes what the worker has made, and tells whether a flush is among it. */
 static struct error *collect(struct trace_sink *sink, bool *flushed)
 {

@@ -79,8 +79,3 @@ struct trace_arrival {
 
 /* Puts the thread at a fork. Of entries with no instruction between them, views show the last. */
 void trace_stream_enter(struct trace_stream *stream, const struct trace_arrival *arrival);
-
-/* For --counts engines that count for themselves: adds to a row of struct trace_tally. Targets are
- * wanted for routes that end in an indirect call or jump. */
-void trace_stream_tally(struct trace_stream *stream, route_id route, fork_id target,
-                        uint64_t count);

@@ -12,6 +12,7 @@ enum {
     PLACE_SHIFT = 8, /* two stacks that are in use do not have their tops within one such unit */
     THUNK_SIZE = 64,
     SEARCHED_FRAMES = 8,
+    UNWOUND_BY_PATH_LIMIT = 4096,
     SUSPENDED_LIMIT_BY_PATH = 256,
     SUSPENDED_LIMIT = 1 << 20,
 };
@@ -122,7 +123,8 @@ static void switch_to(struct follower *follower, struct stack_edit *edit, struct
     old->suspended_at = ++follower->switches;
     if (context_depth(old)) {
         make_room_for_suspended(follower);
-        struct map_entry *entry = map_at(&follower->suspended, suspended_key(follower, old));
+        follower->last_suspended = suspended_key(follower, old);
+        struct map_entry *entry = map_at(&follower->suspended, follower->last_suspended);
         context_destroy(entry->pointer);
         entry->pointer = old;
     } else {
@@ -186,31 +188,53 @@ static struct context *find_by_pointer(const struct follower *follower, uint32_t
     return found;
 }
 
-static bool is_on_this_stack(const struct context *context, struct fit fit, enum transfer_kind kind)
+static bool is_on_this_stack(const struct context *context, struct fit fit,
+                             const struct transfer *transfer)
 {
+    enum transfer_kind kind = transfer->kind;
+    bool is_return = kind != TRANSFER_CALL && kind != TRANSFER_JUMP;
     if (fit.gap <= NEAR_FRAME)
         return true;
     if (!context_depth(context))
-        return kind == TRANSFER_CALL || kind == TRANSFER_JUMP || context->cut;
-    if (kind != TRANSFER_CALL && kind != TRANSFER_JUMP)
+        return !is_return || context->cut;
+    if (!fit.pops &&
+        (kind == TRANSFER_CALL || context_frame(context, 0)->address == transfer->target))
+        return fit.gap < FAR_FOR_CALL;
+    if (is_return)
         return false; /* a coroutine begins, and its stack may be an array in one of these frames */
-    if (fit.pops && fit.pops < context_depth(context))
-        return true;
-    return fit.gap < (kind == TRANSFER_CALL && !fit.pops ? FAR_FOR_CALL : FAR_FOR_JUMP);
+    return (fit.pops && fit.pops < context_depth(context)) || fit.gap < FAR_FOR_JUMP;
+}
+
+/* Go copies a stack that has to grow, and goes on in the copy where it left the original. */
+static bool resume_moved(struct follower *follower, struct stack_edit *edit, uint32_t pointer,
+                         uint32_t target)
+{
+    struct context *context = map_pointer(&follower->suspended, follower->last_suspended);
+    if (!context || context_frame(context, 0)->address != target)
+        return false;
+    switch_to(follower, edit, context);
+    uint32_t shift = pointer - sizeof(uint64_t) - context_frame(context, 0)->slot;
+    vector_for_each(frame, &context->frames) {
+        frame->slot += shift;
+        frame->outer += shift;
+    }
+    pop(follower, edit, 1);
+    return true;
 }
 
 static void move_to_pointer(struct follower *follower, struct stack_edit *edit, uint32_t pointer,
-                            enum transfer_kind kind)
+                            const struct transfer *transfer)
 {
     struct fit fit = fit_of(follower->current, pointer);
     struct context *other = fit.gap > 8 ? find_by_pointer(follower, pointer, &fit) : NULL;
-    if (other) {
+    if (other)
         switch_to(follower, edit, other);
-    } else if (!is_on_this_stack(follower->current, fit, kind)) {
+    if (other || is_on_this_stack(follower->current, fit, transfer)) {
+        pop(follower, edit, fit.pops);
+    } else if (!resume_moved(follower, edit, pointer, transfer->target)) {
         switch_to(follower, edit, NULL);
-        return;
+        follower->current->cut |= transfer->lands_after_call;
     }
-    pop(follower, edit, fit.pops);
 }
 
 static bool returns_to(const struct live_frame *frame, uint32_t target)
@@ -291,7 +315,10 @@ static void follow_return(struct follower *follower, struct stack_edit *edit,
         pop(follower, edit, 1);
         return;
     }
-    uint32_t count = frames_up_to(context, transfer->target, 4096);
+    /* Where stack pointers are known, the next call ends the frames that were skipped, and a
+     * return address that is also far down the stack would only mislead. */
+    uint32_t count = frames_up_to(context, transfer->target,
+                                  follower->has_stack_pointers ? 2 : UNWOUND_BY_PATH_LIMIT);
     if (count)
         pop(follower, edit, count);
     else if (!resume_by_path(follower, edit, transfer->target) && !follower->has_stack_pointers &&
@@ -306,7 +333,7 @@ static void follow_call(struct follower *follower, struct stack_edit *edit,
     const struct context *context = follower->current;
     if (follower->has_stack_pointers &&
         (loaded || !stack_is_below(slot, context_frame(context, 0)->slot)))
-        move_to_pointer(follower, edit, slot + 1, TRANSFER_CALL);
+        move_to_pointer(follower, edit, slot + 1, transfer);
     if (context_depth(follower->current) >= STACK_DEPTH_LIMIT)
         *edit = follower_lose_track(follower);
     edit->push = frame_of_call(transfer->block);
@@ -323,7 +350,7 @@ struct stack_edit follower_transfer(struct follower *follower, const struct tran
         return edit;
     }
     if (loaded) {
-        move_to_pointer(follower, &edit, follower->loaded_pointer, transfer->kind);
+        move_to_pointer(follower, &edit, follower->loaded_pointer, transfer);
         if (edit.pops || (edit.switched && !context_depth(follower->current)))
             return edit;
     }
@@ -345,6 +372,7 @@ struct stack_edit follower_leave_handler(struct follower *follower, uint32_t sta
     if (stack_pointer && follower->has_stack_pointers && count &&
         distance(follower->current->frames.items[follower->current->frames.count].outer,
                  stack_pointer) > NEAR_FRAME)
-        move_to_pointer(follower, &edit, stack_pointer, TRANSFER_JUMP);
+        move_to_pointer(follower, &edit, stack_pointer,
+                        &(struct transfer){TRANSFER_JUMP, .lands_after_call = true});
     return edit;
 }

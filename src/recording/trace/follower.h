@@ -32,7 +32,8 @@ struct context {
 
 struct follower {
     struct context *current;
-    struct map suspended; /* by the place of the top frame; by id without stack pointers */
+    struct map suspended;    /* by the place of the top frame; by id without stack pointers */
+    uint64_t last_suspended; /* such a key */
     bool has_stack_pointers;
     bool began_inside; /* so a coroutine that is new to the trace may not be at its start */
     bool loaded;       /* `loaded_pointer` waits for the next transfer */
@@ -60,6 +61,7 @@ struct transfer {
     uint32_t after;         /* the address that follows the instruction */
     uint32_t target;        /* 0 if it is not known */
     uint32_t stack_pointer; /* after a call */
+    bool lands_after_call;  /* so the target has callers; needed only after a load */
     bool thumb;             /* where an ordinary return also ends a handler */
 };
 

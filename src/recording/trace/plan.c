@@ -15,6 +15,7 @@ void plan_deinit(struct plan *plan)
     if (plan->routes.items)
         munmap(plan->routes.items, plan->routes.capacity * sizeof(struct plan_route));
     vector_deinit(&plan->transfers);
+    map_deinit(&plan->return_addresses);
 }
 
 void plan_add_shapes(struct plan *plan, const struct block_shape *shapes, size_t count)
@@ -150,4 +151,12 @@ bool plan_prepare_route(struct plan *plan, route_id id)
     route->unusual |= route->instructions > PLAN_QUICK_INSTRUCTIONS;
     route->moves_stack = route->returns || route->calls || route->ending;
     return true;
+}
+
+bool plan_is_return_address(struct plan *plan, uint32_t address)
+{
+    for (; plan->listed_shapes < plan->shapes.count; plan->listed_shapes++)
+        if (plan->kinds.items[plan->listed_shapes] == INSTRUCTION_CALL)
+            map_at(&plan->return_addresses, plan->shapes.items[plan->listed_shapes].end);
+    return map_find(&plan->return_addresses, address);
 }

@@ -71,6 +71,8 @@ struct plan {
         size_t count, capacity;
     } routes;
     VECTOR(struct plan_transfer) transfers;
+    struct map return_addresses; /* of the first `listed_shapes` */
+    size_t listed_shapes;
 };
 
 void plan_deinit(struct plan *plan);
@@ -86,3 +88,5 @@ bool plan_prepare_route(struct plan *plan, route_id route);
 
 /* The block at which a fork begins, or none. */
 block_id plan_fork_block(const struct plan *plan, fork_id fork);
+
+bool plan_is_return_address(struct plan *plan, uint32_t address);

@@ -46,6 +46,8 @@ static void follow_carefully(struct digest *digest, struct digest_thread *thread
         } else {
             transfer.stack_pointer = vector_last(&thread->follower.current->frames)->slot - 16;
         }
+        transfer.lands_after_call =
+            thread->follower.loaded && plan_is_return_address(&digest->plan, transfer.target);
         struct stack_edit edit = follower_transfer(&thread->follower, &transfer);
         if (edit.switched || edit.pops != (transfer.kind == TRANSFER_RETURN))
             encoder_put_edit(&thread->encoder, i + 1, edit, thread->follower.current);

@@ -91,9 +91,6 @@ static void carry_out(struct digest *digest, const struct order *order,
     case ORDER_ENTER:
         digest_enter(digest, order->thread, &order->arrival);
         break;
-    case ORDER_TALLY:
-        map_at(&order->thread->tallies, map_key(order->id, order->fork))->value += order->count;
-        break;
     case ORDER_FLUSH:
         digest_flush(digest);
         results->tallies.count = 0;

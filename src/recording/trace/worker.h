@@ -18,7 +18,6 @@ enum order_kind {
     ORDER_LOG,
     ORDER_CUT, /* route `id` leads to `fork`; the payload is stack pointers */
     ORDER_ENTER,
-    ORDER_TALLY, /* route `id` and target `fork` */
     ORDER_FLUSH, /* closes chunks; with `id`, also lists the tallies */
 };
 
@@ -33,7 +32,6 @@ struct order {
         struct tick_scale scale;
         struct trace_arrival arrival;
         struct digest_thread *parent;
-        uint64_t count;
     };
 };
 

@@ -1,4 +1,4 @@
-/* Call stacks from the path alone, as for firmware, where no stack pointer is known. */
+/* Call stacks from the path alone, as for firmware, and under runtimes that play with stacks. */
 #include "unit.h"
 
 #include "recording/trace/follower.h"
@@ -87,6 +87,57 @@ static void test_returns_to_nowhere_do_not_pile_up(void **state)
     assert_true(follower.current->cut && follower.suspended.count <= 256);
 }
 
+static void call_at(struct follower *follower, uint32_t returns_to, uint32_t slot)
+{
+    follower_transfer(follower,
+                      &(struct transfer){TRANSFER_CALL, 1, returns_to, .stack_pointer = slot});
+}
+
+static void load(struct follower *follower, uint32_t stack_pointer)
+{
+    follower->loaded = true;
+    follower->loaded_pointer = stack_pointer;
+}
+
+static void test_a_stack_that_is_copied_keeps_its_callers(void **state)
+{
+    AUTO(follower_deinit) struct follower follower;
+    follower_init(&follower, true);
+    call_at(&follower, 0x100, 0x10000f00);
+    call_at(&follower, 0x200, 0x10000e00);
+    call_at(&follower, 0x300, 0x10000d00);
+    load(&follower, 0x70000000);
+    call_at(&follower, 0x400, 0x6ffffff8);
+    assert_top(&follower, 1, 0x400);
+    load(&follower, 0x20000d08);
+    leave(&follower, TRANSFER_JUMP, 0x300, false);
+    assert_top(&follower, 2, 0x200);
+    load(&follower, 0x20000e08);
+    leave(&follower, TRANSFER_JUMP, 0x150, false);
+    assert_top(&follower, 1, 0x100);
+}
+
+static void test_a_load_in_a_large_frame_is_no_switch(void **state)
+{
+    AUTO(follower_deinit) struct follower follower;
+    follower_init(&follower, true);
+    call_at(&follower, 0x100, 0x10000f00);
+    call_at(&follower, 0x200, 0x10000e00);
+    load(&follower, 0x10000e00 - 100000);
+    assert_false(leave(&follower, TRANSFER_RETURN, 0x200, false).switched);
+    assert_top(&follower, 1, 0x100);
+}
+
+static void test_a_rewritten_return_does_not_unwind(void **state)
+{
+    AUTO(follower_deinit) struct follower follower;
+    follower_init(&follower, true);
+    for (uint32_t i = 1; i <= 6; i++)
+        call_at(&follower, i * 0x100, 0x10000000 - i * 64);
+    leave(&follower, TRANSFER_RETURN, 0x100, false);
+    assert_top(&follower, 6, 0x600);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -94,6 +145,9 @@ int main(void)
         cmocka_unit_test(test_handlers_end_where_they_began_or_just_after),
         cmocka_unit_test(test_a_scheduler_resumes_each_task_with_its_callers),
         cmocka_unit_test(test_returns_to_nowhere_do_not_pile_up),
+        cmocka_unit_test(test_a_stack_that_is_copied_keeps_its_callers),
+        cmocka_unit_test(test_a_load_in_a_large_frame_is_no_switch),
+        cmocka_unit_test(test_a_rewritten_return_does_not_unwind),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
