@@ -4,6 +4,7 @@
 #include "cli/console.h"
 #include "cli/help.h"
 #include "cli/options.h"
+#include "view/tui/terminal_rescue.h"
 #include <errno.h>
 #include <string.h>
 
@@ -17,6 +18,7 @@ static int failure_exit_code = EXIT_FAILURE; /* memory_exhausted() has no other 
 
 _Noreturn void memory_exhausted(void)
 {
+    terminal_rescue();
     fputs("footfall: out of memory; whatever was already saved can be read\n", stderr);
     _exit(failure_exit_code);
 }
