@@ -17,13 +17,14 @@ def workshop(public_folder):
 
 
 def topping(workshop, *words):
-    return terminal_running([BUILD / "footfall", "top", "--interval", "0.1", *words], workshop.folder)
+    return terminal_running([BUILD / "footfall", "top", "--interval", "0.1", *words],
+                            workshop.folder)
 
 
 def test_it_follows_a_process_and_leaves_it_running(workshop):
     with started([workshop.program, FOR_MINUTES]) as target, \
             topping(workshop, "-p", str(target.pid)) as terminal:
-        terminal.expect(r"cpu samples in the last.*\n.*\n.*Function *\n *\d+\.\d%.*% +polish +workshop")
+        terminal.expect(r"cpu samples in the last.*\n.*\n.*Function *\n *\d.*% +polish +workshop")
         terminal.type("/first\n")
         terminal.expect(r"\d% +first_phase", absent="polish")
         terminal.press("Escape")

@@ -99,7 +99,8 @@ def test_callers_callees_and_focus(workshop):
         terminal.press("c")
         terminal.expect(r"150 +┌ render *\n.* 400 +┌ parse *\n.* 550 +▶ read_token")
         terminal.press("k", "Enter")
-        terminal.expect(r"400 +┌ main *\n.* 400 +▶ parse.*\n.* 300 +└ read_token *\n.* 100 +└ parse")
+        terminal.expect(r"400 +┌ main *\n.* 400 +▶ parse.*\n"
+                        r".* 300 +└ read_token *\n.* 100 +└ parse")
         terminal.press("f")
         terminal.expect(r"400 samples of 1,000 +focus: parse", absent="draw")
         terminal.press("Escape")
@@ -238,7 +239,8 @@ def test_resizing_to_any_size_in_every_panel(workshop):
 
 @pytest.mark.parametrize("kind", ["cpu", "wall", "trace", "counts", "odd_functions"])
 def test_any_keys_in_any_order(workshop, kind):
-    keys = [*"123456hjkljjjgGnNcfsSoOiIuUrRtdexwH[]<>?/a*", "Enter", "Enter", "Space", "BSpace", "NPage"]
+    keys = [*"123456hjkljjjgGnNcfsSoOiIuUrRtdexwH[]<>?/a*",
+            "Enter", "Enter", "Space", "BSpace", "NPage"]
     with viewing(getattr(workshop, kind)) as terminal:
         terminal.expect("help")
         terminal.press(*random.Random(kind).choices(keys, k=600), "Enter", "Q")
@@ -271,7 +273,8 @@ def test_the_terminal_is_restored_however_it_ends(workshop, ending, status):
 
 
 def test_it_ends_with_its_terminal_even_under_nohup(workshop):
-    command = ["sh", "-c", 'trap "" HUP; exec "$@"', "sh", BUILD / "footfall", "view", workshop.folded]
+    command = ["sh", "-c", 'trap "" HUP; exec "$@"', "sh",
+               BUILD / "footfall", "view", workshop.folded]
     with terminal_running(command, workshop.folder) as terminal:
         terminal.expect("help")
         pid = viewer_pid(terminal)

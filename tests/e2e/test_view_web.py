@@ -25,7 +25,7 @@ class Page:
         self.workshop = workshop
 
     def open(self, recording, *options, fragment=""):
-        path = recording.with_name(f"{recording.name}.{len(options)}.html")
+        path = recording.with_name(f"{recording.name}{options[0] if options else ''}.html")
         if not path.exists():
             self.workshop.footfall("export", "-o", path, *options, recording)
         open_report(self.driver, path, fragment)
@@ -58,12 +58,14 @@ class Page:
 
     def colour_at(self, selector, x, y):
         return self.driver.execute_script(
-            "return [...arguments[0].getContext('2d').getImageData(arguments[1], arguments[2], 1, 1)"
-            ".data]", self.find(selector), x, y)
+            "const [canvas, x, y] = arguments;"
+            "return [...canvas.getContext('2d').getImageData(x, y, 1, 1).data]",
+            self.find(selector), x, y)
 
     def state(self, key):
         """A part of the URL's fragment, once it is there."""
-        return wait_until(lambda: parse_qs(urlsplit(self.driver.current_url).fragment).get(key), key)[0]
+        return wait_until(lambda: parse_qs(urlsplit(self.driver.current_url).fragment).get(key),
+                          key)[0]
 
     def selected_count(self):
         return int(self.text("#selection b").split()[0].replace(",", ""))
@@ -238,7 +240,8 @@ def test_source_and_disassembly_have_the_heat_of_the_selection(page, workshop):
     report = workshop.footfall.json("report", "--by", "line", workshop.cpu)
     hot = next(row for row in report["rows"] if row.get("line") == line_of("sink += i"))
     lines = {int(row[2]): row for row in page.rows("Source")}
-    assert float(lines[hot["line"]][1][:-1]) == pytest.approx(100 * hot["self"] / report["total"], abs=0.06)
+    share = 100 * hot["self"] / report["total"]
+    assert float(lines[hot["line"]][1][:-1]) == pytest.approx(share, abs=0.06)
     assert lines[hot["line"]][3] == SOURCE.read_text().splitlines()[hot["line"] - 1]
     in_instructions = sum(float(row[1].strip("<%") or 0) for row in page.rows("Disassembly"))
     assert in_instructions == pytest.approx(float(page.rows("Functions")[0][0][:-1]), abs=1)
@@ -260,7 +263,7 @@ def test_no_source_leaves_the_text_out(page, workshop):
 
 
 def test_a_filter_keeps_names_out_of_the_file(page, workshop):
-    assert b"tidy" not in packed_bytes(page.open(workshop.folded, "--ignore", "tidy", "--no-inline"))
+    assert b"tidy" not in packed_bytes(page.open(workshop.folded, "--ignore", "tidy"))
     assert page.selected_count() == 950
 
 
@@ -346,5 +349,6 @@ def test_many_threads_and_no_samples(page, workshop):
 
     workshop.footfall("record", "-o", empty, "--threads", "nobody", "--", "true")
     page.open(empty)
-    page.press("j", Keys.ENTER, "i", "2", "j", "f", "3", "j", "s", "4", "]", "t", "+", "j", " ", "5")
+    page.press("j", Keys.ENTER, "i", "2", "j", "f", "3", "j", "s", "4", "]")
+    page.press("t", "+", "j", " ", "5")
     assert page.selected_count() == 0

@@ -47,7 +47,7 @@ def main(folder: Path, output: Path) -> None:
     parts = {"script": script, "script-hash": policy_hash(script),
              "style": style, "style-hash": policy_hash(style)}
     halves = (folder / "index.html").read_text(encoding="utf-8").split("{{report}}")
-    head, tail = (re.sub(r"\{\{([\w-]+)\}\}", lambda found: parts[found[1]], half)
+    head, tail = (re.sub(r"\{\{([\w-]+)\}\}", lambda found: parts[str(found[1])], half)
                   for half in halves)
     output.write_text('#include "view/web/page.h"\n'
                       + c_array("page_head", head) + c_array("page_tail", tail))

@@ -88,7 +88,8 @@ class Workshop:
 
     @functools.cached_property
     def odd_functions(self):
-        names = [MARKUP, ESCAPES.replace(";", ":"), "bad\udcff\udcfebytes", "漢字" * 60, "e\u0301tude"]
+        names = [MARKUP, ESCAPES.replace(";", ":"), "bad\udcff\udcfebytes", "漢字" * 60,
+                 "e\u0301tude"]
         return self.write("odd.folded", "".join(f"main;{name} {50 - 10 * place}\n"
                                                 for place, name in enumerate(names)))
 
