@@ -9,6 +9,7 @@ from support.wall import contains
 from test_arm64 import BASE, boot, folded, info
 
 ATTACH = """
+ip link set lo up
 mkfifo /tmp/input /tmp/output
 exec 3<>/tmp/input
 attach() {

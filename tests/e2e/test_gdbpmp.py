@@ -162,7 +162,8 @@ def in_gdb(folder, *arguments, commands, **options):
 def test_inside_gdb_it_resumes_samples_and_stops(footfall, folder, compiled):
     with target(folder, compiled("wall/pool.c", "-O2"), 3, "spin") as pool:
         text = in_gdb(folder, "-p", pool.pid,
-                      commands=["gdbpmp --bogus", "gdbpmp -n 30", "info threads", "gdbpmp -n 10 -m spin -o saved",
+                      commands=["gdbpmp --bogus", "gdbpmp -n 30", "info threads",
+                                "gdbpmp -n 10 -m spin -o saved",
                                 "echo SAVED\\n", "gdbpmp -i saved", "detach"])
         wait_until(lambda: "R" in status_of_threads(pool.pid, "State").values(),
                    "the target to run on")
