@@ -27,7 +27,7 @@ includes = [include_directories('src')]
 dependencies = [
   dependency('threads'),
   dependency('libelf'),
-  dependency('libdw'),
+  dependency('libdw'), # its constants; only a test calls it
   dependency('libzstd'),
   dependency('zlib'),
   dependency('liblzma'),

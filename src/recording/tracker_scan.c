@@ -65,14 +65,17 @@ static struct error *scan_threads(struct tracker *tracker, uint32_t pid, uint64_
     DIR *folder = opendir(path);
     if (!folder)
         return error_errno(errno == ENOENT ? ESRCH : errno, "cannot read process %" PRIu32, pid);
-    for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder)) {
+    struct error *error = NULL;
+    for (const struct dirent *entry; !error && (entry = readdir(folder));) {
         uint32_t tid = (uint32_t)strtoul(entry->d_name, NULL, 10);
         AUTO_FREE char *name = tid ? file_read_text("%s/%" PRIu32 "/comm", path, tid) : NULL;
         if (name)
             tracker_rename(tracker, tracker_thread(tracker, pid, tid, time), name);
+        else if (tid && errno != ENOENT && errno != ESRCH) /* else it has just exited */
+            error = error_errno(errno, "cannot read thread %" PRIu32, tid);
     }
     closedir(folder);
-    return NULL;
+    return error;
 }
 
 /* A process whose first thread has exited shows its mappings only through the others. */
