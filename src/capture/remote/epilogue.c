@@ -185,8 +185,8 @@ static bool is_tail_call(const struct images *images, uint64_t address,
            !strstr(target->name, ".cold") && !only_handles_exceptions(images, start, target->size);
 }
 
-/* On AArch64 the same compilers describe a prologue only once it is over. Until it sets the frame
- * pointer, it has changed nothing of the caller's but the stack pointer. */
+/* On AArch64 the same compilers describe a prologue only once it is over. Up to there it has
+ * changed nothing of the caller's but the stack pointer and the frame pointer. */
 static bool undo_aarch64_prologue(const struct images *images, struct machine *machine)
 {
     uint64_t start = 0;
@@ -197,6 +197,7 @@ static bool undo_aarch64_prologue(const struct images *images, struct machine *m
     const uint8_t *bytes = images_code_at(images, start, &size);
     struct cursor code = cursor_over(bytes, MIN(size, machine->registers.pc - start));
     uint64_t pushed = 0;
+    bool has_frame = false;
     while (cursor_remaining(&code)) {
         uint32_t word = cursor_u32(&code);
         if ((word & 0xffc003e0) == 0xa98003e0) /* stp ..., [sp, #-N]! */
@@ -205,12 +206,17 @@ static bool undo_aarch64_prologue(const struct images *images, struct machine *m
             pushed -= sign_extended(bits_of(word, 20, 12), 9);
         else if ((word & 0xffc003ff) == 0xd10003ff) /* sub sp, sp, #N */
             pushed += bits_of(word, 21, 10);
+        else if ((word & 0xffc003ff) == 0x910003fd) /* add x29, sp, #N */
+            has_frame = true;
         else if ((word & 0xffc003e0) != 0xa90003e0 &&
                  (word & 0xffc003e0) != 0xf90003e0) /* stp, str */
             return false;
     }
+    unsigned frame = machine->arch->frame_pointer;
+    if (has_frame)
+        load(machine, frame, machine->registers.values[frame] - *stack_pointer(machine));
     *stack_pointer(machine) += pushed;
-    return bytes;
+    return bytes && !machine->failed;
 }
 
 static bool return_to_caller(const struct machine *machine, struct registers *registers)

@@ -1,9 +1,11 @@
 """Test firmware for each CPU, and the QEMUs and gdbservers that run programs behind a stub."""
 
+import collections
 import contextlib
 import functools
+import itertools
 import os
-import socket
+import shlex
 import subprocess
 import tempfile
 from dataclasses import dataclass
@@ -14,6 +16,7 @@ from support.running import PROGRAMS, run, started, wait_until
 SOURCES = PROGRAMS / "remote"
 # Time passes only as instructions run, so interrupts come at the same places in every run.
 ICOUNT = ("-icount", "shift=4,sleep=off")
+BETWEEN = ("--start", "begin", "--stop", "finished")
 
 
 @dataclass(frozen=True)
@@ -96,16 +99,33 @@ def qemu_stub(name, image, *options):
                    stderr=subprocess.DEVNULL)
 
 
-def free_port(family=socket.AF_INET, host="127.0.0.1"):
-    with socket.socket(family) as probe:
-        probe.bind((host, 0))
-        return probe.getsockname()[1]
+def gdbserver(*command):
+    """The address of one that footfall starts. On a port, gdbserver would listen to everyone."""
+    return f"stdio:exec gdbserver - {shlex.join(map(str, command))} 2>/dev/null"
 
 
 def symbols(image):
     """{name: address}"""
     fields = (line.split() for line in run(["llvm-nm", image]).stdout.splitlines())
     return {parts[2]: int(parts[0], 16) for parts in fields if len(parts) == 3}
+
+
+def trace_in_qemu(footfall, name, image, *options, qemu=ICOUNT, **settings):
+    return footfall("record", *options, "--qemu", "--image", image, "--",
+                    *qemu_command(name, image, *qemu), **settings)
+
+
+def trace_through(footfall, address, image, *options, **settings):
+    return footfall("record", *options, "--trace", "--remote", address, "--image", image,
+                    **settings)
+
+
+def stacks(footfall, *arguments):
+    """{"a;b": count}, with each recursion shown once."""
+    merged = collections.Counter()
+    for stack, count in footfall.folded("--no-inline", *arguments).items():
+        merged[";".join(name for name, _ in itertools.groupby(stack))] += count
+    return merged
 
 
 def addresses(footfall, *arguments):

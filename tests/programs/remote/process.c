@@ -52,7 +52,7 @@ KEPT void begin(const char *what)
         result = fibonacci(6);
         sort(12);
     } else if (!strcmp(what, "long")) {
-        for (int i = 0; i < 10000; i++)
+        for (int i = 0; i < 1000; i++)
             sort(256);
     } else if (!strcmp(what, "signals")) {
         for (int i = 0; i < 3; i++)

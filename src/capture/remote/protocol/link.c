@@ -59,7 +59,7 @@ static struct error *connection_error(int failure, const char *address)
     if (!failure)
         return NULL;
     return error_remedy(error_errno(failure, "cannot connect to %s", address),
-                        "start the stub first, as with `gdbserver localhost:1234 PROGRAM` or "
+                        "start the stub first, as with `gdbserver :1234 PROGRAM` or "
                         "QEMU's `-S -gdb tcp:localhost:1234`");
 }
 

@@ -17,8 +17,14 @@ void reset(void)
     __asm__ volatile("nop");
 }
 
+volatile unsigned process_stack; /* for a stub that has no such register */
+
 void timer_handler(void)
 {
+#ifdef PROCESS_STACK
+    __asm__ volatile("mrs %0, psp" : "=r"(process_stack));
+#endif
+
     on_timer();
 }
 
