@@ -102,6 +102,13 @@ static inline bool instruction_has_target(const struct instruction *instruction)
            !instruction->indirect;
 }
 
+/* Whether it is a branch to an address that only a register or memory holds. */
+static inline bool instruction_goes_anywhere(const struct instruction *instruction)
+{
+    return instruction->indirect || instruction->kind == INSTRUCTION_RETURN ||
+           instruction->kind == INSTRUCTION_EXCEPTION_RETURN;
+}
+
 /* Whether the instruction at `address` names `next` as a place to go on at. */
 static inline bool instruction_leads_to(const struct instruction *instruction, uint64_t address,
                                         uint64_t next)

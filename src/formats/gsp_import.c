@@ -23,7 +23,8 @@ static int recognise(const uint8_t *bytes, size_t size)
     };
     AUTO(lines_deinit) struct lines lines = lines_over(bytes, MIN(size, LONGEST_START));
     size_t count = 0;
-    for (uint64_t address = 0; lines_next(&lines) && lines.next != lines.end; count++)
+    /* The last line may have been cut short, unless it is the only one. */
+    for (uint64_t address = 0; lines_next(&lines) && (lines.next != lines.end || !count); count++)
         if (strlen(lines.text) != DIGITS || !gsp_parse_address(lines.text, &address))
             return 0;
     return count ? 60 : 0;

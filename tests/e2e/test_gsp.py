@@ -79,7 +79,7 @@ def test_gdbserver_and_a_movable_program(footfall, folder, compiled):
                      input="\r\n".join(lines)).stdout.split()
     assert (named[0], named[-1]) == ("sort", "finished")
     assert any(re.fullmatch("0x[0-9a-f]{16}", name) for name in named)
-    assert any(line.startswith("sort;[unknown];compare ") for line in collapse(footfall, *named))
+    assert any(line.startswith("sort;qsort@plt;[unknown];compare ") for line in collapse(footfall, *named))
 
 
 def test_errors_leave_files_alone(footfall, folder, public_folder):

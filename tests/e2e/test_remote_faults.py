@@ -189,11 +189,11 @@ def test_a_qemu_that_cannot_take_the_plugin(footfall, folder, compiled, image):
 
 
 def test_qemu_does_not_outlive_a_killed_recorder(footfall, folder, image):
-    command = qemu_command(BOARD, image, "-pidfile", folder / "pid")
+    command = qemu_command(BOARD, image, "-pidfile", folder / "pid", "-icount", "10,align=on")
     with footfall.start("record", "-q", "--qemu", "--image", image, "--", *command,
                         stderr=subprocess.DEVNULL) as recorder:
         wait_until(lambda: (folder / "footfall.rec").exists()
-                   and footfall("steps", "--time", "0-0.001", status=None).stdout, "a trace")
+                   and "finished" in footfall("report", status=None).stdout, "a trace")
         recorder.kill()
         wait_until(lambda: not (folder / "pid").exists(), "QEMU to end")
     assert not footfall.json("info")["finished"]

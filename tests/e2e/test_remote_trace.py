@@ -8,6 +8,7 @@ import pytest
 
 from support.firmware import (BETWEEN, BOARDS, ICOUNT, addresses, build, qemu_stub, stacks,
                               symbols, trace_in_qemu, trace_through)
+from support.guest import cloud_kernel
 from support.running import run, wait_until
 
 every_board = pytest.mark.parametrize("board", BOARDS)
@@ -90,15 +91,29 @@ def test_a_fault_cuts_its_block_short(footfall, public_folder, board):
     assert callers == {"cause_fault", "call_system"}
 
 
-@pytest.mark.parametrize("board", ["cortex-m", "riscv32", "x86_64"])
-def test_firmware_that_sleeps_and_has_a_fast_timer_gets_on(footfall, public_folder, board):
+@pytest.mark.parametrize("board, options", [("cortex-m", ("-icount", 0)),
+                                            ("riscv32", ()), ("x86_64", ())])
+def test_firmware_that_sleeps_and_has_a_fast_timer_gets_on(footfall, public_folder, board,
+                                                           options):
     image = build(public_folder, board, "-DTIMER", "-DTIMER_NS=20000", "-DSLEEPS", "-DLINGERS")
     begins = symbols(image)["wait_for_interrupt"] & ~1
-    with qemu_stub(board, image, "-S") as stub:
+    with qemu_stub(board, image, "-S", *options) as stub:
         result = trace_through(footfall, stub.address, image, *BETWEEN)
-    assert "timers were held" in result.stderr
+    assert "some were delayed" in result.stderr
     assert addresses(footfall).count(begins) == 3
-    assert any(stack.startswith(f"{WORK};wait_for_interrupt;") for stack in stacks(footfall))
+
+
+@pytest.mark.parametrize("board", ["cortex-m", "aarch64", "x86_64"])
+def test_an_interrupt_ends_a_wait(footfall, public_folder, board):
+    image = build(public_folder, board, "-DTIMER", "-DTIMER_NS=300000000", "-DSLEEPS", "-DROUNDS=1")
+    trace_in_qemu(footfall, board, image, "-o", "plugin.rec", "--start", "wait_for_interrupt",
+                  "--stop", "count_tick", qemu=())
+    with qemu_stub(board, image, "-S") as stub:
+        trace_through(footfall, stub.address, image, "-o", "stub.rec", "--start",
+                      "wait_for_interrupt", "--stop", "count_tick")
+    assert_same_trace(footfall, "stub.rec", "plugin.rec")
+    assert any(stack.startswith(f"{WORK};wait_for_interrupt;") and stack.endswith("on_timer")
+               for stack in stacks(footfall, "stub.rec"))
 
 
 @pytest.mark.parametrize("way", ["stub", "plugin"])
@@ -138,8 +153,10 @@ def test_a_pc_is_followed_from_real_mode(footfall, public_folder):
     with qemu_stub("x86_64", image, "-S") as stub:
         trace_through(footfall, stub.address, image, "-o", "stub.rec", "-d", 0.5)
     trace_in_qemu(footfall, "x86_64", image, "-o", "plugin.rec", "--stop", "main")
-    stepped = addresses(footfall, "stub.rec")[1:]
-    assert stepped == addresses(footfall, "plugin.rec")[1:len(stepped) + 1] != []
+    # The ROM is also at the top of the first megabyte, which is all that the stub's cs shows.
+    stepped, logged = ([pc & 0xfffff for pc in addresses(footfall, name)]
+                       for name in ("stub.rec", "plugin.rec"))
+    assert stepped == logged[:len(stepped)] != []
     assert footfall.json("info", "plugin.rec")["counters"]["interrupts"] == 0
 
 
@@ -193,3 +210,16 @@ def test_interrupting_the_wait_for_the_start(footfall, folder, public_folder):
             replies = map(json.loads, connection.makefile())
             assert next(reply for reply in replies if reply.get("return"))["return"]["running"]
     assert "never reached finished" in result.stderr
+
+
+def test_the_boot_of_a_linux_kernel(footfall):
+    footfall("record", "--qemu", "--", "qemu-system-x86_64", "-nodefaults", "-display", "none",
+             "-no-reboot", "-serial", "file:console", "-kernel", cloud_kernel(), "-append",
+             "console=ttyS0 nokaslr panic=-1 cryptomgr.notests no_timer_check", timeout=600)
+    assert "Unable to mount root" in (footfall.folder / "console").read_text()
+    info = footfall.json("info")
+    counters = info["counters"]
+    assert info["finished"] and info["instructions"] > 100_000_000
+    assert counters.get("uncertain_interrupts", 0) < counters["interrupts"] / 2
+    last = footfall("branches", "-a", "--tail", 1).stdout.split()[-1]
+    assert int(last, 16) != 0

@@ -20,6 +20,7 @@ struct flow *flow_create(struct recording *recording, const struct flow_options 
     flow->options = *options;
     flow->builder = trace_builder_create(recording, &options->sink);
     flow->reading_credit = INITIAL_READING_CREDIT;
+    flow->stop_time = UINT64_MAX;
     flow->started = !options->waits_for_start;
     flow_blocks_init(&flow->blocks);
     vector_for_each(handler, &options->images->vector_table)
@@ -201,10 +202,9 @@ static void write_block(struct flow_thread *thread, uint32_t number, uint32_t co
     const struct flow_block *block = block_of(thread, number);
     struct block_links *links = &flow->blocks.links.items[number];
     uint32_t piece = links->piece ?: trace_builder_piece(flow->builder, &block->code);
-    if (!block->has_mark && !flow->options.listen &&
-        block->instruction.kind != INSTRUCTION_SYSTEM_CALL) /* none takes the fast way */
-
-        links->piece = piece;
+    bool needs_care = block->has_mark || flow->options.listen ||
+                      block->instruction.kind == INSTRUCTION_SYSTEM_CALL;
+    links->piece = needs_care ? 0 : piece;
     trace_walker_run(thread->walker, piece);
     if (completed < block->code.count)
         trace_walker_cut(thread->walker, completed, NULL, 0);
@@ -282,8 +282,7 @@ static void apply_marks(struct flow_thread *thread, uint32_t *completed)
 
     uint32_t last = thread->walker ? find_mark(thread, starts, *completed, FACT_STOP) : *completed;
     if (last < *completed) {
-        flow->stop_time = flow->stopped ? flow->stop_time : thread->time;
-        flow->stopped = true;
+        thread->is_stopper = flow->stopped = true;
         end_thread(thread, last);
     }
 }
@@ -329,7 +328,10 @@ static size_t take_familiar(struct flow_thread *thread, const uint32_t *words, s
 static void take_time(struct flow_thread *thread, uint32_t microseconds)
 {
     thread->time += microseconds * NS_PER_US;
-    if (thread->flow->stopped && thread->time > thread->flow->stop_time)
+    /* The stop came at some moment before this, and the other threads are traced up to here. */
+    if (thread->is_stopper)
+        thread->flow->stop_time = MIN(thread->flow->stop_time, thread->time);
+    if (thread->time > thread->flow->stop_time)
         end_thread(thread, 0);
     else if (thread->walker)
         trace_walker_set_time(thread->walker, thread->time);
@@ -354,7 +356,7 @@ static void advance(struct flow_thread *thread, bool is_all)
     const uint32_t *words = thread->queue.items;
     size_t count = thread->queue.count;
     size_t done = 0;
-    while (done < count && !thread->ended) {
+    while (done < count) {
         if (thread->walker && thread->completed == WALKER_WHOLE_PIECE)
             done += take_familiar(thread, words + done, count - done);
         if (done == count)
@@ -363,11 +365,11 @@ static void advance(struct flow_thread *thread, bool is_all)
             take_time(thread, words[done] & WORD_VALUE);
         else if (words[done] >= WORD_CUT)
             thread->completed = words[done] & WORD_VALUE;
-        else if (!take_block(thread, words + done, count - done, is_all))
+        else if (!thread->ended && !take_block(thread, words + done, count - done, is_all))
             break;
         done++;
     }
-    thread->queue.count = thread->ended ? 0 : count - done;
+    thread->queue.count = count - done;
     if (thread->queue.count)
         memmove(thread->queue.items, words + done, thread->queue.count * sizeof(*words));
 }

@@ -108,6 +108,18 @@ static enum search_result find_expected_return(const struct question *question, 
     return search_end(&search, SEARCH_NEEDS_MORE);
 }
 
+static bool enters_handler(const struct search *search)
+{
+    const struct flow_block *from = search->from;
+    uint64_t address = search->to->start;
+    if (!from->code.bytes || (!search->was_cut && leads_to(from, address)))
+        return false;
+    if (!search->was_cut && (instruction_goes_anywhere(&from->instruction) ||
+                             leaves_handler(search->question->flow, from, search->to)))
+        return has_fact(search->question, address, FACT_HANDLER);
+    return address < from->start || address > from->end; /* else the block is taken up again */
+}
+
 /* Where a handler returns to when that could be anywhere, by counting entries and exits. It fails
  * if the code returns as a function does. */
 static enum search_result find_matching_return(const struct question *question, size_t window,
@@ -118,22 +130,24 @@ static enum search_result find_matching_return(const struct question *question, 
     int64_t handlers = 1;
     int64_t calls = flow->options.is_process; /* a signal handler returns to a trampoline */
     struct search search = search_begin(question, window);
-    while (search_step(&search) && calls >= 0) {
+    while (calls >= 0 && search_step(&search)) {
         const struct instruction *last = &search.from->instruction;
         *landing = search.to->start;
-        bool fell_through = last->conditional && *landing == search.from->end;
-        bool enters = (search.was_cut || !leads_to(search.from, *landing)) &&
-                      has_fact(question, *landing, FACT_HANDLER);
+        bool enters = enters_handler(&search);
         handlers += enters;
-        if (fell_through || search.was_cut || (enters && flow->options.stepped && !returns_leave))
+        calls += enters && flow->options.is_process;
+        bool fell_through = last->conditional && *landing == search.from->end;
+        bool was_only_begun = enters && flow->options.stepped &&
+                              !(returns_leave && last->kind == INSTRUCTION_RETURN && !calls);
+        if (fell_through || search.was_cut || was_only_begun)
             continue;
         if (last->kind == INSTRUCTION_CALL)
-            calls += !(enters && flow->options.stepped);
+            calls++;
         else if (last->kind == INSTRUCTION_RETURN && (calls || !returns_leave))
             calls--;
         else if (returns_leave ? last->kind == INSTRUCTION_RETURN
                                : leaves_handler(flow, search.from, search.to))
-            handlers--;
+            handlers -= handlers > 1 || !calls;
         if (!handlers)
             return search_end(&search, SEARCH_FOUND);
     }
@@ -336,7 +350,7 @@ static struct passage judge_whole(const struct question *question)
         return ordinary(held->code.count);
     if (address == held->last && last->repeats && question->next->code.count == 1)
         return (struct passage){.kind = PASSAGE_ROUND};
-    if (trace_kind_branches(last->kind) && !instruction_has_target(last))
+    if (instruction_goes_anywhere(last))
         return judge_open_branch(question);
     if (address == held->last) /* it was begun again */
         return ordinary(held->code.count - 1);

@@ -16,7 +16,7 @@ enum arrival {
 /* What has been learned of a block, kept small for the loop that nearly every block goes through.
  */
 struct block_links {
-    uint32_t piece;         /* the builder's; 0 until it first runs in the trace */
+    uint32_t piece;         /* the builder's; 0 until it runs in the trace, or if it needs care */
     uint32_t successors[2]; /* blocks that followed it directly: not taken, and taken */
     uint8_t leaves_by;      /* enum arrival */
     uint8_t reached_by;     /* the ways in which it was reached that were no interrupt */
@@ -78,7 +78,8 @@ struct flow_thread {
     uint32_t held;      /* the block that began last, whose outcome is not known yet */
     uint32_t completed; /* of its instructions, if a cut said so; else WALKER_WHOLE_PIECE */
     uint32_t open_handlers;
-    bool ended; /* by --stop */
+    bool ended;      /* by --stop */
+    bool is_stopper; /* it came to the stop symbol itself */
 
     /* Until the trace starts: its callers, outermost first. */
     caller_vector callers;

@@ -45,7 +45,7 @@ class MockProbe:
         self.listener = listener
         self.backend = socket.socket(socket.AF_UNIX)
         self.backend.connect(backend_path)
-        self.pending = b""
+        self.pending = self.received = b""
         self.client = None
         self.acknowledges = True
         self.last_reply = b""
@@ -57,6 +57,9 @@ class MockProbe:
     def ask(self, request):
         """QEMU's reply. Meanwhile the client may interrupt the target."""
         self.backend.sendall(frame(request))
+        if b"\x03" in self.received:
+            self.received = self.received.replace(b"\x03", b"")
+            self.backend.sendall(b"\x03")
         while not (packet := PACKET.search(self.pending)):
             watched = [self.backend, self.client] if request[:1] in b"csv" else [self.backend]
             source = select.select(watched, [], [])[0][0]
@@ -129,11 +132,10 @@ class MockProbe:
             self.client, _ = self.listener.accept()
             self.client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             with self.client:
-                received = b""
                 while data := self.client.recv(65536):
-                    received += data
-                    while item := re.search(rb"^\+*(-)|(\$[^#]*#..)", received, re.DOTALL):
-                        received = received[item.end():]
+                    self.received += data
+                    while item := re.search(rb"^\+*(-)|(\$[^#]*#..)", self.received, re.DOTALL):
+                        self.received = self.received[item.end():]
                         self.take(item[1] or item[2])
 
 

@@ -5,6 +5,11 @@
 #include <elf.h>
 #include <string.h>
 
+/* Firmware may change a little of its own code. */
+enum {
+    AGREEING_PER_DIFFERING = 10
+};
+
 struct error *damaged_log(void)
 {
     return error_create("the log that QEMU shares with footfall is damaged");
@@ -88,6 +93,11 @@ static struct trace_place choose_place(struct descriptions *descriptions,
     const uint8_t *expected = images_code_at(descriptions->images, address, &available);
     const struct target_image *image = images_at(descriptions->images, address);
     if (expected && !memcmp(expected, code->bytes, MIN(available, code->size))) {
+        if (address == images_entry(image) &&
+            !descriptions->agreeing) { /* until now it was a boot ROM */
+            descriptions->differing = descriptions->unnamed = 0;
+            error_discard(TAKE(descriptions->first_difference));
+        }
         descriptions->agreeing++;
     } else if (expected) {
         if (!descriptions->differing++)
@@ -178,6 +188,7 @@ struct error *descriptions_read(struct descriptions *descriptions)
 
 struct error *descriptions_check_images(struct descriptions *descriptions)
 {
-    return descriptions->differing > descriptions->agreeing ? TAKE(descriptions->first_difference)
-                                                            : NULL;
+    bool is_wrong = descriptions->differing > descriptions->agreeing ||
+                    descriptions->unnamed > descriptions->agreeing / AGREEING_PER_DIFFERING;
+    return is_wrong ? TAKE(descriptions->first_difference) : NULL;
 }

@@ -29,7 +29,7 @@ void descriptions_deinit(struct descriptions *descriptions);
 /* Takes all that is new. */
 MUST_CHECK struct error *descriptions_read(struct descriptions *descriptions);
 
-/* Fails if the code that ran is mostly not the images'. */
+/* Fails if the code that ran is not the images'. */
 MUST_CHECK struct error *descriptions_check_images(struct descriptions *descriptions);
 
 ERROR_RESULT struct error *damaged_log(void);

@@ -85,21 +85,27 @@ struct error *fetcher_fetch(struct fetcher *fetcher, uint64_t address, enum isa 
 }
 
 /* A PC boots through two other modes, which not even an image that holds such code tells of. */
-static struct error *find_x86_mode(struct stub *stub, uint64_t thread,
+static struct error *find_x86_mode(struct fetcher *fetcher, uint64_t thread,
                                    struct register_file *registers, uint64_t *address,
                                    enum isa *isa)
 {
+    struct stub *stub = &fetcher->target->stub;
     if (!stub->layout.places[ROLE_CONTROL].size || *address > UINT32_MAX)
         return NULL;
     TRY(stub_read_registers(stub, thread, registers));
     if (!register_file_has(registers, ROLE_CONTROL))
         return NULL;
-    if (registers->values[ROLE_CONTROL] & X86_PROTECTED_MODE) {
+    /* Real mode lasts beyond the switch, until the code segment is loaded again. */
+    uint64_t segment = registers->values[ROLE_CODE_SEGMENT];
+    fetcher->in_real_mode = !(registers->values[ROLE_CONTROL] & X86_PROTECTED_MODE) ||
+                            (fetcher->in_real_mode && segment == fetcher->code_segment);
+    fetcher->code_segment = segment;
+    if (!fetcher->in_real_mode) {
         *isa = registers->values[ROLE_EXTENDED_FEATURES] & X86_LONG_MODE_ACTIVE ? ISA_X86_64
                                                                                 : ISA_I386;
     } else {
         *isa = ISA_I8086;
-        *address += 16 * registers->values[ROLE_CODE_SEGMENT];
+        *address += 16 * segment;
     }
     return NULL;
 }
@@ -124,7 +130,7 @@ struct error *fetcher_fetch_at(struct fetcher *fetcher, uint64_t thread,
         TRY(stub_read_register(&target->stub, thread, ROLE_STATUS, registers));
         isa = registers->values[ROLE_STATUS] & ARM_STATUS_THUMB ? ISA_THUMB : ISA_ARM;
     } else if (!target->stub.features.is_process) {
-        TRY(find_x86_mode(&target->stub, thread, registers, &address, &isa));
+        TRY(find_x86_mode(fetcher, thread, registers, &address, &isa));
     }
     return fetcher_fetch(fetcher, address, isa, instruction);
 }

@@ -25,6 +25,9 @@ struct fetcher {
     VECTOR(struct remote_instruction) known;
     struct map index; /* address -> row of `known`, plus one */
 
+    bool in_real_mode; /* an x86 was, when last asked, with this segment */
+    uint64_t code_segment;
+
     /* The memory that was read last. */
     uint64_t window_address;
     size_t window_size;

@@ -197,7 +197,7 @@ static struct error *observe_step(struct stepper *stepper, struct stepped_thread
     uint64_t distance = 0;
     TRY(measure_stack(&stepper->target->stub, thread, registers, &distance));
     const struct instruction decoded = thread->at.decoded;
-    bool goes_anywhere = trace_kind_branches(decoded.kind) && !instruction_has_target(&decoded);
+    bool goes_anywhere = instruction_goes_anywhere(&decoded);
     if (goes_anywhere)
         fetcher_doubt(&stepper->code, 0);
     struct remote_instruction next;
@@ -206,14 +206,11 @@ static struct error *observe_step(struct stepper *stepper, struct stepped_thread
     bool is_expected = remote_instruction_leads_to(&thread->at, next.address);
     if (next.address == thread->at.address)
         return observe_standstill(stepper, thread, has_stepped, distance);
+    timer_brake_watch(&stepper->brake, &stepper->code, &thread->at, &next);
     if (thread->signal && distance >= SMALLEST_SIGNAL_FRAME && !is_expected)
         TRY(observe_signal_handler(stepper, thread, &next));
     else if (!is_expected && !goes_anywhere)
         TRY(observe_surprise(stepper, thread, &next));
-    bool is_asked_for = decoded.kind == INSTRUCTION_SYSTEM_CALL || decoded.kind == INSTRUCTION_TRAP;
-    if (!is_expected && !is_asked_for &&
-        (!goes_anywhere || has_address(&stepper->target->images.vector_table, next.address)))
-        timer_brake_note_interrupt(&stepper->brake);
     return arrive(stepper, thread, &next);
 }
 

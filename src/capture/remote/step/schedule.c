@@ -131,7 +131,7 @@ static struct error *take_stop(struct stepper *stepper, struct stepped_thread *c
 static uint64_t patience_for(const struct stepper *stepper, const struct stepped_thread *thread)
 {
     const struct stub *stub = &stepper->target->stub;
-    if (count_threads(stepper, false) > 1)
+    if (count_threads(stepper, false) > 1 || (stepper->brake.hold && !thread->asleep))
         return TURN_PATIENCE;
     return stub->features.is_process && thread->at.decoded.kind == INSTRUCTION_SYSTEM_CALL
                ? UINT64_MAX
@@ -166,8 +166,7 @@ static struct error *start_steps(struct stepper *stepper, struct stepped_thread 
         ends_thread |= threads[i]->thread_call == CALL_ENDS_THREAD;
         vector_push(&steps, (struct resumption){threads[i]->id, true, threads[i]->signal});
     }
-    bool may_wait =
-        count > 1 || threads[0]->asleep || threads[0]->at.decoded.kind == INSTRUCTION_TRAP;
+    bool may_wait = threads[0]->asleep;
     TRY(timer_brake_apply(&stepper->brake, stepper->target, may_wait));
     struct stub *stub = &stepper->target->stub;
     TRY(stub_hold_new_threads(stub, !ends_thread));

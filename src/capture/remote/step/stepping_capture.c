@@ -75,26 +75,6 @@ static struct error *run_to(struct stepping *stepping, const u64_vector *address
     return stub_set_breakpoints(stub, NULL, 0, NULL);
 }
 
-/* Lets a process's dynamic loader load more: up to the program's entry, and after that to the
- * function that the loader calls for debuggers at each change. */
-static struct error *await_libraries(struct stepping *stepping, bool is_first, bool *arrived)
-{
-    struct remote_target *target = &stepping->target;
-    struct stub *stub = &target->stub;
-    AUTO(vector_deinit) u64_vector addresses = {0};
-    if (is_first) {
-        vector_push(&addresses, target->entry);
-    } else {
-        images_find_symbol(&target->images, "_dl_debug_state", &addresses);
-        TRY(stub_step(stub, &(struct resumption){stub->stop.thread, true}, 1));
-        TRY(remote_target_wait(target, UINT64_MAX, stepper_tick, &stepping->stepper));
-    }
-    *arrived = false;
-    if (addresses.count && !stub->running && !stub_has_exited(stub))
-        TRY(run_to(stepping, &addresses, arrived));
-    return *arrived ? loader_place_libraries(target) : NULL;
-}
-
 /* Whether a process stands in its dynamic loader, with no other library loaded. */
 static bool is_loading(const struct remote_target *target)
 {
@@ -104,29 +84,55 @@ static bool is_loading(const struct remote_target *target)
     return target->entry && images->placings <= 2 && image != images->list.items;
 }
 
+static struct error *step_off_breakpoint(struct stepping *stepping)
+{
+    struct stub *stub = &stepping->target.stub;
+    TRY(stub_step(stub, &(struct resumption){stub->stop.thread, true}, 1));
+    return remote_target_wait(&stepping->target, UINT64_MAX, stepper_tick, &stepping->stepper);
+}
+
+/* The symbol may be in a library. Those that a program is linked with are there at its entry. One
+ * that the user named may come later, and the loader then calls a function meant for debuggers. */
+static struct error *run_to_symbol(struct stepping *stepping, const char *name)
+{
+    struct remote_target *target = &stepping->target;
+    struct stub *stub = &target->stub;
+    for (bool is_early = is_loading(target);; is_early = false) {
+        AUTO(vector_deinit) u64_vector starts = {0};
+        AUTO(vector_deinit) u64_vector halts = {0};
+        bool exists = images_find_symbol(&target->images, name, &starts);
+        images_find_symbol(&target->images, name, &halts);
+        if (is_early)
+            vector_push(&halts, target->entry);
+        else if (exists && !starts.count)
+            images_find_symbol(&target->images, "_dl_debug_state", &halts);
+        if (!halts.count)
+            return images_unknown_symbol(&target->images, name);
+        bool arrived = false;
+        TRY(run_to(stepping, &halts, &arrived));
+        stepping->started = arrived && has_address(&starts, stub->stop.registers.values[ROLE_PC]);
+        if (!arrived || stepping->started)
+            return NULL;
+        TRY(loader_place_libraries(target));
+        if (!is_early)
+            TRY(step_off_breakpoint(stepping));
+        if (stub->running || stub_has_exited(stub))
+            return NULL;
+    }
+}
+
 static struct error *run_to_start(struct stepping *stepping)
 {
     struct remote_target *target = &stepping->target;
     const struct capture_request *request = target->session->request;
-    AUTO(vector_deinit) u64_vector starts = {0};
-    if (!request->start_symbol && stepping->options->starts_at_entry)
-        vector_push(&starts, images_entry(target->images.list.items));
-    bool is_early = is_loading(target);
-    while (request->start_symbol) {
-        bool exists = images_find_symbol(&target->images, request->start_symbol, &starts);
-        if (starts.count)
-            break;
-        if (!is_early && (!exists || !target->entry))
-            return images_unknown_symbol(&target->images, request->start_symbol);
-        bool arrived = false;
-        TRY(await_libraries(stepping, is_early, &arrived));
-        if (!arrived)
-            return NULL;
-        is_early = false;
+    if (request->start_symbol) {
+        TRY(run_to_symbol(stepping, request->start_symbol));
+    } else if (stepping->options->starts_at_entry) {
+        uint64_t entry = images_entry(target->images.list.items);
+        TRY(run_to(stepping, &(u64_vector){&entry, 1}, &stepping->started));
+    } else {
+        stepping->started = true;
     }
-    stepping->started = !starts.count;
-    if (starts.count)
-        TRY(run_to(stepping, &starts, &stepping->started));
     if (!stepping->started)
         return NULL;
     TRY(loader_place_libraries(target));

@@ -1,29 +1,70 @@
 #include "capture/remote/step/timer_brake.h"
 
+#include "capture/remote/step/run_plan.h"
+
 enum {
-    HURRIED_LIMIT = 16,
-    SOON_STEPS = 200,
-    HELD_STEPS = 1000
+    STARVED_LIMIT = 3,
+    SOON_STEPS = 32,
+    FIRST_HOLD = 1000,
+    LONGEST_HOLD = 256 * FIRST_HOLD
 };
 
-void timer_brake_note_interrupt(struct timer_brake *brake)
+static void tighten(struct timer_brake *brake, struct session *session)
 {
-    brake->hurried = brake->steps - brake->last_interrupt < SOON_STEPS ? brake->hurried + 1 : 0;
+    if (!brake->hold)
+        recording_add_note(session->recording, "interrupts came too fast to step between them, so "
+                                               "some were delayed; --qemu does not need that");
+    if (brake->hold == 8 * (uint64_t)FIRST_HOLD)
+        progress_notice(session->progress, "the target hardly gets out of its interrupt handlers: "
+                                           "start QEMU with `-icount 0`, or use --qemu");
+    brake->hold = brake->hold ? MIN(2 * brake->hold, LONGEST_HOLD) : FIRST_HOLD;
+    brake->starved = 0;
+}
+
+/* Whether a step that went where its instruction does not name looks like an interrupt. */
+static bool enters_handler(const struct timer_brake *brake, const struct fetcher *fetcher,
+                           const struct remote_instruction *from,
+                           const struct remote_instruction *next)
+{
+    bool is_stuck = from->address == brake->landing && brake->lands_again;
+    if (!instruction_goes_anywhere(&from->decoded))
+        return from->decoded.kind != INSTRUCTION_SYSTEM_CALL || is_stuck;
+    return has_address(&fetcher->target->images.vector_table, next->address) ||
+           (is_stuck && !fetcher_follows_call(fetcher, next));
+}
+
+void timer_brake_watch(struct timer_brake *brake, const struct fetcher *fetcher,
+                       const struct remote_instruction *from, const struct remote_instruction *next)
+{
+    if (!fetcher->target->stub.initial_step_mask ||
+        remote_instruction_leads_to(from, next->address))
+        return;
+    bool enters = enters_handler(brake, fetcher, from, next);
+    /* A Cortex-M returns as a function does, and may go straight on into the next handler. */
+    if (from->decoded.kind == INSTRUCTION_EXCEPTION_RETURN ||
+        (fetcher->target->images.is_cortex_m && from->decoded.kind == INSTRUCTION_RETURN &&
+         (enters || next->address == brake->interrupted))) {
+        brake->last_return = brake->steps;
+        brake->lands_again = brake->landing == next->address;
+        brake->landing = next->address;
+    }
+    if (!enters)
+        return;
+    brake->starved = brake->steps - brake->last_return < SOON_STEPS ? brake->starved + 1 : 0;
     brake->last_interrupt = brake->steps;
+    brake->interrupted = from->address;
+    if (brake->starved == STARVED_LIMIT)
+        tighten(brake, fetcher->target->session);
 }
 
 struct error *timer_brake_apply(struct timer_brake *brake, struct remote_target *target,
                                 bool may_wait)
 {
+    /* A Cortex-M promises to take at once an interrupt that its code raises, and an RTOS relies on
+     * that. So there only the timers are held, which QEMU does reliably only under -icount. */
+    unsigned mask =
+        STEP_WITHOUT_TIMERS | (target->images.is_cortex_m ? 0 : STEP_WITHOUT_INTERRUPTS);
     brake->steps++;
-    if (!brake->engaged && brake->hurried >= HURRIED_LIMIT &&
-        target->stub.initial_step_mask & STEP_WITHOUT_TIMERS) {
-        brake->engaged = true;
-        recording_add_note(target->session->recording,
-                           "interrupts came too fast to step between them, so QEMU's timers were "
-                           "held for %d instructions after each; --qemu does not need that",
-                           HELD_STEPS);
-    }
-    bool holds = brake->engaged && !may_wait && brake->steps - brake->last_interrupt < HELD_STEPS;
-    return stub_set_step_mask(&target->stub, holds ? STEP_WITHOUT_TIMERS : 0);
+    bool holds = !may_wait && brake->steps - brake->last_interrupt < brake->hold;
+    return stub_set_step_mask(&target->stub, holds ? mask : 0);
 }

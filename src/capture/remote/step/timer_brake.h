@@ -1,22 +1,27 @@
 /*
  * QEMU's clock runs on while it steps, so a timer that leaves real firmware thousands of
  * instructions between ticks can leave a stepped one none: it would never get out of the handler.
- * Once that shows, QEMU's timers are held back for a while after each interrupt. Interrupts that
- * the firmware itself raises still come at once.
+ * Once that shows, interrupts are held back for a while after each, for longer until it gets on.
  */
 #pragma once
 
-#include "capture/remote/target.h"
+#include "capture/remote/step/fetcher.h"
 
 /* All zeroes to begin with. */
 struct timer_brake {
-    uint64_t steps, last_interrupt;
-    unsigned hurried; /* interrupts in a row that came soon after the one before */
-    bool engaged;
+    uint64_t steps;
+    uint64_t last_interrupt, last_return; /* as `steps` was then */
+    uint64_t interrupted, landing;        /* where the last handler came in, and went back to */
+    bool lands_again;                     /* the one before it did too */
+    unsigned starved; /* interrupts in a row that came as soon as a handler had ended */
+    uint64_t hold;    /* steps; 0 until it is needed */
 };
 
-void timer_brake_note_interrupt(struct timer_brake *brake);
+/* Tell it of each step, which left `from` and came to `next`. */
+void timer_brake_watch(struct timer_brake *brake, const struct fetcher *fetcher,
+                       const struct remote_instruction *from,
+                       const struct remote_instruction *next);
 
-/* Call it before each step. One that `may_wait` for an interrupt needs the timers. */
+/* Call it before each step. A CPU that sleeps `may_wait` for an interrupt, and must get it. */
 MUST_CHECK struct error *timer_brake_apply(struct timer_brake *brake, struct remote_target *target,
                                            bool may_wait);
