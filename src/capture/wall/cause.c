@@ -45,6 +45,10 @@ static void describe_poll(const struct wait_site *site, struct buffer *text)
     struct pollfd entries[16];
     int descriptors[COUNT_OF(entries)];
     size_t wanted = (uint32_t)site->entry->arguments[1], count = 0;
+    if (!wanted && !strcmp(site->call, "ppoll") && !site->entry->arguments[2]) {
+        buffer_append_string(text, "signal"); /* ppoll() for ever is AArch64's pause() */
+        return;
+    }
     if (wanted > COUNT_OF(entries)) {
         describe_set(site, NULL, wanted, text);
         return;

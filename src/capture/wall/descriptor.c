@@ -99,7 +99,7 @@ static void read_socket_line(struct descriptor_namer *namer, const char *kind, c
 static void read_socket_table(struct descriptor_namer *namer, uint32_t tid, const char *kind,
                               const char *table)
 {
-    uint64_t began = clock_now();
+    uint64_t began = clock_now(), work = clock_read(CLOCK_THREAD_CPUTIME_ID);
     if (began < namer->rested_at)
         return;
     AUTO_FREE char *path = string_format("/proc/%u/net/%s", tid, table);
@@ -112,9 +112,9 @@ static void read_socket_table(struct descriptor_namer *namer, uint32_t tid, cons
         read_socket_line(namer, kind, line);
     fclose(file);
 
+    work = clock_read(CLOCK_THREAD_CPUTIME_ID) - work;
     uint64_t saved_up = MIN(began, NS_PER_MS * TABLE_BURST_MS * TABLE_TIME_SHARE);
-    namer->rested_at =
-        MAX(namer->rested_at, began - saved_up) + (clock_now() - began) * TABLE_TIME_SHARE;
+    namer->rested_at = MAX(namer->rested_at, began - saved_up) + work * TABLE_TIME_SHARE;
 }
 
 static void describe_socket(struct descriptor_namer *namer, uint32_t tid, const char *path,
