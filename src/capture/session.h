@@ -23,7 +23,7 @@ struct session_observer {
 struct session {
     const struct capture_request *request;
     const struct capture *capture; /* or NULL for the registered one that accepts the request */
-    const char *path; /* NULL keeps the recording in memory */
+    const char *path;              /* NULL keeps the recording in memory */
     struct progress *progress;
     struct session_observer *observer;
 

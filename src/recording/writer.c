@@ -45,8 +45,8 @@ static struct error *write_bytes(struct writer *writer, const void *bytes, size_
     writer->failure = file_write_all(writer->file.descriptor, writer->path, bytes, size);
     if (!writer->failure)
         writer->size += size;
-    else if (ftruncate(writer->file.descriptor, (off_t)writer->size) < 0)
-        writer->size += size; /* a piece of a chunk stays, and reads as the file being cut off */
+    else /* Should this fail too, a piece of a chunk stays, and reads as the file being cut off. */
+        (void)!ftruncate(writer->file.descriptor, (off_t)writer->size);
     return copy_failure(writer);
 }
 

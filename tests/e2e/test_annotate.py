@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from support import firmware
 from support.guest import Guest
 from support.marked_source import marks
 from support.running import PROGRAMS, run
@@ -137,3 +138,23 @@ def test_the_running_kernel(folder):
     assert any(code.startswith(("rol", "xor", "add", "mov")) for _, code in
                counted_instructions(text))
     assert "Disassembly of [kernel]" in (folder / "listed").read_text()
+
+
+@pytest.mark.parametrize("board, call", [("cortex-m", "bl"), ("arm", "bl"), ("aarch64", "bl"),
+                                         ("riscv32", "jalr?"), ("i386", "call")])
+def test_firmware(footfall, public_folder, board, call):
+    image = firmware.build(public_folder, board)
+    footfall("record", "--qemu", "--image", image, "--start", "begin", "--stop", "finished", "--",
+             *firmware.qemu_command(board, image))
+    row = next(row for row in footfall.json("report")["rows"] if row["name"] == "fibonacci")
+    text = footfall("annotate", "--function", "fibonacci").stdout
+    instructions = counted_instructions(text)
+    assert sum(count for count, _ in instructions) == row["self"]
+    assert instructions[0][0] == row["calls"]
+    assert any(re.match(rf"{call} ", code) for _, code in instructions)
+    assert "return n < 2 ? n" in text and "[taken " in text and "<fibonacci" in text
+    assert ".byte" not in text and "note:" not in text
+
+    (file,) = footfall.json("coverage", "--include", "firmware.c")["files"]
+    calls = {function["name"]: function["calls"] for function in file["function_counts"]}
+    assert (calls["fibonacci"], calls["on_timer"]) == (row["calls"], 0)

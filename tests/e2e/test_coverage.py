@@ -61,7 +61,8 @@ def test_each_instance_of_a_template_is_a_function(footfall, compiled, level):
 
 
 def test_processes_recordings_and_binaries_merge(footfall, compiled, grades):
-    footfall("record", "--trace", "--counts", "-o", "a.rec", "sh", "-c", f"{grades} 10; {grades} 40")
+    footfall("record", "--trace", "--counts", "-o", "a.rec",
+             "sh", "-c", f"{grades} 10; {grades} 40")
     footfall("record", "--trace", "-o", "b.rec", compiled("source/grades.c", "-no-pie"), "110")
     assert calls(files(footfall.json("coverage", "a.rec"))["grades.c"])["grade"] == 50
     merged = files(footfall.json("coverage", "a.rec", "b.rec"))["grades.c"]

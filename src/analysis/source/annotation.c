@@ -66,7 +66,8 @@ const struct source_text *annotator_source(struct annotator *annotator, module_i
     vector_for_each(span, &recording->spans) {
         if (span->module != module || recording->frames.items[span->frame].file != wanted)
             continue;
-        if (code.binary && binary_source_at(code.binary, span->start, &place) && place.frames[0].file)
+        if (code.binary && binary_source_at(code.binary, span->start, &place) &&
+            place.frames[0].file)
             evidence.md5 = place.frames[0].file->md5;
         break;
     }

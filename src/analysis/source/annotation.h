@@ -50,7 +50,8 @@ const struct heat *annotator_heat(const struct annotator *annotator);
 struct source_cache *annotator_sources(struct annotator *annotator);
 
 /* The text of a file that a frame of that module names. */
-const struct source_text *annotator_source(struct annotator *annotator, module_id module, const char *path);
+const struct source_text *annotator_source(struct annotator *annotator, module_id module,
+                                           const char *path);
 
 /* Appends the functions that have machine code with heat on it, hottest first. With `function`,
  * only it and those that it was inlined into. */

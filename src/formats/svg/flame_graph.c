@@ -17,8 +17,8 @@ enum {
     FOOT_HEIGHT = 28
 };
 
-#define NARROWEST_PERCENT 0.01 /* a tenth of a pixel; narrower frames stay part of their callers \
-                                */
+/* A tenth of a pixel. Narrower frames stay part of their callers. */
+#define NARROWEST_PERCENT 0.01
 
 static const char style[] =
     "text{font:12px sans-serif;fill:#111}"

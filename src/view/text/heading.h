@@ -9,7 +9,8 @@
 char *heading_describe(const struct recording *recording, uint16_t event, uint64_t count);
 
 void heading_print_note(const struct output *output, const char *text);
-void heading_print_caveats(const struct output *output, const struct recording *recording, bool all);
+void heading_print_caveats(const struct output *output, const struct recording *recording,
+                           bool all);
 
 /* `count` is how much the filter chose. Ends with an empty line. */
 void heading_print(const struct output *output, const struct subject *subject, uint64_t count);
