@@ -4,6 +4,7 @@ import collections
 import fcntl
 import json
 import re
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -23,6 +24,8 @@ def shared_sample(name):
 
 def node_modules():
     """The packages that tests/readers/package.json pins, installed on first use."""
+    if not shutil.which("npm"):
+        pytest.skip("npm is not installed")
     wanted = (ROOT / "tests" / "readers" / "package.json").read_text()
     home = BUILD / "readers"
     home.mkdir(exist_ok=True)
