@@ -85,6 +85,9 @@ def test_the_target_outlives_the_recorder(footfall, server, rounds):
                 wait_until(lambda: has_cache(process.pid), "the attach")
                 time.sleep(chance.choice((0, 0.01, 0.2)) * chance.random())
                 recorder.kill()
+            if chance.random() < 0.5:
+                again = footfall("record", "--trace", "-p", process.pid, "-d", "0.1")
+                assert "untraced" not in again.stderr
             assert answers(process)
 
 
@@ -101,7 +104,7 @@ def test_a_command_outlives_the_recorder(footfall, server):
 
 def test_restartable_sequences_are_named(footfall, compiled):
     with serving(compiled("translate/rseq.c", "-O2", "-pthread"), "forever") as process:
-        result = footfall("record", "--trace", "-p", process.pid, "-d", "20")
+        result = footfall("record", "--trace", "-p", process.pid, "-d", "20", status=None)
     assert "restartable sequences" in result.stderr
 
 

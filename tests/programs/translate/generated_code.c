@@ -42,5 +42,8 @@ int main(void)
     memcpy(patched, "\x89\x3d\x01\0\0\0\xb8\0\0\0\0\xc3", 12);
     for (int answer = 0; answer < 10; answer++)
         CHECK(((int (*)(int))patched)(answer) == answer);
+    /* pushf; pushf; or dword [rsp], 0x40000; popf; popf; ret: as the JVM tries alignment checks */
+    memcpy(patched + 1, "\x9c\x9c\x81\x0c\x24\0\0\x04\0\x9d\x90\x90\x90\x90\x9d\xc3", 16);
+    ((void (*)(void))(patched + 1))();
     return report(0);
 }

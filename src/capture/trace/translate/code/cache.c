@@ -12,7 +12,7 @@ enum {
     COLD_BYTES_FOR_HUGE_PAGES = 1 << 20,
 
     /* No superblock takes more than this. */
-    BYTES_FOR_ENTRY = 320,
+    BYTES_FOR_ENTRY = 400,
     BYTES_PER_BLOCK = 160,
     BYTES_PER_INSTRUCTION = 72,
     BYTES_PER_COMPARED_BYTE = 6,

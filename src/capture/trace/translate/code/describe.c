@@ -1,6 +1,7 @@
 #include "capture/trace/translate/code/describe.h"
 
 enum {
+    SHARED_BLOCK_LIMIT = 700000,
     /* A fork's routes are copied each time that it gets more. */
     COPIED_ROUTE_LIMIT = LOG_FIRST_EVENT - PLAN_BLOCK_LIMIT - 1 - 80
 };
@@ -44,6 +45,8 @@ static block_id describe_block(struct describer *describer, const struct plan *p
 {
     struct recording *recording = describer->recording;
     const uint8_t *code = plan->code + block->offset;
+    if (describer->blocks.count > SHARED_BLOCK_LIMIT)
+        map_clear(&describer->blocks); /* most belong to processes that have ended */
     struct map_entry *known = map_at(&describer->blocks, block->address << 16 ^ block->size);
     if (known->value && is_same_block(recording, (block_id)known->value, block, code))
         return (block_id)known->value;

@@ -13,10 +13,19 @@ enum {
     CHECK_AT_ENTRY = -2,
 };
 
+/* A side exit that does its work after the superblock, out of the way of the path. */
+struct late_exit {
+    struct mark state;
+    uint8_t *jump;
+};
+
 struct superblock_writer {
     struct generator generator;
     struct site site;
     unsigned first_choice;
+    int chosen; /* the route whose choice the log holds, or -1 */
+    struct late_exit late_exits[PLAN_BLOCK_LIMIT];
+    size_t late_exit_count;
     int check_before; /* an instruction of the plan, or one of the two above */
     uint32_t log_stub, log_detour, stale_stub, stale_detour, chain_jump, after_call;
 };
@@ -166,16 +175,16 @@ static void write_comparison_with_memory(struct superblock_writer *writer)
     struct generator *generator = &writer->generator;
     struct emitter *out = &generator->out;
     const struct plan *plan = generator->plan;
-    int step = plan->code_size >= sizeof(uint32_t) ? sizeof(uint32_t) : 1;
     emit_store_state(out, STATE_RAX, RAX);
     hold(generator, HELD_RAX_SAVED, MARK_STILL);
     emit_flags_to_ax(out);
     emit_store_state(out, STATE_FLAGS, RAX);
     hold(generator, HELD_RAX_SAVED | HELD_FLAGS_SAVED, MARK_STILL);
     emit_load_number(out, R10, plan->address);
-    for (int done = 0; done < plan->code_size; done += step) {
-        int at = MIN(done, plan->code_size - step);
-        emit_compare_at_r10(out, at, plan->code + at, (size_t)step);
+    /* Aligned, because the JVM sets the alignment-check flag in such code to identify the CPU. */
+    for (size_t at = 0, size; at < plan->code_size; at += size) {
+        size = (plan->address + at) % 4 || at + 4 > plan->code_size ? 1 : 4;
+        emit_compare_at_r10(out, (int32_t)at, plan->code + at, size);
         emit_jump(out, IF_NOT_EQUAL, writer->stale_detour);
     }
     emit_flags_from_ax(out);
@@ -183,9 +192,13 @@ static void write_comparison_with_memory(struct superblock_writer *writer)
     bind_stub(generator, writer->stale_stub);
 }
 
+/* Before any way out of the present route. r11 must hold the log pointer. */
 static void write_choice(struct superblock_writer *writer)
 {
     struct generator *generator = &writer->generator;
+    if (writer->chosen == generator->now.route)
+        return;
+    writer->chosen = generator->now.route;
     emit_log_byte(&generator->out, 1 - generator->now.logged,
                   (uint8_t)(writer->first_choice + generator->now.route));
 }
@@ -194,7 +207,6 @@ static void write_entry(struct superblock_writer *writer)
 {
     struct generator *generator = &writer->generator;
     write_arrival(writer);
-    write_choice(writer);
     if (writer->check_before == CHECK_AT_ENTRY)
         write_log_check_without_flags(writer);
     if (generator->now.held & HELD_RCX_SAVED) {
@@ -220,7 +232,6 @@ static void begin_next_route(struct superblock_writer *writer, const struct plan
 {
     writer->generator.now.route++;
     complete(&writer->generator, block, block->next, MARK_STILL);
-    write_choice(writer);
 }
 
 static void write_call_record(struct generator *generator, unsigned kind)
@@ -288,11 +299,13 @@ static void write_indirect(struct superblock_writer *writer, const struct planne
     struct emitter *out = &generator->out;
     write_indirect_effects(generator, block, decoded, bytes);
     if (!block->next) {
+        write_choice(writer);
         write_lookup(generator);
         return;
     }
     write_difference(out, block->next);
     uint8_t *expected = emit_short_jump(out, IF_RCX_ZERO);
+    write_choice(writer);
     if (block->always)
         emit_jump(out, ALWAYS, runtime_offset(runtime_lookup));
     else
@@ -314,6 +327,7 @@ static void write_system_call(struct superblock_writer *writer, const struct pla
 {
     struct generator *generator = &writer->generator;
     struct emitter *out = &generator->out;
+    write_choice(writer);
     emit_load_number(out, R10, block->address);
     emit_store_state(out, STATE_PC, R10);
     uint8_t *distance = emit_address_ahead(out, R10);
@@ -324,13 +338,63 @@ static void write_system_call(struct superblock_writer *writer, const struct pla
     leave_route(generator, block->next);
 }
 
-static void write_stack_record(struct generator *generator, const struct planned_block *block)
+static void write_stack_record(struct superblock_writer *writer, const struct planned_block *block)
 {
+    struct generator *generator = &writer->generator;
     generator_swap_out(generator);
+    write_choice(writer);
     emit_log_byte(&generator->out, 1, LOG_STACK);
     emit_log_stack_pointer(&generator->out, 2);
     emit_sum(&generator->out, R11, R11, LOG_STACK_SIZE);
     leave_route(generator, block->next);
+}
+
+/* It also saves swapping r10 and r11 out on the path itself. */
+static bool exits_late(const struct generator *generator, const struct planned_block *block)
+{
+    const struct plan *plan = generator->plan;
+    unsigned traits = 0;
+    if (!plan->hot || plan_last_instruction(plan, block)->form != FORM_CONDITIONAL ||
+        block == &plan->blocks[plan->block_count - 1])
+        return false;
+    for (size_t i = block->first; i < block->first + block->count; i++)
+        traits |= plan->instructions[i].traits;
+    return block->always || traits & (NAMES_R10 | NAMES_R11) ||
+           generator->now.held & (HELD_R10_LIVE | HELD_R11_LIVE);
+}
+
+static void write_jump_to_late_exit(struct superblock_writer *writer,
+                                    const struct planned_block *block,
+                                    const struct decoded *decoded)
+{
+    struct generator *generator = &writer->generator;
+    if (!generator->copying)
+        generator_mark(generator, MARK_STILL);
+    struct late_exit *exit = &writer->late_exits[writer->late_exit_count++];
+    emit_jump(&generator->out, decoded->opcode ^ block->taken, 0);
+    *exit = (struct late_exit){generator->now, generator->out.next};
+    exit->state.pc = plan_side_target(generator->plan, block);
+    exit->state.progress = block->offset + block->size;
+    begin_next_route(writer, block);
+}
+
+static void write_final_link(struct superblock_writer *writer, uint64_t target)
+{
+    struct generator *generator = &writer->generator;
+    generator_swap_out(generator);
+    if (generator->now.logged)
+        write_choice(writer);
+    cache_emit_link(generator->cache, &generator->out, ALWAYS, target);
+}
+
+static void write_late_exits(struct superblock_writer *writer)
+{
+    for (size_t i = 0; i < writer->late_exit_count; i++) {
+        emit_land_address(&writer->generator.out, writer->late_exits[i].jump);
+        writer->generator.now = writer->late_exits[i].state;
+        writer->chosen = -1;
+        write_final_link(writer, writer->generator.now.pc);
+    }
 }
 
 static void write_branch(struct superblock_writer *writer, const struct planned_block *block,
@@ -338,7 +402,8 @@ static void write_branch(struct superblock_writer *writer, const struct planned_
 {
     struct generator *generator = &writer->generator;
     struct emitter *out = &generator->out;
-    generator_swap_out(generator);
+    if (decoded->form != FORM_JUMP)
+        generator_swap_out(generator);
     switch (decoded->form) {
     case FORM_JUMP:
         complete(generator, block, block->next, MARK_STILL);
@@ -354,6 +419,7 @@ static void write_branch(struct superblock_writer *writer, const struct planned_
         begin_next_route(writer, block);
         break;
     case FORM_COUNTED:
+        write_choice(writer);
         write_counted_exit(generator, block, decoded);
         begin_next_route(writer, block);
         break;
@@ -366,6 +432,7 @@ static void write_branch(struct superblock_writer *writer, const struct planned_
         write_system_call(writer, block);
         break;
     default:
+        write_choice(writer);
         emit_jump(out, ALWAYS, add_stub(generator, STUB_HELP, decoded->form));
     }
 }
@@ -374,6 +441,12 @@ static void write_block(struct superblock_writer *writer, const struct planned_b
 {
     struct generator *generator = &writer->generator;
     const uint8_t *bytes = generator->plan->code + block->offset;
+    bool late = exits_late(generator, block);
+    /* Here it does not come between a comparison and its jump, which the CPU fuses. */
+    if (!late && plan_last_instruction(generator->plan, block)->form == FORM_CONDITIONAL) {
+        generator_swap_out(generator);
+        write_choice(writer);
+    }
     for (int index = block->first; index < block->first + block->count; index++) {
         const struct decoded *decoded = &generator->plan->instructions[index];
         if (index == writer->check_before)
@@ -381,10 +454,12 @@ static void write_block(struct superblock_writer *writer, const struct planned_b
         if (decoded->form == FORM_PLAIN || decoded->form == FORM_TRAP ||
             decoded->form == FORM_POP_FLAGS)
             generator_copy(generator, decoded, bytes);
+        else if (late)
+            write_jump_to_late_exit(writer, block, decoded);
         else
             write_branch(writer, block, decoded, bytes);
         if (decoded->traits & LOADS_STACK_POINTER)
-            write_stack_record(generator, block);
+            write_stack_record(writer, block);
         bytes += decoded->length;
     }
 }
@@ -407,6 +482,7 @@ void generate_superblock(struct code_cache *cache, const struct plan *plan, site
                       .now = {.pc = plan->address}},
         .site = cache->sites.items[site],
         .first_choice = first_choice,
+        .chosen = -1,
         .check_before = place_log_check(plan, cache->sites.items[site].looked_up),
     };
     struct generator *generator = &writer.generator;
@@ -416,10 +492,9 @@ void generate_superblock(struct code_cache *cache, const struct plan *plan, site
     for (size_t i = 0; i < plan->block_count; i++)
         write_block(&writer, &plan->blocks[i]);
     const struct planned_block *last = &plan->blocks[plan->block_count - 1];
-    if (plan_ends_in_link(plan)) {
-        generator_swap_out(generator);
-        cache_emit_link(cache, &generator->out, ALWAYS, last->next);
-    }
+    if (plan_ends_in_link(plan))
+        write_final_link(&writer, last->next);
+    write_late_exits(&writer);
     superblock.end = emit_offset(&generator->out);
     superblock.mark_count = (uint32_t)cache->marks.count - superblock.first_mark;
     superblock.after_call = writer.after_call;

@@ -3,9 +3,9 @@
  *
  * Its entry moves the log pointer on by a byte. Before each side exit, the code stores that exit's
  * route number in that same byte, so an exit is one conditional jump straight to the next
- * superblock. A call pushes the program's own return address and logs the stack pointer. An
- * indirect branch jumps through the lookup table to an entry that checks the address, and logs its
- * fork if it is right.
+ * superblock. An exit that is hardly ever taken makes its store after it has jumped. A call pushes
+ * the program's own return address and logs the stack pointer. An indirect branch jumps through the
+ * lookup table to an entry that checks the address, and logs its fork if it is right.
  *
  * Only the test for a full log changes the flags, and only just before an instruction of the
  * program that overwrites them all. Where there is none, it goes without.

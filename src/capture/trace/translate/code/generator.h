@@ -21,6 +21,9 @@ static inline void generator_mark(struct generator *generator, unsigned kind)
     generator->now.offset = (uint16_t)(emit_offset(&generator->out) - generator->start);
     generator->now.kind = (uint8_t)kind;
     generator->copying = kind == MARK_COPIED;
+    /* A mark that no code came under is of no use. */
+    if (generator->now.offset && vector_last(&cache->marks)->offset == generator->now.offset)
+        cache->marks.count--;
     vector_push(&cache->marks, generator->now);
 }
 

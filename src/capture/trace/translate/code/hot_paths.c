@@ -17,6 +17,9 @@ enum {
 /* An indirect branch is expected to go somewhere only if this share of them did. */
 #define LEAST_EXPECTATION 0.5
 
+/* A side exit is made cheap to pass, and dearer to take, if this share of them passed it. */
+#define ALWAYS_SHARE 0.9
+
 /* The sampled visits to a site that have followed the path so far. */
 struct walkers {
     uint32_t next[WALKER_LIMIT]; /* the sample that says where each went from here */
@@ -75,11 +78,11 @@ static double steer(struct hot_paths *paths, const struct plan *plan, struct pla
     double share = vote(paths, walkers, &target);
     if (form_is_indirect(form) && share >= LEAST_EXPECTATION) {
         block->next = target;
-        block->always = share == 1;
     } else if (form == FORM_CONDITIONAL && share > 0 && target == plan_branch_target(plan, block)) {
         block->next = target;
         block->taken = true;
     }
+    block->always = block->next == target && share >= ALWAYS_SHARE;
     return block->next == target ? share : 0;
 }
 
@@ -88,7 +91,7 @@ static void end_path(struct plan *plan)
 {
     struct planned_block *last = &plan->blocks[plan->block_count - 1];
     if (plan_last_instruction(plan, last)->form == FORM_CONDITIONAL) {
-        last->taken = false;
+        last->taken = last->always = false;
         last->next = last->address + last->size;
     }
 }

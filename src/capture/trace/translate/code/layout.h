@@ -9,6 +9,11 @@
  */
 #pragma once
 
+/* An unlikely one, by which a %gs base can be told from any that a program set. */
+#define STATE_PLACE_IN_PAGE 704
+/* Set in `self` once the thread has gone native without the recorder. */
+#define STATE_ABANDONED 1
+
 /* Offsets in struct shared_state. */
 #define STATE_RAX 0
 #define STATE_RCX 8

@@ -21,7 +21,7 @@ struct planned_block {
     uint16_t first, count; /* of plan->instructions */
     uint16_t offset, size; /* of plan->code */
     bool taken;
-    bool always; /* its indirect branch was never seen to go anywhere but to `next` */
+    bool always; /* its branch was hardly seen to go anywhere but to `next` */
 };
 
 struct plan {

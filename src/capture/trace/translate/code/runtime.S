@@ -167,6 +167,7 @@ export runtime_wait
     lea rdx, [rip + runtime_start]
     mov rdx, [rdx + rcx + STUB_PC]
 1:  mov gs:[STATE_BORROWED], rdx
+    or qword ptr gs:[STATE_SELF], STATE_ABANDONED
     restore
     mov r10, gs:[STATE_R10]
     mov r11, gs:[STATE_R11]

@@ -80,11 +80,22 @@ static void insert_region(struct code_source *source, size_t index, struct sourc
     *place = region;
 }
 
-static char *read_maps(const struct code_source *source, struct buffer *text)
+static bool try_reading_maps(const struct code_source *source, struct buffer *text)
 {
-    if (lseek(source->maps, 0, SEEK_SET) < 0 ||
-        error_discard(file_read_descriptor(source->maps, "maps", MAPS_SIZE_LIMIT, text)))
-        text->size = 0;
+    text->size = 0;
+    return lseek(source->maps, 0, SEEK_SET) == 0 &&
+           !error_discard(file_read_descriptor(source->maps, "maps", MAPS_SIZE_LIMIT, text)) &&
+           text->size;
+}
+
+/* The file stops working when the thread that it was opened for ends. `tid` is one that lives. */
+static char *read_maps(struct code_source *source, uint32_t tid, struct buffer *text)
+{
+    if (!try_reading_maps(source, text)) {
+        cleanup_close(&source->maps);
+        source->maps = open_in_proc(tid, "maps", O_RDONLY);
+        try_reading_maps(source, text);
+    }
     return buffer_string(text);
 }
 
@@ -115,11 +126,13 @@ static bool find_mapping(char *text, uint64_t address, struct proc_mapping *mapp
 }
 
 bool source_discover(struct code_source *source, struct tracker *tracker,
-                     struct tracked_process *process, uint64_t address, struct code_region *found)
+                     const struct tracked_thread *thread, uint64_t address,
+                     struct code_region *found)
 {
+    struct tracked_process *process = thread->process;
     AUTO(buffer_deinit) struct buffer text = {0};
     struct proc_mapping mapping;
-    if (!find_mapping(read_maps(source, &text), address, &mapping))
+    if (!find_mapping(read_maps(source, thread->tid, &text), address, &mapping))
         return false;
     if (!tracker_find_code(tracker, process, address, found)) {
         struct mapped_file file = {.start = mapping.start,
@@ -223,12 +236,12 @@ static bool ends_with_zeroes(const struct code_source *source, uint64_t end, siz
            !memcmp(bytes, bytes + 1, count - 1);
 }
 
-uint64_t source_find_code_end(const struct code_source *source, size_t zeroes_wanted)
+uint64_t source_find_code_end(struct code_source *source, uint32_t tid, size_t zeroes_wanted)
 {
     AUTO(buffer_deinit) struct buffer text = {0};
     AUTO(vector_deinit) u64_vector ends = {0};
     struct proc_mapping mapping;
-    for (char *next = read_maps(source, &text); next_code_mapping(&next, &mapping);) {
+    for (char *next = read_maps(source, tid, &text); next_code_mapping(&next, &mapping);) {
         if (!strcmp(mapping.path, "[vdso]") && ends_with_zeroes(source, mapping.end, zeroes_wanted))
             return mapping.end;
         if (mapping.inode && !is_changeable(&mapping))

@@ -34,7 +34,8 @@ const struct source_region *source_find(struct code_source *source, uint64_t add
 /* Looks in /proc for executable memory at an address that is not known, and tells the tracker.
  * False if there is none; otherwise `found` is as the tracker has it. */
 bool source_discover(struct code_source *source, struct tracker *tracker,
-                     struct tracked_process *process, uint64_t address, struct code_region *found);
+                     const struct tracked_thread *thread, uint64_t address,
+                     struct code_region *found);
 
 /* The mappings of a range have changed. Tells whether any of it was known. */
 bool source_forget(struct code_source *source, uint64_t start, uint64_t end);
@@ -48,4 +49,4 @@ bool source_poke(const struct code_source *source, uint64_t address, const void 
                  size_t size);
 
 /* The end of the vDSO, or else of any private executable mapping of a file. 0 if there is none. */
-uint64_t source_find_code_end(const struct code_source *source, size_t zeroes_wanted);
+uint64_t source_find_code_end(struct code_source *source, uint32_t tid, size_t zeroes_wanted);

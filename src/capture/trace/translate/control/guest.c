@@ -7,6 +7,10 @@
 #include <sys/syscall.h>
 #include <x86intrin.h>
 
+enum {
+    POSTPONEMENT_LIMIT = 40
+};
+
 struct guest *guest_create(struct space *space, uint32_t pid, uint32_t tid)
 {
     struct guest *guest = MEMORY_NEW(struct guest);
@@ -147,6 +151,12 @@ void guest_admit(struct guest *guest, struct user_regs_struct *registers,
     guest->mode = GUEST_OUTSIDE;
     guest->errand = ERRAND_NONE;
     guest->parked = false;
+    if (!guest_is_leaving(guest) && !guest->state && !leftovers_remove(guest, registers) &&
+        guest->postponements++ < POSTPONEMENT_LIMIT) {
+        guest->errand = ERRAND_READMIT;
+        guest_resume(guest, 0);
+        return;
+    }
     if (!guest_is_leaving(guest))
         check_and_prepare(guest, registers);
     if (guest_is_leaving(guest)) {

@@ -53,7 +53,7 @@ struct error *injection_begin(struct injection *injection, struct guest *guest,
 {
     struct space *space = guest->space;
     if (!space->scratch_end)
-        space->scratch_end = source_find_code_end(&space->source, SCRATCH_SIZE);
+        space->scratch_end = source_find_code_end(&space->source, guest->tid, SCRATCH_SIZE);
     if (!space->scratch_end)
         return error_create("it has no code with room to spare at its end");
     uint64_t scratch = space->scratch_end - SCRATCH_SIZE;

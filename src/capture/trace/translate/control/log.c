@@ -21,7 +21,8 @@ size_t log_slot_size(const struct translator *translator)
 /* The first buffer begins in the page of the state, so a thread that does little needs one page. */
 static size_t buffer_offset(const struct guest *guest)
 {
-    return PAGE_BYTES / 4 + guest->log.buffer * buffer_size(guest->space->translator);
+    return roundup(sizeof(struct shared_state), 64) +
+           guest->log.buffer * buffer_size(guest->space->translator);
 }
 
 static uint8_t *buffer_here(const struct guest *guest)

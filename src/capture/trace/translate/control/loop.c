@@ -140,12 +140,11 @@ static void tick(struct loop *loop, uint64_t now)
 {
     struct translator *translator = loop->translator;
     loop->next_tick = now + TICK_INTERVAL;
-    if (translator->leaving) {
-        map_for_each(entry, &translator->guests)
-            if (((const struct guest *)entry->pointer)->errand == ERRAND_LEAVE_LAST)
-                tracee_interrupt((uint32_t)entry->key);
+    map_for_each(entry, &translator->guests)
+        if (((const struct guest *)entry->pointer)->errand) /* it may have been put off */
+            tracee_interrupt((uint32_t)entry->key);
+    if (translator->leaving)
         return;
-    }
     if (now >= loop->next_collection) {
         loop->next_collection = now + COLLECT_INTERVAL;
         collect(translator);

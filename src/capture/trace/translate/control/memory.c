@@ -143,7 +143,8 @@ static void add_slots(struct space *space, struct shared_memory memory, size_t o
     size_t size = log_slot_size(space->translator), first = space->slots.count;
     vector_push(&space->mappings, memory);
     for (; offset + size <= memory.size - PAGE_BYTES; offset += size)
-        vector_push(&space->slots, (struct slot){memory.local + offset, memory.remote + offset});
+        vector_push(&space->slots, (struct slot){memory.local + offset + STATE_PLACE_IN_PAGE,
+                                                 memory.remote + offset + STATE_PLACE_IN_PAGE});
     for (size_t slot = space->slots.count; slot > first; slot--)
         vector_push(&space->free_slots, (uint32_t)slot - 1);
 }
@@ -236,7 +237,7 @@ struct error *space_give_slot(struct space *space, struct guest *guest,
         .slot = guest->slot,
         .self = slot->remote,
         .table = cache_table_in_words(&space->cache),
-        .control = space->slots.items[0].remote - PAGE_BYTES,
+        .control = space->slots.items[0].remote - STATE_PLACE_IN_PAGE - PAGE_BYTES,
     };
     return NULL;
 }

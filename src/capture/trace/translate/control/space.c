@@ -90,8 +90,8 @@ bool space_discover(struct space *space, const struct guest *guest, uint64_t add
     struct translator *translator = space->translator;
     struct code_region region;
     if (source_find(&space->source, address) ||
-        !source_discover(&space->source, translator->session->tracker, guest->tracked->process,
-                         address, &region))
+        !source_discover(&space->source, translator->session->tracker, guest->tracked, address,
+                         &region))
         return false;
     trace_session_find_bounds(&translator->trace, &region, &space->starts, &space->stops);
     return true;

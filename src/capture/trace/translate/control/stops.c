@@ -8,7 +8,8 @@
 #include <errno.h>
 
 enum {
-    TRAP_FLAG = 0x100
+    TRAP_FLAG = 0x100,
+    ALIGNMENT_CHECK_FLAG = 0x40000
 };
 
 void guest_resume(const struct guest *guest, int signal)
@@ -57,6 +58,19 @@ static void correct_signal_address(const struct guest *guest, int signal)
     ptrace(PTRACE_SETSIGINFO, guest->tid, NULL, &details);
 }
 
+/* These flags trap on footfall's own instructions. The program's will trap natively, if at all. */
+static bool gives_up_for_flag(struct guest *guest, int signal)
+{
+    uint64_t flags = guest->delivery.native.eflags;
+    if (signal == SIGTRAP && flags & TRAP_FLAG)
+        space_give_up(guest->space, guest, error_create("it single-steps itself"));
+    else if (signal == SIGBUS && flags & ALIGNMENT_CHECK_FLAG)
+        space_give_up(guest->space, guest, error_create("it has the CPU check alignment"));
+    else
+        return false;
+    return true;
+}
+
 static void handle_signal(struct guest *guest, int signal)
 {
     struct delivery *delivery = &guest->delivery;
@@ -73,11 +87,8 @@ static void handle_signal(struct guest *guest, int signal)
         }
         ptrace(PTRACE_SETREGS, guest->tid, NULL, &delivery->native);
         correct_signal_address(guest, signal);
-        if (signal == SIGTRAP && delivery->native.eflags & TRAP_FLAG) {
-            /* The step was over footfall's instruction: the program's is yet to come. */
-            space_give_up(guest->space, guest, error_create("it single-steps itself"));
+        if (gives_up_for_flag(guest, signal))
             signal = 0;
-        }
     }
     delivery->under_way = true;
     tracee_interrupt(guest->tid);

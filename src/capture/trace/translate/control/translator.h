@@ -71,9 +71,10 @@ struct guest {
     uint32_t generation; /* of the cache, when it was last sent into it */
     enum guest_mode mode;
     enum errand errand;
-    bool parked;  /* until the cache has been emptied */
-    bool leaving; /* alone, to run a program that cannot be traced */
-    bool fresh;   /* it has no callers yet: it is a new thread or a new program */
+    bool parked;            /* until the cache has been emptied */
+    bool leaving;           /* alone, to run a program that cannot be traced */
+    bool fresh;             /* it has no callers yet: it is a new thread or a new program */
+    unsigned postponements; /* of its first admission */
     struct delivery delivery;
     struct guest_log log;
 
@@ -207,6 +208,10 @@ static inline bool guest_is_leaving(const struct guest *guest)
 {
     return guest->leaving || guest->space->leaving || guest->space->translator->leaving;
 }
+
+/* leftovers.c */
+/* Makes `registers` the program's own. False if the thread must first run on for a while. */
+bool leftovers_remove(const struct guest *guest, struct user_regs_struct *registers);
 
 /* release.c */
 void guest_release(struct guest *guest, struct user_regs_struct *registers);
