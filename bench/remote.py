@@ -15,7 +15,7 @@ import harness
 from harness import FOOTFALL, ROOT, footfall_json, spread
 
 sys.path.insert(0, str(ROOT / "tests" / "e2e"))
-from support import firmware, running  # noqa: E402
+from support import firmware, running  # type: ignore[import]  # noqa: E402
 
 SECONDS = 2
 FOREVER = "-DROUNDS=-1u"
@@ -49,14 +49,13 @@ class PlainClient:
 
 
 def plain_rate(address: str, start: int) -> float:
-    with contextlib.ExitStack() as cleanup:
-        if address.startswith("stdio:"):
-            connection, theirs = map(cleanup.enter_context, socket.socketpair())
-            cleanup.enter_context(running.started(["sh", "-c", address.removeprefix("stdio:")],
-                                                  stdin=theirs, stdout=theirs))
-        else:
-            connection = cleanup.enter_context(socket.socket(socket.AF_UNIX))
-            connection.connect(address)
+    if address.startswith("stdio:"):
+        ours, theirs = socket.socketpair()
+        command = ["sh", "-c", address.removeprefix("stdio:")]
+        with ours, theirs, running.started(command, stdin=theirs, stdout=theirs):
+            return PlainClient(ours).rate(start)
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.connect(address)
         return PlainClient(connection).rate(start)
 
 

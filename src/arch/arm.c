@@ -93,7 +93,8 @@ static void decode_thumb_narrow(uint32_t half, uint32_t pc, struct instruction *
     uint32_t top = half >> 8;
     if (top == 0xdf) { /* svc */
         instruction->kind = INSTRUCTION_SYSTEM_CALL;
-    } else if (top == 0xde || top == 0xbe || half == 0xbf30) { /* udf, bkpt, wfi */
+    } else if (top == 0xde || top == 0xbe || half >> 6 == 0x2ea ||
+               half == 0xbf30) { /* udf, bkpt, hlt, wfi */
         instruction->kind = INSTRUCTION_TRAP;
         instruction->undefined = top == 0xde;
     } else if (top >> 4 == 0xd) { /* b<cond> */
@@ -153,7 +154,7 @@ static void decode_thumb_control(uint32_t word, uint32_t pc, struct instruction 
 static void decode_thumb_wide(uint32_t word, uint32_t pc, struct instruction *instruction)
 {
     bool loads_many = (word & 0xffd08000) == 0xe8908000 || (word & 0xffd08000) == 0xe9108000;
-    if ((word & 0xf800e001) == 0xf000c001) { /* Armv8.1-M's loops, in a corner of blx */
+    if ((word & 0xf800f001) == 0xf000c001) { /* Armv8.1-M's loops, in a corner of blx */
         if (!bits_of(word, 26, 23)) {
             instruction_set_indirect(instruction, INSTRUCTION_JUMP);
             instruction->conditional = true;

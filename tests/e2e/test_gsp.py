@@ -59,7 +59,8 @@ def test_defaults_and_a_closed_pipe(footfall, public_folder):
 def test_without_c_the_user_continues_qemu(footfall, folder, public_folder):
     image = build(public_folder, "riscv64", "-DROUNDS=20")
     monitor = folder / "monitor"
-    with qemu_stub("riscv64", image, "-S", "-monitor", f"unix:{monitor},server=on,wait=off") as stub:
+    listening = f"unix:{monitor},server=on,wait=off"
+    with qemu_stub("riscv64", image, "-S", "-monitor", listening) as stub:
         with footfall.start("gsp-trace", "-i", image, "-g", stub.address, "-S", "main",
                             stdout=subprocess.PIPE, stderr=subprocess.PIPE) as tracer, \
                 socket.socket(socket.AF_UNIX) as connection:
@@ -79,7 +80,8 @@ def test_gdbserver_and_a_movable_program(footfall, folder, compiled):
                      input="\r\n".join(lines)).stdout.split()
     assert (named[0], named[-1]) == ("sort", "finished")
     assert any(re.fullmatch("0x[0-9a-f]{16}", name) for name in named)
-    assert any(line.startswith("sort;qsort@plt;[unknown];compare ") for line in collapse(footfall, *named))
+    assert "sort;qsort@plt;[unknown];compare" in {line.split()[0]
+                                                  for line in collapse(footfall, *named)}
 
 
 def test_errors_leave_files_alone(footfall, folder, public_folder):
@@ -104,7 +106,8 @@ def test_collapsing_awkward_names(footfall, folder):
                     "a::operator()(int;)(+0x1)", "outer(+0x30)") == [
         "main 2", "main;foo 2", "main;foo;foo.cold 2", "main;foo 1", "main 1",
         "main;a::operator()(int:) 2", "main;outer 1"]
-    assert collapse(footfall, "spin", "spin(+0x2)", "spin", "spin(+0x2)", "spin(+0x4)") == ["spin 5"]
+    assert collapse(footfall, "spin", "spin(+0x2)", "spin", "spin(+0x2)",
+                    "spin(+0x4)") == ["spin 5"]
     assert footfall("gsp-stackcollapse", input="").stdout == ""
     link = folder / "gsp-stackcollapse.pl"
     link.symlink_to(footfall.program)

@@ -14,10 +14,10 @@ TARGET = "0x(?P<target>[0-9a-f]+)"
 ARM = [
     ("jump", f"b{CONDITION}(\\.[nw])? {TARGET}"),
     ("jump", f"(?P<condition>cbn?z) \\w+, {TARGET}"),
-    ("call", f"blx?{CONDITION} ({TARGET}|\\w+)"),
+    ("call", f"bl(x|xns)?{CONDITION} ({TARGET}|\\w+)"),
     ("leave", f"((?!tst|teq|cm|mrs|mls|mul|mla|[su]m)[a-z]{{3}}s{CONDITION}(\\.w)? pc, .*"
               r"|ldm.*pc\}\^|rfe.*|eret.*)"),
-    ("return", f"(bxj?{CONDITION} lr|(pop|ldm[a-z]{{0,4}}(\\.w)? sp|ldm[a-z]* fp).*pc\\}}"
+    ("return", f"(bx(j|ns)?{CONDITION} lr|(pop|ldm[a-z]{{0,4}}(\\.w)? sp|ldm[a-z]* fp).*pc\\}}"
                r"|ldr[a-z]{0,3}(\.w)? pc, \[sp.*|mov\w* pc, lr)"),
     ("jump", r"(bxj?\w* \w+|tb[bh] .*|ldm.*pc\}|ldrt?(eq|ne|cs|cc|mi|pl|vs|vc|hi|ls|ge|lt|gt|le)?"
              r"(\.w)? pc, .*|(and|eor|sub|rsb|add|adc|sbc|rsc|orr|mov|bic|mvn|ls[lr]|asr|ror)"
@@ -32,7 +32,7 @@ AARCH64 = [
     ("return", "ret.*"),
     ("leave", "(eret|drps).*"),
     ("system", "(svc|hvc|smc) .*"),
-    ("trap", "(brk|hlt|dcps|udf|wfi|tcancel).*"),
+    ("trap", "(brk |hlt|dcps|udf|wfi|tcancel).*"),
 ]
 RISCV = [
     ("jump", f"(?P<condition>(c\\.)?b(eq|ne|lt|ge)[uz]?) .*,{TARGET}"),
@@ -68,7 +68,9 @@ def thumb_code(generator):
                       (0xe8d0f000, 0xf001f), (0xf3de8f00, 0xff), (0x46870000, 0x780000),
                       *[(0xf0008000, 0x7ff7ffe)] * 30):
         first, second = word >> 16, word & 0xffff
-        if first >> 8 != 0xbf and word & 0xf8008001 != 0xf0008001 or word & 0x1000 and first > 0xe800:
+        is_loop = word & 0xf800d001 == 0xf000c001  # Armv8.1-M's, which objdump leaves out
+        computes_pc = word & 0xf8008f00 == 0xf0000f00 or word & 0xfe000f00 == 0xea000f00  # invalid
+        if first >> 8 != 0xbf and not is_loop and not computes_pc:
             code.append(first.to_bytes(2, "little")
                         + (second.to_bytes(2, "little") if first >= 0xe800 else b""))
     return code

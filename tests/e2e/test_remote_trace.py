@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import shutil
 import socket
 
 import pytest
@@ -9,7 +10,7 @@ import pytest
 from support.firmware import (BETWEEN, BOARDS, ICOUNT, addresses, build, qemu_stub, stacks,
                               symbols, trace_in_qemu, trace_through)
 from support.guest import cloud_kernel
-from support.running import run, wait_until
+from support.running import ROOT, run, wait_until
 
 every_board = pytest.mark.parametrize("board", BOARDS)
 WORK = "reset;main;begin;work"
@@ -220,6 +221,16 @@ def test_the_boot_of_a_linux_kernel(footfall):
     info = footfall.json("info")
     counters = info["counters"]
     assert info["finished"] and info["instructions"] > 100_000_000
-    assert counters.get("uncertain_interrupts", 0) < counters["interrupts"] / 2
-    last = footfall("branches", "-a", "--tail", 1).stdout.split()[-1]
-    assert int(last, 16) != 0
+    assert counters.get("uncertain_interrupts", 0) < counters["interrupts"] / 4
+    hottest = footfall.json("report", "--by", "address")["rows"][:50]
+    assert any("0xffffffff81" in row["name"] for row in hottest)
+
+
+def test_the_example(footfall, folder):
+    shutil.copytree(ROOT / "examples" / "firmware", folder, dirs_exist_ok=True)
+    run(["make", "-B", "-C", folder])
+    footfall("record", "--qemu", "--image", "thermostat.elf", "--stop", "report", "--",
+             "qemu-system-arm", "-M", "mps2-an385", "-display", "none", "-icount", "5", "-kernel",
+             "thermostat.elf")
+    assert footfall.json("info")["counters"]["interrupts"] == 100
+    assert stacks(footfall).most_common(1)[0][0] == "reset;regulate;median;sort"

@@ -92,7 +92,12 @@ void flow_seed(struct flow_thread *thread, const struct trace_caller *callers, s
 {
     while (count--) {
         vector_push(&thread->callers, callers[count]);
-        thread->open_handlers += callers[count].interrupted;
+        if (callers[count].interrupted) {
+            thread->open_handlers++;
+            map_at(&thread->flow->interrupted,
+                   callers[count].place.address + callers[count].place.bias)
+                ->value++;
+        }
     }
     thread->callers_are_complete = complete;
 }

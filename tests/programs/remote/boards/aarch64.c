@@ -1,6 +1,8 @@
 /* QEMU's `virt` with a Cortex-A53. Its other CPUs stay powered off. */
 #include "gic.h"
 
+#ifdef __aarch64__ /* linters read this file as the host's */
+
 __asm__(".macro entry name, function\n"
         ".balign 128; .type \\name, %function; \\name:\n"
         "    stp x8, x9, [sp, #-64]!; stp x10, x11, [sp, #16]; stp x0, x1, [sp, #32]\n"
@@ -81,3 +83,5 @@ void power_off(void)
     for (;;)
         __asm__ volatile("mov x0, #8; movk x0, #0x8400, lsl #16; hvc 0; wfi");
 }
+
+#endif

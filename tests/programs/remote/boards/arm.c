@@ -1,6 +1,8 @@
 /* QEMU's `virt` with a Cortex-A15. */
 #include "gic.h"
 
+#ifdef __arm__ /* linters read this file as the host's */
+
 __asm__(".section .vectors, \"ax\"; .arm; .balign 32\n"
         "vectors: b reset; b .; b call_entry; b .; b fault_entry; b .; b timer_entry; b .\n"
         ".global reset; .type reset, %function; reset:\n"
@@ -67,3 +69,5 @@ void power_off(void)
     for (;;)
         __asm__ volatile("movw r0, #8; movt r0, #0x8400; hvc 0; wfi");
 }
+
+#endif

@@ -2,6 +2,8 @@
  * and with -DFLOATING_POINT exception frames hold those registers too. */
 #include "../board.h"
 
+#ifdef __arm__ /* linters read this file as the host's */
+
 extern char stack_top[];
 
 void reset(void)
@@ -72,3 +74,5 @@ void power_off(void)
     for (;;)
         __asm__ volatile("movs r0, #0x18; movw r1, #0x26; movt r1, #2; bkpt 0xab");
 }
+
+#endif

@@ -1,6 +1,8 @@
 /* QEMU's `virt`, in machine mode, for both word sizes. Every CPU starts. */
 #include "../board.h"
 
+#ifdef __riscv /* linters read this file as the host's */
+
 __asm__(".section .vectors, \"ax\"\n"
         ".global reset; .type reset, @function; reset:\n"
         "    la t0, trap_entry; csrw mtvec, t0\n"
@@ -67,3 +69,5 @@ void power_off(void)
     for (;;)
         DEVICE(0x100000) = 0x5555;
 }
+
+#endif
