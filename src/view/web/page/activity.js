@@ -41,15 +41,16 @@ export class Activity {
     const columns = Math.ceil(width / COLUMN_WIDTH);
     const colours = this.colours();
     const { kinds, nodes } = this;
-    const shares = this.all.get([`${window}`, columns], () =>
+    const amounts = this.all.get([`${window}`, columns], () =>
       this.tracks.gauge(window, columns, colours.length, (row) => kinds[row]),
     )(thread);
+    const wholes = this.tracks.wholes(thread, amounts, colours.length);
     const room = height - STRIP_HEIGHT - 1;
     const filled = new Float32Array(columns);
     colours.forEach((colour, kind) => {
       context.fillStyle = colour;
       for (let column = 0; column < columns; column++) {
-        const part = shares[colours.length * column + kind] * room;
+        const part = (room * amounts[colours.length * column + kind]) / wholes[column];
         filled[column] += part;
         if (part)
           context.fillRect(
@@ -70,9 +71,9 @@ export class Activity {
     })(thread);
     context.save();
     context.fillStyle = palette.ink;
-    marked.forEach((share, column) => {
-      context.globalAlpha = 0.1 + 0.8 * share;
-      if (share)
+    marked.forEach((amount, column) => {
+      context.globalAlpha = 0.1 + (0.8 * amount) / wholes[column];
+      if (amount)
         context.fillRect(left + column * COLUMN_WIDTH, top + room + 1, COLUMN_WIDTH, STRIP_HEIGHT);
     });
     context.restore();

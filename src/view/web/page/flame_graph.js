@@ -5,6 +5,7 @@ import { trunkOf } from "./tree.js";
 
 /** @typedef {import("./tree.js").Branch} Branch */
 /** @typedef {{branch: Branch, left: number, width: number}} Box */
+/** @typedef {{depth: number, left: number, width: number}} Crumbs */
 
 const ROW_HEIGHT = 19;
 const NARROWEST = 0.75;
@@ -23,6 +24,8 @@ export class FlameGraph {
     this.zoomed = /** @type {Branch | undefined} */ (undefined);
     /** The boxes of each depth, from left to right. */
     this.rows = /** @type {Box[][]} */ ([]);
+    /** Runs of callees that are each too narrow for a box. A gap would look like self time. */
+    this.crumbs = /** @type {Crumbs[]} */ ([]);
     this.canvas = element("canvas");
     this.extent = element("div", "", this.canvas);
     this.scroller = element("div", "flame", this.extent);
@@ -85,6 +88,7 @@ export class FlameGraph {
   layOut(zoomed, depth) {
     const width = this.scroller.clientWidth;
     this.rows = [];
+    this.crumbs = [];
     for (let branch = /** @type {Branch | null} */ (zoomed); branch; branch = branch.parent) {
       this.rows[branch.depth] = [{ branch, left: 0, width }];
     }
@@ -92,11 +96,16 @@ export class FlameGraph {
     while (this.rows.length <= depth) {
       const row = [];
       for (let { branch, left } of this.rows[this.rows.length - 1]) {
+        let rest = 0;
         for (const child of branch.children) {
-          if (child.total * scale < NARROWEST) break;
-          row.push({ branch: child, left, width: child.total * scale });
-          left += child.total * scale;
+          if (child.total * scale < NARROWEST) {
+            rest += child.total * scale;
+          } else {
+            row.push({ branch: child, left, width: child.total * scale });
+            left += child.total * scale;
+          }
         }
+        if (rest >= NARROWEST) this.crumbs.push({ depth: branch.depth + 1, left, width: rest });
       }
       if (!row.length) break;
       this.rows.push(row);
@@ -109,10 +118,14 @@ export class FlameGraph {
     const first = Math.floor(scrollTop / ROW_HEIGHT);
     const last = Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT);
     this.layOut(this.zoomed, Math.max(last, this.selected.depth) + 8);
-    const height = Math.max(scrollTop + clientHeight, this.rows.length * ROW_HEIGHT);
+    const height = Math.max(scrollTop + clientHeight, (this.rows.length + 1) * ROW_HEIGHT);
     this.extent.style.height = `${height}px`;
     const context = prepareCanvas(this.canvas, clientWidth, clientHeight);
     context.translate(0, -scrollTop);
+    context.fillStyle = this.model.palette.muted;
+    for (const { depth, left, width } of this.crumbs) {
+      context.fillRect(left, depth * ROW_HEIGHT, width, ROW_HEIGHT - 1);
+    }
     for (const row of this.rows.slice(first, last))
       for (const box of row) this.drawBox(context, box);
     const [name, ...details] = this.style.describe(this.selected);

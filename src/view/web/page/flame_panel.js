@@ -6,6 +6,7 @@ import { FlameGraph } from "./flame_graph.js";
 import { baseName, formatAmount, formatPercent } from "./format.js";
 import { Memo } from "./model.js";
 import { OTHER_HUE } from "./palette.js";
+import { BLOCKED } from "./selection.js";
 
 /** @typedef {import("./tree.js").Branch} Branch */
 
@@ -19,7 +20,7 @@ export class FlamePanel {
   /** @param {import("./model.js").Model} model */
   constructor(model) {
     this.model = model;
-    this.byState = model.report.mode === "wall";
+    this.byState = model.report.profile.samples.state.includes(BLOCKED);
     this.root = /** @type {Memo<Branch>} */ (new Memo());
     this.graph = new FlameGraph(model, {
       colour: (branch) => this.colour(branch),

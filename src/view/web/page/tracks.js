@@ -46,7 +46,8 @@ export class Tracks {
   }
 
   /**
-   * Gives, for a thread, the share of each column that it spent on each kind of sample.
+   * Gives, for a thread, how much of each column it spent on each kind of sample: a share of the
+   * column's time, or in a trace a number of instructions.
    * @param {number[]} window @param {number} columns @param {number} kinds
    * @param {(row: number) => number} kindOf -1 leaves a row out
    * @returns {(thread: number) => Float32Array} by column, then kind
@@ -58,30 +59,33 @@ export class Tracks {
     const known = new Map();
     return (thread) => {
       if (known.has(thread)) return known.get(thread);
-      const shares = new Float32Array(kinds * columns);
-      const sums = new Float32Array(columns);
+      const amounts = new Float32Array(kinds * columns);
       const rows = this.rowsOf(thread);
       for (let i = 0; i < rows.length; i++) {
         const row = rows[i];
         const kind = kindOf(row);
-        if (kind < 0 && !slice && thread !== ALL_THREADS) continue;
+        if (kind < 0) continue;
         const left = (time[row] - from) * scale;
         const right = Math.min(columns, left + (span[row] ? span[row] * scale : 1));
         for (let column = Math.max(0, Math.floor(left)); column < right; column++) {
-          const part =
-            (Math.min(right, column + 1) - Math.max(left, column)) * (slice ? count[row] : 1);
-          sums[column] += part;
-          if (kind >= 0) shares[kinds * column + kind] += part;
+          const part = Math.min(right, column + 1) - Math.max(left, column);
+          amounts[kinds * column + kind] += slice ? part * count[row] : part;
         }
       }
-      const peak = thread === ALL_THREADS && !slice ? Math.max(...sums) : 0;
-      const whole = sums.map((sum) => peak || Math.max(1, sum));
-      known.set(
-        thread,
-        shares.map((share, i) => share / whole[Math.floor(i / kinds)]),
-      );
-      return known.get(thread);
+      known.set(thread, amounts);
+      return amounts;
     };
+  }
+
+  /**
+   * What fills the height of each column.
+   * @param {number} thread @param {Float32Array} amounts from a gauge @param {number} kinds
+   */
+  wholes(thread, amounts, kinds) {
+    const sums = new Float32Array(amounts.length / kinds);
+    amounts.forEach((amount, i) => (sums[Math.floor(i / kinds)] += amount));
+    const peak = thread === ALL_THREADS && !this.report.slice ? Math.max(...sums) : 0;
+    return sums.map((sum) => peak || Math.max(1, sum));
   }
 
   /**
