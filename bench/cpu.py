@@ -33,7 +33,8 @@ end=$EPOCHREALTIME; recorder
 JAVASCRIPT = """
 const fib = n => n < 2 ? n : fib(n - 1) + fib(n - 2);
 for (const end = Date.now() + 1500; Date.now() < end;)
-  JSON.parse(JSON.stringify(Array.from({length: 2000}, (_, i) => ({key: `k${i * 7919 % 2003}`, n: fib(8)}))))
+  JSON.parse(JSON.stringify(
+    Array.from({length: 2000}, (_, i) => ({key: `k${i * 7919 % 2003}`, n: fib(8)}))))
     .filter(item => /1$/.test(item.key)).sort((a, b) => a.key.localeCompare(b.key));
 """
 
@@ -69,8 +70,8 @@ class Run:
 def timed(folder: Path, name: str, *recorder: str | Path, scale: int = SCALE) -> Run:
     notes, peak = folder / "stopwatch", 0
     command = workload(name, *recorder, "bash", "-c", STOPWATCH, notes, scale=scale)
-    with tempfile.TemporaryFile("w+") as errors, \
-            subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=errors) as process:
+    with tempfile.TemporaryFile("w+") as errors, subprocess.Popen(
+            command, cwd=folder, stdout=subprocess.DEVNULL, stderr=errors) as process:
         while process.poll() is None:
             found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
             peak = int(found[1]) if found else peak
@@ -81,7 +82,8 @@ def timed(folder: Path, name: str, *recorder: str | Path, scale: int = SCALE) ->
     assert process.returncode == 0, text
     clock, _, children = notes.read_text().splitlines()
     begin, end, recorder_ns = map(float, clock.split())
-    used = sum(60 * int(whole) + float(rest) for whole, rest in re.findall(r"(\d+)m(.*?)s", children))
+    used = sum(60 * int(whole) + float(rest)
+               for whole, rest in re.findall(r"(\d+)m(.*?)s", children))
     return Run(end - begin, used, recorder_ns / 1e9, finished - end,
                peak / 1024, text)
 
@@ -144,8 +146,8 @@ def real_programs(folder: Path) -> dict[str, Command]:
     harness.measure(["javac", "Work.java"], folder)
     sources = sorted((harness.ROOT / "src" / "base").glob("*.c"))
     (folder / "Makefile").write_text(
-        f"VPATH = {sources[0].parent}\nCFLAGS = -O2 -g -D_GNU_SOURCE -I{harness.ROOT}/src\nCC = /usr/bin/gcc\n"
-        f"all: {' '.join(source.stem + '.o' for source in sources)}\n")
+        f"VPATH = {sources[0].parent}\nCFLAGS = -O2 -g -D_GNU_SOURCE -I{harness.ROOT}/src\n"
+        f"CC = /usr/bin/gcc\nall: {' '.join(source.stem + '.o' for source in sources)}\n")
     return {
         "db_bench": ["db_bench", "--benchmarks=fillrandom,readrandom", "--num=40000", "--threads=4",
                      f"--db={folder}/db"],
@@ -161,8 +163,8 @@ def stacks(folder: Path, repeat: int) -> None:
     for name in (*SIX, *others):
         cells, lost = [], 0
         for recorder in (record(999), record(999, "--deep-stacks")):
-            harness.measure([*recorder, *others[name]] if name in others else workload(name, *recorder),
-                            folder)
+            command = [*recorder, *others[name]] if name in others else workload(name, *recorder)
+            harness.measure(command, folder)
             cells.append(completeness(folder / "footfall.rec"))
             lost += footfall_json("info", folder / "footfall.rec")["lost"]
         rows.append((name, *cells, lost))
@@ -174,14 +176,16 @@ def start(folder: Path, repeat: int) -> None:
     runs = harness.race({"footfall": [FOOTFALL, "record", "--", "/bin/true"],
                          "perf": [*PERF, "--", "/bin/true"]}, 5 * repeat, folder)
     print_table("Recording /bin/true", ("recorder", "ms"),
-                [(tool, spread([1000 * run.seconds for run in made], 0)) for tool, made in runs.items()])
+                [(tool, spread([1000 * run.seconds for run in made], 0))
+                 for tool, made in runs.items()])
 
 
 def memory(folder: Path, repeat: int) -> None:
     rows = []
     for scale in (SCALE // 2, 5 * SCALE):
         run = timed(folder, "lua", *record(9999), scale=scale)
-        rows.append((footfall_json("info", folder / "footfall.rec")["samples"], f"{run.recorder_mb:.0f}"))
+        rows.append((footfall_json("info", folder / "footfall.rec")["samples"],
+                     f"{run.recorder_mb:.0f}"))
     print_table("The recorder's memory as samples add up (lua)", ("samples", "MB"), rows)
 
 

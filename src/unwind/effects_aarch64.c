@@ -132,8 +132,8 @@ static bool signal_rule(const struct arch *arch, const uint8_t *bytes, size_t si
         REGISTERS_OFFSET = 128 + 176 + 8
     };
     struct cursor cursor = cursor_over(bytes, size);
-    if (cursor_u32(&cursor) != 0xd2801168 || /* mov x8, #SYS_rt_sigreturn */
-        cursor_u32(&cursor) != 0xd4000001)   /* svc #0 */
+    uint32_t first = cursor_u32(&cursor), second = cursor_u32(&cursor);
+    if (first != 0xd2801168 || second != 0xd4000001) /* mov x8, #SYS_rt_sigreturn; svc #0 */
         return false;
     int64_t offset = REGISTERS_OFFSET;
     for (unsigned number = 0; number <= LINK; number++, offset += 8)

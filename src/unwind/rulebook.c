@@ -223,6 +223,15 @@ static bool is_plain(const struct rulebook *book, const struct frame_rule *rule)
     return plain;
 }
 
+/* AArch64's PLT pushes the return address before it enters the dynamic linker, whose tables then
+ * find that above the CFA. The caller's stack pointer lies above it in turn. */
+static void account_for_plt_push(const struct arch *arch, struct frame_rule *rule)
+{
+    if (arch->isa == ISA_AARCH64 && !(rule->flags & RULE_SIGNAL) && !rule_find(rule, arch->stack_pointer) &&
+        term_equal(rule->pc, term_of(TERM_STORED, BASE_CFA, 8)))
+        rule_change(rule, arch->stack_pointer, term_of(TERM_VALUE, BASE_CFA, 16));
+}
+
 static void work_out_rule(struct rulebook *book, uint64_t address, bool is_return,
                           struct frame_rule *rule)
 {
@@ -240,6 +249,7 @@ static void work_out_rule(struct rulebook *book, uint64_t address, bool is_retur
      * returns. */
     if (table && entry.start == book->entry && !binary_info(book->binary)->position_independent)
         rule->flags |= RULE_OUTERMOST;
+    account_for_plt_push(book->code.arch, rule);
     if (keeps_frame_pointer(book->code.arch, rule))
         rule->flags |= RULE_FRAME_POINTER;
     if (is_plain(book, rule))

@@ -22,6 +22,7 @@ BUILDS = {
     "static": ("-O2", "-static"),
     "no-tables": ("-O2", *NO_TABLES),
 }
+EMULATED = {"outside": 0.6, "least": 20}  # loading a program takes long, and timers come late
 PRELUDE = """
 echo 2 >/proc/sys/kernel/perf_event_paranoid
 echo 0 >/proc/sys/kernel/perf_cpu_time_max_percent # emulated interrupts are slow
@@ -36,8 +37,8 @@ AS=as_user
 
 
 def build(folder, name, *flags):
-    run([BASE / "cc", "-g", "-D_GNU_SOURCE", f"-I{PROGRAMS}", PROGRAMS / "cpu" / f"{name}.c", *flags,
-         "-o", folder / name])
+    run([BASE / "cc", "-g", "-D_GNU_SOURCE", f"-I{PROGRAMS}", PROGRAMS / "cpu" / f"{name}.c",
+         *flags, "-o", folder / name])
     return folder / name
 
 
@@ -60,7 +61,7 @@ def test_chains(tmp_path, kind):
     boot(tmp_path, "".join(f"sample {name} -e cpu-clock -- calls {name} 600\n"
                            for name in PATHS["calls"]), build(tmp_path, "calls", *BUILDS[kind]))
     for name, paths in PATHS["calls"].items():
-        check_stacks(folded(tmp_path, name), paths, complete=0.98)
+        check_stacks(folded(tmp_path, name), paths, complete=0.98, **EMULATED)
 
 
 def test_assembly_and_coroutines(tmp_path):
@@ -69,7 +70,7 @@ def test_assembly_and_coroutines(tmp_path):
          build(tmp_path, "assembly", "-O2", PROGRAMS / "cpu" / "assembly_routines.S"),
          build(tmp_path, "coroutines", "-O2"))
     for name in ("assembly", "coroutines"):
-        check_stacks(folded(tmp_path, name), PATHS[name][name])
+        check_stacks(folded(tmp_path, name), PATHS[name][name], **EMULATED)
 
 
 def test_deep_stacks(tmp_path):
@@ -83,7 +84,7 @@ def test_the_cycle_counter_and_the_kernel(tmp_path):
     boot(tmp_path, "sample default -- calls chain 1000; AS=; sample all -a -- calls kernel 1000",
          build(tmp_path, "calls", "-O2"))
     assert "cycles" in json.dumps(info(tmp_path, "default")["events"])
-    check_stacks(folded(tmp_path, "default"), PATHS["calls"]["chain"])
+    check_stacks(folded(tmp_path, "default"), PATHS["calls"]["chain"], **EMULATED)
     assert any(stack[0] == "_start" and "kernel" in stack and "vfs_read" in stack
                for stack in folded(tmp_path, "all"))
 

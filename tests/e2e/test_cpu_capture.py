@@ -259,7 +259,8 @@ def test_bzsprof_prints_samples_as_they_arrive(unprivileged, calls):
     frames = "".join(rf"  {number} \[<([0-9a-f]{{16}})>\] {name}\+0x[0-9a-f]+ \S*calls\.c:\d+\n"
                      for number, name in enumerate(reversed(("main", *CHAIN))))
     sample = re.search(
-        rf"P\d+: value [1-9]\d*, id [1-9]\d*\n\nsample size = \d+\nPID {target.pid}, TID {target.pid}\n"
+        rf"P\d+: value [1-9]\d*, id [1-9]\d*\n\nsample size = \d+\n"
+        rf"PID {target.pid}, TID {target.pid}\n"
         rf"Kernel \(5\):\n{frames}ABI: 2\nUser BP: 0x\w+\nUser SP: 0x\w+\nUser IP: (0x\w+)\n"
         r"Userspace \(128\):\n(  0[0-7]0 -( [0-9a-f]{2}){16}\n){8}", text)
     assert sample, text

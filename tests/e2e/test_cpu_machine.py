@@ -1,4 +1,4 @@
-"""What needs a whole machine: -a, cgroups, tracepoints, sysctls and limits. One guest runs it all."""
+"""What needs a whole machine: -a, cgroups, tracepoints, sysctls and limits."""
 
 import re
 
@@ -9,7 +9,10 @@ from support.known_stacks import PATHS, check_stacks
 from support.running import BUILD, Footfall
 
 SCRIPT = """
-step() { name=$1; shift; "$@" >$name.out 2>$name.err && echo 0 >$name.status || echo $? >$name.status; }
+step() {
+    name=$1; shift
+    "$@" >$name.out 2>$name.err && echo 0 >$name.status || echo $? >$name.status
+}
 record() { name=$1; shift; step $name $AS footfall record -F 499 -o $name.rec "$@"; }
 
 mkdir -p /sys/fs/cgroup/group/inner
@@ -27,7 +30,8 @@ kill $before
 
 step tprof footfall tprof -o counters calls kernel 200
 step tpfmt footfall tpfmt <counters
-record tracepoint -e syscalls:sys_enter_write -- dd if=/dev/zero of=/dev/null bs=1 count=25 status=none
+record tracepoint -e syscalls:sys_enter_write -- \
+    dd if=/dev/zero of=/dev/null bs=1 count=25 status=none
 record unknown -e sched:nothing -- true
 
 mkdir /small
@@ -42,7 +46,8 @@ echo 2 >/proc/sys/kernel/perf_event_paranoid
 record all_as_user -a -- touch all_as_user.ran
 mkfifo -m 666 /tmp/go
 as_user sh -c 'echo $$ >/tmp/joiner; read go </tmp/go; calls chain 900; echo >/tmp/go' &
-(until [ -s joined.rec ]; do sleep 0.1; done; cat /tmp/joiner >/sys/fs/cgroup/group/inner/cgroup.procs
+(until [ -s joined.rec ]; do sleep 0.1; done
+ cat /tmp/joiner >/sys/fs/cgroup/group/inner/cgroup.procs
  sleep 0.5; echo >/tmp/go; read go </tmp/go; touch /tmp/done) &
 record joined --cgroup /group -- sh -c 'until [ -e /tmp/done ]; do sleep 0.1; done'
 echo 100 >/proc/sys/kernel/perf_event_max_sample_rate
@@ -105,7 +110,8 @@ def check_tprof(guest):
     samples = int(re.search(r"\tsample (\d+)", errors)[1])
     lines = [line.split("\t") for line in guest.text("tpfmt.out").splitlines()]
     assert sum(int(line[0]) for line in lines) == samples > 10
-    assert any(re.fullmatch(r"\w*(clear_user|read_zero|rep_stos)\w*\+0x\w+", line[2]) for line in lines)
+    assert any(re.fullmatch(r"\w*(clear_user|read_zero|rep_stos)\w*\+0x\w+", line[2])
+               for line in lines)
 
 
 def check_tracepoints(guest):

@@ -145,7 +145,8 @@ class Guest:
         for name in ("proc", "sys", "dev", "tmp", "out"):
             archive.add(f"/{name}", mode=stat.S_IFDIR | 0o755)
         for name, text in {"/init": INIT, "/script": script, "/usr/local/bin/as_user": AS_USER,
-                           "/etc/passwd": "root:x:0:0::/:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n",
+                           "/etc/passwd": "root:x:0:0::/:/bin/sh\n"
+                                          "nobody:x:65534:65534::/:/bin/sh\n",
                            "/etc/group": "root:x:0:\nnogroup:x:65534:\n"}.items():
             archive.add(name, text.encode())
         self._add_program(archive, "/bin/busybox", self.machine.root / "bin/busybox")

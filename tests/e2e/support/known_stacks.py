@@ -56,7 +56,8 @@ def check_stacks(folded, paths, complete=0.99, outside=0.15, least=30):
     for stack, count in folded.items():
         part = own_part(stack, names)
         is_cut = stack[0] == "[truncated]"
-        assert part in ((), ("main",)) or any(is_within(part, path, not is_cut) for path in paths), \
+        on_a_path = any(is_within(part, path, not is_cut) for path in paths)
+        assert on_a_path or part in ((), ("main",)), \
             f"{count} of a stack that never was: {stack[:12]} ... {stack[-12:]}"
         (cut if is_cut else seen)[stack[-12:] if is_cut else part] += count
     total = sum(folded.values())
