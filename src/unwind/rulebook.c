@@ -227,7 +227,8 @@ static bool is_plain(const struct rulebook *book, const struct frame_rule *rule)
  * find that above the CFA. The caller's stack pointer lies above it in turn. */
 static void account_for_plt_push(const struct arch *arch, struct frame_rule *rule)
 {
-    if (arch->isa == ISA_AARCH64 && !(rule->flags & RULE_SIGNAL) && !rule_find(rule, arch->stack_pointer) &&
+    if (arch->isa == ISA_AARCH64 && !(rule->flags & RULE_SIGNAL) &&
+        !rule_find(rule, arch->stack_pointer) &&
         term_equal(rule->pc, term_of(TERM_STORED, BASE_CFA, 8)))
         rule_change(rule, arch->stack_pointer, term_of(TERM_VALUE, BASE_CFA, 16));
 }

@@ -33,7 +33,8 @@ struct traced_thread {
     VECTOR(int) descriptors;
     bool signalling;
     unsigned shallow_run;
-    bool held; /* stopped by its event's signal */
+    bool held;     /* stopped by its event's signal */
+    bool gathered; /* held since before this round, so all its samples have been read */
     uint64_t held_at;
 };
 
@@ -230,9 +231,13 @@ void deep_stacks_gather(struct deep_stacks *deep)
     struct signalfd_siginfo ignored;
     while (read(deep->children, &ignored, sizeof(ignored)) > 0)
         continue;
-    map_for_each(entry, &deep->threads)
-        if (entry->pointer)
-            poll_thread(deep, entry->pointer);
+    map_for_each(entry, &deep->threads) {
+        struct traced_thread *thread = entry->pointer;
+        if (!thread)
+            continue;
+        poll_thread(deep, thread);
+        thread->gathered = thread->held;
+    }
 }
 
 /* A thread that calls exec takes over its process's number, and is still traced. */
@@ -254,7 +259,7 @@ void deep_stacks_release(struct deep_stacks *deep)
         struct traced_thread *thread = entry->pointer;
         if (thread && thread->ended)
             vector_push(&ended, thread);
-        if (!thread || !thread->held)
+        if (!thread || !thread->held || !thread->gathered)
             continue;
         thread->held = false;
         thread->stopped_from = clock_now();
