@@ -4,6 +4,7 @@
 #include "capture/process/refusal.h"
 #include "capture/process/target_memory.h"
 #include "capture/wall/cause.h"
+#include "capture/wall/lock.h"
 #include "capture/wall/stops.h"
 #include "capture/wall/system_call.h"
 #include <errno.h>
@@ -130,12 +131,11 @@ static stack_id add_kernel_frames(struct recording *recording, stack_id stack, c
 }
 
 /* With `stack`, that very one; else any that the thread has had at this place. */
-static const struct known_wait *find_known(const struct look *look,
-                                           const struct walked_stack *stack)
+static struct known_wait *find_known(const struct look *look, const struct walked_stack *stack)
 {
-    const struct watched_thread *thread = look->thread;
+    struct watched_thread *thread = look->thread;
     for (size_t i = 0; i < MIN(thread->known_wait_count, COUNT_OF(thread->known_waits)); i++) {
-        const struct known_wait *known = &thread->known_waits[i];
+        struct known_wait *known = &thread->known_waits[i];
         if (known->sp == look->entry.sp && known->pc == look->entry.pc &&
             (!stack || stack->stack == known->stack.stack))
             return known;
@@ -194,6 +194,32 @@ static void explain(struct watch *watch, struct look *look, char state)
         stops_saw_call(thread, call, &look->entry);
 }
 
+static bool is_futex_wait(const struct look *look)
+{
+    const char *call = system_call_name(look->input.arch->isa, look->entry.number);
+    return call && !strcmp(call, "futex");
+}
+
+static void remember_futex_wait(const struct look *look, struct known_wait *known)
+{
+    known->futex = is_futex_wait(look) ? look->entry.arguments[0] : 0;
+    known->futex_sighting = look->thread->standing.sighting;
+    known->owner_address = look->thread->standing.owner_address;
+}
+
+static bool recall_futex_wait(struct watch *watch, const struct look *look,
+                              const struct known_wait *known)
+{
+    struct standing_wait *standing = &look->thread->standing;
+    if (!known->futex || known->futex != look->entry.arguments[0] || !is_futex_wait(look))
+        return false;
+    standing->sighting = known->futex_sighting;
+    standing->owner_address = known->owner_address;
+    if (standing->owner_address)
+        lock_update_holder(watch, look->thread);
+    return true;
+}
+
 static bool note_failure(struct watch *watch, struct watched_thread *thread, int number)
 {
     if (number == EAGAIN || number == ESRCH || number == ENOENT)
@@ -221,17 +247,22 @@ bool blocked_sight(struct watch *watch, struct watched_thread *thread, char stat
     const struct arch *arch = arch_of_isa(tracked->process->isa);
     copy_stack(&look, arch ? arch : arch_of_host());
     bool stood_still = has_stood_still(thread);
-    bool has_kernel_stack = stood_still && read_kernel_stack(look.reader, thread);
     struct walked_stack walked = watch_walk(watch, tracked->process, &look.input);
     if (look.read_late)
         stood_still = stood_still && has_stood_still(thread);
 
     judge_stack(&look, walked, stood_still, sighting);
-    if (has_kernel_stack && stood_still)
-        sighting->stack =
-            add_kernel_frames(watch->recording, sighting->stack, look.reader->kernel_stack);
+    struct known_wait *known = state == 'S' ? find_known(&look, &walked) : NULL;
+    if (!known || !recall_futex_wait(watch, &look, known)) {
+        bool has_kernel_stack = stood_still && read_kernel_stack(look.reader, thread);
+        if (has_kernel_stack)
+            sighting->stack =
+                add_kernel_frames(watch->recording, sighting->stack, look.reader->kernel_stack);
+        explain(watch, &look, state);
+        if (known && (has_kernel_stack || look.reader->kernel_stacks_refused))
+            remember_futex_wait(&look, known);
+    }
     if (stood_still)
         sighting->raw = watch_keep_raw(watch, &look.input);
-    explain(watch, &look, state);
     return true;
 }

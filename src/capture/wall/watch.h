@@ -20,6 +20,11 @@
 struct known_wait {
     uint64_t sp, pc;
     struct walked_stack stack;
+    /* A wait on a futex is the commonest by far, and is the same each time it is for the same word.
+     */
+    uint64_t futex;
+    struct sample futex_sighting;
+    uint64_t owner_address;
 };
 
 /* What holds for as long as a blocked thread does not run. */
@@ -59,7 +64,7 @@ struct watched_thread {
     bool seen_asleep;                   /* since then */
 
     struct standing_wait standing;
-    struct known_wait known_waits[8];
+    struct known_wait known_waits[12];
     size_t known_wait_count; /* ever added: the oldest is overwritten */
     size_t copy_size;
 
