@@ -7,7 +7,7 @@ from pathlib import Path
 import harness
 from harness import FOOTFALL, Usage
 
-LONG_TRACE_BYTES = 10**9
+SCATTER_JUMPS = 800_000_000  # a trace of about 1 GB
 SCATTER_TARGETS = 200
 
 
@@ -59,13 +59,13 @@ def listing(folder: Path, repeat: int) -> None:
 
 
 def scatter_program(folder: Path) -> Path:
-    """Jumps that nothing predicts, so that each adds about a byte to a trace."""
+    """Jumps that nothing predicts, so that each adds over a byte to a trace."""
     labels = range(SCATTER_TARGETS)
     source = folder / "scatter.c"
     source.write_text(
         "int main(void) {\n"
         f"    static void *targets[] = {{{', '.join(f'&&t{label}' for label in labels)}}};\n"
-        f"    unsigned long x = 1, left = {LONG_TRACE_BYTES};\n"
+        f"    unsigned long x = 1, left = {SCATTER_JUMPS};\n"
         + "".join(f't{label}: __asm__ volatile("# {label}"); goto next;\n' for label in labels)
         + "next: x = x * 6364136223846793005 + 1;\n"
         f"    if (left--) goto *targets[(x >> 32) % {SCATTER_TARGETS}];\n"
