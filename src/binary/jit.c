@@ -135,15 +135,21 @@ void jit_follow_process(struct jit *jit, uint32_t pid)
         watch_map(jit, "/tmp", pid);
 }
 
+/* Anyone might have given a file of root's a second name. */
+static bool is_of_process(const struct jit *jit, const struct stat *status)
+{
+    return status->st_nlink == 1 && (status->st_uid == jit->owner || status->st_uid == 0);
+}
+
 static int open_checked(const struct jit *jit, int folder, const char *name)
 {
     struct stat before, after;
     if (fstatat(folder, name, &before, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISREG(before.st_mode) ||
-        before.st_mtime < jit->started_date ||
-        (!jit->any_owner && before.st_uid != jit->owner && before.st_uid != 0))
+        before.st_mtime < jit->started_date || (!jit->any_owner && !is_of_process(jit, &before)))
         return -1;
     int file = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
-    if (file < 0 || (fstat(file, &after) == 0 && after.st_ino == before.st_ino))
+    if (file < 0 || (fstat(file, &after) == 0 && after.st_ino == before.st_ino &&
+                     after.st_dev == before.st_dev))
         return file;
     close(file);
     return -1;
