@@ -136,13 +136,17 @@ static struct error *as_damage(const struct reader *reader, struct error *error)
 static struct error *load_chunks(const struct reader *reader, chunk_vector *chunks)
 {
     const struct chunk *last_flush = NULL;
-    vector_for_each(chunk, chunks)
+    uint64_t unpacked_size = 0;
+    vector_for_each(chunk, chunks) {
+        unpacked_size += chunk->kind == CHUNK_TABLES ? chunk->body_size : 0;
         if (chunk->kind == CHUNK_TABLES && chunk->head_size && chunk->head[0])
             last_flush = chunk;
+    }
     if (!last_flush)
         return error_create("%s was cut off before anything was recorded", reader->file->name);
 
     uint64_t budget = BUDGET_BASE + BUDGET_PER_FILE_BYTE * reader->size;
+    TRY(as_damage(reader, table_spend(&budget, unpacked_size)));
     AUTO(buffer_deinit) struct buffer body = {0};
     vector_for_each(chunk, chunks) {
         if (chunk->kind != CHUNK_TABLES) {
@@ -150,7 +154,6 @@ static struct error *load_chunks(const struct reader *reader, chunk_vector *chun
             chunk->head = NULL;
         } else if (chunk <= last_flush) {
             TRY(chunk_read_body(reader->file, chunk, &body));
-            budget -= MIN(budget, body.size);
             TRY(as_damage(reader, table_decode(reader->recording,
                                                cursor_over(body.bytes, body.size), &budget)));
         }

@@ -65,6 +65,14 @@ void table_encode(const struct recording *recording, const struct table_schema *
     buffer_append(body, section.bytes, section.size);
 }
 
+struct error *table_spend(uint64_t *budget, uint64_t cost)
+{
+    if (cost > *budget)
+        return error_create("its tables expand to far more than a recording of this size holds");
+    *budget -= cost;
+    return NULL;
+}
+
 struct section_reader {
     const struct table_schema *schema;
     struct cursor cursor;
@@ -80,9 +88,7 @@ static struct error *decode_ids(struct recording *recording, struct section_read
     uint64_t cost = count * (schema->row_size + BLOB_OVERHEAD * column_is_blob(schema->columns));
     if (count > cursor_remaining(&reader->cursor))
         return error_create("table %s has fewer rows than it says", schema->name);
-    if (cost > *budget)
-        return error_create("its tables expand to far more than a recording of this size holds");
-    *budget -= cost;
+    TRY(table_spend(budget, cost));
 
     size_t rows = schema_rows(recording, schema).count;
     size_t row_limit = schema->table == TABLE_INFO ? 1 : UINT32_MAX;

@@ -15,3 +15,6 @@ MUST_CHECK struct error *table_decode(struct recording *recording, struct cursor
 
 /* Checks every reference and limit that the schemas describe. */
 MUST_CHECK struct error *table_check_all(const struct recording *recording);
+
+/* Takes `cost` bytes from a reader's budget, or refuses the file. */
+MUST_CHECK struct error *table_spend(uint64_t *budget, uint64_t cost);
