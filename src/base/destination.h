@@ -10,8 +10,9 @@
 
 struct destination {
     int descriptor;
+    int folder;
     char *path;      /* with the user's own links resolved */
-    char *temporary; /* until the commit; NULL for a device or a pipe */
+    char *temporary; /* its name in the folder until the commit; NULL for a device or a pipe */
 };
 
 /* `mode` is as for open(). On failure there is nothing to deinit, though that is harmless. */

@@ -1,6 +1,8 @@
 #include "formats/fleet/series.h"
 
 #include "base/clock.h"
+#include "base/file.h"
+#include "base/folder.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "formats/lines.h"
@@ -76,15 +78,18 @@ static struct error *open_folder(struct file_series *series)
 {
     const char *folder = series->folder;
     struct stat status;
-    if (mkdir(folder, 0700) < 0 && errno != EEXIST)
+    const char *name = *file_base_name(folder) ? file_base_name(folder) : ".";
+    AUTO_CLOSE int parent = -1;
+    TRY(error_wrap(folder_open_parent(folder, &parent), "cannot create the folder %s", folder));
+    if (mkdirat(parent, name, 0700) < 0 && errno != EEXIST)
         return error_errno(errno, "cannot create the folder %s", folder);
-    if (lstat(folder, &status) < 0)
+    if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return error_errno(errno, "cannot open the folder %s", folder);
     bool is_trusted = status.st_uid == geteuid() || status.st_uid == 0;
     if (S_ISLNK(status.st_mode) && !is_trusted)
         return error_create("%s is a link that belongs to another user", folder);
     series->descriptor =
-        open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC | (is_trusted ? 0 : O_NOFOLLOW));
+        openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC | (is_trusted ? 0 : O_NOFOLLOW));
     if (series->descriptor < 0 || faccessat(series->descriptor, ".", W_OK, AT_EACCESS) < 0)
         return error_errno(errno, "cannot write to the folder %s", folder);
     return NULL;
