@@ -71,7 +71,6 @@ struct error *session_run(struct session *session)
         if (session->command.released && !launch_poll(&session->command))
             progress_notice(session->progress, "recording has stopped; the command carries on");
         recording_add_note(session->recording, "recording ended early: %s", error->message);
-        session->observer = NULL;
     }
     if (session->begun)
         error = error_first(error, session_finish(session));
