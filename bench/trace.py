@@ -45,8 +45,8 @@ def compare(title: str, runners: Mapping[str, Runner], tools: Sequence[str], rep
     for name, runner in runners.items():
         with harness.scratch() as folder:
             harness.measure(runner(), folder)  # makes its input
-            runs = harness.race({"native": runner(), **{tool: runner(*TOOLS[tool]) for tool in tools}},
-                                repeat, folder)
+            commands = {tool: runner(*TOOLS[tool]) for tool in tools}
+            runs = harness.race({"native": runner(), **commands}, repeat, folder)
             native = seconds(runs["native"])
             slowdowns = {tool: ratios(seconds(runs[tool]), native) for tool in tools}
             rows.append([name, spread(native, 3), *(spread(slowdowns[tool], 1) for tool in tools),

@@ -14,7 +14,7 @@ from support.running import run
 pytestmark = pytest.mark.skipif(os.uname().machine != "x86_64", reason="tracing needs x86-64")
 
 TINY = {"FOOTFALL_CACHE_BYTES": "32768", "FOOTFALL_LOG_BYTES": "64"}
-SMALL_LOG = {"FOOTFALL_LOG_BYTES": "512"}  # short runs then have hot paths too
+SMALL_LOG = {"FOOTFALL_LOG_BYTES": "2048"}  # short runs then have hot paths too
 SIZES = ({}, SMALL_LOG, TINY)
 QUIRKS = ("contention.c", "many_threads.c", "children.c", "exec_from_thread.c", "faults.c",
           "stack_overflow.c", "blocked_signals.c", "ignored_signals.c", "restarted_calls.c",
@@ -67,8 +67,8 @@ def test_every_kind_of_branch(footfall, compiled, layout):
 def test_random_programs(footfall, folder, seed):
     (folder / "random.s").write_text(random_program.source(seed, rounds=150))
     address = "0x200000000000" if seed % 2 else "0x400000"
-    run(["gcc", "-nostdlib", "-static", f"-Wl,-Ttext-segment={address}", "random.s", "-o", "random"],
-        cwd=folder)
+    run(["gcc", "-nostdlib", "-static", f"-Wl,-Ttext-segment={address}", "random.s",
+         "-o", "random"], cwd=folder)
     assert_same_as_stepping(footfall, folder / "random")
 
 
@@ -94,8 +94,10 @@ def test_signals_at_any_instruction(footfall, compiled, sizes):
 
 
 def test_other_code_at_the_same_address(footfall, compiled):
-    libraries = [compiled("translate/plugin.c", "-shared", "-fPIC", f"-DANSWER={n}") for n in (1, 2)]
-    result = footfall("record", "--trace", "--", compiled("translate/reloading.c", "-O2"), *libraries)
+    libraries = [compiled("translate/plugin.c", "-shared", "-fPIC", f"-DANSWER={n}")
+                 for n in (1, 2)]
+    program = compiled("translate/reloading.c", "-O2")
+    result = footfall("record", "--trace", "--", program, *libraries)
     assert_whole_trace(footfall, result)
     assert calls_of(footfall, "answer") == 6 * 200000
 
@@ -116,7 +118,7 @@ def test_five_thousand_threads(footfall, compiled):
     ("untraceable.c", "attach", "ptrace"), ("untraceable.c", "step", "single-steps"),
     ("filtered.c", "202", "forbids futex"), ("filtered.c", "319", "forbids memfd_create"),
 ])
-def test_what_cannot_be_followed_is_named_and_released(unprivileged, compiled, source, word, reason):
+def test_the_untraceable_is_named_and_released(unprivileged, compiled, source, word, reason):
     program = compiled(f"translate/{source}", "-O2", "-pthread")
     result = unprivileged("record", "--trace", "--", program, word)
     assert result.stdout == run([program, word]).stdout

@@ -46,9 +46,9 @@ func main() {
 JAVASCRIPT = ("let sum = 0; const add = x => sum = (sum + x.n) % 1e9;"
               "for (let i = 0; i < 3e6; i++) add(i < 2e6 ? {n: i} : {m: 0, n: i / 2});"
               "setTimeout(() => console.log(sum), 1)")
-GIT = ("rm -rf r; git init -q r; cd r; cp ../hello.c .; git add .; export GIT_AUTHOR_DATE='@0 +0000'"
-       " GIT_COMMITTER_DATE='@0 +0000'; git -c user.name=a -c user.email=a@example.org commit -qm a;"
-       " git gc -q; git log --format=%H")
+GIT = ("rm -rf r; git init -q r; cd r; cp ../hello.c .; git add .;"
+       " export GIT_AUTHOR_DATE='@0 +0000' GIT_COMMITTER_DATE='@0 +0000';"
+       " git -c user.name=a -c user.email=a@example.org commit -qm a; git gc -q; git log --format=%H")
 
 
 def slow(*values):
@@ -79,7 +79,8 @@ def test_same_output(footfall, folder, tool, preparation, script):
 def test_cpython_passes_its_own_tests(footfall, suite):
     if not list(Path("/usr/lib").glob(f"python3*/test/{suite}.py")):
         pytest.skip("CPython's test suite is not installed")
-    footfall("record", "--trace", "--counts", "--", "/usr/bin/python3", "-m", "test", suite, timeout=1800)
+    footfall("record", "--trace", "--counts", "--", "/usr/bin/python3", "-m", "test", suite,
+             timeout=1800)
 
 
 def test_redis_under_load(footfall, folder):

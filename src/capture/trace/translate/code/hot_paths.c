@@ -9,7 +9,7 @@ enum {
     SAMPLE_LIMIT = 1 << 20,
     WALKER_LIMIT = 32,
     FEWEST_VOTERS = 3,
-    MOST_SKIPPED = 8,
+    MOST_SKIPPED = 3,
 };
 
 /* A path ends where fewer than this share of its visits are still on it. */
@@ -227,7 +227,7 @@ static void make_room(struct hot_paths *paths, const struct code_cache *cache)
 void hot_paths_learn(struct hot_paths *paths, const struct translation *translation, fork_id fork,
                      const uint8_t *log, size_t size)
 {
-    if (paths->skipped++ < MIN(paths->idle_samples, (unsigned)MOST_SKIPPED))
+    if (paths->skipped++ < MIN(paths->idle_samples / 4, (unsigned)MOST_SKIPPED))
         return;
     paths->skipped = 0;
     paths->idle_samples++;

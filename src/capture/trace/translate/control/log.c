@@ -37,7 +37,9 @@ static uint64_t buffer_there(const struct guest *guest)
 
 uint64_t log_limit(const struct guest *guest)
 {
-    return buffer_there(guest) + guest->space->translator->log_size;
+    /* While the log still shows new hot paths, it is looked at more often. */
+    size_t size = guest->space->translator->log_size;
+    return buffer_there(guest) + (guest->space->hot_paths.idle_samples < 2 ? size / 4 : size);
 }
 
 void log_reset(struct guest *guest)

@@ -18,7 +18,7 @@ enum {
     DEFAULT_CACHE_SIZE = 128 << 20,
     SMALLEST_CACHE_SIZE = 32 << 10,
     LARGEST_CACHE_SIZE = 1 << 30,
-    DEFAULT_LOG_SIZE = 256 << 10,
+    DEFAULT_LOG_SIZE = 1 << 20,
     SMALLEST_LOG_SIZE = 16,
     LARGEST_LOG_SIZE = 16 << 20,
     STOPS_AT_ONCE = 16,
@@ -81,8 +81,7 @@ static bool serve_spaces(struct translator *translator)
     for (size_t i = 0; i < translator->spaces.count; i++) {
         struct space *space = translator->spaces.items[i];
         if (has_rung(space)) {
-            space_serve(space);
-            busy = true;
+            busy |= space_serve(space);
         }
         if (space->emptying && !space->leaving && !translator->leaving)
             space_try_emptying(space);
@@ -140,6 +139,7 @@ static void tick(struct loop *loop, uint64_t now)
 {
     struct translator *translator = loop->translator;
     loop->next_tick = now + TICK_INTERVAL;
+    waiting_reconsider(&translator->waiting);
     map_for_each(entry, &translator->guests)
         if (((const struct guest *)entry->pointer)->errand) /* it may have been put off */
             tracee_interrupt((uint32_t)entry->key);

@@ -39,14 +39,26 @@ static void *aligned_gap(size_t size)
     return gap + -(uintptr_t)gap % HUGE_PAGE_BYTES;
 }
 
+/* Another thread of the target could have put any file under that number by now. */
+static int open_shared_file(const struct guest *guest, uint64_t descriptor)
+{
+    AUTO_FREE char *theirs = string_format("/proc/%u/fd/%d", guest->tid, (int)descriptor);
+    AUTO_CLOSE int handle = open(theirs, O_PATH | O_CLOEXEC);
+    AUTO_FREE char *ours = string_format("/proc/self/fd/%d", handle);
+    char name[64] = "";
+    if (handle < 0 || readlink(ours, name, sizeof(name) - 1) < 0)
+        return -1;
+    errno = EBADF;
+    return strcmp(name, "/memfd:footfall (deleted)") != 0 ? -1 : open(ours, O_RDWR | O_CLOEXEC);
+}
+
 static struct error *map_file_here(const struct guest *guest, uint64_t descriptor, size_t file_size,
                                    struct shared_memory *memory)
 {
-    AUTO_FREE char *path = string_format("/proc/%u/fd/%d", guest->tid, (int)descriptor);
-    AUTO_CLOSE int file = open(path, O_RDWR | O_CLOEXEC);
+    AUTO_CLOSE int file = open_shared_file(guest, descriptor);
     /* Sealed, it cannot be cut short under the recorder. */
-    if (file < 0 || ftruncate(file, (off_t)file_size) < 0 ||
-        fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) < 0)
+    if (file < 0 || fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) < 0 ||
+        ftruncate(file, (off_t)file_size) < 0)
         return error_errno(errno, "cannot share memory with it");
     void *local =
         mmap(aligned_gap(memory->size), memory->size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);

@@ -27,12 +27,9 @@ void guest_answer(struct guest *guest, unsigned phase)
     set_limit(guest);
     state->phase = phase;
     __atomic_store_n(&state->asking, 0, __ATOMIC_SEQ_CST);
-    bool asleep = __atomic_load_n(&state->asleep, __ATOMIC_SEQ_CST);
-    if (asleep)
+    if (__atomic_load_n(&state->asleep, __ATOMIC_SEQ_CST))
         futex_wake_one(&state->asking);
-    struct waiting *waiting = &guest->space->translator->waiting;
-    waiting_note_answer(waiting, !asleep);
-    uint32_t spins = waiting->spinning ? SPINS : 0;
+    uint32_t spins = guest->space->translator->waiting.spinning ? SPINS : 0;
     if (guest->space->control->spins != spins)
         guest->space->control->spins = spins;
 }
@@ -153,6 +150,7 @@ static void serve_branch(struct guest *guest, const struct position *position)
     const struct site *site =
         site_for(guest, position->pc, position->standing == STANDING_AFTER_LOOKUP);
     if (site) {
+        waiting_note_answer(&guest->space->translator->waiting, !guest->state->asleep);
         aim_at(guest, site);
         guest_answer(guest, PHASE_RESUME);
     } else if (guest->space->emptying) {
@@ -225,6 +223,7 @@ void guest_serve(struct guest *guest)
         guest_is_leaving(guest) || !__atomic_load_n(&guest->state->asking, __ATOMIC_ACQUIRE))
         return;
     const struct shared_state state = *guest->state;
+    guest->space->requests += state.log + 1 < state.limit;
     if (!position_of_asking(&guest->space->cache, &state, &position))
         guest_send_errand(guest, ERRAND_READMIT); /* which will find it lost */
     else if (state.phase == PHASE_STUB)
@@ -239,8 +238,9 @@ void guest_serve(struct guest *guest)
         settle_and_go_on(guest, &position);
 }
 
-void space_serve(struct space *space)
+bool space_serve(struct space *space)
 {
+    unsigned requests = space->requests;
     uint64_t *pending = space->control->pending;
     space->heard = __atomic_load_n(&space->control->bell, __ATOMIC_ACQUIRE);
     for (size_t word = 0; word * 64 < space->slots.count; word++) {
@@ -253,4 +253,5 @@ void space_serve(struct space *space)
                 guest_serve(space->slots.items[slot].guest);
         }
     }
+    return space->requests != requests;
 }

@@ -128,7 +128,8 @@ struct space {
     u64_vector starts, stops;
     struct map place_forks; /* address -> a fork that only names it */
 
-    bool emptying; /* the cache is full, and its threads have been summoned */
+    unsigned requests; /* but for full logs */
+    bool emptying;     /* the cache is full, and its threads have been summoned */
     bool leaving;
     struct guest *held;
 };
@@ -221,7 +222,8 @@ void guest_abandon(struct guest *guest, int signal);
 void space_review(struct space *space);
 
 /* requests.c */
-void space_serve(struct space *space);
+/* Tells whether more requests are likely soon, which they are not after a full log. */
+bool space_serve(struct space *space);
 void guest_serve(struct guest *guest);
 /* Answers a thread that waits with its registers in its state and its log settled. */
 void guest_go_to(struct guest *guest, uint64_t pc, struct trace_arrival arrival);

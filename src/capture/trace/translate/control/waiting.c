@@ -66,10 +66,16 @@ void waiting_deinit(struct waiting *waiting)
     sigaction(SIGCHLD, &waiting->old_action, NULL);
 }
 
+void waiting_reconsider(struct waiting *waiting)
+{
+    if (!waiting->spinning)
+        waiting->spinning = waiting->has_other_cpu && clock_now() >= waiting->next_try;
+}
+
 void waiting_note_answer(struct waiting *waiting, bool in_time)
 {
     if (!waiting->spinning) {
-        waiting->spinning = waiting->has_other_cpu && clock_now() >= waiting->next_try;
+        waiting_reconsider(waiting);
     } else if (in_time) {
         waiting->failed_spins = 0;
     } else if (++waiting->failed_spins == FAILED_SPIN_LIMIT) {

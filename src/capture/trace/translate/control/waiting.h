@@ -31,6 +31,9 @@ void waiting_deinit(struct waiting *waiting);
 /* Says whether a thread got its answer before it gave up spinning. */
 void waiting_note_answer(struct waiting *waiting, bool in_time);
 
+/* Tries spinning again, if it was given up a while ago. */
+void waiting_reconsider(struct waiting *waiting);
+
 /* Goes up whenever a child or a tracee changes state. */
 uint32_t waiting_child_events(void);
 
