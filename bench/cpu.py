@@ -144,6 +144,9 @@ def real_programs(folder: Path) -> dict[str, Command]:
     (folder / "work.js").write_text(JAVASCRIPT)
     (folder / "Work.java").write_text(JAVA)
     harness.measure(["javac", "Work.java"], folder)
+    programs = harness.ROOT / "tests" / "programs"
+    harness.measure(["gcc", "-O2", "-D_GNU_SOURCE", f"-I{programs}", programs / "cpu" / "deep.c",
+                     "-o", "deep"], folder)
     sources = sorted((harness.ROOT / "src" / "base").glob("*.c"))
     (folder / "Makefile").write_text(
         f"VPATH = {sources[0].parent}\nCFLAGS = -O2 -g -D_GNU_SOURCE -I{harness.ROOT}/src\n"
@@ -155,6 +158,9 @@ def real_programs(folder: Path) -> dict[str, Command]:
         "node": ["node", "work.js"],
         "java": ["java", "-XX:+PreserveFramePointer", "-cp", ".", "Work"],
         "make -j4": ["make", "-sBj4"],
+        "recursion 3,000 deep": ["./deep", "recursion", "1000"],
+        "frames of 100 KB": ["./deep", "large_frames", "1000"],
+        "alternate signal stack": ["./deep", "other_stack", "1000"],
     }
 
 

@@ -57,8 +57,25 @@ bool landmark_is_thread_entry(const struct code_view *code, uint64_t address)
     return false;
 }
 
+/* glibc's on AArch64 only jumps: mov x0, x19; cbnz x0, setcontext; b exit. A nop may come first. */
+static bool is_aarch64_context_stub(const struct code_view *code, uint64_t address)
+{
+    size_t available = 0;
+    const uint8_t *bytes = code->bytes_at(code->context, address, &available);
+    if (code->arch->isa != ISA_AARCH64 || !bytes)
+        return false;
+    struct cursor cursor = cursor_over(bytes, available);
+    uint32_t move = cursor_u32(&cursor);
+    if ((move & 0xfffff01f) == 0xd503201f) /* nop, or bti */
+        move = cursor_u32(&cursor);
+    uint32_t test = cursor_u32(&cursor), jump = cursor_u32(&cursor);
+    return move == 0xaa1303e0 && (test & 0xff00001f) == 0xb5000000 && jump >> 26 == 5;
+}
+
 bool landmark_is_coroutine_entry(const struct code_view *code, uint64_t address)
 {
+    if (is_aarch64_context_stub(code, address))
+        return true;
     struct effects effects;
     bool has_called = false;
     for (unsigned count = 0; count < STUB_INSTRUCTIONS && code_decode(code, address, &effects);

@@ -74,10 +74,13 @@ def test_assembly_and_coroutines(tmp_path):
 
 
 def test_deep_stacks(tmp_path):
-    boot(tmp_path, "".join(f"sample {name} -e cpu-clock --deep-stacks -- deep {name} 4000\n"
-                           for name in PATHS["deep"]), build(tmp_path, "deep", "-O2"))
+    """The first two seconds are left out: the stops can be slow to begin under emulation."""
+    boot(tmp_path, "".join(
+        f"sample {name} -e cpu-clock --deep-stacks -- deep {name} 4000\n"
+        f"footfall export -f folded --no-inline --time 2-900 {name}.rec >{name}.folded\n"
+        for name in PATHS["deep"]), build(tmp_path, "deep", "-O2"))
     for name, paths in PATHS["deep"].items():
-        check_stacks(folded(tmp_path, name), paths, complete=0.98)
+        check_stacks(folded(tmp_path, name), paths)
 
 
 def test_the_cycle_counter_and_the_kernel(tmp_path):
