@@ -115,13 +115,13 @@ def interruptions(bench: Bench) -> None:
 
 def db_bench_command(bench: Bench, seconds: int) -> Command:
     return ["db_bench", "--benchmarks=fillrandom", "--threads=16", f"--duration={seconds}",
-            f"--db={bench.folder}/db"]
+            "--ops_between_duration_checks=50", f"--db={bench.folder}/db"]
 
 
 def db_bench_rate(bench: Bench, name: str) -> float:
     with bench.running([*bench.user, *db_bench_command(bench, 2)]) as target:
         with bench.watching(name, target.pid):
-            rate = re.search(r"(\d+) ops/sec", target.communicate(timeout=60)[0])
+            rate = re.search(r"micros/op (\d+) ops/sec", target.communicate(timeout=60)[0])
     assert rate
     return float(rate[1])
 

@@ -66,6 +66,8 @@ def test_each_thread_has_as_many_samples_as_rounds_were_asked_for(footfall, fold
     with target(folder, compiled("wall/pool.c", "-O2"), 8, "spin") as pool:
         footfall("record", "--wall", "-n", 37, "-p", pool.pid)
         assert [row["self"] for row in by_thread(footfall)] == [37] * 10
+        footfall("record", "--wall", "-n", 1, "-p", pool.pid)
+        assert [row["self"] for row in by_thread(footfall)] == [1] * 10
         footfall("record", "--wall", "-d", 0.5, "-F", 200, "-p", pool.pid)
         assert [row["self"] for row in by_thread(footfall)] == [100] * 10
         assert footfall.json("info")["duration_s"] == pytest.approx(0.5)
@@ -331,9 +333,9 @@ def test_cgroups_and_yama_in_a_guest(footfall, folder, compiled):
         as_user pool 5 <&3 >/tmp/ready & visitor=$!
         read word </tmp/ready
         echo $member >/sys/fs/cgroup/service/inner/cgroup.procs
-        footfall record --wall --cgroup /service -n 100 -o root.rec
-        as_user footfall record --wall --cgroup /service -n 100 -o user.rec
-        deny perf footfall record --wall --cgroup /service -n 100 -o denied.rec
+        footfall record --wall --cgroup /service -n 250 -o root.rec
+        as_user footfall record --wall --cgroup /service -n 250 -o user.rec
+        deny perf footfall record --wall --cgroup /service -n 250 -o denied.rec
         footfall record --wall --cgroup /sys/fs/cgroup/service -o visit.rec -- sh -c "
             sleep 1; echo $visitor >/sys/fs/cgroup/service/cgroup.procs
             sleep 1; echo $visitor >/sys/fs/cgroup/cgroup.procs; sleep 1"
@@ -345,9 +347,11 @@ def test_cgroups_and_yama_in_a_guest(footfall, folder, compiled):
     """, programs=programs).output
     for name in ("root.rec", "user.rec", "denied.rec"):
         assert {row["name"]: row["self"] for row in by_thread(footfall, name)} == \
-            dict.fromkeys(("pool", "worker-0", "worker-1", "spinner"), 100), output
+            dict.fromkeys(("pool", "worker-0", "worker-1", "spinner"), 250), output
         assert share(footfall.folded("--threads", "worker", name), "serve") > 0.9
-        assert share(footfall.folded("--threads", "spinner", name), "spin") > 0.5
+        # Here reading the clock is a system call, in which an ordinary user sees no stack.
+        spinning = footfall.folded("--threads", "spinner", name)
+        assert share(spinning, "spin") > (0 if name == "user.rec" else 0.5)
     visit = {row["name"]: row["self"] for row in by_thread(footfall, "visit.rec")}
     assert 50 < visit["worker-4"] < visit["spinner"] - 100
     for name in ("refused", "doctor"):

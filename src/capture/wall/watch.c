@@ -150,6 +150,8 @@ void watch_settle(struct watch *watch, struct watched_thread *thread, uint64_t n
 
 void watch_remove(struct watch *watch, struct watched_thread *thread, uint64_t end)
 {
+    if (!thread->id && end)
+        watch_tracked(watch, thread);
     if (thread->id &&
         capture_wants_thread(
             watch->session->request,

@@ -99,7 +99,7 @@ struct watch {
 /* Begins to watch a thread that is not yet watched. `start` is when it was created, or 0 to count
  * from now. NULL if it has ended. */
 struct watched_thread *watch_add(struct watch *watch, uint32_t pid, uint32_t tid, uint64_t start);
-/* Writes the thread's last samples and frees it. */
+/* Writes the thread's last samples and frees it. `end` is 0 if recording never began. */
 void watch_remove(struct watch *watch, struct watched_thread *thread, uint64_t end);
 
 /* Counts the thread's time afresh from `start`, which is about now. */
