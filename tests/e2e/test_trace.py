@@ -243,6 +243,18 @@ def test_attach_knows_the_callers_and_lets_go(footfall, stacks, engine, folder):
     assert {stack[0] for stack in footfall.folded()} == {"_start"}
 
 
+@pytest.mark.parametrize("keep", [("--counts",), ("--last", "10")])
+def test_snapshots_survive_the_recorder(footfall, stacks, keep):
+    with footfall.start("record", "--trace", *keep, stacks, "serve", stdin=subprocess.PIPE,
+                        stdout=subprocess.PIPE) as recorder:
+        assert recorder.stdout.read(1) == b">"
+        wait_until(lambda: exchange(recorder) or "probe" in footfall(
+            "export", "-f", "folded", status=None).stdout, "a snapshot")
+        recorder.kill()
+        recorder.wait()
+    assert not footfall.json("info")["finished"] and rows(footfall)["probe"]["calls"] >= 1
+
+
 def test_duration_lets_the_command_go_on(footfall, trace):
     assert trace("-d", "0.2", "sh", "-c", "sleep 0.6; echo on; exit 3", status=3).stdout == "on\n"
     assert footfall.json("info")["finished"]

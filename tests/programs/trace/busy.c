@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/epoll.h>
+#include <sys/prctl.h>
 #include <sys/time.h>
 #include <unistd.h>
 
@@ -61,6 +62,7 @@ int main(void)
     int set = epoll_create1(0);
     struct epoll_event event = {.events = EPOLLIN};
     epoll_ctl(set, EPOLL_CTL_ADD, STDIN_FILENO, &event);
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
     puts("ready");
     fflush(stdout);
     faults += epoll_wait(set, &event, 1, -1) != 1;

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -188,6 +189,7 @@ int main(int argc, char **argv)
             probe();
         crash(2);
     } else if (!strcmp(name, "serve")) {
+        prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
         for (char byte = '>'; write(1, &byte, 1) == 1 && read(0, &byte, 1) == 1;)
             recurse(1);
     }
