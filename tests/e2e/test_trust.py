@@ -3,6 +3,7 @@
 import gzip
 import os
 import resource
+import shutil
 import struct
 import zlib
 
@@ -17,9 +18,9 @@ MIB = 1 << 20
 ONE_SAMPLE = "main;work 1\n"
 
 
-def plant(link, target):
+def plant(link, target, owner=NOBODY):
     link.symlink_to(target)
-    os.lchown(link, NOBODY, NOBODY)
+    os.lchown(link, owner, owner)
 
 
 @pytest.fixture
@@ -75,6 +76,18 @@ def test_a_link_on_the_way_to_an_output_is_refused(footfall, folder, vault, comm
 
 
 @AS_ROOT
+def test_a_link_at_a_default_name_is_replaced(footfall, unprivileged, folder, vault):
+    """tprof would sample the whole machine as root, so its link is a third user's."""
+    (vault / "out").chmod(0o666)
+    plant(folder / "tprof.out", vault / "out", owner=NOBODY - 1)
+    plant(folder / "stacks.html", vault / "out")
+    unprivileged("tprof", "true")
+    footfall("view", "--web", "stacks", env=NO_DESKTOP)
+    assert contents(vault) == {"out": b"precious"}
+    assert not (folder / "tprof.out").is_symlink() and not (folder / "stacks.html").is_symlink()
+
+
+@AS_ROOT
 def test_a_planted_fifo_gets_nothing(footfall, folder, vault):
     os.mkfifo(folder / "out")
     os.chown(folder / "out", NOBODY, NOBODY)
@@ -85,7 +98,7 @@ def test_a_planted_fifo_gets_nothing(footfall, folder, vault):
 @AS_ROOT
 def test_a_folder_that_becomes_a_link_gets_no_more_intervals(footfall, folder, vault):
     wait = "until [ -e done ]; do sleep 0.05; done"
-    with footfall.start("record", "-q", "--every", 0.1, "-o", "series/", "sh", "-c", wait) as record:
+    with footfall.start("record", "--every", 0.1, "-o", "series/", "sh", "-c", wait) as record:
         wait_until(lambda: list(folder.glob("series/*.rec")), "an interval")
         plant(folder / "link", vault)
         (folder / "series").rename(folder / "moved")
@@ -99,9 +112,10 @@ def test_a_folder_that_becomes_a_link_gets_no_more_intervals(footfall, folder, v
 def test_a_perf_map_with_a_second_name_is_not_read(footfall, compiled, make_link, is_read):
     if os.uname().machine != "x86_64":
         pytest.skip("it generates x86-64 code")
-    script = f'echo $$; touch map; {make_link} map /tmp/perf-$$.map; exec "$0" map'
+    script = f'echo $$; m=/tmp/perf-$$; touch $m.map; {make_link} $m.map $m.2; exec "$0" map'
     pid = footfall("record", "--", "sh", "-c", script, compiled("names/jit.c")).stdout.split()[0]
     os.unlink(f"/tmp/perf-{pid}.map")
+    os.unlink(f"/tmp/perf-{pid}.2")
     assert ("early code" in leaves(footfall)) == is_read
 
 
@@ -223,6 +237,7 @@ def peak_memory(footfall, *arguments):
                    cwd=footfall.folder).stderr.split()[-1])
 
 
+@pytest.mark.skipif(not shutil.which("time"), reason="it needs GNU time")
 @pytest.mark.parametrize("form", ["folded", "pprof", "speedscope"])
 def test_memory_grows_in_line_with_the_input(footfall, folder, form):
     peaks = []
