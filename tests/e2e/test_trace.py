@@ -282,6 +282,12 @@ def test_as_an_ordinary_user(unprivileged, counted, engine):
     assert unprivileged("steps").stdout.splitlines() == COUNTED_STEPS
 
 
+def test_summary_agrees_with_report(footfall):
+    summary = footfall("record", "--trace", "true").stderr.splitlines()
+    shown = [int(line.split()[1].replace(",", "")) for line in summary if line[:7].endswith("%")]
+    assert shown == [row["self"] for row in footfall.json("report")["rows"][:5]]
+
+
 def test_bts_command(footfall, counted):
     footfall("bts", "record", counted, status=7)
     lines = footfall("bts", "trace").stdout.splitlines()

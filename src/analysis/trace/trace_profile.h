@@ -19,3 +19,7 @@ MUST_CHECK struct error *trace_collect_sliced_profile(const struct filter *filte
 MUST_CHECK struct error *trace_breakdown(struct recording *recording, const struct filter *filter,
                                          enum breakdown_key key, struct progress *progress,
                                          struct breakdown *breakdown);
+
+/* Adds each canonical function's own instructions to `sums`, from the totals that a trace has just
+ * after it was recorded. It replays nothing. */
+void trace_sum_recorded(struct recording *recording, struct map *sums);

@@ -87,13 +87,9 @@ void store_sum_up(struct store *store, bool is_complete)
         const struct trace_block *block = &recording->trace.blocks.items[id];
         if (!runs.items[id] || trace_block_is_record_end(block))
             continue;
-        uint64_t count = runs.items[id] * trace_block_code(recording, id).count;
-        instructions += count;
-        if (is_complete) {
-            location_id location =
-                recording_intern_location(recording, block->module, block->address, LOCATION_EXACT);
-            map_at(&recording->totals.self, location)->value += count;
-        }
+        instructions += runs.items[id] * trace_block_code(recording, id).count;
+        if (is_complete && recording->info.mode == MODE_TRACE)
+            map_at(&recording->totals.self, id)->value = runs.items[id];
     }
     recording_set_counter(recording, COUNTER_INSTRUCTIONS, instructions);
     recording_set_counter(recording, COUNTER_BRANCHES, branches);

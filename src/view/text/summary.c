@@ -1,5 +1,6 @@
 #include "view/text/summary.h"
 
+#include "analysis/trace/trace_profile.h"
 #include "base/text.h"
 #include "recording/lookup.h"
 #include "view/text/heading.h"
@@ -9,14 +10,22 @@ enum {
     TOP_FUNCTIONS = 5
 };
 
+static void sum_samples(struct recording *recording, struct map *by_function)
+{
+    map_for_each(entry, &recording->totals.self) {
+        frame_id frame = lookup_location(recording, (location_id)entry->key);
+        map_at(by_function, breakdown_id(recording, BY_FUNCTION, (location_id)entry->key, frame))
+            ->value += entry->value;
+    }
+}
+
 static void print_top(const struct output *output, struct recording *recording, uint64_t count)
 {
     AUTO(map_deinit) struct map by_function = {0};
-    map_for_each(entry, &recording->totals.self) {
-        frame_id frame = lookup_location(recording, (location_id)entry->key);
-        map_at(&by_function, breakdown_id(recording, BY_FUNCTION, (location_id)entry->key, frame))
-            ->value += entry->value;
-    }
+    if (recording->info.mode == MODE_TRACE)
+        trace_sum_recorded(recording, &by_function);
+    else
+        sum_samples(recording, &by_function);
     AUTO(breakdown_deinit) struct breakdown breakdown = {.key = BY_FUNCTION, .count = count};
     map_for_each(entry, &by_function)
         vector_push(&breakdown.rows,
