@@ -100,8 +100,17 @@ static bool await_tracee(siginfo_t *event)
     return !failed;
 }
 
+/* All the time that this worker has waited for a CPU. */
+static uint64_t own_delay(struct thread_files *own_files)
+{
+    struct schedstat counters = {0};
+    thread_files_schedstat(own_files, &counters);
+    return counters.runnable;
+}
+
 /* False if the worker is left tracing the ended command, which the session will reap. */
-static bool serve_tracee(const struct stopper *stopper, struct stop *stop)
+static bool serve_tracee(const struct stopper *stopper, struct stop *stop,
+                         struct thread_files *own_files, uint64_t delay_before)
 {
     for (siginfo_t event; await_tracee(&event);) {
         uint32_t tid = (uint32_t)event.si_pid;
@@ -112,11 +121,14 @@ static bool serve_tracee(const struct stopper *stopper, struct stop *stop)
             break;
         }
         stop->stopped_at = clock_now();
+        uint64_t delay = own_delay(own_files) - delay_before; /* the thread was stopped meanwhile */
         struct tracee_stop reason = tracee_stop_of_status(W_STOPCODE(event.si_status));
         copy_state(stop, tid);
         if (stop->taken && reason.kind != TRACEE_JOB_STOPPED)
             mend_call(stop, tid);
         stop->released_at = clock_now();
+        stop->halted =
+            stop->released_at - stop->stopped_at + MIN(delay, stop->stopped_at - stop->asked_at);
         if (tracee_detach(tid, reason.signal))
             break;
     }
@@ -126,9 +138,11 @@ static bool serve_tracee(const struct stopper *stopper, struct stop *stop)
 static bool make_stop(const struct stopper *stopper, struct stop *stop)
 {
     /* The round saw it running, but that may have been a while ago. */
-    AUTO(thread_files_deinit) struct thread_files files;
+    AUTO(thread_files_deinit) struct thread_files files, own_files;
     struct thread_stat stat;
     thread_files_init(&files, stop->pid, stop->tid, INT32_MAX);
+    thread_files_init(&own_files, (uint32_t)getpid(), (uint32_t)gettid(), INT32_MAX);
+    uint64_t delay = own_delay(&own_files);
     buffer_room(&stop->stack, stop->copy_size);
     if (!thread_files_stat(&files, &stat) || stat.state != 'R')
         return true;
@@ -136,7 +150,7 @@ static bool make_stop(const struct stopper *stopper, struct stop *stop)
         return true;
     stop->asked_at = clock_now();
     tracee_interrupt(stop->tid);
-    return serve_tracee(stopper, stop);
+    return serve_tracee(stopper, stop, &own_files, delay);
 }
 
 static void destroy_cancelled(void *stop)

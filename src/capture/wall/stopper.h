@@ -21,7 +21,8 @@ struct stop {
     /* The result. */
     bool taken; /* false if it blocked or ended first, or on refusal */
     struct error *refusal;
-    uint64_t asked_at, stopped_at, released_at;
+    uint64_t asked_at, stopped_at, released_at; /* `stopped_at` is when the worker learned of it */
+    uint64_t halted;                            /* ns for which the thread stood still */
     enum isa isa;
     struct registers registers;
     struct tracee_call call;

@@ -180,6 +180,7 @@ static void take_result(struct watch *watch, struct watched_thread *thread, cons
     }
     if (stop->taken) {
         history->count++;
+        thread->sheet.stolen[STATE_RUNNABLE] += stop->halted; /* it is no wait of the program's */
         sight(watch, thread, stop);
     }
 }
@@ -194,8 +195,7 @@ void stops_collect(struct watch *watch)
         if (!stop->taken)
             continue;
         recording_add_to_counter(watch->recording, "stops", 1);
-        recording_add_to_counter(watch->recording, COUNTER_HALTED,
-                                 stop->released_at - stop->stopped_at);
+        recording_add_to_counter(watch->recording, COUNTER_HALTED, stop->halted);
         if (stop->interrupted)
             recording_add_to_counter(watch->recording, "interrupted_calls", 1);
     }

@@ -32,7 +32,7 @@ struct timesheet {
     uint64_t last_time;
     uint64_t counted_until;       /* the counters hold all that happened before this */
     uint64_t silent_since;        /* it has been active since then with no sign of a CPU; or 0 */
-    uint64_t stolen[STATE_COUNT]; /* see timesheet_deny_blocked() */
+    uint64_t stolen[STATE_COUNT]; /* time in each state that the counters leave out */
     bool blocked;                 /* when last checked */
 };
 

@@ -7,7 +7,12 @@
 #include <fcntl.h>
 #include <sys/prctl.h>
 
-static double start, duration;
+struct job {
+    const char *kind;
+    double start;
+};
+
+static double duration;
 
 FRAME static double spin(void)
 {
@@ -40,8 +45,9 @@ FRAME static double in_kernel(void)
 
 static void *run(void *argument)
 {
-    const char *kind = argument;
-    double blocked = 0;
+    const struct job *job = argument;
+    const char *kind = job->kind;
+    double start = job->start, blocked = 0;
     prctl(PR_SET_TIMERSLACK, 1);
     while (now() - start < duration) {
         if (!strcmp(kind, "spin"))
@@ -63,10 +69,12 @@ static void *run(void *argument)
 int main(int count, char **arguments)
 {
     pthread_t threads[64];
+    struct job jobs[64];
     duration = strtod(arguments[1], NULL);
-    start = now();
-    for (int i = 2; i < count; i++)
-        threads[i] = start_thread_named(arguments[i], run, arguments[i]);
+    for (int i = 2; i < count; i++) {
+        jobs[i] = (struct job){arguments[i], now()};
+        threads[i] = start_thread_named(arguments[i], run, &jobs[i]);
+    }
     for (int i = 2; i < count; i++)
         pthread_join(threads[i], NULL);
 }
