@@ -23,7 +23,7 @@ static void table_agrees_with_zydis(void **state)
         assert_true(decode_instruction(bytes, sizeof(words), &quick));
         assert_int_equal(quick.length, thorough.length);
         assert_int_equal(quick.form, thorough.form);
-        if (next[0] == 0x0f && next[1] == 0x1f)
+        if (!quick.opcode && quick.modrm_offset && bytes[quick.modrm_offset - 1] == 0x1f)
             continue;
         unsigned named = NAMES_R10 | NAMES_R11;
         assert_int_equal(quick.traits & ~named, thorough.traits & ~named);
