@@ -52,11 +52,13 @@ def test_wall_clock_shows_waiting(workshop):
 
 
 def test_the_screen_forgets_what_is_over_and_holds_a_commands_output(workshop):
-    script = (f"echo first words; read line || echo no input >&2; {workshop.program} 100000000; "
-              "until [ -e go-on ]; do sleep 0.05; done; exit 7")
+    script = f"""await() {{ until [ -e $1 ]; do sleep 0.05; done; }}
+        echo first words; read line || echo no input >&2
+        {workshop.program} {FOR_MINUTES} & await seen; kill $!; await go-on; exit 7"""
     (workshop.folder / "script").write_text(script)
     with topping(workshop, "--", "sh", "script") as terminal:
         terminal.expect("polish", absent="first words")
+        (workshop.folder / "seen").touch()
         terminal.expect("in the last", absent="polish")
         terminal.press("a")
         terminal.expect("polish", absent="in the last")

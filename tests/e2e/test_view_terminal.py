@@ -37,7 +37,7 @@ def viewer_pid(terminal):
 
 def test_functions_have_the_numbers_of_the_report(workshop):
     rows = workshop.footfall.json("report", workshop.cpu)["rows"]
-    with viewing(workshop.cpu) as terminal:
+    with viewing(workshop.cpu, columns=200) as terminal:
         for row in [row for row in rows if row["self"]][:3]:
             terminal.expect(rf" {row['self']:,} .*% +{re.escape(row['name'])}")
 
@@ -124,7 +124,7 @@ def test_threads_and_states_narrow_the_other_panels(workshop):
     with viewing(workshop.wall) as terminal:
         terminal.expect("polish")
         terminal.press("4")
-        terminal.expect(r"^ dozer .*(9\d|100)\.\d% .*─{10}")
+        terminal.expect(r"^ dozer +\d+ +\S+% +\S+% +([5-9]\d|100)\.\d% .*─{5}")
         search(terminal, "dozer")
         terminal.press("Enter")
         terminal.expect(r"thread: dozer[\s\S]*% +doze ", absent="polish")

@@ -67,6 +67,9 @@ class Page:
         return wait_until(lambda: parse_qs(urlsplit(self.driver.current_url).fragment).get(key),
                           key)[0]
 
+    def time_option(self):
+        return "-".join(f"{int(end) / 1e9:.9f}" for end in self.state("range").split("_"))
+
     def selected_count(self):
         return int(self.text("#selection b").split()[0].replace(",", ""))
 
@@ -129,7 +132,7 @@ def test_dragging_chooses_the_same_samples_as_the_time_option(page, workshop, ki
     whole = page.selected_count()
     page.mouse_at(".timeline", TRACK_LEFT + 100, 30).click_and_hold().move_by_offset(400, 0) \
         .release().perform()
-    times = "-".join(f"{int(end) / 1e9:.9f}" for end in page.state("range").split("_"))
+    times = page.time_option()
     assert 0 < page.selected_count() < whole
     assert_same_as_report(page, getattr(workshop, kind), "--time", times)
     page.press(Keys.ESCAPE)
@@ -138,10 +141,9 @@ def test_dragging_chooses_the_same_samples_as_the_time_option(page, workshop, ki
 
 def test_the_timeline_shows_states_and_chooses_threads(page, workshop):
     page.open(workshop.wall, fragment="#tab=functions&theme=light")
-    red, _, blue, _ = page.colour_at(".timeline canvas", 700, 20 + 44 + 22)
-    assert blue > red, "the second thread waits"
-    red, _, blue, _ = page.colour_at(".timeline canvas", 700, 20 + 36)
-    assert red > blue, "the first runs, or is ready to"
+    for y, waits in ((20 + 36, False), (20 + 44 + 22, True)):
+        colours = [page.colour_at(".timeline canvas", x, y) for x in range(250, 1250, 100)]
+        assert (sum(blue - red for red, _, blue, _ in colours) > 0) == waits
     page.mouse_at(".timeline", 50, 20 + 44 + 22).click().perform()
     assert_same_as_report(page, workshop.wall, "--threads", "dozer")
     page.press(Keys.ESCAPE)
@@ -246,11 +248,14 @@ def test_source_and_disassembly_have_the_heat_of_the_selection(page, workshop):
     in_instructions = sum(float(row[1].strip("<%") or 0) for row in page.rows("Disassembly"))
     assert in_instructions == pytest.approx(float(page.rows("Functions")[0][0][:-1]), abs=1)
 
-    call = line_of("polish(2 * rounds)")
-    page.press("t", "+", "+", "+", *[Keys.LEFT] * 6)
-    page.press("/", "first_phase")
+    page.press("t", "+")
+    report = workshop.footfall.json("report", "--time", page.time_option(), workshop.cpu)
+    total, phase = max((row["total"], row["name"]) for row in report["rows"]
+                       if row["name"].endswith("_phase"))
+    page.press("/", phase)
     [row] = page.rows("Source", "[aria-selected='true']")
-    assert int(row[2]) == call and float(row[0][:-1]) > 90
+    assert "polish(" in row[3]
+    assert float(row[0][:-1]) == pytest.approx(100 * total / report["total"], abs=2)
     assert "<polish>" in page.rows("Disassembly", "[aria-selected='true']")[0][3]
 
 
