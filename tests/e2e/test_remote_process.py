@@ -1,6 +1,7 @@
 """Processes behind gdbserver, and in qemu-user by its stub and by the plugin."""
 
 import re
+import shutil
 import signal
 import subprocess
 
@@ -128,3 +129,16 @@ def test_qemu_user_cannot_be_sampled(footfall, folder, program):
     with serving(lambda path: ["qemu-x86_64", "-g", path, program, "sort"], cwd=folder) as stub:
         result = footfall("record", "--remote", stub.address, "--image", program, status=125)
     assert "cannot halt" in result.stderr
+
+
+@pytest.mark.parametrize("way", ["gdbserver", "plugin"])
+def test_a_second_image_that_is_loaded_late_and_an_exec(footfall, compiled, way):
+    library = compiled("remote/late.c", "-DLIBRARY", "-shared", "-fPIC")
+    program = compiled("remote/late.c", "-Wl,-z,now")
+    renamed = shutil.copy(library, footfall.folder / "liblate.so")
+    target = (["--trace", "--remote", gdbserver(program, renamed)] if way == "gdbserver"
+              else ["--qemu", "--", "qemu-x86_64", program, renamed])
+    footfall("record", "--start", "late", "--image", program, "--image", renamed, *target)
+    ran = steps(footfall)
+    assert ran[0] == "late" and ran[-1].startswith("execve(")
+    assert any(stack.endswith("main;late") for stack in stacks(footfall))

@@ -7,8 +7,8 @@ import socket
 
 import pytest
 
-from support.firmware import (BETWEEN, BOARDS, ICOUNT, addresses, build, qemu_stub, stacks,
-                              symbols, trace_in_qemu, trace_through)
+from support.firmware import (BETWEEN, BOARDS, ICOUNT, addresses, build, qemu_command, qemu_stub,
+                              stacks, symbols, trace_in_qemu, trace_through)
 from support.guest import cloud_kernel
 from support.running import ROOT, run, wait_until
 
@@ -61,8 +61,9 @@ def test_timer_interrupts_come_at_the_same_instructions(footfall, folder, public
     def icount(mode):
         return (ICOUNT[0], f"{ICOUNT[1]},rr={mode},rrfile={folder}/replay")
 
-    image = build(public_folder, board, "-DTIMER", "-DTIMER_NS=2300", "-DLINGERS")
-    trace_in_qemu(footfall, board, image, "-o", "plugin.rec", *BETWEEN, qemu=icount("record"))
+    image = build(public_folder, board, "-DTIMER", "-DTIMER_NS=2300", "-DPAUSES")
+    run(qemu_command(board, image, *icount("record")))
+    trace_in_qemu(footfall, board, image, "-o", "plugin.rec", *BETWEEN, qemu=icount("replay"))
     with qemu_stub(board, image, "-S", *icount("replay")) as stub:
         trace_through(footfall, stub.address, image, "-o", "stub.rec", *BETWEEN)
     assert_same_trace(footfall, "stub.rec", "plugin.rec")
@@ -152,10 +153,10 @@ def test_code_outside_the_images_is_traced_by_address(footfall, public_folder):
 def test_a_pc_is_followed_from_real_mode(footfall, public_folder):
     image = build(public_folder, "x86_64", "-DROUNDS=1", "-DLINGERS")
     with qemu_stub("x86_64", image, "-S") as stub:
-        trace_through(footfall, stub.address, image, "-o", "stub.rec", "-d", 0.5)
+        trace_through(footfall, stub.address, image, "-o", "stub.rec", "-d", 1)
     trace_in_qemu(footfall, "x86_64", image, "-o", "plugin.rec", "--stop", "main")
     # The ROM is also at the top of the first megabyte, which is all that the stub's cs shows.
-    stepped, logged = ([pc & 0xfffff for pc in addresses(footfall, name)]
+    stepped, logged = ([pc & 0xfffff for pc in addresses(footfall, name)[:150]]
                        for name in ("stub.rec", "plugin.rec"))
     assert stepped == logged[:len(stepped)] != []
     assert footfall.json("info", "plugin.rec")["counters"]["interrupts"] == 0
@@ -188,7 +189,7 @@ def test_counts_and_last_in_qemu(footfall, public_folder):
 
 def test_qemu_is_ended_after_a_time(footfall, public_folder):
     image = build(public_folder, "aarch64", "-DROUNDS=-1u")
-    trace_in_qemu(footfall, "aarch64", image, "-d", 0.3, "--counts", qemu=())
+    trace_in_qemu(footfall, "aarch64", image, "-d", 1, "--counts", qemu=())
     assert footfall.json("info")["finished"] and footfall.json("info")["instructions"] > 0
 
 

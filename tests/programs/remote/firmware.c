@@ -4,6 +4,7 @@
  *   -DFAULTS    with a fault and a system call in each round
  *   -DSLEEPS    waiting for an interrupt in each round
  *   -DOTHERS=N  waiting for N other CPUs to do some work
+ *   -DPAUSES    running on for a while before it powers off; with -DLINGERS, for ever
  *   -DROUNDS=N
  */
 #include "board.h"
@@ -144,6 +145,10 @@ int main(void)
 {
     begin();
     finished();
+#ifdef PAUSES
+    for (int i = 0; i < 1000000; i++)
+        result++;
+#endif
 #ifdef LINGERS
     for (;;)
         result++;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -42,6 +43,7 @@ KEPT static void *worker(void *argument)
 
 KEPT static void spin(void)
 {
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
     while (access("enough", F_OK))
         result = fibonacci(24);
 }

@@ -13,7 +13,7 @@
 
 #define PLUGIN_PATIENCE (30 * NS_PER_SECOND)
 #define GUEST_PATIENCE (5 * NS_PER_SECOND)
-#define EXIT_PATIENCE (2 * NS_PER_SECOND)
+#define EXIT_PATIENCE (5 * NS_PER_SECOND)
 #define STUB_REMEDY \
     "start QEMU yourself with `-S -gdb tcp:localhost:1234`, and trace it through its GDB stub " \
     "with `footfall record --trace --remote :1234`"
