@@ -93,6 +93,11 @@ def test_signals_at_any_instruction(footfall, compiled, sizes):
     assert all("main" in stack for stack in footfall.folded("--focus", "^look$"))
 
 
+def test_a_timer_that_outruns_the_recorder(footfall, compiled):
+    program = compiled("translate/signal_storm.c", "-O2")
+    assert_whole_trace(footfall, footfall("record", "--trace", "--", program, "5"))
+
+
 def test_other_code_at_the_same_address(footfall, compiled):
     libraries = [compiled("translate/plugin.c", "-shared", "-fPIC", f"-DANSWER={n}")
                  for n in (1, 2)]

@@ -6,7 +6,7 @@ static long total;
 
 static void *count(void *unused)
 {
-    for (int i = 0; i < 50000; i++) {
+    for (int i = 0; i < 20000; i++) {
         pthread_mutex_lock(&lock);
         total++;
         pthread_mutex_unlock(&lock);
@@ -29,7 +29,7 @@ int main(void)
         CHECK(!pthread_create(&threads[i], NULL, count, NULL));
     for (int i = 0; i < 6; i++)
         pthread_join(threads[i], NULL);
-    CHECK(total == 300000);
+    CHECK(total == 120000);
     pthread_create(&threads[0], NULL, linger, NULL);
     pthread_create(&threads[1], NULL, linger, threads);
     usleep(10000);

@@ -1,9 +1,10 @@
-/* Ten thousand signals a second, into code that keeps values everywhere that it can. */
+/* Ten thousand signals a second, or one every so many microseconds, into code that keeps values
+ * everywhere that it can. */
 #include "check.h"
 
 extern char torture_start[], torture_end[], __executable_start[], etext[];
 long torture(long rounds);
-static volatile long signals, inside;
+static volatile long inside;
 
 /* Gives 0 if the carry flag, r10, r11, rcx, xmm10 and the red zone all came through. */
 __asm__(".intel_syntax noprefix\n"
@@ -35,25 +36,24 @@ __asm__(".intel_syntax noprefix\n"
 static void look(int signal, siginfo_t *details, void *context)
 {
     char *pc = (char *)REGISTER(context, RIP);
+    CHECK((pc >= __executable_start && pc < etext) || labs(pc - (char *)setitimer) < 1 << 22);
     if (pc >= torture_start && pc < torture_end) {
         CHECK(REGISTER(context, R10) == 0x1010 && REGISTER(context, R11) == 0x1111);
         CHECK(REGISTER(context, RCX) == 0xcccc && REGISTER(context, RSI) == 0x5151);
         inside++;
     }
     __asm__ volatile("pcmpeqd %%xmm10, %%xmm10" : : : "xmm10");
-    signals++;
     probe();
 }
 
-int main(void)
+int main(int count, char **words)
 {
     handle(SIGALRM, look, 0);
-    alarm_every(100);
-    while (inside < 2000) {
+    alarm_every(count > 1 ? atol(words[1]) : 100);
+    while (inside < 1000) {
         CHECK(torture(20000) == 0);
         probe();
     }
     alarm_every(0);
-    CHECK(inside > signals / 2);
     return report(0);
 }

@@ -280,8 +280,7 @@ static unsigned traits_of_named(ZydisRegister part)
 
 static bool is_register(const ZydisDecodedOperand *operand, ZydisRegister wanted)
 {
-    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-           operand->reg.value == wanted;
+    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->reg.value == wanted;
 }
 
 static bool loads_stack_pointer(const ZydisDecodedInstruction *instruction,

@@ -45,6 +45,7 @@
 #define STATE_CALL_RSI 192
 #define STATE_WRITTEN 200
 #define STATE_TABLE 208
+#define STATE_ASKS_ALWAYS 216
 
 /* Offsets in struct space_control. */
 #define CONTROL_OWNER 0
@@ -128,6 +129,7 @@ struct shared_state {
     uint64_t call_rsi;
     uint64_t written;          /* by earlier parts of a write that is being made in several */
     uint64_t table;            /* the lookup table's address, in words */
+    uint64_t asks_always;      /* before every system call */
     struct timespec remaining; /* the timeout of a call that is made again */
 };
 
@@ -144,6 +146,7 @@ struct space_control {
 
 _Static_assert(offsetof(struct shared_state, phase) == STATE_PHASE, "");
 _Static_assert(offsetof(struct shared_state, call_number) == STATE_CALL_NUMBER, "");
+_Static_assert(offsetof(struct shared_state, asks_always) == STATE_ASKS_ALWAYS, "");
 _Static_assert(offsetof(struct shared_state, control) == STATE_CONTROL, "");
 _Static_assert(offsetof(struct space_control, call_classes) == CONTROL_CALL_CLASSES, "");
 _Static_assert(offsetof(struct space_control, asleep) == CONTROL_ASLEEP, "");

@@ -191,6 +191,8 @@ export runtime_system_call
     mov rdx, gs:[STATE_CONTROL]
     test dword ptr [rdx + CONTROL_OWNER], FUTEX_OWNER_DIED
     jnz .Lgo_native
+    cmp qword ptr gs:[STATE_ASKS_ALWAYS], 0
+    jne .Lask
     mov eax, gs:[STATE_CALL_NUMBER]
     cmp eax, CALL_NUMBER_LIMIT
     jae .Lmake_call

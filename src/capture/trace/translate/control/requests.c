@@ -25,6 +25,8 @@ void guest_answer(struct guest *guest, unsigned phase)
 {
     struct shared_state *state = guest->state;
     set_limit(guest);
+    if (phase == PHASE_CALL && guest->respite.end)
+        state->limit = 0;
     state->phase = phase;
     __atomic_store_n(&state->asking, 0, __ATOMIC_SEQ_CST);
     if (__atomic_load_n(&state->asleep, __ATOMIC_SEQ_CST))
@@ -197,6 +199,10 @@ static void serve_return(struct guest *guest, const struct shared_state *state,
 {
     if (restart_if_unwanted(guest))
         return;
+    if (guest->respite.end) {
+        guest_send_errand(guest, ERRAND_READMIT);
+        return;
+    }
     calls_note_effects(guest, state->call_number,
                        &(struct user_regs_struct){.rax = state->rax,
                                                   .rdi = state->rdi,

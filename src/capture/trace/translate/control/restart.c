@@ -234,6 +234,10 @@ void restart_check_deadlines(struct translator *translator, uint64_t now)
     translator->next_deadline = UINT64_MAX;
     map_for_each(entry, &translator->guests) {
         struct guest *guest = entry->pointer;
+        if (guest->respite.end && guest->respite.end <= now)
+            tracee_interrupt(guest->tid);
+        else if (guest->respite.end)
+            translator->next_deadline = MIN(translator->next_deadline, guest->respite.end);
         if (guest->deadline && guest->deadline <= now) {
             guest->deadline = 0;
             tracee_interrupt(guest->tid);

@@ -85,6 +85,10 @@ static void handle_signal(struct guest *guest, int signal)
             guest_abandon(guest, signal);
             return;
         }
+        if (respite_begin(guest, signal, &delivery->position)) {
+            guest_resume(guest, signal);
+            return;
+        }
         ptrace(PTRACE_SETREGS, guest->tid, NULL, &delivery->native);
         correct_signal_address(guest, signal);
         if (gives_up_for_flag(guest, signal))
@@ -181,6 +185,8 @@ void translator_handle_stop(struct translator *translator, uint32_t tid, int wai
     struct guest *guest = map_pointer(&translator->guests, tid);
     if (stop.kind == TRACEE_ENDED && (pid_t)tid == translator->session->command.pid)
         launch_set_ended(&translator->session->command, wait_status);
+    if (guest)
+        respite_end(guest);
     if (stop.event == PTRACE_EVENT_EXEC)
         translator_handle_exec(translator, tid);
     else if (!guest)

@@ -159,7 +159,13 @@ static void before_ptrace(struct guest *guest, uint64_t request)
 void calls_handle_before(struct guest *guest)
 {
     const struct shared_state state = *guest->state;
-    switch ((uint32_t)state.call_number) {
+    uint32_t number = (uint32_t)state.call_number;
+    /* It may have asked only because of a respite, even one that is over by now. */
+    if (number == SYS_rt_sigreturn || (guest->respite.end && respite_would_show(number)))
+        return guest_send_errand(guest, ERRAND_READMIT);
+    if (!calls_need_asking(number))
+        return guest_answer(guest, PHASE_CALL);
+    switch (number) {
     case SYS_execve:
         return before_exec(guest, AT_FDCWD, state.rdi);
     case SYS_execveat:
@@ -184,7 +190,12 @@ void calls_handle_before(struct guest *guest)
     case SYS_pkey_mprotect:
     case SYS_mremap:
     case SYS_remap_file_pages:
+        if (!space_overlaps(guest->space, state.rdi, state.rsi))
+            return guest_answer(guest, PHASE_CALL);
         return give_up(guest, "it changes the mapping that holds footfall's code");
+    case SYS_shmat:
+    case SYS_shmdt:
+        return guest_answer(guest, PHASE_CALL);
     default:
         return guest_send_errand(guest, ERRAND_CALL);
     }

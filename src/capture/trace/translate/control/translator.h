@@ -51,6 +51,14 @@ struct delivery {
     struct position position;
 };
 
+/* See respite.c. */
+struct respite {
+    uint64_t last_pc; /* where the last signal found the thread */
+    unsigned stalls;
+    uint64_t end;  /* or 0 if it has none now */
+    uint64_t mask; /* its own */
+};
+
 /* A thread's log: two buffers, so that it can fill one while the other is copied. */
 struct guest_log {
     struct trace_stream *stream; /* NULL until the thread is first recorded */
@@ -76,6 +84,7 @@ struct guest {
     bool fresh;             /* it has no callers yet: it is a new thread or a new program */
     unsigned postponements; /* of its first admission */
     struct delivery delivery;
+    struct respite respite;
     struct guest_log log;
 
     /* A supervised system call. */
@@ -209,6 +218,12 @@ static inline bool guest_is_leaving(const struct guest *guest)
 {
     return guest->leaving || guest->space->leaving || guest->space->translator->leaving;
 }
+
+/* respite.c */
+/* Of a thread that has stopped for a signal: true if that is now blocked, and will stay pending. */
+bool respite_begin(struct guest *guest, int signal, const struct position *position);
+void respite_end(struct guest *guest);
+bool respite_would_show(uint32_t call_number);
 
 /* leftovers.c */
 /* Makes `registers` the program's own. False if the thread must first run on for a while. */
