@@ -149,7 +149,6 @@ static void sight_blocked(struct visit *visit, bool ran, bool still)
     struct standing_wait *standing = &thread->standing;
     unsigned retries = still ? standing->retries + 1 : 0;
     thread->certainly_blocked = thread->sheet.spent[STATE_BLOCKED];
-    thread->seen_asleep = true;
     if (still && (standing->sighting.end == STACK_COMPLETE || retries > RETRIES_OF_CUT_STACK)) {
         extend_standing(visit);
         return;
@@ -175,6 +174,7 @@ static void look_closely(struct visit *visit, bool ran, bool still)
     timesheet_update(&thread->sheet, visit->now, &visit->counters,
                      active ? ACTIVITY_ACTIVE : ACTIVITY_BLOCKED);
     thread->has_run |= ran || active;
+    thread->asleep_until = active ? MIN(thread->asleep_until, visit->now) : UINT64_MAX;
     sight_runnable(visit);
     if (!still)
         thread->standing.sighting.weight = 0;

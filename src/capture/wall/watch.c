@@ -58,7 +58,7 @@ struct watched_thread *watch_add(struct watch *watch, uint32_t pid, uint32_t tid
                                       .sleeps = status.sleeps};
     snprintf(thread->name, sizeof(thread->name), "%s", status.name);
     thread->wanted = capture_wants_thread(watch->session->request, thread->name);
-    thread->seen_asleep = status.state != 'R';
+    thread->asleep_until = status.state == 'R' ? 0 : UINT64_MAX;
     thread_files_init(&thread->files, pid, tid, watch->descriptor_ceiling);
     map_at(&watch->threads, tid)->pointer = thread;
 
@@ -115,11 +115,14 @@ static void audit_blocked_time(struct watch *watch, struct watched_thread *threa
     if (thread->sheet.blocked || blocked <= certain + (last ? 0 : watch->period))
         return;
     uint64_t sleeps = count_sleeps(thread) - thread->stops.count;
-    if (!thread->seen_asleep && sleeps <= thread->sleeps + thread->stops.pending)
+    if (sleeps > thread->sleeps + thread->stops.pending)
+        thread->asleep_until = MAX(thread->asleep_until, thread->sheet.last_time);
+    if (!thread->asleep_until)
         timesheet_deny_blocked(&thread->sheet, certain,
                                thread->stops.count ? STATE_RUNNABLE : STATE_RUNNING);
     thread->sleeps = sleeps;
-    thread->seen_asleep = false;
+    if (thread->sheet.counted_until >= thread->asleep_until) /* that sleep has shown in full */
+        thread->asleep_until = 0;
     thread->certainly_blocked = thread->sheet.spent[STATE_BLOCKED];
 }
 

@@ -61,7 +61,7 @@ struct watched_thread {
     bool has_run;                /* since then */
     uint64_t explained_runnable; /* the part of its runnable time that sightings were made for */
     uint64_t sleeps, certainly_blocked; /* voluntary switches, and blocked ns, at the last audit */
-    bool seen_asleep;                   /* since then */
+    uint64_t asleep_until;              /* it may have slept up to this time since then; or 0 */
 
     struct standing_wait standing;
     struct known_wait known_waits[12];
