@@ -25,6 +25,7 @@ static struct error *view_on_web(struct invocation *invocation, const struct sub
     TRY(exporter_find("html", NULL, &exporter));
     AUTO_FREE char *default_path = default_page_path(invocation);
     const char *path = option_text(invocation, "output", default_path);
+    TRY(viewing_check_output(invocation, path));
     TRY(exporter_run(exporter, request, path));
     if (strcmp(path, "-") == 0)
         return NULL;

@@ -48,6 +48,17 @@ void heading_print_caveats(const struct output *output, const struct recording *
         heading_print_note(output, *caveat);
 }
 
+void heading_print_why_empty(const struct output *output, const struct recording *recording,
+                             bool is_filtered)
+{
+    if (is_filtered)
+        heading_print_note(output, "nothing passes the filters");
+    else if (recording->info.mode == MODE_CPU && !recording->totals.samples &&
+             !(recording->info.flags & RECORDING_IMPORTED))
+        heading_print_note(output, "nothing was sampled; for a brief run try --trace, and for one "
+                                   "that mostly waits, --wall");
+}
+
 void heading_print(const struct output *output, const struct subject *subject, uint64_t count)
 {
     const struct recording *recording = subject->recording;
@@ -60,6 +71,8 @@ void heading_print(const struct output *output, const struct subject *subject, u
     text_print_visible(output->file, description);
     fputs(filter_is_active(subject->filter) ? " (filtered)\n" : "\n", output->file);
     heading_print_caveats(output, recording, false);
+    if (!count)
+        heading_print_why_empty(output, recording, filter_is_active(subject->filter));
     putc('\n', output->file);
 }
 

@@ -18,3 +18,7 @@ void heading_print(const struct output *output, const struct subject *subject, u
 /* The same as keys of an open object: mode, unit, event, weight_unit, total and caveats. */
 void heading_put_json(struct json_writer *json, const struct subject *subject, uint64_t count);
 void heading_put_caveats(struct json_writer *json, const struct recording *recording);
+
+/* A note for a count of 0, where the reason is known. */
+void heading_print_why_empty(const struct output *output, const struct recording *recording,
+                             bool is_filtered);

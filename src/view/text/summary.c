@@ -1,10 +1,14 @@
 #include "view/text/summary.h"
 
 #include "analysis/trace/trace_profile.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "recording/lookup.h"
 #include "view/text/heading.h"
 #include "view/text/report.h"
+#include <inttypes.h>
+#include <string.h>
+#include <sys/wait.h>
 
 enum {
     TOP_FUNCTIONS = 5
@@ -35,6 +39,24 @@ static void print_top(const struct output *output, struct recording *recording, 
         report_print_table(output, recording, &breakdown, TOP_FUNCTIONS);
 }
 
+/* A shell would have said so, but footfall stands between. SIGPIPE and the like are no crash. */
+static void print_first_crash(const struct output *output, const struct recording *recording)
+{
+    vector_for_each(process, &recording->processes) {
+        int status = (int)process->wait_status;
+        int signal =
+            (process->flags & PROCESS_EXITED) && WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+        if (signal != SIGSEGV && signal != SIGBUS && signal != SIGILL && signal != SIGFPE &&
+            signal != SIGABRT && signal != SIGTRAP && signal != SIGSYS)
+            continue;
+        AUTO_FREE char *note =
+            string_format("process %" PRIu32 " (%s) crashed: %s", process->pid,
+                          recording_string(recording, process->name), strsignal(signal));
+        heading_print_note(output, note);
+        return;
+    }
+}
+
 void summary_print(const struct output *output, struct recording *recording, const char *path,
                    uint64_t file_size)
 {
@@ -56,5 +78,8 @@ void summary_print(const struct output *output, struct recording *recording, con
         fprintf(output->file, "; the target was halted for %s", text_duration(halted).text);
     putc('\n', output->file);
     heading_print_caveats(output, recording, false);
+    if (!count)
+        heading_print_why_empty(output, recording, false);
+    print_first_crash(output, recording);
     print_top(output, recording, count);
 }
