@@ -130,6 +130,13 @@ def test_the_untraceable_is_named_and_released(unprivileged, compiled, source, w
     assert reason in result.stderr and "untraced" in result.stderr
 
 
+def test_leak_sanitizer_still_works(footfall, compiled):
+    program = compiled("translate/surroundings.c", "-fsanitize=leak")
+    status = run([program], status=None).returncode
+    result = footfall("record", "--trace", "--", program, status=status)
+    assert "as LeakSanitizer does" in result.stderr
+
+
 def test_a_32_bit_program(footfall, folder):
     (folder / "old.s").write_text(".globl _start\n_start: mov $1, %eax; mov $5, %ebx; int $0x80\n")
     run(["sh", "-c", "as --32 old.s -o old.o && ld -m elf_i386 old.o -o old"], cwd=folder)

@@ -80,7 +80,7 @@ def test_the_target_outlives_the_recorder(footfall, server, rounds):
     """The server is always waiting for translations, running a handler and forking."""
     chance = random.Random(1)
     for _ in range(rounds):
-        with serving(server) as process:
+        with serving(server, "lenient") as process:
             with footfall.start("record", "--trace", "-q", "-p", process.pid) as recorder:
                 wait_until(lambda: has_cache(process.pid), "the attach")
                 time.sleep(chance.choice((0, 0.01, 0.2)) * chance.random())
@@ -92,7 +92,7 @@ def test_the_target_outlives_the_recorder(footfall, server, rounds):
 
 
 def test_a_command_outlives_the_recorder(footfall, server):
-    with footfall.start("record", "--trace", "--", server, **PIPES) as recorder:
+    with footfall.start("record", "--trace", "--", server, "lenient", **PIPES) as recorder:
         assert recorder.stdout.readline() == b"ready\n"
         wait_until(lambda: footfall("branches", "--tail", "1", status=None).stdout, "a first chunk")
         recorder.kill()

@@ -48,7 +48,8 @@ JAVASCRIPT = ("let sum = 0; const add = x => sum = (sum + x.n) % 1e9;"
               "setTimeout(() => console.log(sum), 1)")
 GIT = ("rm -rf r; git init -q r; cd r; cp ../hello.c .; git add .;"
        " export GIT_AUTHOR_DATE='@0 +0000' GIT_COMMITTER_DATE='@0 +0000';"
-       " git -c user.name=a -c user.email=a@example.org commit -qm a; git gc -q; git log --format=%H")
+       " git -c user.name=a -c user.email=a@example.org commit -qm a; git gc -q;"
+       " git log --format=%H")
 
 
 def slow(*values):

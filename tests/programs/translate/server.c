@@ -4,7 +4,7 @@
 #include <poll.h>
 #include <sys/epoll.h>
 
-static volatile int ending;
+static volatile int ending, lenient;
 
 static void tick(int signal, siginfo_t *details, void *context)
 {
@@ -28,7 +28,7 @@ static void *block(void *unused)
 {
     struct epoll_event event;
     for (int set = epoll_create1(0); !ending;)
-        CHECK(epoll_wait(set, &event, 1, 200) == 0);
+        CHECK(epoll_wait(set, &event, 1, 200) == 0 || (errno == EINTR && lenient-- > 0));
     return NULL;
 }
 
@@ -58,11 +58,13 @@ static void *multiply(void *unused)
     return NULL;
 }
 
-int main(void)
+/* An argument allows for the one EINTR that a recorder can leave behind as it dies. */
+int main(int count, char **words)
 {
     void *(*jobs[])(void *) = {compute, block, multiply};
     pthread_t threads[3];
     sigset_t alarm;
+    lenient = count > 1;
     sigemptyset(&alarm);
     sigaddset(&alarm, SIGALRM);
     sigprocmask(SIG_BLOCK, &alarm, NULL);

@@ -111,6 +111,8 @@ export runtime_stub
 
 /* The recorder also starts threads here, having filled in their state. */
 export runtime_wait
+    lea r11, [rip + .Lfirst_patience]
+    mov gs:[STATE_BORROWED], r11
     mov rdi, gs:[STATE_CONTROL]
     mov ecx, [rdi + CONTROL_SPINS]
 .Lspin:
@@ -128,7 +130,9 @@ export runtime_wait
     mov rdi, gs:[STATE_SELF]
     add rdi, STATE_ASKING
     mov esi, FUTEX_WAIT
-    lea r10, [rip + .Lpatience]
+    mov r10, gs:[STATE_BORROWED]
+    lea r11, [rip + .Lpatience]
+    mov gs:[STATE_BORROWED], r11
     mov eax, __NR_futex
     syscall
     xor ecx, ecx
@@ -278,9 +282,12 @@ export runtime_returned
     mov dword ptr gs:[STATE_PHASE], PHASE_SIGRETURNED
     jmp .Lsave_and_ask
 
-/* A struct timespec: how long a thread sleeps before it looks whether the recorder still lives. */
+/* Two of struct timespec: how long a thread sleeps before it looks whether the recorder still
+ * lives. Thousands of threads that kept looking would leave it no time to answer. */
+.Lfirst_patience:
+    .quad 0, 100000000
 .Lpatience:
-    .quad 0, 50000000
+    .quad 2, 0
 export runtime_end
 
     .section .rodata.runtime_marks, "a"

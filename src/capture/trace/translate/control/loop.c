@@ -10,8 +10,7 @@
 #define COLLECT_INTERVAL (400 * NS_PER_MS)
 /* Requests come in bursts, and waking a CPU that has gone idle takes about this long. */
 #define SPIN_TIME (100 * NS_PER_US)
-/* How long a thread in an uninterruptible sleep, or one that it waits for, holds up the end. */
-#define LAST_OUT_PATIENCE (2 * NS_PER_SECOND)
+/* How long a thread in an uninterruptible sleep holds up the end. */
 #define LEAVING_PATIENCE (20 * NS_PER_SECOND)
 
 enum {
@@ -58,14 +57,6 @@ void translator_leave(struct translator *translator, struct error *error)
     translator->leaving_since = clock_now();
     map_for_each(entry, &translator->guests)
         tracee_interrupt((uint32_t)entry->key);
-}
-
-bool translator_may_release_last(const struct translator *translator)
-{
-    map_for_each(entry, &translator->guests)
-        if (((const struct guest *)entry->pointer)->errand != ERRAND_LEAVE_LAST)
-            return clock_now() - translator->leaving_since > LAST_OUT_PATIENCE;
-    return true;
 }
 
 static bool has_rung(const struct space *space)

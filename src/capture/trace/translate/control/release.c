@@ -3,9 +3,12 @@
  * footfall's memory out of it. Since that one might exit instead of stopping, the latest to have
  * stopped is held back until another takes its place.
  */
+#include "base/clock.h"
 #include "capture/process/tracee.h"
 #include "capture/trace/translate/control/translator.h"
 #include <errno.h>
+
+#define LAST_OUT_PATIENCE (2 * NS_PER_SECOND)
 
 static void detach(struct guest *guest)
 {
@@ -63,6 +66,18 @@ void guest_release(struct guest *guest, struct user_regs_struct *registers)
         detach(space->held);
     space->held = guest;
     space_review(space);
+}
+
+bool guest_may_leave_last(const struct guest *guest)
+{
+    const struct translator *translator = guest->space->translator;
+    map_for_each(entry, &translator->guests) {
+        const struct guest *other = entry->pointer;
+        if (guest_is_leaving(other) && other->errand != ERRAND_LEAVE_LAST)
+            return translator->leaving &&
+                   clock_now() - translator->leaving_since > LAST_OUT_PATIENCE;
+    }
+    return true;
 }
 
 void guest_abandon(struct guest *guest, int signal)

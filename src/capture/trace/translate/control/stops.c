@@ -89,6 +89,8 @@ static void handle_signal(struct guest *guest, int signal)
             guest_resume(guest, signal);
             return;
         }
+        if (restart_is_pending(&delivery->native)) /* in case the recorder dies now */
+            restart_by_kernel(&delivery->native);
         ptrace(PTRACE_SETREGS, guest->tid, NULL, &delivery->native);
         correct_signal_address(guest, signal);
         if (gives_up_for_flag(guest, signal))
@@ -138,7 +140,7 @@ static bool finish_delivery(struct guest *guest)
 static bool is_wanted_outside(const struct guest *guest)
 {
     if (guest->errand == ERRAND_LEAVE_LAST)
-        return translator_may_release_last(guest->space->translator);
+        return guest_may_leave_last(guest);
     return guest->errand || guest_is_leaving(guest) ||
            guest->log.recorded != guest_should_be_recorded(guest);
 }

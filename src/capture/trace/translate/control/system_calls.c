@@ -156,6 +156,17 @@ static void before_ptrace(struct guest *guest, uint64_t request)
     }
 }
 
+/* LeakSanitizer starts its tracer this way, out of sight. */
+static void before_clone(struct guest *guest, uint64_t flags)
+{
+    if (flags & CLONE_UNTRACED) {
+        guest->errand = ERRAND_LEAVE_LAST;
+        give_up(guest, "it starts a helper that may use ptrace on it, as LeakSanitizer does");
+    } else {
+        guest_send_errand(guest, ERRAND_CALL);
+    }
+}
+
 void calls_handle_before(struct guest *guest)
 {
     const struct shared_state state = *guest->state;
@@ -166,6 +177,8 @@ void calls_handle_before(struct guest *guest)
     if (!calls_need_asking(number))
         return guest_answer(guest, PHASE_CALL);
     switch (number) {
+    case SYS_clone:
+        return before_clone(guest, state.rdi);
     case SYS_execve:
         return before_exec(guest, AT_FDCWD, state.rdi);
     case SYS_execveat:
@@ -249,8 +262,7 @@ void calls_finish_supervised(struct guest *guest, const struct user_regs_struct 
     if (filter->length && (int64_t)after->rax >= 0)
         filters_add(&guest->space->filters, filter->code, filter->length);
     filter->length = 0;
-    if ((after->orig_rax == SYS_clone || after->orig_rax == SYS_clone3) &&
-        (int64_t)after->rax > 0 && !guest->gave_birth)
+    if (after->orig_rax == SYS_clone3 && (int64_t)after->rax > 0 && !guest->gave_birth)
         recording_add_note(
             guest->space->translator->session->recording,
             "a child of process %u ran untraced, as it asked for with CLONE_UNTRACED", guest->pid);

@@ -168,7 +168,6 @@ MUST_CHECK struct error *translator_run(struct session *session);
 MUST_CHECK struct error *translator_begin(struct translator *translator);
 /* Lets go of every thread, and ends with `error` unless it is NULL. */
 void translator_leave(struct translator *translator, struct error *error);
-bool translator_may_release_last(const struct translator *translator);
 
 /* targets.c */
 MUST_CHECK struct error *translator_launch(struct translator *translator);
@@ -231,6 +230,8 @@ bool leftovers_remove(const struct guest *guest, struct user_regs_struct *regist
 
 /* release.c */
 void guest_release(struct guest *guest, struct user_regs_struct *registers);
+/* Whether the others that are leaving have gone, or have had long enough. */
+bool guest_may_leave_last(const struct guest *guest);
 /* Its state makes no sense: nothing can be done for it but to detach. */
 void guest_abandon(struct guest *guest, int signal);
 /* Call when a space has lost a thread. */
