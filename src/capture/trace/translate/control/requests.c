@@ -10,6 +10,11 @@ enum {
     SPINS = 1000
 }; /* some tens of microseconds */
 
+/* A crowd that asks for the same code at once would spin away the recorder's time. */
+enum {
+    MOST_SPINNING_THREADS = 128
+};
+
 static bool must_leave_cache(const struct guest *guest)
 {
     return guest->space->emptying || guest->generation != guest->space->cache.generation;
@@ -31,7 +36,9 @@ void guest_answer(struct guest *guest, unsigned phase)
     __atomic_store_n(&state->asking, 0, __ATOMIC_SEQ_CST);
     if (__atomic_load_n(&state->asleep, __ATOMIC_SEQ_CST))
         futex_wake_one(&state->asking);
-    uint32_t spins = guest->space->translator->waiting.spinning ? SPINS : 0;
+    bool spinning = guest->space->translator->waiting.spinning &&
+                    guest->space->guests.count <= MOST_SPINNING_THREADS;
+    uint32_t spins = spinning ? SPINS : 0;
     if (guest->space->control->spins != spins)
         guest->space->control->spins = spins;
 }
