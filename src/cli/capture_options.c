@@ -122,9 +122,10 @@ static struct error *check_combinations(const struct invocation *invocation,
     TRY(at_most_one(invocation, NAMES("counts", "last")));
     TRY(only_if(invocation, traces, NAMES("start", "stop", "counts", "last", "engine"), "--trace"));
     TRY(only_if(invocation, !traces,
-                NAMES("frequency", "rounds", "raw-stack", "deep-stacks", "cgroup", "threads",
-                      "exclude-threads"),
+                NAMES("frequency", "rounds", "raw-stack", "deep-stacks", "cgroup"),
                 "--cpu and --wall"));
+    TRY(only_if(invocation, request->engine == ENGINE_TRANSLATE,
+                NAMES("threads", "exclude-threads"), "sampling and --engine translate"));
     TRY(only_if(invocation, request->mode == MODE_CPU, NAMES("all", "event", "period"), "--cpu"));
     TRY(only_if(invocation, local, NAMES("event", "period", "engine", "deep-stacks"),
                 "processes of this machine"));

@@ -62,6 +62,13 @@ def test_the_command_keeps_its_output_and_status(unprivileged, mode):
     assert unprivileged("record", mode, "-q", "sh", "-c", "kill -TERM $$", status=143).stderr == ""
 
 
+@pytest.mark.parametrize("mode", ["--cpu", "--wall", "--trace"])
+def test_threads_are_chosen_while_recording(footfall, compiled, mode):
+    spin = compiled("source/spin.c", "-O2")
+    footfall("record", mode, "--threads", "spi", "sh", "-c", f"{spin} 50 50; true")
+    assert {row["name"] for row in footfall.json("report", "--by", "thread")["rows"]} == {"spin"}
+
+
 def test_the_command_inherits_ignored_signals(footfall):
     show = ["grep", "^Sig[IB]", "/proc/self/status"]
     ignoring = ["env", "--ignore-signal=INT,PIPE,CHLD"]
