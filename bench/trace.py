@@ -83,7 +83,7 @@ def main() -> None:
             "node": command("node", "-e", JAVASCRIPT),
             "a build of 50 processes": command("sh", "-c", BUILD),
         }
-        compare("Threads, a JIT, and short processes", others, ("--trace", "valgrind"), 1)
+        compare("Threads, a JIT, and short processes", others, ("--trace",), 1)
     if "peers" in parts:
         compare("The six workloads beside every peer", workloads(SIX), list(TOOLS), 1, mean=True)
     if "large" in parts:
