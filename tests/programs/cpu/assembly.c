@@ -29,7 +29,8 @@ FRAME static void enter(void (*routine)(void))
 
 FRAME static void generated(long ms)
 {
-    char *copy = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *copy =
+        mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     memcpy(copy, movable_begin, movable_end - movable_begin);
     __builtin___clear_cache(copy, copy + 4096);
     FOR_MS(ms)

@@ -177,7 +177,8 @@ FRAME static void crash(long ms)
     raise(SIGSEGV);
 }
 
-/* Says "ready", then starts a thread for each line that it reads, beside one that it already has. */
+/* Says "ready", then starts a thread for each line that it reads, beside one that it already has.
+ */
 FRAME static void server(long ms)
 {
     pthread_t early, late;

@@ -6,7 +6,9 @@
 #include <semaphore.h>
 #include <unistd.h>
 
-enum { WORKER_LIMIT = 1000 };
+enum {
+    WORKER_LIMIT = 1000
+};
 
 static sem_t go;
 

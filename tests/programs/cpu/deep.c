@@ -8,7 +8,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { DEPTH = 3000, LARGE = 100 << 10 };
+enum {
+    DEPTH = 3000,
+    LARGE = 100 << 10
+};
 
 static volatile long sink;
 

@@ -6,7 +6,12 @@
 #include "capture/perf/record.h"
 #include "unwind/perf_registers.h"
 
-enum { RING_SIZE = 1 << 18, RINGS = 3, STACK_ROOM = 32768, PERIOD = 1000 };
+enum {
+    RING_SIZE = 1 << 18,
+    RINGS = 3,
+    STACK_ROOM = 32768,
+    PERIOD = 1000
+};
 
 struct machine {
     struct drain_source sources[RINGS];
@@ -41,8 +46,12 @@ static size_t stack_size_at(uint64_t time)
 static void write_sample(struct machine *machine, int cpu, uint64_t time)
 {
     AUTO(buffer_deinit) struct buffer record = {0};
-    const uint64_t words[] = {0, 0x1234, 7, time, 1, cpu, 4, PERF_CONTEXT_KERNEL, 0xff00,
-                              PERF_CONTEXT_USER, 0x1234, PERF_SAMPLE_REGS_ABI_64};
+    const uint64_t words[] = {0,      0x1234,
+                              7,      time,
+                              1,      cpu,
+                              4,      PERF_CONTEXT_KERNEL,
+                              0xff00, PERF_CONTEXT_USER,
+                              0x1234, PERF_SAMPLE_REGS_ABI_64};
     buffer_append(&record, words, sizeof(words));
     for (int i = __builtin_popcountll(perf_registers_mask(arch_of_host()->isa)); i > 0; i--)
         buffer_append_number(&record, time, 8);
@@ -91,7 +100,8 @@ static void samples_come_out_whole_and_in_order(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup_teardown(samples_come_out_whole_and_in_order, start_machine, stop_machine),
+        cmocka_unit_test_setup_teardown(samples_come_out_whole_and_in_order, start_machine,
+                                        stop_machine),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -54,7 +54,8 @@ static void assert_same_rule(const struct frame_rule *rule, Dwarf_Frame *frame)
         assert_int_equal(rule->cfa.base, operations->number);
         assert_int_equal(rule->cfa.offset, (int64_t)operations->number2);
     }
-    for (const struct term *term = rule->changed; term < rule->changed + rule->changed_count; term++) {
+    for (const struct term *term = rule->changed; term < rule->changed + rule->changed_count;
+         term++) {
         if (term->kind != TERM_STORED || !term->offset)
             continue;
         assert_int_equal(dwarf_frame_register(frame, term->number, room, &operations, &count), 0);
