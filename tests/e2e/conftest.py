@@ -2,12 +2,21 @@
 
 import functools
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
 import pytest
 
 from support.running import BUILD, PROGRAMS, Footfall, as_ordinary_user, run
+
+
+@pytest.fixture(scope="session", autouse=True)
+def usual_signals():
+    """A shell's background jobs and nohup ignore these, and every program would inherit that."""
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(scope="session")
