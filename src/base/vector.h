@@ -36,6 +36,22 @@ void vector_deinit(void *vector);
         &(vector)->items[(vector)->count++]; \
     })
 
+/* These two move all the items that come after `index`. */
+#define vector_insert(vector, index, ...) \
+    ({ \
+        size_t index_ = (index); \
+        __typeof__(*(vector)->items) inserted_ = *vector_push(vector, __VA_ARGS__); \
+        __builtin_memmove((vector)->items + index_ + 1, (vector)->items + index_, \
+                          ((vector)->count - 1 - index_) * sizeof(inserted_)); \
+        (vector)->items[index_] = inserted_; \
+    })
+#define vector_remove(vector, index) \
+    ({ \
+        size_t index_ = (index); \
+        __builtin_memmove((vector)->items + index_, (vector)->items + index_ + 1, \
+                          (--(vector)->count - index_) * sizeof(__typeof__(*(vector)->items))); \
+    })
+
 /* Sets the count. Items beyond the old count are zeroed. */
 #define vector_resize(vector, wanted) \
     vector_resize_items((vector), (wanted), sizeof(__typeof__(*(vector)->items)))

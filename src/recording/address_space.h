@@ -9,11 +9,24 @@ struct mapped_region {
     uint32_t row; /* in the recording's mappings */
 };
 
+typedef VECTOR(struct mapped_region) region_vector;
+
+/* Regions are kept in short runs, so that a change moves few of them however many there are. */
+struct region_run {
+    uint64_t start;        /* of its first region */
+    region_vector regions; /* never empty */
+};
+
 struct address_space {
     struct recording *recording;
-    process_id process;                   /* none for the kernel */
-    VECTOR(struct mapped_region) regions; /* by rising address, and without overlaps */
+    process_id process;             /* none for the kernel */
+    VECTOR(struct region_run) runs; /* by rising address, and without overlaps */
 };
+
+/* Declares `region`, a pointer to each in turn. It is two loops, so `break` does not leave it. */
+#define address_space_for_each(region, space) \
+    vector_for_each(run_, &(space)->runs) \
+        vector_for_each(region, &run_->regions)
 
 /* Leaves the rows as they are. */
 void address_space_deinit(struct address_space *space);

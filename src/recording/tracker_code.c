@@ -151,7 +151,7 @@ void tracker_unmap(struct tracker *tracker, struct tracked_process *process, uin
 void tracker_copy_mappings(struct tracker *tracker, const struct process_state *parent,
                            struct process_state *child, uint64_t time)
 {
-    vector_for_each(region, &parent->space.regions)
+    address_space_for_each(region, &parent->space)
         address_space_map(&child->space, region, time);
 }
 
@@ -237,7 +237,7 @@ location_id tracker_locate(struct tracker *tracker, struct tracked_process *trac
     if (!region)
         return recording_intern_location(tracker->recording, 0, address, kind);
     module_id module = region->code.module;
-    if (tracker->live && inside >= KERNEL_HALF && tracker->kernel.regions.count)
+    if (tracker->live && inside >= KERNEL_HALF && tracker->kernel.runs.count)
         binaries_prefetch_kernel(tracker->binaries); /* rather than once the target has exited */
     const struct process_state *process = process_state_of(tracked);
     if (UNLIKELY(process && process->jit && module == process->jit_module)) {

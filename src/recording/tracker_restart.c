@@ -28,7 +28,7 @@ static module_id carry_module(const struct carry *carry, module_id id)
 
 static void carry_modules(const struct carry *carry, struct address_space *space)
 {
-    vector_for_each(region, &space->regions)
+    address_space_for_each(region, space)
         region->code.module = carry_module(carry, region->code.module);
 }
 

@@ -76,6 +76,34 @@ static void mappings_agree_with_a_table_of_pages(void **state)
     }
 }
 
+static void thousands_of_mappings_come_and_go(void **state)
+{
+    enum {
+        PAGES = 5000,
+        PAGE = 4096
+    };
+    AUTO(world_deinit) struct world world = world_create(false);
+    struct tracked_process *process = tracker_thread(world.tracker, 5, 5, 1)->process;
+    uint64_t seed = 1, starts[PAGES] = {0};
+    for (uint64_t time = 1; time <= 40000; time++) {
+        bool is_sweep = time % 5000 == 0;
+        uint64_t first = 1 + unit_random(&seed) % (PAGES - 1);
+        uint64_t length = is_sweep ? 2000 : 1 + unit_random(&seed) % 3;
+        uint64_t last = MIN(first + length, PAGES);
+        if (is_sweep)
+            tracker_unmap(world.tracker, process, first * PAGE, last * PAGE, time);
+        else
+            map_file(&world, process, "/no/such/file", first * PAGE, last * PAGE, time);
+        for (uint64_t page = first; page < last; page++)
+            starts[page] = is_sweep ? 0 : first * PAGE;
+        for (uint64_t page = 0; page < PAGES && time % 1000 == 0; page++) {
+            struct code_region region = {0};
+            tracker_find_code(world.tracker, process, page * PAGE + 7, &region);
+            assert_int_equal(region.bias, starts[page]);
+        }
+    }
+}
+
 static void fork_copies_mappings_and_exec_ends_them(void **state)
 {
     AUTO(world_deinit) struct world world = world_create(false);
@@ -193,6 +221,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(mappings_agree_with_a_table_of_pages),
+        cmocka_unit_test(thousands_of_mappings_come_and_go),
         cmocka_unit_test(fork_copies_mappings_and_exec_ends_them),
         cmocka_unit_test(a_restart_keeps_what_still_exists),
         cmocka_unit_test(this_process_is_named),
