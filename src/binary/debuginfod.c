@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include <elfutils/debuginfod.h>
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 
 /* Seconds for all files together, and for a server to send its next byte. */
@@ -32,6 +33,37 @@ struct debuginfod {
 /* The library's callback can reach user data only through a function that has to be loaded too. */
 static _Thread_local struct debuginfod *fetching;
 
+/* A recorder catches these so as to save its file, and a download must not make it deaf to them. */
+static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};
+static struct sigaction caught_by[NSIG];
+static volatile sig_atomic_t interrupted;
+
+static void on_stop_signal(int number)
+{
+    interrupted = true;
+    caught_by[number].sa_handler(number);
+}
+
+static void overhear_signals(void)
+{
+    interrupted = false;
+    for (size_t i = 0; i < COUNT_OF(stop_signals); i++) {
+        sigaction(stop_signals[i], NULL, &caught_by[stop_signals[i]]);
+        struct sigaction action = caught_by[stop_signals[i]];
+        if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN ||
+            action.sa_flags & SA_SIGINFO)
+            continue;
+        action.sa_handler = on_stop_signal;
+        sigaction(stop_signals[i], &action, NULL);
+    }
+}
+
+static void restore_signals(void)
+{
+    for (size_t i = 0; i < COUNT_OF(stop_signals); i++)
+        sigaction(stop_signals[i], &caught_by[stop_signals[i]], NULL);
+}
+
 const char *debuginfod_servers(void)
 {
     const char *servers = getenv("DEBUGINFOD_URLS");
@@ -48,8 +80,8 @@ static int report_progress(debuginfod_client *unused, long done, long total)
     client->received = done;
     progress_update(client->progress, client->activity, total > 0 ? (uint64_t)done : 0,
                     (uint64_t)MAX(total, 0));
-    client->gave_up |=
-        now > client->deadline || now - client->silent_since > SILENCE_LIMIT * NS_PER_SECOND;
+    client->gave_up |= interrupted || now > client->deadline ||
+                       now - client->silent_since > SILENCE_LIMIT * NS_PER_SECOND;
     return client->gave_up;
 }
 
@@ -97,19 +129,22 @@ char *debuginfod_fetch(struct debuginfod *client, const char *build_id, const ch
     client->deadline = client->silent_since + client->time_left;
     fetching = client;
     char *path = NULL;
+    overhear_signals();
     AUTO_CLOSE int descriptor =
         client->find_debuginfo(client->client, (const unsigned char *)build_id, 0, &path);
+    restore_signals();
+    client->gave_up |= interrupted;
     uint64_t now = clock_now();
     client->time_left = client->deadline - MIN(now, client->deadline);
     if (descriptor >= 0)
         return path;
 
     if (client->gave_up || descriptor != -ENOENT) {
+        const char *cause = client->gave_up ? "out of time" : strerror(-descriptor);
         progress_notice(client->progress,
                         "debuginfod failed on %s (%s), so nothing more is fetched; `footfall "
                         "symbolize` can add the names later",
-                        file_base_name(name),
-                        client->gave_up ? "out of time" : strerror(-descriptor));
+                        file_base_name(name), interrupted ? "interrupted" : cause);
         client->gave_up = true;
     }
     return NULL;

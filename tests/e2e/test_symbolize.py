@@ -3,7 +3,9 @@
 import fcntl
 import os
 import re
+import signal
 import socket
+import subprocess
 import termios
 
 
@@ -103,6 +105,19 @@ def test_a_silent_server_costs_only_the_time_limit(footfall, folder, stripped):
                                      env={**environment, "FOOTFALL_DEBUGINFOD_SECONDS": "0.5"})
     assert chains(answers) == {("",)}
     assert said.count("out of time") == 1
+
+
+def test_ctrl_c_gives_up_a_download_and_keeps_the_recording(footfall, folder, stripped):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        silent.settimeout(30)
+        with footfall.start("record", "--", stripped, stderr=subprocess.PIPE, text=True,
+                            env=server_environment(folder, silent.getsockname()[1]),
+                            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+                            ) as recorder, silent.accept()[0]:
+            recorder.send_signal(signal.SIGINT)
+            said = recorder.communicate(timeout=60)[1]
+    assert "(interrupted)" in said and recorder.returncode == 0
+    assert footfall.json("info")["finished"]
 
 
 def test_fetching_shows_progress_on_a_terminal(footfall, folder, stripped):
