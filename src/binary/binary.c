@@ -11,6 +11,7 @@
 
 enum {
     BUILD_ID_LIMIT = 64,
+    SEGMENT_LIMIT = 1170, /* as many as Linux runs a program with */
     SMALLEST_PAGE = 4096
 };
 
@@ -66,9 +67,11 @@ static void read_sections(struct binary *binary)
                                                                .offset = header.sh_offset,
                                                                .size = header.sh_size,
                                                                .entry_size = header.sh_entsize});
-        if (header.sh_type == SHT_NOTE)
-            look_for_build_id(binary, header.sh_offset, header.sh_size);
     }
+    binary_index_sections(binary);
+    vector_for_each(notes, &binary->sections)
+        if (notes->type == SHT_NOTE && !notes->unreadable)
+            look_for_build_id(binary, notes->offset, notes->size);
 }
 
 static void read_segments(struct binary *binary)
@@ -106,6 +109,8 @@ static struct error *read_headers(struct binary *binary)
     if (!binary->elf || !gelf_getehdr(binary->elf, &header))
         return error_create("its ELF header is damaged");
 
+    if (header.e_phnum > SEGMENT_LIMIT)
+        return error_create("it has more than %d segments", SEGMENT_LIMIT);
     struct binary_info *info = &binary->info;
     info->elf_machine = header.e_machine;
     info->word_size = header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
@@ -177,6 +182,8 @@ void binary_destroy(struct binary *binary)
     vector_for_each(section, &binary->sections)
         free(section->inflated);
     vector_deinit(&binary->sections);
+    map_deinit(&binary->section_names);
+    vector_deinit(&binary->code_sections);
     vector_for_each(warning, &binary->warnings)
         free(*warning);
     vector_deinit(&binary->warnings);
@@ -257,13 +264,7 @@ const uint8_t *binary_bytes_at(const struct binary *binary, uint64_t address, si
 
 bool binary_has_code(const struct binary *binary)
 {
-    bool hollow = false;
-    vector_for_each(section, &binary->sections) {
-        if (section->flags & SHF_EXECINSTR && section->type != SHT_NOBITS)
-            return true;
-        hollow |= (section->flags & SHF_EXECINSTR) != 0;
-    }
-    return !hollow;
+    return !binary->is_hollow;
 }
 
 bool binary_address_of_offset(const struct binary *binary, uint64_t file_offset, uint64_t *address)
@@ -320,11 +321,8 @@ uint64_t binary_load_bias(const struct binary *binary, uint64_t load_address)
 bool binary_code_section(const struct binary *binary, uint64_t address,
                          struct address_range *bounds)
 {
-    vector_for_each(section, &binary->sections) {
-        if (section->flags & SHF_EXECINSTR && address - section->address < section->size) {
-            *bounds = (struct address_range){section->address, section->address + section->size};
-            return true;
-        }
-    }
-    return binary->debug && binary_code_section(binary->debug, address, bounds);
+    const struct section_header *section = binary_own_code_section(binary, address);
+    if (section)
+        *bounds = (struct address_range){section->address, section->address + section->size};
+    return section || (binary->debug && binary_code_section(binary->debug, address, bounds));
 }

@@ -10,6 +10,8 @@
 
 struct stub_reader {
     struct binary *binary;
+    uint64_t got;
+    struct elf_symbol_table symbols;
     struct map unnamed; /* GOT slot -> the stub's address */
     struct map sizes;   /* a stub's address -> its size */
 };
@@ -22,13 +24,11 @@ static bool is_plt(const struct section_header *header)
 
 bool plt_section_at(const struct binary *binary, uint64_t address, struct address_range *bounds)
 {
-    vector_for_each(header, &binary->sections) {
-        if (address - header->address < header->size && is_plt(header)) {
-            *bounds = (struct address_range){header->address, header->address + header->size};
-            return true;
-        }
-    }
-    return false;
+    const struct section_header *header = binary_own_code_section(binary, address);
+    if (!header || !is_plt(header))
+        return false;
+    *bounds = (struct address_range){header->address, header->address + header->size};
+    return true;
 }
 
 static void add_stub(struct stub_reader *reader, uint64_t slot, uint64_t address, uint64_t size)
@@ -62,14 +62,13 @@ static void find_x86_stubs(struct stub_reader *reader, const struct section *cod
     };
     size_t stride = (uint16_t)word_at(code, JUMP_SIZE) == NOP_2 ? 8 : 16;
     bool is_64 = reader->binary->info.elf_machine == EM_X86_64;
-    uint64_t got = binary_dynamic_value(reader->binary, DT_PLTGOT);
     for (size_t at = 0; at + JUMP_SIZE <= code->size; at++) {
         uint16_t opcode = (uint16_t)word_at(code, at);
         uint64_t base = 0;
         if (opcode == JUMP_ABSOLUTE_OR_RIP)
             base = is_64 ? code->address + at + JUMP_SIZE : 0;
         else if (opcode == JUMP_FROM_EBX && !is_64)
-            base = got;
+            base = reader->got;
         else
             continue;
         add_stub(reader, base + sign_extend(word_at(code, at + 2), 32),
@@ -152,7 +151,6 @@ static void name_stubs(struct stub_reader *reader, struct section_header *header
     struct binary *binary = reader->binary;
     struct section rows;
     binary_read_section(binary, header, &rows);
-    struct elf_symbol_table symbols = elf_symbol_table_open(binary, SHT_DYNSYM);
     size_t word = binary->info.word_size, size = word * (header->type == SHT_RELA ? 3 : 2);
     for (size_t row = rows.size / size; row-- && reader->unnamed.count;) {
         struct cursor rest = binary_cursor(binary, &rows, row * size);
@@ -161,7 +159,7 @@ static void name_stubs(struct stub_reader *reader, struct section_header *header
         if (!map_remove(&reader->unnamed, slot))
             continue;
         uint64_t symbol = cursor_number(&cursor, word) >> (word == 8 ? 32 : 8);
-        const char *name = symbol ? elf_symbol_table_row(&symbols, symbol).name
+        const char *name = symbol ? elf_symbol_table_row(&reader->symbols, symbol).name
                                   : resolver_name(binary, slot, &cursor);
         if (*name)
             vector_push(stubs, (struct symbol){
@@ -173,31 +171,33 @@ static void name_stubs(struct stub_reader *reader, struct section_header *header
 }
 
 /* What is left is the way into the loader, and stubs that are used only on a first call. */
-static void name_gaps(const struct section_header *header, symbol_vector *stubs, size_t count)
+static void name_gaps(struct address_range section, const symbol_vector *named, symbol_vector *gaps)
 {
-    uint64_t address = header->address, end = address + header->size;
-    for (size_t i = 0; i <= count; i++) {
-        struct symbol next = i < count ? stubs->items[i] : (struct symbol){.address = end};
+    uint64_t address = section.start, end = section.end;
+    size_t below = COUNT_AT_OR_BELOW(named, address, address);
+    for (size_t i = below ? below - 1 : 0; address < end; i++) {
+        struct symbol next = i < named->count ? named->items[i] : (struct symbol){.address = end};
         if (address < MIN(next.address, end))
-            vector_push(stubs, (struct symbol){.name = string_copy(".plt"),
-                                               .address = address,
-                                               .size = MIN(next.address, end) - address,
-                                               .plt = true});
+            vector_push(gaps, (struct symbol){.name = string_copy(".plt"),
+                                              .address = address,
+                                              .size = MIN(next.address, end) - address,
+                                              .plt = true});
         address = MAX(address, next.address + next.size);
     }
 }
 
 void plt_read_stubs(struct binary *binary, symbol_vector *stubs)
 {
-    struct stub_reader reader = {.binary = binary};
+    struct stub_reader reader = {.binary = binary,
+                                 .got = binary_dynamic_value(binary, DT_PLTGOT),
+                                 .symbols = elf_symbol_table_open(binary, SHT_DYNSYM)};
     struct section code;
     vector_for_each(header, &binary->sections)
         if (is_plt(header) && binary_read_section(binary, header, &code))
             find_stubs(&reader, &code);
     /* The first stub calls the loader through a slot that has no relocation. */
-    uint64_t got = binary_dynamic_value(binary, DT_PLTGOT);
-    if (got)
-        map_remove(&reader.unnamed, got + 2 * (uint64_t)binary->info.word_size);
+    if (reader.got)
+        map_remove(&reader.unnamed, reader.got + 2 * (uint64_t)binary->info.word_size);
     for (size_t i = binary->sections.count; i--;) {
         struct section_header *header = &binary->sections.items[i];
         if (header->flags & SHF_ALLOC && (header->type == SHT_RELA || header->type == SHT_REL))
@@ -206,9 +206,11 @@ void plt_read_stubs(struct binary *binary, symbol_vector *stubs)
     map_deinit(&reader.unnamed);
     map_deinit(&reader.sizes);
     SORT_BY_ADDRESS(stubs, address);
-    size_t named = stubs->count;
-    vector_for_each(header, &binary->sections)
-        if (is_plt(header))
-            name_gaps(header, stubs, named);
+    AUTO(vector_deinit) symbol_vector gaps = {0};
+    vector_for_each(boundary, &binary->code_sections)
+        if (boundary->value != NO_LAYER && is_plt(&binary->sections.items[boundary->value]))
+            name_gaps((struct address_range){boundary->address, boundary[1].address}, stubs, &gaps);
+    vector_for_each(gap, &gaps)
+        vector_push(stubs, *gap);
     SORT_BY_ADDRESS(stubs, address);
 }

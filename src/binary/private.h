@@ -3,9 +3,11 @@
 
 #include "base/cursor.h"
 #include "base/error.h"
+#include "base/map.h"
 #include "binary/binaries.h"
 #include "binary/binary.h"
 #include "binary/contents.h"
+#include "binary/layers.h"
 #include "binary/sorted.h"
 #include <sys/stat.h>
 
@@ -31,6 +33,9 @@ struct binary {
     struct contents contents;
     struct Elf *elf;
     VECTOR(struct section_header) sections;
+    struct map section_names;      /* a name's hash -> the first that has bytes */
+    boundary_vector code_sections; /* by address */
+    bool is_hollow;                /* its sections of code have no bytes, as in a debug file */
     struct segment dynamic, frame_header; /* PT_DYNAMIC and PT_GNU_EH_FRAME, or zeroes */
     uint64_t dynamic_bias; /* what the loader added to PT_DYNAMIC, in an image read from memory */
 
@@ -62,6 +67,11 @@ void binary_destroy(struct binary *binary);
 
 /* Keeps one warning of each format for binary_take_warning(). */
 void binary_warn(struct binary *binary, const char *format, ...) PRINTF_LIKE(2);
+
+/* Once `sections` is filled. Nothing that is asked for each address goes through all of them. */
+void binary_index_sections(struct binary *binary);
+/* The section of code that holds an address, in this file alone; or NULL. */
+const struct section_header *binary_own_code_section(const struct binary *binary, uint64_t address);
 
 /* These look in this file alone, and not in its debug file. */
 struct section_header *binary_section_header(const struct binary *binary, const char *name);

@@ -14,19 +14,53 @@ enum {
     COMPRESSED_WITH_ZSTD = 2,
     EXPANSION_LIMIT = 1100, /* a little more than deflate can reach */
     HUGE_PAGE = 2 << 20,
+    LONGEST_NAME = 64, /* of those that are asked for */
 };
+
+/* .zdebug_info goes by the name .debug_info. */
+static uint64_t name_key(const char *name)
+{
+    name += text_starts_with(name, ".zdebug_") ? 2 : name[0] == '.';
+    return hash_bytes(name, strnlen(name, LONGEST_NAME));
+}
+
+void binary_index_sections(struct binary *binary)
+{
+    AUTO(vector_deinit) layer_vector code = {0};
+    uint64_t room = 2 * (uint64_t)binary->contents.size;
+    bool has_code_bytes = false;
+    for (uint32_t i = 0; i < binary->sections.count; i++) {
+        struct section_header *header = &binary->sections.items[i];
+        if (header->flags & SHF_EXECINSTR) {
+            uint64_t end = header->address + MIN(header->size, ~header->address);
+            vector_push(&code, (struct layer){{header->address, end}, i});
+            has_code_bytes |= header->type != SHT_NOBITS;
+        }
+        if (header->type == SHT_NOBITS || header->type == SHT_NULL || !header->size)
+            continue;
+        struct map_entry *named = map_at(&binary->section_names, name_key(header->name));
+        named->pointer = named->pointer ?: header;
+        /* Sections do not overlap. Were each to claim the whole file, it would be read as often. */
+        uint64_t in_file = binary->contents.size - MIN(header->offset, binary->contents.size);
+        uint64_t size = header->size <= in_file ? header->size : 0;
+        header->unreadable = size > room;
+        room -= header->unreadable ? 0 : size;
+        if (header->unreadable)
+            binary_warn(binary, "sections of %s overlap, so some are not used", binary->info.path);
+    }
+    binary->is_hollow = code.count && !has_code_bytes;
+    layers_flatten(&code, LOWEST_VALUE_WINS, &binary->code_sections);
+}
 
 struct section_header *binary_section_header(const struct binary *binary, const char *name)
 {
-    bool is_debug = text_starts_with(name, ".debug_");
-    vector_for_each(header, &binary->sections) {
-        if (header->type == SHT_NOBITS || !header->size)
-            continue;
-        if (!strcmp(header->name, name) || (is_debug && text_starts_with(header->name, ".z") &&
-                                            !strcmp(header->name + 2, name + 1)))
-            return header;
-    }
-    return NULL;
+    return map_pointer(&binary->section_names, name_key(name));
+}
+
+const struct section_header *binary_own_code_section(const struct binary *binary, uint64_t address)
+{
+    uint32_t index = boundaries_find(&binary->code_sections, address, &(struct address_range){0});
+    return index == NO_LAYER ? NULL : &binary->sections.items[index];
 }
 
 bool binary_has_dwarf(const struct binary *binary)

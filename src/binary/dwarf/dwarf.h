@@ -9,7 +9,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "binary/dwarf/layers.h"
+#include "binary/layers.h"
 #include "binary/private.h"
 #include "binary/source.h"
 

@@ -1,4 +1,4 @@
-#include "binary/dwarf/layers.h"
+#include "binary/layers.h"
 
 #include "binary/sorted.h"
 
