@@ -4,6 +4,7 @@
 #include "cli/console.h"
 #include "cli/help.h"
 #include "cli/options.h"
+#include "cli/suggestion.h"
 #include "view/tui/terminal_rescue.h"
 #include <errno.h>
 #include <string.h>
@@ -58,6 +59,16 @@ static bool is_any(const char *word, const char *first, const char *second)
     return strcmp(word, first) == 0 || strcmp(word, second) == 0;
 }
 
+static struct error *refuse_command(const char *name)
+{
+    struct suggestion suggestion = {name};
+    registry_for_each(slot, command)
+        suggestion_offer(&suggestion, "", (*slot)->name);
+    struct error *error =
+        suggestion_finish(&suggestion, error_usage("there is no command '%s'", name));
+    return error->remedy ? error : error_remedy(error, "footfall --help lists them");
+}
+
 /* `arguments` begins with what should be a command's name. */
 static struct error *dispatch(struct invocation *invocation, char **arguments)
 {
@@ -77,8 +88,7 @@ static struct error *dispatch(struct invocation *invocation, char **arguments)
     }
     invocation->command = command_find(arguments[help]);
     if (!invocation->command)
-        return error_remedy(error_usage("there is no command '%s'", arguments[help]),
-                            "footfall --help lists them");
+        return refuse_command(arguments[help]);
     if (!help)
         return run_command(invocation, arguments);
     help_print_command(stdout, invocation->command);

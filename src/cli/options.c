@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "cli/suggestion.h"
 #include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
@@ -113,14 +114,21 @@ static const struct option_spec *spec_of_code(const struct getopt_tables *tables
     return NULL;
 }
 
-static struct error *refuse_option(int code, const char *argument)
+static struct error *refuse_option(const struct getopt_tables *tables, int code,
+                                   const char *argument)
 {
     if (code == ':')
         return error_usage("%s needs a value", argument);
     if (optopt >= HELP_CODE)
         return error_usage("%.*s takes no value", (int)strcspn(argument, "="), argument);
-    return optopt ? error_usage("there is no option -%c", optopt)
-                  : error_usage("there is no option %s", argument);
+    if (optopt)
+        return error_usage("there is no option -%c", optopt);
+    const char *name = argument + strspn(argument, "-");
+    AUTO_FREE char *typed = memory_copy(name, strcspn(name, "="));
+    struct suggestion suggestion = {typed};
+    for (const struct option *option = tables->longs.items; option->name; option++)
+        suggestion_offer(&suggestion, "--", option->name);
+    return suggestion_finish(&suggestion, error_usage("there is no option --%s", typed));
 }
 
 struct error *options_parse(struct invocation *invocation, char **arguments, bool *help)
@@ -143,7 +151,7 @@ struct error *options_parse(struct invocation *invocation, char **arguments, boo
             vector_push(&invocation->given, given);
         } else {
             *help = code == 'h' || code == HELP_CODE;
-            return *help ? NULL : refuse_option(code, arguments[optind - 1]);
+            return *help ? NULL : refuse_option(&tables, code, arguments[optind - 1]);
         }
     }
     while (optind < count)

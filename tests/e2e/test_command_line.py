@@ -30,6 +30,11 @@ def test_version(footfall):
 @pytest.mark.parametrize("arguments, status, message", [
     (["frobnicate"], 2, "no command 'frobnicate'"),
     (["report", "--colour"], 2, "no option --colour"),
+    (["reprot"], 2, "did you mean report?"),
+    (["help", "anotate"], 2, "did you mean annotate?"),
+    (["report", "--treads=a"], 2, "did you mean --threads?"),
+    (["tree", "--thre"], 2, "did you mean --threshold or --threads?"),
+    (["report", "--zzz"], 2, "see footfall report --help"),
     (["report", "--by"], 2, "--by needs a value"),
     (["report", "--by", "size"], 2, "one of function|line"),
     (["report", "--time", "3-1"], 2, "--time takes seconds"),
