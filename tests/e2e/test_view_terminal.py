@@ -42,6 +42,15 @@ def test_functions_have_the_numbers_of_the_report(workshop):
             terminal.expect(rf" {row['self']:,} .*% +{re.escape(row['name'])}")
 
 
+def test_a_panel_that_is_not_narrowed_says_so(workshop):
+    with viewing(workshop.folded) as terminal:
+        terminal.expect("read_token")
+        terminal.press("f")
+        terminal.expect("focus: read_token", absent="not narrowed")
+        terminal.press("4")
+        terminal.expect(r"\(panel not narrowed\) +focus: read_token")
+
+
 def test_order_and_both_kinds_of_movement_keys(workshop):
     with viewing(workshop.folded) as terminal:
         terminal.expect(r"55\.0%.* 550 +55\.0% +read_token *\n 40\.0%.* 400 +40\.0% +draw")

@@ -154,6 +154,13 @@ def test_the_timeline_shows_states_and_chooses_threads(page, workshop):
     assert "pipe" in page.rows("Waits")[0][2]
 
 
+def test_a_panel_that_is_not_narrowed_says_so(page, workshop):
+    for tab, threads, says in [("coverage", 1, True), ("source", 1, True), ("functions", 1, False),
+                               ("coverage", "", False)]:
+        page.open(workshop.counts, fragment=f"#tab={tab}&threads={threads}")
+        assert ("of the whole recording" in page.text("#selection")) == says
+
+
 def test_the_timeline_by_keyboard(page, workshop):
     page.open(workshop.wall)
     page.press("t", "+")

@@ -112,7 +112,7 @@ static void draw_tabs(const struct browser *browser)
 }
 
 /* What is counted, what it has been narrowed to, and what it lacks. */
-static void draw_scope(const struct browser *browser)
+static void draw_scope(const struct browser *browser, const struct panel *panel)
 {
     const struct scope *scope = &browser->scope;
     const struct recording *recording = scope->recording;
@@ -123,6 +123,8 @@ static void draw_scope(const struct browser *browser)
         pen_printf(&pen, PAINT_DIM, " of %s", text_count(scope->whole.count).text);
     else
         pen_printf(&pen, PAINT_DIM, "  %s", recording_mode_name(recording->info.mode));
+    if (scope_is_narrowed(scope) && panel->type->is_whole)
+        pen_write(&pen, PAINT_WARM, "  (panel not narrowed)");
     if (scope->narrowing.thread) {
         const struct thread *thread = &recording->threads.items[scope->narrowing.thread];
         pen_printf(&pen, PAINT_ACCENT, "  thread: %s %u", recording_string(recording, thread->name),
@@ -175,7 +177,7 @@ static void draw(struct browser *browser)
     attrset(A_NORMAL);
     erase();
     draw_tabs(browser);
-    draw_scope(browser);
+    draw_scope(browser, panel);
     int top = 2;
     if (panel->type->draw_heading) {
         struct pen pen = pen_at(&browser->terminal, top++);
@@ -188,13 +190,28 @@ static void draw(struct browser *browser)
     draw_footer(browser, panel);
 }
 
+static const char *row_text(struct panel *panel, size_t row)
+{
+    if (!panel->type->row_function)
+        return panel->type->row_text(panel, row);
+    return lookup_function_name(panel->browser->scope.recording,
+                                panel->type->row_function(panel, row));
+}
+
+static function_id selected_function(struct panel *panel)
+{
+    if (panel->type->row_function && panel->list.count)
+        return panel->type->row_function(panel, panel->list.cursor);
+    return panel->type->function ? panel->type->function(panel) : 0;
+}
+
 static bool find_row(struct panel *panel, int direction)
 {
-    size_t count = panel->type->row_text ? panel->list.count : 0;
+    size_t count = panel->type->row_text || panel->type->row_function ? panel->list.count : 0;
     for (size_t tried = 0; tried < count; tried++) {
         size_t distance = tried + (direction != 0);
         size_t row = (panel->list.cursor + (direction < 0 ? count - distance : distance)) % count;
-        if (search_matches(&panel->browser->search, panel->type->row_text(panel, row))) {
+        if (search_matches(&panel->browser->search, row_text(panel, row))) {
             list_jump(&panel->list, row);
             return true;
         }
@@ -209,7 +226,7 @@ static void find(struct panel *panel, int direction)
         browser_say(panel->browser, "no match for %s", text);
 }
 
-static void narrow(struct browser *browser, struct narrowing narrowing)
+void browser_narrow(struct browser *browser, struct narrowing narrowing)
 {
     scope_narrow(&browser->scope, narrowing);
     browser->stale = true;
@@ -224,7 +241,7 @@ static void show_tab(struct browser *browser, size_t tab)
 /* The keys that act on the function at the cursor. */
 static void function_key(struct browser *browser, struct panel *panel, int key)
 {
-    function_id function = panel->type->function ? panel->type->function(panel) : 0;
+    function_id function = selected_function(panel);
     struct narrowing narrowing = browser->scope.narrowing;
     if (key == 't') {
         step_panel_push(browser, (struct path_goal){.function = function});
@@ -234,7 +251,7 @@ static void function_key(struct browser *browser, struct panel *panel, int key)
         relatives_panel_push(browser, function);
     } else if (key == 'f') {
         narrowing.focus = narrowing.focus == function ? 0 : function;
-        narrow(browser, narrowing);
+        browser_narrow(browser, narrowing);
     } else if (key == KEY_RETURN || key == 's') {
         source_panel_push_function(browser, function);
     }
@@ -248,7 +265,7 @@ static void go_back(struct browser *browser)
     else if (browser->search.text[0])
         browser->search = (struct search){0};
     else if (scope_is_narrowed(&browser->scope))
-        narrow(browser, (struct narrowing){0});
+        browser_narrow(browser, (struct narrowing){0});
 }
 
 static void common_key(struct browser *browser, struct panel *panel, int key)
@@ -267,7 +284,7 @@ static void common_key(struct browser *browser, struct panel *panel, int key)
         help_panel_push(browser);
     } else if (key == 'w' && browser->scope.recording->info.mode == MODE_WALL) {
         narrowing.states = (narrowing.states << 1 ?: 1) & ((1 << STATE_COUNT) - 1);
-        narrow(browser, narrowing);
+        browser_narrow(browser, narrowing);
     } else if (key == KEY_ESCAPE || key == KEY_ERASE || key == 'q') {
         go_back(browser);
     } else {

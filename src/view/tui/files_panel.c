@@ -90,6 +90,7 @@ const struct panel_type files_panel = {
     .name = "Coverage",
     .hints = "Enter=source,/=search",
     .starts_steps = true,
+    .is_whole = true,
     .size = sizeof(struct panel),
     .applies = applies,
     .init = init,

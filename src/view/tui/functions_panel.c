@@ -110,16 +110,9 @@ static void draw_row(struct panel *panel, size_t index, struct pen *pen)
     panel_draw_function(panel, pen, row->id, state ? thread_state_name(state) : NULL);
 }
 
-static const char *row_text(struct panel *panel, size_t row)
+static function_id row_function(struct panel *panel, size_t row)
 {
-    return lookup_function_name(panel->browser->scope.recording,
-                                ((struct functions *)panel)->breakdown.rows.items[row].id);
-}
-
-static function_id selected_function(struct panel *panel)
-{
-    const struct breakdown *breakdown = &((struct functions *)panel)->breakdown;
-    return panel->list.count ? breakdown->rows.items[panel->list.cursor].id : 0;
+    return ((struct functions *)panel)->breakdown.rows.items[row].id;
 }
 
 const struct panel_type functions_panel = {
@@ -132,6 +125,5 @@ const struct panel_type functions_panel = {
     .draw_heading = draw_heading,
     .draw_row = draw_row,
     .key = key,
-    .row_text = row_text,
-    .function = selected_function,
+    .row_function = row_function,
 };

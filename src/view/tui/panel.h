@@ -41,6 +41,7 @@ struct panel_type {
     const char *hints; /* for pen_hints() */
     size_t size;       /* of the structure that begins with a struct panel */
     bool starts_steps; /* the key that steps through a trace is worth a hint here */
+    bool is_whole;     /* it counts what the command line chose, whatever that is narrowed to */
     bool (*applies)(const struct scope *scope);
     void (*init)(struct panel *panel); /* of a tab */
     void (*deinit)(struct panel *panel);
@@ -56,6 +57,8 @@ struct panel_type {
     const char *(*row_text)(struct panel *panel, size_t row);
     /* Instead of that: goes to the next match in a direction, 0 allowing the current one. */
     bool (*find)(struct panel *panel, int direction);
+    /* For a list of functions, in place of `row_text` and `function`. */
+    function_id (*row_function)(struct panel *panel, size_t row);
     /* The function at the cursor, or none. */
     function_id (*function)(struct panel *panel);
 };
@@ -71,6 +74,8 @@ extern const struct panel_type functions_panel, tree_panel, flame_panel, threads
 
 /* Adds a zeroed panel on top, for the caller to fill in. */
 void *browser_push(struct browser *browser, const struct panel_type *type);
+/* Every panel is made again before it is next drawn. */
+void browser_narrow(struct browser *browser, struct narrowing narrowing);
 void browser_say(struct browser *browser, const char *format, ...) PRINTF_LIKE(2);
 /* Shows and destroys an error, and tells whether there was one. */
 bool browser_failed(struct browser *browser, struct error *error);

@@ -74,9 +74,9 @@ static void deinit(struct panel *panel)
     vector_deinit(&((struct relatives *)panel)->rows);
 }
 
-static function_id selected_function(struct panel *panel)
+static function_id row_function(struct panel *panel, size_t row)
 {
-    return ((struct relatives *)panel)->rows.items[panel->list.cursor].function;
+    return ((struct relatives *)panel)->rows.items[row].function;
 }
 
 static bool key(struct panel *panel, int key)
@@ -114,12 +114,6 @@ static void draw_row(struct panel *panel, size_t index, struct pen *pen)
     panel_draw_function(panel, pen, row->function, itself && profile->has_stacks ? self : NULL);
 }
 
-static const char *row_text(struct panel *panel, size_t row)
-{
-    return lookup_function_name(panel->browser->scope.recording,
-                                ((struct relatives *)panel)->rows.items[row].function);
-}
-
 static const struct panel_type relatives_panel = {
     .name = "Callers",
     .hints = "Enter=go to,s=source,f=focus,/=search",
@@ -128,8 +122,7 @@ static const struct panel_type relatives_panel = {
     .draw_heading = draw_heading,
     .draw_row = draw_row,
     .key = key,
-    .row_text = row_text,
-    .function = selected_function,
+    .row_function = row_function,
 };
 
 void relatives_panel_push(struct browser *browser, function_id function)

@@ -130,8 +130,6 @@ static void draw_heading(struct panel *panel, struct pen *pen)
     const struct source *source = (struct source *)panel;
     const struct scope *scope = &panel->browser->scope;
     code_rows_draw_heading(&source->code, pen);
-    if (scope_is_narrowed(scope))
-        pen_write(pen, PAINT_PLAIN, "(not narrowed) ");
     if (source->file) {
         const struct coverage_ratio *lines = &source->file->totals.lines;
         pen_printf(pen, PAINT_PLAIN, "%s: %s of %s lines ran", file_base_name(source->file->path),
@@ -164,6 +162,7 @@ static const struct panel_type source_panel = {
     .name = "Source",
     .hints = "Enter=go down,d=source/asm,] [=next hot,c=callers,/=search",
     .starts_steps = true,
+    .is_whole = true,
     .size = sizeof(struct source),
     .deinit = deinit,
     .draw_heading = draw_heading,

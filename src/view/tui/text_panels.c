@@ -86,6 +86,7 @@ const struct panel_type info_panel = {
     .name = "Info",
     .hints = "j k=scroll",
     .size = sizeof(struct text),
+    .is_whole = true,
     .init = init_info,
     .deinit = deinit,
     .draw = draw,

@@ -84,8 +84,7 @@ static bool key(struct panel *panel, int key)
     struct narrowing narrowing = browser->scope.narrowing;
     thread_id thread = ((struct threads *)panel)->breakdown.rows.items[panel->list.cursor].id;
     narrowing.thread = narrowing.thread == thread ? 0 : thread;
-    scope_narrow(&browser->scope, narrowing);
-    browser->stale = true;
+    browser_narrow(browser, narrowing);
     browser->search = (struct search){0};
     if (narrowing.thread)
         browser->tab = 0;
@@ -170,6 +169,7 @@ static void draw_row(struct panel *panel, size_t index, struct pen *pen)
 const struct panel_type threads_panel = {
     .name = "Threads",
     .hints = "Enter=only this thread,Esc=all threads,/=search",
+    .is_whole = true,
     .size = sizeof(struct threads),
     .init = init,
     .deinit = deinit,

@@ -15,19 +15,39 @@ import { TreePanel } from "./tree_panel.js";
 import { WaitsPanel } from "./waits_panel.js";
 
 /**
- * The tabs that a report has something for; the first is the default.
+ * The tabs that a report has something for; the first is the default. `whole` names what a choice
+ * of times or threads does not narrow.
  * @param {Report} report
  */
 function tabsFor({ diff, hasStacks, mode }) {
   return [
-    { name: "diff", title: "Diff", View: DiffPanel, inverts: hasStacks, wanted: Boolean(diff) },
+    {
+      name: "diff",
+      title: "Diff",
+      View: DiffPanel,
+      inverts: hasStacks,
+      whole: "The changes",
+      wanted: Boolean(diff),
+    },
     { name: "flame", title: "Flame graph", View: FlamePanel, inverts: true, wanted: hasStacks },
     { name: "tree", title: "Call tree", View: TreePanel, inverts: true, wanted: hasStacks },
     { name: "functions", title: "Functions", View: FunctionsPanel, wanted: true },
     { name: "waits", title: "Waits", View: WaitsPanel, wanted: mode === "wall" },
-    { name: "source", title: "Source", View: SourcePanel, wanted: true },
-    { name: "coverage", title: "Coverage", View: CoveragePanel, wanted: mode === "trace" },
-    { name: "about", title: "About", View: AboutPanel, wanted: true },
+    {
+      name: "source",
+      title: "Source",
+      View: SourcePanel,
+      whole: mode === "trace" ? "The counts of lines and instructions" : "",
+      wanted: true,
+    },
+    {
+      name: "coverage",
+      title: "Coverage",
+      View: CoveragePanel,
+      whole: "The counts",
+      wanted: mode === "trace",
+    },
+    { name: "about", title: "About", View: AboutPanel, whole: "The figures", wanted: true },
   ].filter(({ wanted }) => wanted);
 }
 
@@ -155,7 +175,7 @@ class Page {
       byId("tabs").children[place].setAttribute("aria-selected", String(each === tab));
     });
     pressed(byId("invert"), state.invert).hidden = !tab.inverts;
-    this.selectionBar.render();
+    this.selectionBar.render(tab.whole);
     this.timeline.render();
     panel.render();
     if (arriving) panel.focus();

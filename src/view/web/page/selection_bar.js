@@ -16,9 +16,11 @@ export class SelectionBar {
     this.shown = new Memo();
   }
 
-  render() {
+  /** @param {string} whole what the panel shows of all the recording, whatever is chosen */
+  render(whole = "") {
     const { selection, matches, palette, state, report } = this.model;
-    this.shown.get([selection, matches, palette, state.window], () => {
+    this.shown.get([selection, matches, palette, state.window, whole], () => {
+      const narrowed = state.range.length || state.threads.length || state.states.length;
       const place = [...this.element.children].indexOf(
         /** @type {Element} */ (document.activeElement),
       );
@@ -26,7 +28,9 @@ export class SelectionBar {
         element("b", "", formatAmount(report, selection.total)),
         ...this.stateButtons(),
         ...this.chips(),
-        this.searchResult(),
+        whole && narrowed
+          ? element("span", "hint found", `${whole} below are of the whole recording`)
+          : this.searchResult(),
       );
       /** @type {HTMLElement | undefined} */ (this.element.children[place])?.focus();
     });
