@@ -18,7 +18,7 @@ enum {
 static void add_cut_stacks(const struct recording *recording, caveat_vector *caveats)
 {
     const struct recording_totals *totals = &recording->totals;
-    uint64_t cut = recording_cut_stacks(recording);
+    uint64_t cut = recording_totals_cut(totals);
     if (!cut)
         return;
     unsigned commonest = STACK_COPY_ENDED;
@@ -92,10 +92,10 @@ void caveats_shorten(caveat_vector *caveats)
     ADD(caveats, "%zu more notes: see `footfall info`", rest);
 }
 
-bool caveats_complete_percent(const struct recording *recording, double *percent)
+bool caveats_complete_percent(const struct recording_totals *totals, double *percent)
 {
-    uint64_t complete = recording->totals.by_end[STACK_COMPLETE];
-    uint64_t walked = complete + recording_cut_stacks(recording);
+    uint64_t complete = totals->by_end[STACK_COMPLETE];
+    uint64_t walked = complete + recording_totals_cut(totals);
     *percent = floor(10 * percent_of(complete, walked)) / 10;
-    return walked && !recording->totals.by_end[STACK_AS_IMPORTED];
+    return walked && !totals->by_end[STACK_AS_IMPORTED];
 }

@@ -14,4 +14,4 @@ void caveats_shorten(caveat_vector *caveats);
 
 /* The share of observed stacks that are complete, rounded down to a tenth so that 100 means all.
  * False if the recording does not say. */
-bool caveats_complete_percent(const struct recording *recording, double *percent);
+bool caveats_complete_percent(const struct recording_totals *totals, double *percent);

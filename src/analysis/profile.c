@@ -40,6 +40,16 @@ stack_id stack_marker_apply(struct stack_marker *marker, struct recording *recor
     return stack;
 }
 
+struct sample selection_choose(struct selection *selection, struct stack_marker *marker,
+                               const struct sample *sample)
+{
+    struct sample chosen = *sample;
+    chosen.stack = stack_marker_apply(marker, selection->recording, sample);
+    chosen.count = selection_count(selection, &chosen);
+    chosen.weight = sample_weight_of(sample, chosen.count);
+    return chosen;
+}
+
 static void collect_samples(const struct filter *filter, struct profile *profile)
 {
     struct recording *recording = profile->recording;
@@ -48,10 +58,8 @@ static void collect_samples(const struct filter *filter, struct profile *profile
     AUTO(stack_marker_deinit) struct stack_marker marker = {0};
     AUTO(map_deinit) struct map rows = {0}; /* thread, state and stack -> entry + 1 */
     vector_for_each(sample, &recording->samples) {
-        struct sample marked = *sample; /* so that --focus and --ignore see the markers too */
-        marked.stack = stack_marker_apply(&marker, recording, sample);
-        uint64_t count = selection_count(&selection, &marked);
-        if (!count)
+        struct sample marked = selection_choose(&selection, &marker, sample);
+        if (!marked.count)
             continue;
         struct map_entry *row =
             map_at(&rows, map_key(marked.thread * STATE_COUNT + marked.state, marked.stack));
@@ -61,8 +69,8 @@ static void collect_samples(const struct filter *filter, struct profile *profile
             row->value = profile->entries.count;
         }
         struct profile_entry *entry = &profile->entries.items[row->value - 1];
-        entry->count += count;
-        entry->weight += sample_weight_of(&marked, count);
+        entry->count += marked.count;
+        entry->weight += marked.weight;
     }
 }
 

@@ -46,6 +46,11 @@ void stack_marker_deinit(struct stack_marker *marker);
 stack_id stack_marker_apply(struct stack_marker *marker, struct recording *recording,
                             const struct sample *sample);
 
+/* The part of a sample that is chosen, whose count may be 0. Its stack has its markers, which
+ * --focus and --ignore see too. */
+struct sample selection_choose(struct selection *selection, struct stack_marker *marker,
+                               const struct sample *sample);
+
 /* Appends a location's frames, outermost first; only the outermost with `no_inline`. */
 void profile_append_frames(struct recording *recording, location_id location, bool no_inline,
                            u32_vector *frames);

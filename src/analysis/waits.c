@@ -110,7 +110,7 @@ void waits_compute(struct recording *recording, const struct filter *filter,
 
     vector_for_each(row, &recording->samples) {
         struct sample sample = *row;
-        sample.count = selection_count(&selection, row);
+        sample.count = selection_choose(&selection, &marker, row).count;
         if (!sample.count)
             continue;
         sample.weight = (uint64_t)((unsigned __int128)row->weight * sample.count / row->count);

@@ -103,7 +103,7 @@ static struct error *deliver_interval(struct continuous *continuous, struct sess
     continuous->intervals++;
     continuous->samples += recording->totals.samples;
     continuous->lost += recording_counter(recording, COUNTER_LOST);
-    continuous->cut_stacks += recording_cut_stacks(recording);
+    continuous->cut_stacks += recording_totals_cut(&recording->totals);
     continuous->duration += recording_duration(recording);
     vector_for_each(label, &continuous->labels)
         recording_add_note(recording, "label %s", *label);

@@ -18,6 +18,7 @@ const struct option_spec filter_options[] = {
     {"time", 0, OPTION_TEXT, "FROM-TO", "Only these seconds; either end may be left out."},
     {"state", 0, OPTION_CHOICE, "running|runnable|blocked", "Only samples in this state."},
     {"event", 0, OPTION_TEXT, "NAME", "Which event to show, where there are several."},
+    {"weights", 0, OPTION_FLAG, NULL, "Count each sample by its period, as perf report does."},
     {"focus", 0, OPTION_TEXT, "REGEX", "Only samples that have such a frame."},
     {"ignore", 0, OPTION_TEXT, "REGEX", "Not samples that have such a frame."},
     {"no-inline", 0, OPTION_FLAG, NULL, "Count inlined code under the function that holds it."},
@@ -182,7 +183,14 @@ struct error *viewing_open(struct invocation *invocation, char *const *paths, si
     TRY(error);
     if (opened->filter.has_time && (subject->recording->info.flags & RECORDING_NO_TIMES))
         return error_create("--time cannot be used: %s holds no times", subject->name);
-    return choose_event(invocation, opened);
+    TRY(choose_event(invocation, opened));
+    subject->recording->shown_event = opened->filter.event;
+    /* A comparison goes by weight anyway, and needs the counts to tell what is noise. */
+    bool compares =
+        strcmp(invocation->command->name, "diff") == 0 || option_given(invocation, "baseline");
+    if (option_given(invocation, "weights") && !compares)
+        recording_count_weights(subject->recording);
+    return NULL;
 }
 
 void viewing_close(struct opened_subject *opened)

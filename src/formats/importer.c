@@ -152,6 +152,12 @@ struct error *import_sample(struct recording *recording, struct import_stack sta
     return NULL;
 }
 
+struct error *import_refuse_difference(void)
+{
+    return error_remedy(error_create("it has negative values, as a difference does"),
+                        "give the two profiles to `footfall diff`");
+}
+
 static int compare_times(const void *left, const void *right)
 {
     return COMPARE(((const struct sample *)left)->time, ((const struct sample *)right)->time);

@@ -78,6 +78,9 @@ struct import_stack import_stack_push(struct recording *recording, struct import
 MUST_CHECK struct error *import_sample(struct recording *recording, struct import_stack stack,
                                        struct sample sample);
 
+/* The error for a negative count. */
+MUST_CHECK struct error *import_refuse_difference(void);
+
 void import_sort_samples(struct recording *recording);
 
 /* What follows every import: puts the samples in order of time, and makes the times cover them. */

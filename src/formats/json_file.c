@@ -24,13 +24,23 @@ bool json_file_has(const uint8_t *bytes, size_t size, const char *signature)
            memmem(bytes, size, signature, strlen(signature));
 }
 
+/* A 64-bit id beside the data is beyond the parser's integers, and is no reason to refuse it. */
+static json_t *load(const char *text, size_t size, json_error_t *failure)
+{
+    json_t *root = json_loadb(text, size, JSON_ALLOW_NUL, failure);
+    if (root || json_error_code(failure) != json_error_numeric_overflow)
+        return root;
+    *failure = (json_error_t){0};
+    return json_loadb(text, size, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, failure);
+}
+
 struct error *json_file_parse(const struct import_request *request, json_t **root)
 {
     if (request->size > JSON_FILE_LIMIT)
         return error_create("it is larger than %d MiB, the limit for JSON", JSON_FILE_LIMIT >> 20);
     json_error_t failure = {0};
     size_t start = skip_preamble(request->bytes, request->size);
-    *root = json_loadb((const char *)request->bytes + start, request->size - start, 0, &failure);
+    *root = load((const char *)request->bytes + start, request->size - start, &failure);
     if (*root)
         return NULL;
     if (!failure.text[0] || json_error_code(&failure) == json_error_out_of_memory)
@@ -54,6 +64,29 @@ uint64_t json_file_scaled(const json_t *value, uint64_t scale)
                    : (uint64_t)MAX(product, 0);
     double scaled = json_real_value(value) * (double)scale;
     return scaled > 0 && scaled < 0x1p63 ? (uint64_t)llround(scaled) : 0;
+}
+
+uint64_t json_file_moment(const json_t *value, uint64_t scale)
+{
+    const uint64_t zero = UINT64_C(1) << 62;
+    double scaled = json_number_value(value) * (double)scale;
+    if (scaled >= 0)
+        return zero + json_file_scaled(value, scale);
+    return scaled > -0x1p62 ? zero - (uint64_t)llround(-scaled) : 0;
+}
+
+struct error *json_file_weight(const json_t *value, uint64_t scale, struct recording *recording,
+                               uint64_t *weight)
+{
+    double number = json_number_value(value);
+    if (number < 0)
+        return import_refuse_difference();
+    if (!json_is_number(value) || number * (double)scale >= 0x1p63)
+        return error_create("a weight is no number, or is beyond 2^63");
+    if (scale == 1 && number != round(number))
+        recording_add_note(recording, "weights were rounded to whole numbers");
+    *weight = json_file_scaled(value, scale);
+    return NULL;
 }
 
 size_t json_file_index(const json_t *value)

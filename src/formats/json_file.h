@@ -21,6 +21,13 @@ const char *json_file_text(const json_t *object, const char *key);
 /* A number times `scale`, rounded; 0 for anything else, and for what is negative or beyond 2^63. */
 uint64_t json_file_scaled(const json_t *value, uint64_t scale);
 
+/* The same for a time of which only differences count, and which may be negative. */
+uint64_t json_file_moment(const json_t *value, uint64_t scale);
+
+/* The same for a sample's weight. What would be lost is refused, and rounding gets a note. */
+MUST_CHECK struct error *json_file_weight(const json_t *value, uint64_t scale,
+                                          struct recording *recording, uint64_t *weight);
+
 /* SIZE_MAX, which no table reaches, for what is no index. */
 size_t json_file_index(const json_t *value);
 

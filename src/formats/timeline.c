@@ -18,14 +18,14 @@ static void collect_samples(const struct subject *subject, struct timeline *time
     uint64_t start = recording->info.start_time;
     uint64_t earliest = subject->filter->has_time ? subject->filter->from : 0;
     vector_for_each(sample, &recording->samples) {
+        struct sample chosen = selection_choose(&selection, &marker, sample);
         struct timeline_run run = {.time = MAX(sample->time - MIN(start, sample->time), earliest),
-                                   .count = selection_count(&selection, sample),
+                                   .count = chosen.count,
                                    .thread = sample->thread,
+                                   .stack = chosen.stack,
                                    .state = sample->state};
-        if (!run.count)
-            continue;
-        run.stack = stack_marker_apply(&marker, recording, sample);
-        vector_push(&timeline->runs, run);
+        if (run.count)
+            vector_push(&timeline->runs, run);
     }
 }
 
@@ -63,8 +63,10 @@ static uint64_t find_interval(const struct timeline *timeline, uint16_t event)
 {
     const struct recording *recording = timeline->recording;
     const char *unit = recording_unit(recording);
-    if (strcmp(unit, "samples") != 0)
-        return strcmp(unit, "nanoseconds") == 0 ? 1 : NS_PER_US;
+    if (strcmp(unit, "nanoseconds") == 0)
+        return 1;
+    if (strcmp(unit, "samples") != 0 && !timeline->has_times)
+        return NS_PER_US;
     if (event < recording->events.count && recording->events.items[event].frequency)
         return MAX(NS_PER_SECOND / recording->events.items[event].frequency, UINT64_C(1));
     AUTO(vector_deinit) u64_vector gaps = {0};
@@ -78,8 +80,11 @@ static uint64_t find_interval(const struct timeline *timeline, uint16_t event)
 /* Timers jitter, so a run lasts until the next unless a whole sample is missing between them. */
 static void set_durations(struct timeline *timeline)
 {
+    const char *unit = recording_unit(timeline->recording);
+    bool count_gives_time =
+        !timeline->has_times || strcmp(unit, "samples") == 0 || strcmp(unit, "nanoseconds") == 0;
     vector_for_each(run, &timeline->runs) {
-        run->duration = run->count * timeline->interval;
+        run->duration = (count_gives_time ? run->count : 1) * timeline->interval;
         if (run == vector_last(&timeline->runs) || run[1].thread != run->thread)
             continue;
         if (!timeline->has_times)

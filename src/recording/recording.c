@@ -125,6 +125,19 @@ void recording_add_sample(struct recording *recording, const struct sample *samp
     }
 }
 
+void recording_count_weights(struct recording *recording)
+{
+    size_t kept = 0;
+    vector_for_each(sample, &recording->samples) {
+        sample->count = sample->weight;
+        if (sample->count)
+            recording->samples.items[kept++] = *sample;
+    }
+    recording->samples.count = kept;
+    if (recording->info.mode != MODE_TRACE)
+        recording->info.flags |= RECORDING_COUNTS_IN_UNIT;
+}
+
 uint32_t recording_add_raw(struct recording *recording, const struct raw_state *raw)
 {
     struct buffer bytes = {0};
@@ -224,7 +237,7 @@ const char *thread_state_name(enum thread_state state)
 const char *recording_unit(const struct recording *recording)
 {
     if ((recording->info.flags & RECORDING_COUNTS_IN_UNIT) && recording->events.count)
-        return recording_string(recording, recording->events.items[0].unit);
+        return recording_string(recording, recording->events.items[recording->shown_event].unit);
     return recording->info.mode == MODE_TRACE ? "instructions" : "samples";
 }
 
@@ -234,11 +247,11 @@ uint64_t recording_duration(const struct recording *recording)
     return info->end_time > info->start_time ? info->end_time - info->start_time : 0;
 }
 
-uint64_t recording_cut_stacks(const struct recording *recording)
+uint64_t recording_totals_cut(const struct recording_totals *totals)
 {
     uint64_t cut = 0;
     for (unsigned end = 0; end <= STACK_END_COUNT; end++)
-        cut += stack_end_is_cut(end) ? recording->totals.by_end[end] : 0;
+        cut += stack_end_is_cut(end) ? totals->by_end[end] : 0;
     return cut;
 }
 

@@ -91,7 +91,8 @@ struct recording {
     struct chunk_file file; /* set by the reader: the chunks that stay on disk */
     bool finished;          /* false if the recorder was cut off */
     struct recording_totals totals;
-    uint32_t epoch; /* goes up at recording_clear(), which ends the life of every id */
+    uint16_t shown_event; /* not stored: the one whose unit recording_unit() gives */
+    uint32_t epoch;       /* goes up at recording_clear(), which ends the life of every id */
 
     /* The rest is the model's own. */
     struct table_state tables[TABLE_LIMIT];
@@ -127,8 +128,12 @@ uint16_t recording_add_event(struct recording *recording, const char *name, cons
 /* A `count` of 0 is taken as 1. */
 void recording_add_sample(struct recording *recording, const struct sample *sample);
 
+/* Makes each sample count as much as it weighs. The totals go on counting samples. */
+void recording_count_weights(struct recording *recording);
 /* Only counts it, in all the totals but `self`. */
 void recording_totals_add(struct recording_totals *totals, const struct sample *sample);
+
+uint64_t recording_totals_cut(const struct recording_totals *totals);
 
 /* A sample's registers and the bytes from its stack pointer up. */
 struct raw_state {
@@ -162,10 +167,9 @@ static inline const char *recording_string(const struct recording *recording, st
 const char *recording_mode_name(enum recording_mode mode);
 const char *thread_state_name(enum thread_state state);
 
-/* What views count: "samples" or "instructions". */
+/* What views count: "samples", "instructions", or an event's own unit. */
 const char *recording_unit(const struct recording *recording);
 uint64_t recording_duration(const struct recording *recording);
-uint64_t recording_cut_stacks(const struct recording *recording);
 /* These count a process or thread once, however often it calls exec. */
 size_t recording_process_count(const struct recording *recording);
 size_t recording_thread_count(const struct recording *recording);

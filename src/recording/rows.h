@@ -29,7 +29,7 @@ enum recording_flags {
     RECORDING_TAIL_ONLY = 1 << 2,   /* --last: the end of each thread's trace */
     RECORDING_IMPORTED = 1 << 3,    /* read from another tool's file; `engine` names its format */
     RECORDING_NO_TIMES = 1 << 4,    /* its samples have no times, as in folded stacks */
-    RECORDING_COUNTS_IN_UNIT = 1 << 5, /* a sample's `count` is an amount in event 0's unit */
+    RECORDING_COUNTS_IN_UNIT = 1 << 5, /* a sample's `count` is an amount in its event's unit */
 };
 
 struct recording_info {

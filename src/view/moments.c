@@ -24,16 +24,15 @@ static void collect_samples(const struct subject *subject, struct moments *momen
     AUTO(stack_marker_deinit) struct stack_marker marker = {0};
     double all_counts = 0, all_weights = 0;
     vector_for_each(sample, &recording->samples) {
-        struct sample marked = *sample;
-        marked.stack = stack_marker_apply(&marker, recording, sample);
-        uint64_t count = selection_count(&selection, &marked);
+        struct sample marked = selection_choose(&selection, &marker, sample);
+        uint64_t count = marked.count, weight = marked.weight;
         if (!count)
             continue;
-        uint64_t weight = sample_weight_of(sample, count);
+        uint64_t samples = recording->info.flags & RECORDING_COUNTS_IN_UNIT ? 1 : count;
         uint64_t time = sample->time - MIN(sample->time, recording->info.start_time);
         vector_push(&moments->rows, (struct moment){
                                         .time = filter->has_time ? MAX(time, filter->from) : time,
-                                        .span = weighs_time ? weight : count * period,
+                                        .span = weighs_time ? weight : samples * period,
                                         .count = count,
                                         .thread = sample->thread,
                                         .stack = marked.stack,

@@ -194,16 +194,17 @@ def test_chrome_needs_a_path(recordings):
     assert "--counts" in errors
 
 
-def test_other_tools_slices_and_events(footfall, folder):
-    (folder / "slices").write_text("# from the build\n" + json.dumps([
-        {"ph": "X", "name": "inner", "ts": 2, "dur": 3.5}, {"ph": "i", "name": "mark", "ts": 3},
-        {"ph": "B", "name": "outer", "ts": 1}, {"ph": "E", "ts": 11}]))
-    (folder / "events").write_text(json.dumps({
-        "$schema": "https://www.speedscope.app/file-format-schema.json",
-        "shared": {"frames": [{"name": "outer"}, {"name": "inner"}]},
-        "profiles": [{"type": "evented", "unit": "microseconds", "events": [
-            {"type": kind, "frame": frame, "at": at}
-            for kind, frame, at in [("O", 0, 1), ("O", 1, 2), ("C", 1, 5.5), ("C", 0, 11)]]}]}))
-    for name in "slices", "events":
-        assert footfall.folded(name) == {("outer",): 6500, ("outer", "inner"): 3500}
-        assert footfall.json("info", name)["unit"] == "nanoseconds"
+def test_no_slice_is_empty_since_perfetto_sorts_ends_first(footfall):
+    script = "".join(f"app 1 1.0: cycles:\n\t1{name} {name} (/app)\n\t20 main (/app)\n\n"
+                     for name in "abc")
+    footfall("export", "-o", "a.chrome.json", "-", input=script)
+    events = json.loads((footfall.folder / "a.chrome.json").read_text())["traceEvents"]
+    events = [event for event in events if event["ph"] != "M"]
+    assert len(events) == 8
+    assert sorted(events, key=lambda event: (event["ts"], event["ph"] != "E")) == events
+
+
+def test_callgrind_numbers_namesakes_apart(footfall):
+    script = "app 1 1.0: cycles:\n\t10 init (/lib.so)\n\t20 init (/app)\n"
+    exported = footfall("export", "-f", "callgrind", "-", input=script).stdout
+    assert len(set(re.findall(r"^fn=\((\d+)\)", exported, re.MULTILINE))) == 2

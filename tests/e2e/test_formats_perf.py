@@ -201,6 +201,25 @@ def test_unknown_and_damaged_records_are_counted(footfall, folder):
     assert footfall.folded("--by-thread", "a") == CHAINS
 
 
+@pytest.mark.parametrize("compressed", [False, True])
+def test_deferred_user_frames_join_their_samples(footfall, folder, compressed):
+    data = PerfData(perf_data.CALLCHAIN)
+    data.map("/nowhere/app", 0x10000)
+    kernel = [perf_data.CONTEXT_KERNEL, 0xffffffff81000010]
+    for time, cookie in (1, 7), (2, 7), (4, 9):
+        data.sample(kernel[1], time, 4, *kernel, perf_data.CONTEXT_USER_DEFERRED, cookie,
+                    misc=perf_data.KERNEL)
+    data.sample(0x10010, 3, 2, perf_data.CONTEXT_USER_DEFERRED, 8)
+    for cookie in 7, 8:
+        data.add(22, data.pack("4Q", cookie, 2, 0x10010, 0x10021), time=5)
+    if compressed:
+        data.compress(81, piece=50)
+    (folder / "a").write_bytes(data.file())
+    user = ("app+0x20", "app+0x10")
+    assert footfall.folded("a") == {(*user, "0xffffffff81000010"): 2, user: 1,
+                                    ("[truncated]", "0xffffffff81000010"): 1}
+
+
 def test_bts_samples_are_branches(footfall, folder):
     data = PerfData(perf_data.ADDR, config=4, period=1, exclude_kernel=True)
     data.name("app")

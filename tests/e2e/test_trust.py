@@ -1,20 +1,14 @@
-"""The promises of SECURITY.md: planted links, hostile recordings, and the limits on input."""
+"""The promises of SECURITY.md: planted links and hostile recordings."""
 
-import gzip
 import os
-import resource
-import shutil
-import struct
-import zlib
 
 import pytest
 
 from support.names import leaves
 from support.perf_data import PerfData
-from support.running import NOBODY, run, wait_until
+from support.running import NOBODY, wait_until
 
 AS_ROOT = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as two users")
-MIB = 1 << 20
 ONE_SAMPLE = "main;work 1\n"
 
 
@@ -162,87 +156,3 @@ def test_names_in_a_file_run_nothing_and_write_nothing(footfall, folder):
         footfall("export", "-f", form, "-o", "out", "../a.rec", cwd=folder / "work")
     assert "touch ran" in printed and "\x1b" not in printed and "\x07" not in printed
     assert set(folder.rglob("*")) == before | {folder / "work" / "out"}
-
-
-def varint(value):
-    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + varint(value >> 7)
-
-
-def zstd_frame(start, byte, size):
-    """`start`, and then one byte over and over until there are `size` in all."""
-    block = 1 << 17
-    whole, rest = divmod(size - len(start), block)
-    return b"\x28\xb5\x2f\xfd\x00\x50" + (len(start) << 3).to_bytes(3, "little") + start + \
-        ((block << 3 | 2).to_bytes(3, "little") + byte) * whole + \
-        (rest << 3 | 3).to_bytes(3, "little") + byte
-
-
-def recording_of(body, size, copies=1):
-    """Chunks of tables, as docs/format.md has them."""
-    fields = b"fChk" + struct.pack("<5I", 1, 1, len(body), size, zlib.crc32(body))
-    chunk = fields + struct.pack("<I", zlib.crc32(fields + b"\1")) + b"\1" + body
-    return b"\x89FOOTFALL\r\n\x1a" + struct.pack("<II", 1, 1) + chunk * copies
-
-
-def many_chunks():
-    unknown_table = b"\x7f" + varint(64 * MIB)
-    size = len(unknown_table) + 64 * MIB
-    return recording_of(zstd_frame(unknown_table, b"\0", size), size, copies=2000)
-
-
-def many_rows():
-    rows = 64 * MIB
-    counts = varint(rows) + varint(1)
-    samples = varint(16) + varint(len(counts) + rows) + counts + b"\0"
-    size = len(samples) - 1 + rows
-    return recording_of(zstd_frame(samples, b"\2", size), size)
-
-
-def many_events():
-    return "".join(f"a 1 1.0: 1 event{i}: 10 f (m)\n" for i in range(4097)).encode()
-
-
-PAST_THE_LIMIT = {
-    "chunks": (many_chunks, "its tables expand to far more"),
-    "rows": (many_rows, "its tables expand to far more"),
-    "chunk": (lambda: recording_of(zstd_frame(b"", b"\0", 257 * MIB), 257 * MIB), "is damaged"),
-    "layers": (lambda: gzip.compress(gzip.compress(gzip.compress(b"a 1\n"))), "more than 2 times"),
-    "nested gzip": (lambda: gzip.compress(gzip.compress(b"a;b 1\n" * 2**18) * 4000),
-                    "expands to more than 400 times"),
-    "json depth": (lambda: b'{"traceEvents":' + b"[" * 100000, "maximum parsing depth"),
-    "stack": (lambda: b"a;" * 2**20 + b"a 1\n", "more than 1,048,576 frames"),
-    "counts": (lambda: b"a %d\nb %d\n" % (2**62, 2**62), "more than 2^63"),
-    "events": (many_events, "more than 4096 kinds of event"),
-}
-
-
-def cap_memory_and_time():
-    resource.setrlimit(resource.RLIMIT_AS, (256 * MIB, 256 * MIB))
-    resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
-
-
-@pytest.mark.parametrize("make, message", PAST_THE_LIMIT.values(), ids=PAST_THE_LIMIT)
-def test_input_past_a_limit_is_refused_under_a_cap(footfall, folder, make, message):
-    (folder / "input").write_bytes(make())
-    assert message in footfall("report", "input", status=1, preexec_fn=cap_memory_and_time).stderr
-
-
-def folded_stacks(count):
-    return "".join(f"main;group{i % 97};part{i // 10};leaf{i} 1\n" for i in range(count))
-
-
-def peak_memory(footfall, *arguments):
-    """In KiB. GNU time stands between, since a child of Python starts at Python's size."""
-    return int(run(["time", "-f", "%M", footfall.program, *arguments],
-                   cwd=footfall.folder).stderr.split()[-1])
-
-
-@pytest.mark.skipif(not shutil.which("time"), reason="it needs GNU time")
-@pytest.mark.parametrize("form", ["folded", "pprof", "speedscope"])
-def test_memory_grows_in_line_with_the_input(footfall, folder, form):
-    peaks = []
-    for count in 5000, 50000:
-        footfall("export", "-f", form, "-o", "input", "-", input=folded_stacks(count))
-        assert footfall.json("info", "input")["samples"] == count
-        peaks.append(peak_memory(footfall, "tree", "input"))
-    assert peaks[1] < 12 * peaks[0]

@@ -147,3 +147,34 @@ def test_the_flame_graph_zooms_and_searches(footfall, folder, profile):
         assert browser.find_element(By.ID, "matched").text == "Matched: 85.0%"
         browser.find_element(By.ID, "reset").click()
         assert frames() == whole
+
+
+THREE_THREADS = "".join(
+    f"{name} 1/{tid} {time}.0: {period} cycles:\n\t{tid}0 {name}_work (/app)\n\n"
+    for name, tid, time, period in [("a", 1, 1, 10), ("a", 1, 2, 10),
+                                    ("b", 2, 3, 20), ("c", 3, 5, 960)])
+
+
+@pytest.mark.parametrize("options, heading", [
+    ([], "4 samples of cycles in 4.00 s, 3 threads"),
+    (["--threads", "a,b"], "3 samples of cycles in 4.00 s, 2 of 3 threads (filtered)"),
+    (["--focus", "c_work"], "1 sample of cycles in 4.00 s, 1 of 3 threads (filtered)"),
+    (["--time", "0.5-2.5"], "2 samples of cycles in 2.00 s, 2 of 3 threads (filtered)"),
+])
+def test_a_heading_is_of_what_the_filters_chose(footfall, options, heading):
+    for view in "report", "tree":
+        assert footfall(view, *options, "-", input=THREE_THREADS).stdout.split("\n")[1] == heading
+
+
+def test_weights_are_offered_where_periods_differ(footfall, folder):
+    (folder / "a").write_text(THREE_THREADS)
+    assert "with --weights, c_work has 96.0% rather than 25.0%" in footfall("report", "a").stdout
+    assert footfall.folded("--weights", "a") == {("a_work",): 20, ("b_work",): 20, ("c_work",): 960}
+    report = footfall("report", "--weights", "a").stdout
+    assert "1,000 cycles in" in report and "note" not in report
+    assert footfall("diff", "--weights", "a", "a").stdout == footfall("diff", "a", "a").stdout
+
+
+def test_info_finds_markers_too(footfall, folder):
+    (folder / "a").write_text("[truncated];deep 2\nmain 5\n")
+    assert footfall.json("info", "--focus", "truncated", "a")["samples"] == 2

@@ -47,7 +47,7 @@ static struct error *update(struct top *top, struct session *session)
     TRY(live_table_update(&top->screen.table, recording, now - top->last_update));
     top->last_update = now;
     top->screen.lost = top->earlier_lost + recording_counter(recording, COUNTER_LOST);
-    top->screen.cut = top->earlier_cut + recording_cut_stacks(recording);
+    top->screen.cut = top->earlier_cut + recording_totals_cut(&recording->totals);
     return NULL;
 }
 

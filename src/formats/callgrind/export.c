@@ -19,10 +19,12 @@ struct callgrind_writer {
 };
 
 static void put_name(struct callgrind_writer *writer, const char *key, enum name_kind kind,
-                     string_id name)
+                     uint32_t id)
 {
-    fprintf(writer->output, "%s=(%" PRIu64 ")", key, (uint64_t)name + 1);
-    if (!map_at(&writer->spelled, map_key(kind, name))->value++) {
+    /* KCachegrind takes a number for one function, so namesakes in two modules need two. */
+    string_id name = kind == NAME_FUNCTION ? writer->recording->functions.items[id].name : id;
+    fprintf(writer->output, "%s=(%" PRIu64 ")", key, (uint64_t)id + 1);
+    if (!map_at(&writer->spelled, map_key(kind, id))->value++) {
         putc(' ', writer->output);
         text_print_visible(writer->output,
                            name ? recording_string(writer->recording, name) : "???");
@@ -36,7 +38,7 @@ static void put_function(struct callgrind_writer *writer, function_id id, bool a
     put_name(writer, as_callee ? "cob" : "ob", NAME_MODULE,
              writer->recording->modules.items[function->module].path);
     put_name(writer, as_callee ? "cfi" : "fl", NAME_FILE, function->file);
-    put_name(writer, as_callee ? "cfn" : "fn", NAME_FUNCTION, function->name);
+    put_name(writer, as_callee ? "cfn" : "fn", NAME_FUNCTION, id);
 }
 
 static void put_header(const struct callgrind_writer *writer, uint64_t total)

@@ -30,6 +30,7 @@ struct chrome_writer {
     struct recording *recording;
     struct map tracks; /* a thread and its coroutine -> the track's tid, plus one */
     struct map tids;   /* that tracks have taken */
+    struct map clocks; /* a track's tid -> its last time, doubled, plus one if a slice began then */
     uint64_t events;
 };
 
@@ -37,6 +38,7 @@ static void chrome_writer_deinit(struct chrome_writer *writer)
 {
     map_deinit(&writer->tracks);
     map_deinit(&writer->tids);
+    map_deinit(&writer->clocks);
 }
 
 static void begin_event(struct chrome_writer *writer, const char *phase, struct track track)
@@ -87,13 +89,23 @@ static void put_time(struct chrome_writer *writer, uint64_t ns)
         json_put_unsigned(&writer->json, "ts", ns / NS_PER_US);
 }
 
+/* Perfetto puts ends before beginnings of the same time, so a slice must last a nanosecond. */
+static uint64_t advance_clock(struct chrome_writer *writer, struct track track, uint64_t ns,
+                              bool begins)
+{
+    struct map_entry *clock = map_at(&writer->clocks, track.tid);
+    ns = MAX(ns, (clock->value + !begins) / 2);
+    clock->value = 2 * ns + begins;
+    return ns;
+}
+
 /* Chrome's DevTools want the name at both ends of a slice. The caller ends the object. */
 static void begin_slice_event(struct chrome_writer *writer, const char *phase, struct track track,
                               uint64_t ns, function_id function)
 {
     module_id module = writer->recording->functions.items[function].module;
     begin_event(writer, phase, track);
-    put_time(writer, ns);
+    put_time(writer, advance_clock(writer, track, ns, *phase == 'B'));
     json_put_string(&writer->json, "name", lookup_function_name(writer->recording, function));
     json_put_string(&writer->json, "cat", lookup_module_name(writer->recording, module));
 }

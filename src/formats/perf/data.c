@@ -2,6 +2,8 @@
 #include "base/text.h"
 #include "binary/kernel.h"
 #include "formats/importer.h"
+#include "formats/input.h"
+#include "formats/perf/data_deferred.h"
 #include "formats/perf/data_stack.h"
 #include "formats/perf/data_stream.h"
 #include "formats/perf/data_tasks.h"
@@ -10,7 +12,9 @@
 enum {
     MISC_DROPPED_BY_FILTER = 1 << 15,
     BRANCHES_BETWEEN_TICKS = 1 << 16,
-    LAST_KNOWN_RECORD = 21
+    MAPPING_COST = 256, /* bytes of memory, at most */
+    RECORD_DEFERRED_CHAIN = 22,
+    LAST_KNOWN_RECORD = RECORD_DEFERRED_CHAIN
 };
 
 struct reader {
@@ -20,6 +24,8 @@ struct reader {
     struct data_header header;
     struct data_tasks tasks;
     struct data_stacks stacks;
+    struct data_deferred deferred;
+    uint64_t file_size;
     struct map counters; /* of groups: the last value by event id and thread */
     uint64_t lost_in_ring, lost_samples;
     bool has_kernel_frames;
@@ -35,6 +41,7 @@ static void reader_deinit(struct reader *reader)
         trace_builder_destroy(reader->builder);
     map_deinit(&reader->walkers);
     map_deinit(&reader->counters);
+    data_deferred_deinit(&reader->deferred);
     data_stacks_deinit(&reader->stacks);
     data_tasks_deinit(&reader->tasks);
     data_header_deinit(&reader->header);
@@ -122,13 +129,20 @@ static void expect_kernel_names(struct reader *reader)
     reader->has_kernel_frames = true;
 }
 
+/* `deferred` is NULL until the rest of the sample's chain has come, or cannot come any more. */
 static struct error *read_sample(struct reader *reader, const struct data_record *record,
-                                 uint64_t time)
+                                 uint64_t time, const struct cursor *deferred)
 {
     struct recording *recording = reader->recording;
     struct data_sample parsed;
     if (!data_sample_parse(&reader->header, record, &parsed)) {
         recording_add_to_counter(recording, "damaged_samples", 1);
+        return NULL;
+    }
+    if (deferred) {
+        parsed.deferred = *deferred;
+    } else if (parsed.is_deferred) {
+        data_deferred_add(&reader->deferred, parsed.cookie, record, time);
         return NULL;
     }
     if (!(parsed.event->sample_type & PERF_SAMPLE_TIME))
@@ -158,6 +172,42 @@ static struct error *read_sample(struct reader *reader, const struct data_record
     return add_branches(reader, thread, &parsed, time);
 }
 
+static struct error *complete_samples(struct reader *reader, uint64_t cookie, struct cursor chain)
+{
+    for (;;) {
+        AUTO_FREE struct deferred_sample *sample = data_deferred_take(&reader->deferred, cookie);
+        if (!sample)
+            return NULL;
+        TRY(read_sample(reader, &sample->record, sample->time, &chain));
+    }
+}
+
+static struct error *read_deferred_chain(struct reader *reader, struct cursor body)
+{
+    uint64_t cookie = cursor_u64(&body);
+    uint64_t count = cursor_u64(&body);
+    return complete_samples(reader, cookie,
+                            cursor_split(&body, MIN(count, UINT32_MAX) * sizeof(uint64_t)));
+}
+
+static struct error *give_up_on_deferred_chains(struct reader *reader)
+{
+    AUTO(vector_deinit) u64_vector cookies = {0};
+    map_for_each(entry, &reader->deferred.by_cookie)
+        vector_push(&cookies, entry->key);
+    vector_for_each(cookie, &cookies)
+        TRY(complete_samples(reader, *cookie, (struct cursor){0}));
+    return NULL;
+}
+
+/* Each fork copies its parent's mappings, so a small file can stand for very many. */
+static struct error *check_mappings(const struct reader *reader)
+{
+    return error_wrap(
+        input_check_expansion(reader->file_size, reader->recording->mappings.count * MAPPING_COST),
+        "with the mappings of its processes");
+}
+
 static void pass_over(struct recording *recording, uint32_t type)
 {
     if (!recording_counter(recording, "unknown_records"))
@@ -173,9 +223,11 @@ static struct error *read_record(struct data_listener *listener, const struct da
     struct reader *reader = (struct reader *)listener;
     struct cursor body = record->body;
     if (record->type == PERF_RECORD_SAMPLE)
-        return read_sample(reader, record, time);
+        return read_sample(reader, record, time, NULL);
+    if (record->type == RECORD_DEFERRED_CHAIN)
+        return read_deferred_chain(reader, body);
     if (data_tasks_update(&reader->tasks, *record, time))
-        return NULL;
+        return check_mappings(reader);
     if (record->type == PERF_RECORD_LOST && cursor_bytes(&body, sizeof(uint64_t)))
         reader->lost_in_ring += cursor_u64(&body);
     else if (record->type == PERF_RECORD_LOST_SAMPLES && !(record->misc & MISC_DROPPED_BY_FILTER))
@@ -201,6 +253,7 @@ static void describe(const struct reader *reader)
     if (damaged)
         recording_add_note(recording, "%s damaged sample%s left out", text_count(damaged).text,
                            text_plural(damaged));
+    import_sort_samples(recording);
     if (reader->header.has_date && recording->samples.count)
         recording->info.start_date = recording->samples.items[0].time + reader->header.date_offset;
     if (data_tasks_are_from_this_boot(&reader->tasks)) {
@@ -213,12 +266,15 @@ static struct error *read_data(const struct import_request *request, struct reco
 {
     AUTO(reader_deinit)
     struct reader reader = {{read_record}, recording, request->binaries, {recording}};
+    reader.file_size = request->size;
     struct cursor records;
     TRY(data_header_read(&reader.header, request->bytes, request->size, &records));
     data_tasks_init(&reader.tasks, &reader.header, request->binaries);
     data_stacks_init(&reader.stacks, recording, reader.tasks.tracker);
     struct error *error =
         data_stream_read(&reader.header, records, request->progress, &reader.listener);
+    if (!error)
+        error = give_up_on_deferred_chains(&reader);
     if (reader.builder)
         error = error_first(error, trace_builder_finish(reader.builder));
     TRY(error);

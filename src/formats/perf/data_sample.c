@@ -7,6 +7,8 @@ enum {
     BRANCH_COUNTERS = 1 << 19
 };
 
+#define CONTEXT_USER_DEFERRED ((uint64_t)-640)
+
 enum {
     WORD = sizeof(uint64_t)
 };
@@ -130,6 +132,16 @@ static void take_fixed_fields(struct cursor *body, struct data_sample *sample)
         sample->period = cursor_u64(body);
 }
 
+static void take_chain(struct cursor *body, struct data_sample *sample)
+{
+    sample->chain = take_array(body, cursor_u64(body), WORD);
+    sample->is_deferred = word_from_end(sample->chain, 2) == CONTEXT_USER_DEFERRED;
+    if (sample->is_deferred) {
+        sample->cookie = word_from_end(sample->chain, 1);
+        sample->chain.end -= 2 * (size_t)WORD;
+    }
+}
+
 /* Fields that come after the stack say nothing about where the code was. */
 bool data_sample_parse(const struct data_header *header, const struct data_record *record,
                        struct data_sample *sample)
@@ -144,7 +156,7 @@ bool data_sample_parse(const struct data_header *header, const struct data_recor
     if (type & PERF_SAMPLE_READ)
         sample->counters = take_counters(&body, event->read_format);
     if (type & PERF_SAMPLE_CALLCHAIN)
-        sample->chain = take_array(&body, cursor_u64(&body), WORD);
+        take_chain(&body, sample);
     if (type & PERF_SAMPLE_RAW)
         cursor_bytes(&body, cursor_u32(&body));
     if (type & PERF_SAMPLE_BRANCH_STACK) {

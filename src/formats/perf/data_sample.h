@@ -13,6 +13,9 @@ struct data_sample {
     uint32_t pid, tid, cpu;
     struct cursor counters; /* for data_sample_next_counter() */
     struct cursor chain;    /* addresses and PERF_CONTEXT_* marks, innermost first */
+    bool is_deferred;       /* the user's part of the chain comes later, under `cookie` */
+    uint64_t cookie;
+    struct cursor deferred; /* that part, once it has come */
     struct cursor branches; /* newest first */
     uint64_t abi;           /* PERF_SAMPLE_REGS_ABI_* */
     struct cursor registers, stack;

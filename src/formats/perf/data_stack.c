@@ -30,7 +30,7 @@ static u64_vector *part_of_mark(struct data_stacks *stacks, uint64_t mark)
     return mark == PERF_CONTEXT_USER ? &stacks->user : &stacks->guest;
 }
 
-/* Gives the number of addresses in the chain. */
+/* Gives the number of addresses in the sample's own chain. */
 static size_t split_chain(struct data_stacks *stacks, const struct data_sample *sample,
                           unsigned mode)
 {
@@ -45,7 +45,12 @@ static size_t split_chain(struct data_stacks *stacks, const struct data_sample *
             vector_push(part, address);
     }
     size_t count = stacks->kernel.count + stacks->user.count + stacks->guest.count;
-    if (!count)
+    for (struct cursor chain = sample->deferred; cursor_remaining(&chain);) {
+        uint64_t address = cursor_u64(&chain);
+        if (address && address < PERF_CONTEXT_MAX)
+            vector_push(&stacks->user, address);
+    }
+    if (!count && !interrupted->count)
         vector_push(interrupted, sample->ip);
     else if (interrupted->count && sample->ip)
         interrupted->items[0] = sample->ip; /* precise sampling corrects only this */
@@ -124,6 +129,8 @@ struct walked_stack data_stacks_walk(struct data_stacks *stacks, struct tracked_
 
     struct walked_stack walked = {.end = depth == sample->event->depth_limit ? STACK_TOO_DEEP
                                                                              : STACK_AS_IMPORTED};
+    if (sample->is_deferred && !cursor_remaining(&sample->deferred))
+        walked.end = STACK_CUT_BEFORE_IMPORT;
     if (data_event_has_call_records(sample->event) && cursor_remaining(&sample->branches)) {
         walked = (struct walked_stack){add_call_records(stacks, process, sample->branches),
                                        STACK_AS_IMPORTED};

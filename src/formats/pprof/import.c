@@ -239,8 +239,7 @@ static struct error *add_samples(struct reader *reader, struct import_stack stac
         sample.count = reader->values.items[columns->count];
         sample.weight = reader->values.items[columns->weight];
         if ((sample.count | sample.weight) > INT64_MAX)
-            return error_remedy(error_create("it has negative values, as a difference does"),
-                                "give the two profiles to `footfall diff`");
+            return import_refuse_difference();
         sample.count = MAX(sample.count, (uint64_t)(sample.weight > 0));
         TRY(import_sample(reader->recording, stack, sample));
         sample.event++;
@@ -289,24 +288,47 @@ static bool is_count(const struct value_type *type)
     return strcmp(type->unit, "count") == 0;
 }
 
-/* A count and the amount after it are one event: samples and cpu, alloc_objects and alloc_space. */
+/* The one that pprof shows unless told otherwise: the one that the profile names, else the last. */
+static size_t default_type(struct reader *reader)
+{
+    const char *wanted = "";
+    struct cursor profile = reader->profile;
+    for (struct protobuf_field field; protobuf_next(&profile, &field);)
+        if (field.number == PROFILE_DEFAULT_TYPE)
+            wanted = text_at(reader, field.value);
+    size_t index = 0;
+    while (index + 1 < reader->types.count && strcmp(reader->types.items[index].name, wanted) != 0)
+        index++;
+    return index;
+}
+
+static void add_event(struct reader *reader, struct event_columns columns)
+{
+    const struct value_type *type = &reader->types.items[columns.weight];
+    vector_push(&reader->events, columns);
+    recording_add_event(reader->recording, type->name, is_count(type) ? type->name : type->unit, 0,
+                        0);
+}
+
+/* Samples and their weights are one event. Any other types, such as a heap's objects and bytes, are
+ * an event each, which counts in its own unit. */
 static void choose_events(struct reader *reader)
 {
     struct recording *recording = reader->recording;
-    for (size_t i = 0; i < reader->types.count; i++) {
-        const struct value_type *type = &reader->types.items[i];
-        bool is_samples = strcmp(type->name, "samples") == 0;
-        bool is_pair =
-            i + 1 < reader->types.count && is_count(type) && (is_samples || !is_count(type + 1));
-        if (!i && !is_pair && !is_samples)
-            recording->info.flags |= RECORDING_COUNTS_IN_UNIT;
-        vector_push(&reader->events, (struct event_columns){i, i + is_pair});
-        i += is_pair;
-        type += is_pair;
-        recording_add_event(recording, type->name, is_count(type) ? type->name : type->unit, 0, 0);
-        if (strcmp(type->name, "wall") == 0 && reader->events.count == 1)
-            recording->info.mode = MODE_WALL;
+    const struct value_type *types = reader->types.items;
+    size_t count = reader->types.count;
+    if (count <= 2 && is_count(types) && strcmp(types->name, "samples") == 0) {
+        add_event(reader, (struct event_columns){0, count - 1});
+    } else {
+        recording->info.flags |= RECORDING_COUNTS_IN_UNIT;
+        size_t first = default_type(reader);
+        add_event(reader, (struct event_columns){first, first});
+        for (size_t i = 0; i < count; i++)
+            if (i != first)
+                add_event(reader, (struct event_columns){i, i});
     }
+    if (strcmp(types[reader->events.items[0].weight].name, "wall") == 0)
+        recording->info.mode = MODE_WALL;
 }
 
 static void read_facts(struct reader *reader)

@@ -2,7 +2,6 @@
  */
 #include "base/clock.h"
 #include "formats/json_file.h"
-#include <math.h>
 #include <string.h>
 
 static const struct unit {
@@ -64,11 +63,10 @@ static struct error *read_sampled(struct reader *reader, const json_t *profile)
         struct import_stack stack = {0};
         for (size_t j = 0; j < json_array_size(frames); j++)
             TRY(push_frame(reader, json_array_get(frames, j), &stack));
-        double weight = json_number_value(json_array_get(weights, i));
-        if (reader->unit->scale == 1 && weight != round(weight))
-            recording_add_note(reader->recording, "weights were rounded to whole numbers");
-        TRY(add_amount(reader, stack,
-                       json_file_scaled(json_array_get(weights, i), reader->unit->scale)));
+        uint64_t weight = 0;
+        TRY(json_file_weight(json_array_get(weights, i), reader->unit->scale, reader->recording,
+                             &weight));
+        TRY(add_amount(reader, stack, weight));
     }
     return NULL;
 }
@@ -81,7 +79,7 @@ static struct error *read_evented(struct reader *reader, const json_t *profile)
     for (size_t i = 0; i < json_array_size(events); i++) {
         const json_t *event = json_array_get(events, i);
         const char *type = json_file_text(event, "type");
-        uint64_t at = json_file_scaled(json_object_get(event, "at"), reader->unit->scale);
+        uint64_t at = json_file_moment(json_object_get(event, "at"), reader->unit->scale);
         bool opens = type && strcmp(type, "O") == 0;
         if (at < last || (!opens && !open.count))
             return error_create("its event %zu is out of order", i + 1);

@@ -1,6 +1,7 @@
 #include "view/text/heading.h"
 
 #include "analysis/caveats.h"
+#include "analysis/extent.h"
 #include "base/text.h"
 #include <string.h>
 
@@ -8,24 +9,38 @@ enum {
     TARGET_WIDTH = 160
 };
 
-char *heading_describe(const struct recording *recording, uint16_t event, uint64_t count)
+/* ", 8 threads", or under a filter ", 2 of 8 threads". */
+static void append_tasks(struct buffer *text, size_t chosen, size_t all, const char *what)
 {
+    buffer_append_string(text, ", ");
+    if (chosen < all)
+        buffer_printf(text, "%s of ", text_count(chosen).text);
+    buffer_printf(text, "%s %s", text_count(all).text, what);
+}
+
+char *heading_describe(struct recording *recording, const struct filter *filter, uint64_t count)
+{
+    struct extent extent = extent_of(recording, filter);
+    uint16_t event = filter->event;
     struct buffer text = {0};
-    buffer_printf(&text, "%s %s", text_count(count).text, recording_unit(recording));
+    const char *unit = recording_unit(recording);
+    buffer_printf(&text, "%s %s", text_count(count).text,
+                  count == 1 && strcmp(unit, "samples") == 0 ? "sample" : unit);
     bool sampled =
         recording->info.mode != MODE_TRACE && !(recording->info.flags & RECORDING_COUNTS_IN_UNIT);
     const char *name = recording_string(
         recording, event < recording->events.count ? recording->events.items[event].name : 0);
-    if (sampled && *name && strcmp(name, recording_unit(recording)) != 0)
+    if (sampled && *name && strcmp(name, unit) != 0)
         buffer_printf(&text, " of %s", name);
-    if (recording_duration(recording))
-        buffer_printf(&text, " in %s", text_duration(recording_duration(recording)).text);
-    if (recording_process_count(recording) > 1)
-        buffer_printf(&text, ", %s processes", text_count(recording_process_count(recording)).text);
-    if (recording_thread_count(recording) > MAX(recording_process_count(recording), 1))
-        buffer_printf(&text, ", %s threads", text_count(recording_thread_count(recording)).text);
+    if (extent.duration)
+        buffer_printf(&text, " in %s", text_duration(extent.duration).text);
+    size_t processes = recording_process_count(recording);
+    if (processes > 1)
+        append_tasks(&text, extent.processes, processes, "processes");
+    if (recording_thread_count(recording) > MAX(processes, 1))
+        append_tasks(&text, extent.threads, recording_thread_count(recording), "threads");
     double complete;
-    if (caveats_complete_percent(recording, &complete))
+    if (caveats_complete_percent(&extent.totals, &complete))
         buffer_printf(&text, ", %.4g%% complete stacks", complete);
     return buffer_take_string(&text);
 }
@@ -67,7 +82,7 @@ void heading_print(const struct output *output, const struct subject *subject, u
     fputs(output_style(output, STYLE_HEADING), output->file);
     text_print_shortened(output->file, *target ? target : subject->name, TARGET_WIDTH);
     fprintf(output->file, "%s\n", output_style(output, STYLE_PLAIN));
-    AUTO_FREE char *description = heading_describe(recording, subject->filter->event, count);
+    AUTO_FREE char *description = heading_describe(subject->recording, subject->filter, count);
     text_print_visible(output->file, description);
     fputs(filter_is_active(subject->filter) ? " (filtered)\n" : "\n", output->file);
     heading_print_caveats(output, recording, false);

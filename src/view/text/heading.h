@@ -6,7 +6,7 @@
 #include "view/text/output.h"
 
 /* "1,234 samples of cpu-clock in 1.23 s, 2 threads, 99.9% complete stacks". The caller frees it. */
-char *heading_describe(const struct recording *recording, uint16_t event, uint64_t count);
+char *heading_describe(struct recording *recording, const struct filter *filter, uint64_t count);
 
 void heading_print_note(const struct output *output, const char *text);
 void heading_print_caveats(const struct output *output, const struct recording *recording,

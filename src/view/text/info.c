@@ -1,5 +1,6 @@
 #include "view/text/info.h"
 
+#include "analysis/profile.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -16,7 +17,6 @@ struct info {
     const struct recording *recording;
     VECTOR(struct event_totals) events;
     struct recording_totals totals;
-    uint64_t cut;
 };
 
 static void info_init(struct info *info, const struct subject *subject)
@@ -27,14 +27,13 @@ static void info_init(struct info *info, const struct subject *subject)
     struct filter filter = *subject->filter;
     AUTO(selection_deinit) struct selection selection;
     selection_init(&selection, recording, &filter);
+    AUTO(stack_marker_deinit) struct stack_marker marker = {0};
     vector_for_each(sample, &recording->samples) {
         filter.event = sample->event;
-        struct sample chosen = *sample;
-        chosen.count = selection_count(&selection, sample);
+        struct sample chosen = selection_choose(&selection, &marker, sample);
         recording_totals_add(&info->totals, &chosen);
-        info->cut += stack_end_is_cut(sample->end) ? chosen.count : 0;
         info->events.items[sample->event].samples += chosen.count;
-        info->events.items[sample->event].weight += sample_weight_of(sample, chosen.count);
+        info->events.items[sample->event].weight += chosen.weight;
     }
 }
 
@@ -120,7 +119,7 @@ static void print_json(FILE *file, const struct info *info)
     json_put_unsigned(&json, "processes", recording_process_count(recording));
     json_put_unsigned(&json, "threads", recording_thread_count(recording));
     json_put_unsigned(&json, "samples", info->totals.samples);
-    json_put_unsigned(&json, "truncated_stacks", info->cut);
+    json_put_unsigned(&json, "truncated_stacks", recording_totals_cut(&info->totals));
     json_put_unsigned(&json, "estimated_stacks", info->totals.estimated);
     const char *const always[] = {COUNTER_LOST, COUNTER_THROTTLED, COUNTER_INSTRUCTIONS,
                                   COUNTER_BRANCHES};
@@ -166,12 +165,16 @@ static void print_events(FILE *file, const struct info *info)
             buffer_printf(&text, " at %s Hz", text_count(event->frequency).text);
         else if (event->period)
             buffer_printf(&text, " every %s", text_count(event->period).text);
-        buffer_printf(&text, ": %s %s", text_count(totals->samples).text,
-                      recording_unit(recording));
+        buffer_append_string(&text, ": ");
+        if (!(recording->info.flags & RECORDING_COUNTS_IN_UNIT) && *unit &&
+            strcmp(unit, "samples") != 0)
+            buffer_printf(&text, "%s samples, ", text_count(totals->samples).text);
         if (strcmp(unit, "nanoseconds") == 0)
-            buffer_printf(&text, ", %s", text_duration(totals->weight).text);
-        else if (*unit && strcmp(unit, recording_unit(recording)) != 0)
-            buffer_printf(&text, ", %s %s", text_count(totals->weight).text, unit);
+            buffer_append_string(&text, text_duration(totals->weight).text);
+        else if (*unit)
+            buffer_printf(&text, "%s %s", text_count(totals->weight).text, unit);
+        else
+            buffer_printf(&text, "%s samples", text_count(totals->samples).text);
         print_line(file, "event", "%s", buffer_string(&text));
     }
 }
@@ -180,7 +183,8 @@ static void print_samples(FILE *file, const struct info *info)
 {
     const struct recording_totals *totals = &info->totals;
     print_events(file, info);
-    print_line(file, recording_unit(info->recording), "%s", text_count(totals->samples).text);
+    if (!(info->recording->info.flags & RECORDING_COUNTS_IN_UNIT))
+        print_line(file, "samples", "%s", text_count(totals->samples).text);
     print_line(file, "lost", "%s",
                text_count(recording_counter(info->recording, COUNTER_LOST)).text);
     for (int state = 0; state < STATE_COUNT && info->recording->info.mode == MODE_WALL; state++)

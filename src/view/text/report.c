@@ -1,13 +1,16 @@
 #include "view/text/report.h"
 
+#include "base/memory.h"
 #include "base/text.h"
 #include "recording/lookup.h"
 #include "view/text/heading.h"
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 enum {
-    WIDEST_MODULE = 28
+    WIDEST_MODULE = 28,
+    WEIGHT_GAP_WORTH_SAYING = 5 /* percentage points */
 };
 
 /* What a row is about. Whatever its key does not determine is none. */
@@ -211,6 +214,30 @@ void report_print_table(const struct output *output, struct recording *recording
         print_row(output, recording, breakdown, &layout, &breakdown->rows.items[i]);
 }
 
+/* Periods vary where the kernel is still finding a frequency, and where files are merged. */
+static void mention_weights(const struct output *output, struct recording *recording,
+                            const struct breakdown *breakdown)
+{
+    const struct breakdown_row *furthest = NULL;
+    double widest = WEIGHT_GAP_WORTH_SAYING;
+    vector_for_each(row, &breakdown->rows) {
+        double gap = fabs(percent_of(row->self_weight, breakdown->weight) -
+                          percent_of(row->self, breakdown->count));
+        if (gap > widest && breakdown->weight) {
+            widest = gap;
+            furthest = row;
+        }
+    }
+    if (!furthest || recording->info.mode == MODE_TRACE)
+        return;
+    AUTO_FREE char *note = string_format(
+        "the samples' periods differ: with --weights, %s has %.1f%% rather than %.1f%%",
+        identify(recording, breakdown->key, furthest->id).name,
+        percent_of(furthest->self_weight, breakdown->weight),
+        percent_of(furthest->self, breakdown->count));
+    heading_print_note(output, note);
+}
+
 void report_print(const struct output *output, const struct subject *subject,
                   const struct breakdown *breakdown, size_t limit)
 {
@@ -222,6 +249,7 @@ void report_print(const struct output *output, const struct subject *subject,
             report_print_table(output, subject->recording, breakdown, limit);
         if (breakdown->rows.count > limit)
             fprintf(output->file, "(%s more)\n", text_count(breakdown->rows.count - limit).text);
+        mention_weights(output, subject->recording, breakdown);
         return;
     }
     output_begin(output);

@@ -120,12 +120,9 @@ struct error *samples_print(const struct output *output, const struct subject *s
     selection_init(&selection, recording, subject->filter);
     AUTO(stack_marker_deinit) struct stack_marker marker = {0};
     vector_for_each(row, &recording->samples) {
-        struct sample sample = *row;
-        sample.stack = stack_marker_apply(&marker, recording, row);
-        sample.count = selection_count(&selection, &sample);
+        struct sample sample = selection_choose(&selection, &marker, row);
         if (!sample.count || ferror(output->file))
             continue;
-        sample.weight = sample_weight_of(row, sample.count);
         print_title(output, recording, &sample);
         print_stack(output, subject, &sample);
         struct raw_state raw;

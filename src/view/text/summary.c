@@ -63,7 +63,7 @@ void summary_print(const struct output *output, struct recording *recording, con
     bool is_trace = recording->info.mode == MODE_TRACE;
     uint64_t count =
         is_trace ? recording_counter(recording, COUNTER_INSTRUCTIONS) : recording->totals.samples;
-    AUTO_FREE char *description = heading_describe(recording, 0, count);
+    AUTO_FREE char *description = heading_describe(recording, &(struct filter){0}, count);
     fprintf(output->file, "%sfootfall:%s ", output_style(output, STYLE_HEADING),
             output_style(output, STYLE_PLAIN));
     text_print_visible(output->file, description);

@@ -5,7 +5,7 @@ import struct
 IP, TID, TIME, ADDR, READ, CALLCHAIN, ID, PERIOD, BRANCH_STACK = \
     1, 2, 4, 8, 16, 32, 64, 256, 2048
 KERNEL, USER = 1, 2
-CONTEXT_KERNEL, CONTEXT_USER = 2**64 - 128, 2**64 - 512
+CONTEXT_KERNEL, CONTEXT_USER, CONTEXT_USER_DEFERRED = 2**64 - 128, 2**64 - 512, 2**64 - 640
 PID = 100
 
 
@@ -26,7 +26,7 @@ class PerfData:
         flags = sum(1 << (bit if order == "<" else 63 - bit) for bit in bits)
         self.attribute = self.pack("IIQQQQQ24xQ", 0, 80, config, period, IP | TID | TIME | fields,
                                    0, flags, branch_type)
-        self.records = b""
+        self.records = bytearray()
 
     def pack(self, layout, *values):
         return struct.pack(self.order + layout, *values)
@@ -50,7 +50,7 @@ class PerfData:
 
     def compress(self, kind, piece):
         """Cuts the records into pieces of this size, whatever their own boundaries."""
-        plain, self.records = self.records, b""
+        plain, self.records = self.records, bytearray()
         for start in range(0, len(plain), piece):
             packed = zstd_blocks(plain[start:start + piece], first=start == 0)
             if kind == 83:
