@@ -9,6 +9,10 @@
 #include "recording/tracker.h"
 #include "recording/writer.h"
 
+/* Of the captures that sample in rounds. */
+#define COUNTER_ROUNDS "rounds"
+#define COUNTER_MISSED_ROUNDS "missed_rounds"
+
 struct session;
 
 /* For callers that look at the recording while it grows. Any may be NULL. */

@@ -3,21 +3,19 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/vector.h"
+#include "capture/scheduling.h"
 
 #include <errno.h>
 #include <poll.h>
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
 #include <sys/eventfd.h>
-#include <sys/syscall.h>
+
+#define SLICE (100 * NS_PER_US)
 
 enum {
     BLOCK_SIZE = 1 << 20,
     BATCH_SIZE = 192 << 10,  /* worth a wake-up, and still in the cache when it is unwound */
     SAMPLE_BLOCK_LIMIT = 56, /* samples are dropped first: without mappings none can be named */
     BLOCK_LIMIT = 64,
-    THREAD_STACK_SIZE = 256 << 10,
 };
 
 struct block {
@@ -110,26 +108,6 @@ static void run_round(struct drain *drain)
         perf_ring_release(&drain->sources[i].ring, drain->ends.items[i]);
 }
 
-/* The rings overflow unless this thread runs soon after it is woken. Real-time priority needs
- * privilege. A short time slice does not, and lets it preempt others from Linux 6.12 on. */
-static void ask_for_low_latency(void)
-{
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t runtime, deadline, period;
-    } wish = {.size = sizeof(wish), .policy = SCHED_FIFO, .priority = 1};
-    if (!syscall(SYS_sched_setattr, 0, &wish, 0))
-        return;
-    wish.policy = SCHED_OTHER;
-    wish.priority = 0;
-    wish.nice = nice(0);
-    wish.runtime = 100 * NS_PER_US;
-    syscall(SYS_sched_setattr, 0, &wish, 0);
-}
-
 static void *run_thread(void *argument)
 {
     struct drain *drain = argument;
@@ -139,7 +117,8 @@ static void *run_thread(void *argument)
         polled[i] = (struct pollfd){drain->sources[i].descriptor, POLLIN};
     polled[count] = (struct pollfd){drain->quit, POLLIN};
     pthread_setname_np(pthread_self(), "footfall-drain");
-    ask_for_low_latency();
+    if (!scheduling_ask_for_real_time()) /* the rings overflow unless it runs soon when woken */
+        scheduling_ask_for_short_slices(SLICE);
     while (poll(polled, count + 1, -1) < 0 || !polled[count].revents) {
         pthread_mutex_lock(&drain->lock);
         run_round(drain);
@@ -151,20 +130,6 @@ static void *run_thread(void *argument)
     return NULL;
 }
 
-static int start_thread(struct drain *drain)
-{
-    sigset_t all;
-    pthread_attr_t attributes;
-    sigfillset(&all);
-    pthread_attr_init(&attributes);
-    pthread_attr_setsigmask_np(&attributes, &all);
-    pthread_attr_setstacksize(&attributes, THREAD_STACK_SIZE);
-    int number = pthread_create(&drain->thread, &attributes, run_thread, drain);
-    pthread_attr_destroy(&attributes);
-    drain->running = !number;
-    return number;
-}
-
 struct error *drain_create(struct drain_source *sources, size_t count, uint64_t period, bool prompt,
                            struct drain **result)
 {
@@ -173,7 +138,10 @@ struct error *drain_create(struct drain_source *sources, size_t count, uint64_t 
     vector_resize(&drain->ends, count);
     drain->ready = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     drain->quit = eventfd(0, EFD_CLOEXEC);
-    int number = drain->ready < 0 || drain->quit < 0 ? errno : start_thread(drain);
+    int number = drain->ready < 0 || drain->quit < 0
+                     ? errno
+                     : scheduling_start_thread(&drain->thread, run_thread, drain);
+    drain->running = !number;
     if (number) {
         drain_destroy(drain);
         return error_errno(number, "cannot start the thread that reads samples");

@@ -184,7 +184,6 @@ static struct error *choose_event(struct event_set *set, const char *name,
     attributes->read_format = PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_LOST;
     attributes->mmap = attributes->mmap2 = attributes->build_id = 1;
     attributes->comm = attributes->comm_exec = attributes->task = 1;
-    attributes->context_switch = wish->switches;
     return negotiate(set);
 }
 

@@ -11,7 +11,6 @@
 struct event_wish {
     const char *name; /* NULL for cycles, else cpu-clock */
     uint64_t frequency, period;
-    bool switches;
     bool branch_store; /* samples are Intel BTS branches: PERF_SAMPLE_ADDR, and no stack */
     bool prompt;
 };

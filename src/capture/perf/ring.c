@@ -102,13 +102,3 @@ struct perf_event_header *perf_ring_copy(const struct perf_ring *ring, uint64_t 
     record->size = (uint16_t)(offset + kept + WORD);
     return record;
 }
-
-struct perf_event_header *perf_ring_next(struct perf_ring *ring, uint64_t period, void *room)
-{
-    uint64_t tail = perf_ring_tail(ring);
-    if (tail == perf_ring_head(ring))
-        return NULL;
-    struct perf_event_header *record = perf_ring_copy(ring, tail, period, room);
-    perf_ring_release(ring, tail + perf_ring_header(ring, tail).size);
-    return record;
-}

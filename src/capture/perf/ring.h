@@ -33,6 +33,3 @@ uint64_t perf_ring_time(const struct perf_ring *ring, uint64_t position);
  * the unused part of a sample's stack. `period` is as for perf_parse_sample(). */
 struct perf_event_header *perf_ring_copy(const struct perf_ring *ring, uint64_t position,
                                          uint64_t period, void *room);
-
-/* Copies and releases the oldest record. NULL if there is none. */
-struct perf_event_header *perf_ring_next(struct perf_ring *ring, uint64_t period, void *room);

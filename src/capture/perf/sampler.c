@@ -59,7 +59,6 @@ static struct error *set_up(struct perf_sampler *sampler,
     struct event_set *events = &sampler->events;
     bool deep = session->request->deep_stacks;
     struct event_wish wish = {options->event, options->frequency, options->period,
-                              .switches = options->listener.switched != NULL,
                               .prompt = options->prompt || deep};
     TRY(event_set_open(events, session, &wish));
     if (events->by_process)
@@ -237,17 +236,6 @@ static void take_sample(struct perf_sampler *sampler, const struct perf_sample *
     sampler->listener.sample(sampler->listener.context, thread, &sample, source);
 }
 
-static void take_switch(struct perf_sampler *sampler, const struct perf_event_header *record,
-                        const struct perf_origin *origin)
-{
-    struct perf_switch event = {origin->time, origin->cpu,
-                                .out = record->misc & PERF_RECORD_MISC_SWITCH_OUT,
-                                .preempted = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT};
-    struct tracked_thread *thread = tracker_find_thread(sampler->session->tracker, origin->tid);
-    if (thread && sampler->listener.switched)
-        sampler->listener.switched(sampler->listener.context, thread, &event);
-}
-
 static void count_loss(struct perf_sampler *sampler, const char *counter, uint64_t count,
                        uint64_t time)
 {
@@ -317,11 +305,7 @@ static void take_record(void *context, const struct perf_event_header *record)
         sampler->lost += count;
     } else if (record->type == PERF_RECORD_THROTTLE) {
         recording_add_to_counter(sampler->session->recording, COUNTER_THROTTLED, 1);
-    } else if (record->type == PERF_RECORD_UNTHROTTLE || is_duplicate(sampler, record, &origin)) {
-        return;
-    } else if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE) {
-        take_switch(sampler, record, &origin);
-    } else {
+    } else if (record->type != PERF_RECORD_UNTHROTTLE && !is_duplicate(sampler, record, &origin)) {
         take_task_record(sampler, record, &origin);
     }
 }

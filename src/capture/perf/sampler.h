@@ -17,20 +17,11 @@
 /* The part of COUNTER_LOST that was dropped by the recorder's queue rather than by the kernel. */
 #define COUNTER_LOST_IN_QUEUE "lost_in_queue"
 
-struct perf_switch {
-    uint64_t time;
-    uint32_t cpu;
-    bool out;       /* the thread left the CPU; else it came on */
-    bool preempted; /* it left while still runnable */
-};
-
 /* Any may be NULL. Threads that --threads leaves out get no samples, but all the rest. */
 struct perf_listener {
     /* `sample` is ready for recording_add_sample(), as event 0; `source` is what it was made of. */
     void (*sample)(void *context, struct tracked_thread *thread, struct sample *sample,
                    const struct perf_sample *source);
-    /* Setting this asks the kernel for PERF_RECORD_SWITCH. */
-    void (*switched)(void *context, struct tracked_thread *thread, const struct perf_switch *event);
     /* A thread was created or has called exec, and the tracker knows. Not for those that exist at
      * the start. An exec ends the process's other threads, and may move this one in memory. */
     void (*began)(void *context, struct tracked_thread *thread, uint64_t time);

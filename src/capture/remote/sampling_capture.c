@@ -4,8 +4,6 @@
 #include "capture/remote/loader.h"
 #include <inttypes.h>
 
-#define COUNTER_ROUNDS "rounds"
-#define COUNTER_MISSED_ROUNDS "missed_rounds"
 #define LIBRARY_INTERVAL NS_PER_SECOND
 
 struct sampling {

@@ -3,9 +3,9 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "capture/process/target_memory.h"
+#include "capture/scheduling.h"
 #include "capture/wall/system_call.h"
 #include "capture/wall/thread_files.h"
-#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -13,7 +13,6 @@
 
 enum {
     MOST_WORKERS = 128,
-    WORKER_STACK_SIZE = 256 << 10,
     RED_ZONE = 128,
     PATIENCE_SECONDS = 1
 };
@@ -195,15 +194,8 @@ static void *work(void *argument)
 static bool add_worker(struct stopper *stopper)
 {
     pthread_t worker;
-    pthread_attr_t attributes;
-    sigset_t all;
-    sigfillset(&all);
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, WORKER_STACK_SIZE);
-    pthread_attr_setsigmask_np(&attributes, &all);
-    bool added = stopper->workers.count < MOST_WORKERS &&
-                 !pthread_create(&worker, &attributes, work, stopper);
-    pthread_attr_destroy(&attributes);
+    bool added =
+        stopper->workers.count < MOST_WORKERS && !scheduling_start_thread(&worker, work, stopper);
     if (added)
         vector_push(&stopper->workers, worker);
     return added;

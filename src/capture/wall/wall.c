@@ -3,6 +3,7 @@
 #include "capture/perf/open.h"
 #include "capture/perf/sampler.h"
 #include "capture/process/target_memory.h"
+#include "capture/scheduling.h"
 #include "capture/wall/blocked.h"
 #include "capture/wall/fallback.h"
 #include "capture/wall/roster.h"
@@ -11,7 +12,6 @@
 #include "capture/wall/stops.h"
 #include "capture/wall/system_call.h"
 #include <poll.h>
-#include <sched.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -149,24 +149,6 @@ static void release_command(struct wall *wall)
     poll(&(struct pollfd){.fd = command->report, .events = POLLIN}, 1, EXEC_PATIENCE_MS);
 }
 
-/* Since Linux 6.12 a thread that asks for short time slices is woken ahead of busy ones, with no
- * greater share of the CPU. Older kernels ignore the wish. */
-static void ask_for_prompt_wakeups(void)
-{
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t runtime, deadline, period;
-    } attributes = {0};
-    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof(attributes), 0) ||
-        attributes.policy != SCHED_OTHER)
-        return;
-    attributes.runtime = SHORT_SLICE;
-    syscall(SYS_sched_setattr, 0, &attributes, 0);
-}
-
 static struct error *begin(struct wall *wall)
 {
     struct watch *watch = &wall->watch;
@@ -178,7 +160,7 @@ static struct error *begin(struct wall *wall)
     stack_walker_read_code(watch->walker, target_memory_read);
     watch->blocked = blocked_reader_create();
     describe_engine(watch);
-    ask_for_prompt_wakeups();
+    scheduling_ask_for_short_slices(SHORT_SLICE);
     roster_scan(&wall->roster, watch);
     TRY(session_begin(session));
 
@@ -247,7 +229,7 @@ static uint64_t schedule_round(struct wall *wall, uint64_t earliest)
     uint64_t start = watch->session->begin_time;
     uint64_t slot = MAX(wall->slot, (MAX(earliest, start) - start) / watch->period);
     if (slot > wall->slot)
-        recording_add_to_counter(watch->recording, "missed_rounds", slot - wall->slot);
+        recording_add_to_counter(watch->recording, COUNTER_MISSED_ROUNDS, slot - wall->slot);
     wall->slot = slot + 1;
     uint64_t jitter = hash_number(++watch->seed) % watch->period;
     return MAX(earliest, start + slot * watch->period + jitter);
@@ -259,7 +241,7 @@ static uint64_t run_round(struct wall *wall, enum round_kind kind)
     uint64_t began = clock_now(), work = clock_read(CLOCK_THREAD_CPUTIME_ID);
     roster_update(&wall->roster, &wall->watch);
     round_run(&wall->watch, kind);
-    recording_add_to_counter(wall->watch.recording, "rounds", 1);
+    recording_add_to_counter(wall->watch.recording, COUNTER_ROUNDS, 1);
     work = clock_read(CLOCK_THREAD_CPUTIME_ID) - work;
     uint64_t now = clock_now(), rested = began + 2 * MIN(work, SETTLING_INTERVAL / 4);
     return schedule_round(wall, MAX(now, rested));

@@ -1,0 +1,15 @@
+/* The recorder's own threads, and how soon they get a CPU when they are woken. */
+#pragma once
+
+#include "base/common.h"
+#include <pthread.h>
+
+/* A thread with a small stack, to which no signal goes. Gives 0 or an errno value. */
+int scheduling_start_thread(pthread_t *thread, void *(*run)(void *argument), void *argument);
+
+/* Since Linux 6.12 a thread with short time slices is woken ahead of busy ones, with no greater
+ * share of the CPU. Older kernels ignore the wish. */
+void scheduling_ask_for_short_slices(uint64_t nanoseconds);
+
+/* Puts the calling thread ahead of every ordinary one. False without the privilege for that. */
+bool scheduling_ask_for_real_time(void);
