@@ -78,7 +78,8 @@ uint64_t perf_ring_time(const struct perf_ring *ring, uint64_t position)
 static uint64_t stack_offset(const struct perf_ring *ring, uint64_t position, uint64_t period)
 {
     uint64_t offset = SAMPLE_AFTER_CPU + (period ? 0 : WORD);
-    offset += WORD + WORD * read_word(ring, position + offset); /* the call chain */
+    uint64_t chain_count = read_word(ring, position + offset);
+    offset += WORD + WORD * MIN(chain_count, UINT16_MAX);
     if (read_word(ring, position + offset) != PERF_SAMPLE_REGS_ABI_NONE)
         offset += WORD * (uint64_t)__builtin_popcountll(perf_registers_mask(arch_of_host()->isa));
     return offset + WORD + WORD;
