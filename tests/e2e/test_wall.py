@@ -1,11 +1,13 @@
 """record --wall: time adds up, states are right, and the target does not notice."""
 
 import os
+import re
 import resource
 import shutil
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -114,6 +116,26 @@ def test_a_sleep_that_ends_between_rounds_is_still_blocked_time(footfall, folder
             busy = time.monotonic() - woken
     [row] = by_thread(footfall)
     assert row["blocked"] >= 100 and row["running"] <= 100 * busy + 2
+
+
+@pytest.mark.parametrize("way", WAYS[:2])
+def test_threads_that_change_state_and_exit_between_rounds(recorder, folder, compiled, way):
+    footfall = recorder(way)
+    with target(folder, compiled("wall/endings.c", "-O2")) as process:
+        with attached(footfall, process.pid, "-F", 50) as recording:
+            await_samples(footfall)
+            recording.send_signal(signal.SIGSTOP)
+            await_state(recording.pid, "T")
+            process.stdin.close()
+            os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+            recording.send_signal(signal.SIGCONT)
+            assert recording.wait(60) == 0
+    rows = {row["name"]: row for row in by_thread(footfall)}
+    assert rows["sleeps"]["blocked"] >= 27
+    for name in ("works", "newborn", "endings"):
+        assert rows[name]["running"] == pytest.approx(5, abs=2), name
+    assert rows["newborn"]["blocked"] >= 13
+    assert footfall.json("info")["counters"]["inferred_ns"] > 1e9
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -280,6 +302,23 @@ def test_more_threads_than_descriptors_to_keep_open(recorder, folder, compiled, 
     assert share(footfall.folded("--threads", "worker"), "serve") > 0.98
 
 
+@pytest.mark.parametrize("way", WAYS[:2])
+def test_idle_threads_are_not_read_and_yet_seen_to_wake(recorder, folder, compiled, way):
+    def reads():
+        return int(re.search(r"syscr: (\d+)", Path(f"/proc/{recording.pid}/io").read_text())[1])
+
+    footfall = recorder(way)
+    with target(folder, compiled("wall/endings.c", "-O2"), 200) as process:
+        with attached(footfall, process.pid) as recording:
+            await_samples(footfall)
+            process.stdin.close()
+            os.waitid(os.P_PID, recording.pid, os.WEXITED | os.WNOWAIT)
+            assert reads() < 200 * footfall.json("info")["counters"]["rounds"] / 2
+    stacks = footfall.folded("--threads", "idle", "--state", "blocked")
+    assert sum(count for stack, count in stacks.items() if "sleep_again" in stack) \
+        == pytest.approx(200 * 30, rel=0.15)
+
+
 def test_raw_stacks_are_kept_for_blocked_threads(footfall, folder, compiled):
     with target(folder, compiled("wall/stacks.c", "-O2"), "sleep", "plain") as sleepers:
         await_state(sleepers.pid, "S")
@@ -344,6 +383,9 @@ def test_cgroups_and_yama_in_a_guest(footfall, folder, compiled):
         as_user footfall record --wall -p $visitor -n 5 2>refused || true
         as_user footfall doctor >doctor || true
         as_user footfall record --wall -o child.rec -- sleep 1
+        echo 0 0 0 >/tmp/zeroes
+        sh -c 'mount --bind /tmp/zeroes /proc/$$/task/$$/schedstat
+               exec footfall record --wall true' 2>uncounted || true
     """, programs=programs).output
     for name in ("root.rec", "user.rec", "denied.rec"):
         assert {row["name"]: row["self"] for row in by_thread(footfall, name)} == \
@@ -357,4 +399,5 @@ def test_cgroups_and_yama_in_a_guest(footfall, folder, compiled):
     for name in ("refused", "doctor"):
         text = (folder / name).read_text()
         assert "Yama" in text and "kernel.yama.ptrace_scope=0" in text
+    assert "does not count threads' time" in (folder / "uncounted").read_text()
     assert footfall.json("waits", "child.rec")["causes"][0]["cause"] == "sleep"

@@ -94,12 +94,23 @@ static int map_rings(struct event_set *set, size_t size, size_t mark)
     return 0;
 }
 
+uint64_t event_set_period_ns(const struct event_set *set)
+{
+    const struct perf_event_attr *attributes = &set->attributes;
+    if (!set->frequency)
+        return perf_event_is_clock(attributes) ? perf_fixed_period(attributes) : 0;
+    return perf_event_is_clock(attributes) || perf_event_is_cycles(attributes)
+               ? NS_PER_SECOND / set->frequency
+               : 0;
+}
+
 static struct error *open_rings(struct event_set *set, bool prompt)
 {
-    uint64_t wanted = set->frequency
-                          ? set->frequency * PERF_LARGEST_RECORD * RING_MILLISECONDS / 1000
-                          : LARGEST_RING;
-    size_t size = USUAL_RING;
+    uint64_t period = event_set_period_ns(set);
+    uint64_t rate = period ? MAX(NS_PER_SECOND / period, 1) : set->frequency;
+    uint64_t wanted = rate ? rate * PERF_LARGEST_RECORD * RING_MILLISECONDS / 1000 : LARGEST_RING;
+    /* At a low rate, locked memory is better left for other uses. */
+    size_t size = wanted < USUAL_RING / 8 ? USUAL_RING / 2 : USUAL_RING;
     while (size < wanted && size < LARGEST_RING)
         size *= 2;
     while (size > USUAL_RING / 4 && size * set->cpus.count > ALL_RINGS_LIMIT)

@@ -52,4 +52,7 @@ void event_set_enable(struct event_set *set, bool enabled);
 int event_set_open_beside(const struct event_set *set, const struct perf_event_attr *attributes,
                           int pid, size_t index, unsigned long flags);
 
+/* The time that a sample stands for, or 0 for an event that does not follow time. */
+uint64_t event_set_period_ns(const struct event_set *set);
+
 struct event_totals event_set_totals(const struct event_set *set);

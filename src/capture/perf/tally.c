@@ -2,8 +2,6 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "capture/perf/event_name.h"
-#include "capture/perf/open.h"
 
 #define NOTABLE_TIME (100 * NS_PER_MS)
 
@@ -12,22 +10,11 @@ void perf_tally_cut(struct perf_tally *tally, const struct recording *recording,
     tally->cut_in_generated_code += recording->modules.items[module].kind == MODULE_ANONYMOUS;
 }
 
-/* The time that a sample stands for, or 0 for an event that does not follow time. */
-static uint64_t period_ns(const struct event_set *events)
-{
-    const struct perf_event_attr *attributes = &events->attributes;
-    if (!events->frequency)
-        return perf_event_is_clock(attributes) ? perf_fixed_period(attributes) : 0;
-    return perf_event_is_clock(attributes) || perf_event_is_cycles(attributes)
-               ? NS_PER_SECOND / events->frequency
-               : 0;
-}
-
 /* Besides time in the kernel, this is what each thread runs after its last whole period. */
 static void report_unseen_time(const struct perf_tally *tally, const struct event_set *events,
                                uint64_t running_ns, struct recording *recording)
 {
-    uint64_t period = period_ns(events);
+    uint64_t period = event_set_period_ns(events);
     uint64_t sampled_ns = (tally->samples + recording_counter(recording, COUNTER_LOST)) * period;
     if (!period || running_ns <= sampled_ns || events->may_overlap || !events->attributes.inherit)
         return;

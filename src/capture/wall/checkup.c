@@ -7,6 +7,7 @@
 #include "capture/process/procfs.h"
 #include "capture/process/refusal.h"
 #include "capture/process/tracee.h"
+#include "capture/wall/thread_files.h"
 #include <errno.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -104,11 +105,8 @@ static void check_wall(finding_vector *findings)
 {
     struct error *reading = NULL, *stopping = NULL;
     try_child(&reading, &stopping);
-    if (access("/proc/self/schedstat", R_OK))
-        finding_add(findings, TOPIC, VERDICT_UNAVAILABLE,
-                    "use a kernel built with CONFIG_SCHED_INFO",
-                    "there is no /proc/self/schedstat");
-    else if (reading)
+    reading = error_first(thread_files_check(), reading);
+    if (reading)
         finding_add(findings, TOPIC, VERDICT_UNAVAILABLE, reading->remedy, "%s", reading->message);
     else
         check_sampling(findings, stopping);

@@ -55,9 +55,7 @@ static struct error *add_target(struct roster *roster, uint32_t pid)
 struct error *roster_init(struct roster *roster, const struct session *session)
 {
     const struct capture_request *request = session->request;
-    if (access("/proc/self/schedstat", R_OK))
-        return error_remedy(error_errno(errno, "cannot read /proc/self/schedstat"),
-                            "footfall needs /proc, and a kernel built with CONFIG_SCHED_INFO");
+    TRY(thread_files_check());
     if (request->target == TARGET_COMMAND)
         return add_target(roster, (uint32_t)session->command.pid);
     if (request->target == TARGET_CGROUP) {

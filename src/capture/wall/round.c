@@ -17,6 +17,11 @@ enum {
     LONGEST_WEIGHT = 4,
     /* A stack may be cut only because news of a mapping had not arrived yet. */
     RETRIES_OF_CUT_STACK = 2,
+    /* A tripwire costs as much as some tens of readings, so only many idle threads are worth it. */
+    THREADS_FOR_WIRES = 64,
+    IDLE_ROUNDS_FOR_WIRE = 4,
+    WIRES_A_ROUND = 100,
+    ROUNDS_TO_TRUST_WIRE = 128,
 };
 
 /* What one round knows of one thread. */
@@ -24,6 +29,7 @@ struct visit {
     struct watch *watch;
     struct watched_thread *thread;
     enum round_kind kind;
+    size_t wire_limit; /* for this round */
     uint64_t now, elapsed;
     struct schedstat counters;
     struct thread_stat stat;
@@ -37,6 +43,7 @@ static void mark_gone(struct visit *visit)
 /* Only a thread that has ended is dropped. Want of descriptors or memory costs it one look. */
 static void handle_failure(struct visit *visit)
 {
+    visit->thread->idle_rounds = 0;
     if (errno == ESRCH || errno == ENOENT)
         mark_gone(visit);
     else
@@ -198,10 +205,35 @@ static bool is_due(const struct visit *visit, bool still)
            visit->now - visit->thread->settled_at >= IDLE_SETTLING_INTERVAL;
 }
 
+static void consider_wire(struct visit *visit)
+{
+    struct watch *watch = visit->watch;
+    struct watched_thread *thread = visit->thread;
+    if (thread->idle_rounds < IDLE_ROUNDS_FOR_WIRE || thread->wire.page ||
+        watch->wire_count >= MIN(visit->wire_limit, watch->wire_limit))
+        return;
+    if (tripwire_lay(&thread->wire, thread->tid))
+        watch->wire_count++;
+    else if (errno != ESRCH)
+        watch->wire_limit = watch->wire_count;
+}
+
+/* A thread that slept through the last round, and has had no CPU since, has the same counters.
+ * They are still read now and then, since a wire stays with a thread whose number exec takes over.
+ */
+static bool read_counters(struct visit *visit)
+{
+    struct watched_thread *thread = visit->thread;
+    visit->counters = thread->sheet.last;
+    if (!tripwire_check(&thread->wire) && thread->idle_rounds % ROUNDS_TO_TRUST_WIRE)
+        return true;
+    return thread_files_schedstat(&thread->files, &visit->counters);
+}
+
 static void visit_thread(struct visit *visit)
 {
     struct watched_thread *thread = visit->thread;
-    bool readable = !thread->wanted || thread_files_schedstat(&thread->files, &visit->counters);
+    bool readable = !thread->wanted || read_counters(visit);
     visit->now = clock_now();
     visit->elapsed = visit->now - MIN(visit->now, thread->sheet.last_time);
     if (!readable) {
@@ -220,6 +252,8 @@ static void visit_thread(struct visit *visit)
     bool still =
         standing->sighting.weight && schedstat_equal(&visit->counters, &standing->counters);
     bool due = is_due(visit, still);
+    thread->idle_rounds = still && thread->sheet.blocked ? thread->idle_rounds + 1 : 0;
+    consider_wire(visit);
     if (still && thread->sheet.blocked && !due) {
         timesheet_update(&thread->sheet, visit->now, &visit->counters, ACTIVITY_UNCHECKED);
         extend_standing(visit);
@@ -245,8 +279,10 @@ void round_run(struct watch *watch, enum round_kind kind)
 {
     /* Those that the last round missed. perf_event has had its chance to say when they ended. */
     AUTO(vector_deinit) VECTOR(struct watched_thread *) gone = {0};
+    bool lays_wires = kind != ROUND_LAST && watch->threads.count >= THREADS_FOR_WIRES;
+    size_t wire_limit = lays_wires ? watch->wire_count + WIRES_A_ROUND : 0;
     map_for_each(entry, &watch->threads) {
-        struct visit visit = {.watch = watch, .thread = entry->pointer, .kind = kind};
+        struct visit visit = {watch, entry->pointer, kind, wire_limit};
         if (!visit.thread->gone_at)
             visit_thread(&visit);
         else

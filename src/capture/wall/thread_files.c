@@ -70,6 +70,21 @@ bool thread_files_schedstat(struct thread_files *files, struct schedstat *counte
     return true;
 }
 
+/* A kernel that has the counters but does not keep them shows zeroes, even for a running thread. */
+struct error *thread_files_check(void)
+{
+    AUTO(thread_files_deinit) struct thread_files own;
+    struct schedstat counters;
+    thread_files_init(&own, (uint32_t)getpid(), (uint32_t)gettid(), 0);
+    if (!thread_files_schedstat(&own, &counters))
+        return error_remedy(error_errno(errno, "cannot read a thread's schedstat in /proc"),
+                            "footfall needs /proc, and a kernel built with CONFIG_SCHED_INFO");
+    if (!counters.arrivals)
+        return error_remedy(error_create("this kernel does not count threads' time in schedstat"),
+                            "boot it with delayacct, or build it with CONFIG_SCHEDSTATS");
+    return NULL;
+}
+
 bool thread_files_stat(struct thread_files *files, struct thread_stat *stat)
 {
     enum {

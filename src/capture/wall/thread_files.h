@@ -25,6 +25,9 @@ void thread_files_init(struct thread_files *files, uint32_t pid, uint32_t tid,
                        int descriptor_ceiling);
 void thread_files_deinit(struct thread_files *files);
 
+/* Fails if this kernel does not count its threads' time. */
+MUST_CHECK struct error *thread_files_check(void);
+
 /* Each of these is false, with errno set, on failure: ESRCH or ENOENT once the thread is gone. */
 bool thread_files_text(struct thread_files *files, enum thread_file file, char *text, size_t size);
 bool thread_files_schedstat(struct thread_files *files, struct schedstat *counters);

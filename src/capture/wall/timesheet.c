@@ -30,6 +30,8 @@ void timesheet_update(struct timesheet *sheet, uint64_t now, const struct scheds
     }
     sheet->last = *counters;
     sheet->last_time = now;
+    sheet->timed += sheet->timed_since;
+    sheet->timed_since = 0;
     if (activity != ACTIVITY_UNCHECKED)
         sheet->blocked = activity == ACTIVITY_BLOCKED;
     if (activity == ACTIVITY_BLOCKED) {
@@ -50,10 +52,28 @@ void timesheet_update(struct timesheet *sheet, uint64_t now, const struct scheds
              excess(sheet->counted_until, sheet->start + running + runnable));
 }
 
-void timesheet_saw_running(struct timesheet *sheet, uint64_t time)
+void timesheet_saw_running(struct timesheet *sheet, uint64_t time, uint64_t duration)
 {
+    *(time > sheet->last_time ? &sheet->timed_since : &sheet->timed) += duration;
     if (sheet->silent_since)
         raise_to(&sheet->silent_since, time);
+}
+
+bool timesheet_is_timed(const struct timesheet *sheet)
+{
+    return sheet->spent[STATE_RUNNING] <= 2 * (sheet->timed + LONGEST_TICK);
+}
+
+void timesheet_infer(struct timesheet *sheet, uint64_t now)
+{
+    const uint64_t *spent = sheet->spent;
+    uint64_t gap = excess(now, sheet->last_time), running = MIN(sheet->timed_since, gap);
+    /* A short past is no guide to a long gap, so it gives no more queueing than it held. */
+    double scale = running ? (double)running / (double)MAX(spent[STATE_RUNNING], running) : 0;
+    struct schedstat counters = sheet->last;
+    counters.running += running;
+    counters.runnable += MIN((uint64_t)((double)spent[STATE_RUNNABLE] * scale), gap - running);
+    timesheet_update(sheet, now, &counters, ACTIVITY_BLOCKED);
 }
 
 void timesheet_deny_blocked(struct timesheet *sheet, uint64_t true_total, enum thread_state state)

@@ -33,6 +33,7 @@ struct timesheet {
     uint64_t counted_until;       /* the counters hold all that happened before this */
     uint64_t silent_since;        /* it has been active since then with no sign of a CPU; or 0 */
     uint64_t stolen[STATE_COUNT]; /* time in each state that the counters leave out */
+    uint64_t timed, timed_since;  /* ns that the timer saw it run, before and after `last_time` */
     bool blocked;                 /* when last checked */
 };
 
@@ -41,8 +42,16 @@ void timesheet_init(struct timesheet *sheet, uint64_t start, const struct scheds
 void timesheet_update(struct timesheet *sheet, uint64_t now, const struct schedstat *counters,
                       enum activity activity);
 
-/* The thread was on a CPU at this time, which on a tickless CPU the counters may not show. */
-void timesheet_saw_running(struct timesheet *sheet, uint64_t time);
+/* The timer found the thread on a CPU, after `duration` more of running. On a tickless CPU the
+ * counters may not show that. */
+void timesheet_saw_running(struct timesheet *sheet, uint64_t time, uint64_t duration);
+
+/* Whether the timer has seen most of its running time, as it does not if that is in the kernel. */
+bool timesheet_is_timed(const struct timesheet *sheet);
+
+/* In place of a reading that can no longer be made: the thread ran for as long as the timer saw,
+ * waited for a CPU in the same proportion as before, and was blocked for the rest. */
+void timesheet_infer(struct timesheet *sheet, uint64_t now);
 
 /* The thread never blocked after `spent[STATE_BLOCKED]` was `true_total`. The excess was taken from
  * it in a way that the scheduler does not count, and goes to `state`. */

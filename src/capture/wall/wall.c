@@ -24,7 +24,8 @@
 
 enum {
     SPARE_DESCRIPTORS = 320,
-    EXEC_PATIENCE_MS = 1000
+    EXEC_PATIENCE_MS = 1000,
+    MOST_WIRES = 32768, /* each is a mapping, of which a process may have twice as many */
 };
 
 struct wall {
@@ -65,7 +66,7 @@ static void on_sample(void *context, struct tracked_thread *tracked, struct samp
     sighting.flags &= (uint8_t)~SAMPLE_HAS_CPU;
     sighting.system_call = system_call_of_sample(watch->recording, source);
     ledger_add_sighting(&thread->ledger, &sighting);
-    timesheet_saw_running(&thread->sheet, sample->time);
+    timesheet_saw_running(&thread->sheet, sample->time, sample->weight);
 }
 
 static void on_began(void *context, struct tracked_thread *tracked, uint64_t time)
@@ -117,6 +118,7 @@ static struct error *open_sampler(struct wall *wall)
     };
     TRY(perf_sampler_create(watch->session, &options, &watch->sampler));
     watch->sees_kernel = perf_sampler_facts(watch->sampler)->sees_kernel;
+    watch->wire_limit = MOST_WIRES;
     return NULL;
 }
 

@@ -7,8 +7,9 @@
 #include <stdio.h>
 
 enum {
-    REFRESH_TIME_SHARE = 20
-}; /* reading a process's mappings takes one part in this many */
+    REFRESH_TIME_SHARE = 20, /* reading a process's mappings takes one part in this many */
+    LONGEST_GAP = 3,         /* periods from a thread's last round to its end, if none was missed */
+};
 
 static uint64_t count_sleeps(const struct watched_thread *thread)
 {
@@ -151,6 +152,24 @@ void watch_settle(struct watch *watch, struct watched_thread *thread, uint64_t n
     thread->has_run = false;
 }
 
+/* A thread's counters end with it, unless it is a process that has yet to be reaped. */
+static void account_for_missed_rounds(struct watch *watch, struct watched_thread *thread,
+                                      uint64_t end)
+{
+    struct timesheet *sheet = &thread->sheet;
+    struct schedstat counters;
+    uint64_t gap = end - MIN(end, sheet->last_time);
+    if (gap <= LONGEST_GAP * watch->period)
+        return;
+    if (thread_files_schedstat(&thread->files, &counters)) {
+        timesheet_update(sheet, end, &counters, ACTIVITY_BLOCKED);
+        return;
+    }
+    recording_add_to_counter(watch->recording, "inferred_ns", gap);
+    if (watch->sampler && timesheet_is_timed(sheet))
+        timesheet_infer(sheet, end);
+}
+
 void watch_remove(struct watch *watch, struct watched_thread *thread, uint64_t end)
 {
     if (!thread->id && end)
@@ -159,11 +178,14 @@ void watch_remove(struct watch *watch, struct watched_thread *thread, uint64_t e
         capture_wants_thread(
             watch->session->request,
             recording_string(watch->recording, watch->recording->threads.items[thread->id].name))) {
+        account_for_missed_rounds(watch, thread, MIN(end, watch->deadline));
         timesheet_close(&thread->sheet, MIN(end, watch->deadline));
         audit_blocked_time(watch, thread, true);
         write_samples(watch, thread, end, true);
     }
     switch_probe_close(watch, thread);
+    watch->wire_count -= thread->wire.page != NULL;
+    tripwire_remove(&thread->wire);
     map_remove(&watch->threads, thread->tid);
     if (thread->tid == thread->pid)
         map_remove(&watch->refreshed, thread->pid);

@@ -14,6 +14,7 @@
 #include "capture/session.h"
 #include "capture/wall/ledger.h"
 #include "capture/wall/thread_files.h"
+#include "capture/wall/tripwire.h"
 #include "recording/stack_walk.h"
 
 /* A stack that a thread is known to have had when it blocked at this place. */
@@ -54,6 +55,8 @@ struct watched_thread {
     uint64_t image;   /* see thread_stat */
     uint64_t gone_at; /* or 0 */
     struct thread_files files;
+    struct tripwire wire;
+    unsigned idle_rounds; /* in a row in which its counters stood still */
 
     struct timesheet sheet;
     struct ledger ledger;
@@ -91,8 +94,9 @@ struct watch {
     struct stopper *stopper;      /* or this */
     struct blocked_reader *blocked;
     size_t probe_count;
-    void *record_room;    /* for the probes */
-    struct map refreshed; /* pid -> when its mappings may next be read from /proc */
+    size_t wire_count, wire_limit; /* the limit falls to what locked memory allows */
+    void *record_room;             /* for the probes */
+    struct map refreshed;          /* pid -> when its mappings may next be read from /proc */
     sample_vector samples;
 };
 
