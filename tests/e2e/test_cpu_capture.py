@@ -182,8 +182,17 @@ def test_time_in_the_kernel_is_owned_up_to(unprivileged, calls):
 def test_kernel_frames_continue_user_frames(footfall, compiled, flags):
     footfall("record", "--", compiled("cpu/calls.c", "-O2", *flags, compiler="gcc"), "kernel", 200)
     folded = footfall.folded("--no-inline")
-    check_stacks(folded, [("main", "kernel")], complete=0.97)
+    check_stacks(folded, [("main", "kernel")])
     assert samples_in(footfall, "vfs_read") > 150
+
+
+@as_root
+def test_a_program_that_is_being_loaded_has_only_kernel_frames(footfall, calls):
+    footfall("record", "-F", "4999", "--", "sh", "-c",
+             f"for i in $(seq 100); do {calls} nap 0; done")
+    folded = footfall.folded("--no-inline", "--threads", "calls", "--focus", "^load_elf_binary$")
+    assert sum(folded.values()) > 10
+    assert not any("execve" in stack or "[truncated]" in stack for stack in folded)
 
 
 @pytest.mark.parametrize("event", ["page-faults", "faults:u", "software/config=2/u",

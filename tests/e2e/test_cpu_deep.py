@@ -24,13 +24,8 @@ def status_of(pid):
 @pytest.mark.parametrize("scenario", PATHS["deep"])
 def test_deep_stacks_are_complete(unprivileged, deep, scenario):
     unprivileged("record", "--deep-stacks", "--", deep, scenario, 1500)
-    info = unprivileged.json("info")
-    assert 1200 < info["samples"] < 1600
-    check_stacks(unprivileged.folded("--no-inline"), PATHS["deep"][scenario], complete=0)
-    # How soon the stops begin depends on the machine's load, so bench/ measures whole runs.
-    later = f"{info['duration_s'] / 4}-{info['duration_s']}"
-    folded = unprivileged.folded("--no-inline", "--time", later)
-    seen = check_stacks(folded, PATHS["deep"][scenario])
+    seen = check_stacks(unprivileged.folded("--no-inline"), PATHS["deep"][scenario])
+    assert 1200 < sum(seen.values()) < 1600
     if scenario == "alternate":
         for path in PATHS["deep"][scenario]:
             assert 0.23 < seen[path] / sum(seen.values()) < 0.43
@@ -58,9 +53,9 @@ def test_frame_pointers_lead_beyond_the_copy(unprivileged, compiled):
 
 
 def test_the_target_does_not_notice(unprivileged, deep):
-    unprivileged("record", "--deep-stacks", "--", deep, "watchful", 400)
+    unprivileged("record", "--deep-stacks", "--", deep, "watchful", 800)
     info = unprivileged.json("info")
-    assert info["truncated_stacks"] < info["samples"] / 10
+    assert info["truncated_stacks"] <= info["samples"] / 100
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])

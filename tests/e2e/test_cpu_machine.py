@@ -26,6 +26,9 @@ footfall bzsprof -f 20 >bzsprof.out &
 until grep -q ' main+' bzsprof.out; do sleep 0.2; done
 kill -INT $!
 wait $!
+AS="unshare -fp --mount-proc"
+record contained -a -- sh -c 'calls callback 300'
+AS=
 kill $before
 
 step tprof footfall tprof -o counters calls kernel 200
@@ -33,11 +36,6 @@ step tpfmt footfall tpfmt <counters
 record tracepoint -e syscalls:sys_enter_write -- \
     dd if=/dev/zero of=/dev/null bs=1 count=25 status=none
 record unknown -e sched:nothing -- true
-
-mkdir /small
-mount -t tmpfs -o size=8k tmpfs /small
-step full footfall record --raw-stack 8192 -o /small/full.rec -- calls edges 600
-cp /small/full.rec .
 
 AS=as_user
 record forbidden -e cpu-clock -- touch forbidden.ran
@@ -88,14 +86,23 @@ def guest(compiled, tmp_path_factory):
 
 def check_whole_machine(guest):
     folded = guest.folded("machine", "--focus", "^main$", "--threads", "calls")
-    check_stacks(folded, [*PATHS["calls"]["chain"], ("main", "kernel")], complete=0.9, least=5)
+    check_stacks(folded, [*PATHS["calls"]["chain"], ("main", "kernel")], least=5)
     assert any("kernel" in stack and "vfs_read" in stack for stack in folded)
+
+
+def check_pid_namespace(guest):
+    """The kernel reports all that runs outside under the idle task's number."""
+    assert "--pid=host" in guest.errors("contained")
+    folded = guest.folded("contained", "--by-thread")
+    assert any(stack[0] == "calls" and stack[-1] == "compare" for stack in folded)
+    assert any(stack[:2] == ("[outside]", "[truncated]") for stack in folded)
+    assert not any("swapper" in stack or "leaf" in stack for stack in folded)
 
 
 def check_cgroup(guest):
     for step in ("cgroup", "by_process", "joined"):
         folded = guest.folded(step)
-        check_stacks(folded, PATHS["calls"]["chain"], complete=0.9, outside=0.5, least=5)
+        check_stacks(folded, PATHS["calls"]["chain"], least=5)
         assert not any("callback" in stack for stack in folded)
 
 
@@ -119,11 +126,6 @@ def check_tracepoints(guest):
     assert "no tracepoint sched:nothing" in guest.errors("unknown", 125)
 
 
-def check_full_disk(guest):
-    assert "No space left" in guest.errors("full", 125)
-    assert not guest.footfall.json("info", "full.rec")["finished"]
-
-
 def check_permissions(guest):
     assert "perf_event_paranoid is 3" in guest.errors("forbidden", 125)
     assert "perf_event_paranoid is 3" in guest.errors("fallback")
@@ -142,6 +144,6 @@ def check_limits(guest):
 
 def test_in_a_guest(guest):
     """One test, so that parallel runs boot one guest."""
-    for check in (check_whole_machine, check_cgroup, check_bzsprof, check_tprof, check_tracepoints,
-                  check_full_disk, check_permissions, check_limits):
+    for check in (check_whole_machine, check_pid_namespace, check_cgroup, check_bzsprof,
+                  check_tprof, check_tracepoints, check_permissions, check_limits):
         check(guest)

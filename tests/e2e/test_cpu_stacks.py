@@ -41,8 +41,7 @@ def test_plt_and_vdso_are_reached(unprivileged, compiled):
 
 def test_untouched_pages_do_not_cut_stacks_for_long(unprivileged, compiled):
     folded = sampled(unprivileged, compiled("cpu/calls.c", "-O2", compiler="gcc"), "holes", 700)
-    check_stacks(folded, [("main", "holes", "hollow", *CHAIN), ("hollow_worker", "hollow", *CHAIN)],
-                 complete=0.95)
+    check_stacks(folded, [("main", "holes", "hollow", *CHAIN), ("hollow_worker", "hollow", *CHAIN)])
 
 
 BUILDS = {
@@ -93,7 +92,7 @@ def test_stripped_assembly(unprivileged, compiled, folder):
          compiled("cpu/assembly.c", "-O2", ROUTINES)])
     folded = sampled(unprivileged, program, "assembly", 200)
     assert sum(count for stack, count in folded.items() if stack[0] == "_start") \
-        >= 0.98 * sum(folded.values())
+        >= 0.99 * sum(folded.values())
     assert {len(stack) - stack.index("assembly") for stack in folded if "leaf" in stack} == {4}
 
 

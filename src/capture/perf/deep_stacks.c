@@ -6,6 +6,7 @@
 #include "capture/perf/open.h"
 #include "capture/process/target_memory.h"
 #include "capture/process/tracee.h"
+#include "capture/scheduling.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,6 +16,8 @@
 #include <sys/ptrace.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
+
+#define SLICE (100 * NS_PER_US)
 
 enum {
     SHALLOW_LIMIT = 2000, /* samples in a row that need no stop, after which stops pause */
@@ -67,6 +70,8 @@ struct error *deep_stacks_create(struct session *session, const struct event_set
     deep->events = events;
     deep->children = children;
     pthread_sigmask(SIG_BLOCK, &child, &deep->old_mask);
+    /* Until this thread runs, a deep one goes on losing samples, or stays stopped. */
+    scheduling_ask_for_short_slices(SLICE);
     return NULL;
 }
 

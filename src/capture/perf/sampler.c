@@ -219,6 +219,8 @@ static void take_sample(struct perf_sampler *sampler, const struct perf_sample *
     struct walked_stack walked = walk(sampler, thread->process, source);
     if (source->arch)
         stack_holes_fill(&sampler->holes, source, walked.end);
+    if (perf_tasks_is_loading(&sampler->tasks, source->origin.tid, walked.end))
+        walked.end = STACK_COMPLETE;
     if (walked.end == STACK_NO_RULE)
         perf_tally_cut(&sampler->tally, sampler->session->recording,
                        vector_last(stack_walker_frames(sampler->walker))->tag);

@@ -13,6 +13,7 @@ void perf_tasks_deinit(struct perf_tasks *tasks)
 {
     vector_deinit(&tasks->departures);
     map_deinit(&tasks->unmapped);
+    map_deinit(&tasks->loading);
     map_deinit(&tasks->scanned);
 }
 
@@ -28,6 +29,12 @@ struct error *perf_tasks_begin(struct perf_tasks *tasks, const char *cgroup_fold
     const struct capture_request *request = session->request;
     uint64_t time = session->recording->info.start_time;
     AUTO(vector_deinit) u32_vector pids = {0};
+    bool is_contained = samples_whole_cpus(tasks) && procfs_in_pid_namespace();
+    tasks->name_of_zero = is_contained ? "[outside]" : "swapper";
+    if (is_contained && request->target == TARGET_MACHINE)
+        recording_add_note(session->recording,
+                           "processes outside footfall's pid namespace are all shown as [outside], "
+                           "without their own frames; in a container, add --pid=host");
     if (request->target == TARGET_MACHINE)
         procfs_list_numbers("/proc", &pids);
     else if (request->target == TARGET_CGROUP)
@@ -57,7 +64,7 @@ struct tracked_thread *perf_tasks_thread(struct perf_tasks *tasks, const struct 
     if (origin->pid == NO_ID || origin->tid == NO_ID)
         return nameless_thread(tracker, NO_ID, "[exited]", origin->time);
     if (!origin->tid)
-        return nameless_thread(tracker, 0, "swapper", origin->time);
+        return nameless_thread(tracker, 0, tasks->name_of_zero, origin->time);
     struct tracked_thread *thread = tracker_find_thread(tracker, origin->tid);
     bool stale = UNLIKELY(tasks->loss_time) &&
                  map_value(&tasks->scanned, origin->pid) < tasks->loss_time &&
@@ -69,6 +76,13 @@ struct tracked_thread *perf_tasks_thread(struct perf_tasks *tasks, const struct 
     if (stale || !tracker_find_process(tracker, origin->pid))
         error_discard(tracker_scan(tracker, origin->pid, origin->time));
     return tracker_thread(tracker, origin->pid, origin->tid, origin->time);
+}
+
+bool perf_tasks_is_loading(struct perf_tasks *tasks, uint32_t tid, enum stack_end end)
+{
+    if (end != STACK_NO_USER_STATE)
+        map_remove(&tasks->loading, tid);
+    return map_find(&tasks->loading, tid);
 }
 
 void perf_tasks_note_loss(struct perf_tasks *tasks, uint64_t time)
@@ -85,6 +99,7 @@ static void end_thread(struct perf_tasks *tasks, uint32_t tid, uint64_t time)
     if (listener->ended)
         listener->ended(listener->context, thread, time);
     map_remove(&tasks->scanned, tid);
+    map_remove(&tasks->loading, tid);
     tracker_exit(tasks->session->tracker, thread, time);
 }
 
@@ -150,11 +165,12 @@ static void take_name(struct perf_tasks *tasks, const struct perf_event_header *
     struct tracker *tracker = tasks->session->tracker;
     struct perf_task task;
     const char *name = NULL;
-    if (!perf_parse_name(record, &task, &name))
+    if (!perf_parse_name(record, &task, &name) || !task.tid)
         return;
     if (record->misc & PERF_RECORD_MISC_COMM_EXEC) {
         end_departures(tasks, 0, task.pid);
         map_at(&tasks->unmapped, task.pid);
+        map_at(&tasks->loading, task.pid);
         announce(tasks, tracker_exec(tracker, task.pid, name, time), time);
     } else {
         tracker_rename(tracker,
@@ -168,13 +184,14 @@ void perf_tasks_take(struct perf_tasks *tasks, const struct perf_event_header *r
 {
     struct perf_task task;
     struct mapped_file file;
-    if (record->type == PERF_RECORD_FORK && perf_parse_task(record, &task)) {
+    if (record->type == PERF_RECORD_FORK && perf_parse_task(record, &task) && task.tid) {
         take_fork(tasks, &task, origin->time);
-    } else if (record->type == PERF_RECORD_EXIT && perf_parse_task(record, &task)) {
+    } else if (record->type == PERF_RECORD_EXIT && perf_parse_task(record, &task) && task.tid) {
         take_exit(tasks, &task, origin->time);
     } else if (record->type == PERF_RECORD_COMM) {
         take_name(tasks, record, origin->time);
-    } else if (record->type == PERF_RECORD_MMAP2 && perf_parse_mapping(record, &file)) {
+    } else if (record->type == PERF_RECORD_MMAP2 && origin->tid &&
+               perf_parse_mapping(record, &file)) {
         map_remove(&tasks->unmapped, origin->pid);
         tracker_map(tasks->session->tracker, perf_tasks_thread(tasks, origin)->process, &file,
                     origin->time);

@@ -15,8 +15,12 @@ struct perf_tasks {
     /* Where whole CPUs are sampled, a thread's last samples come after the record of its exit. */
     VECTOR(struct departure) departures;
     struct map unmapped; /* the pids that have called exec, and have no code yet */
+    struct map loading;  /* likewise, and have not been seen to run yet */
     uint64_t loss_time;  /* of the last loss of records, or 0 */
     struct map scanned;  /* pid -> when it was last scanned because of one */
+    /* Id 0 is the idle task's, but also that of every task outside footfall's pid namespace. So no
+     * name or mapping that is reported under it can be believed. */
+    const char *name_of_zero;
 };
 
 void perf_tasks_deinit(struct perf_tasks *tasks);
@@ -32,6 +36,11 @@ void perf_tasks_take(struct perf_tasks *tasks, const struct perf_event_header *r
  */
 struct tracked_thread *perf_tasks_thread(struct perf_tasks *tasks,
                                          const struct perf_origin *origin);
+
+/* Sees why each walk ended, and tells whether the sample fell between the moment at which exec
+ * discards a program and the first instruction of the next. Then there are no user frames to miss.
+ */
+bool perf_tasks_is_loading(struct perf_tasks *tasks, uint32_t tid, enum stack_end end);
 
 /* Records were dropped, so each process is scanned again before its next sample. */
 void perf_tasks_note_loss(struct perf_tasks *tasks, uint64_t time);

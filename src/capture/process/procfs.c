@@ -7,6 +7,9 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
+
+#define FIRST_PID_NAMESPACE 0xeffffffcU /* its inode, which the kernel fixes */
 
 /* The text after "\nKEY:\t", or "" if there is no such line. The kernel escapes a newline in the
  * thread's name, so the name cannot pass for a key. */
@@ -129,6 +132,12 @@ void procfs_list_children(uint32_t pid, u32_vector *pids)
         if (text)
             procfs_parse_numbers(text, pids);
     }
+}
+
+bool procfs_in_pid_namespace(void)
+{
+    struct stat namespace;
+    return !stat("/proc/self/ns/pid", &namespace) && namespace.st_ino != FIRST_PID_NAMESPACE;
 }
 
 uint64_t procfs_raise_descriptor_limit(void)

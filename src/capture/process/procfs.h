@@ -36,6 +36,9 @@ bool procfs_list_numbers(const char *folder, u32_vector *numbers);
 /* Appends the numbers in a text, which white space parts. */
 void procfs_parse_numbers(const char *text, u32_vector *numbers);
 
+/* Whether footfall is in a pid namespace other than the machine's own. */
+bool procfs_in_pid_namespace(void);
+
 /* Lifts footfall's own limit on open descriptors as far as it may, and gives the new limit. Call it
  * after launch_prepare(), so that the command keeps the old one. */
 uint64_t procfs_raise_descriptor_limit(void);

@@ -62,9 +62,7 @@ def check_stacks(folded, paths, complete=0.99, outside=0.15, least=30):
         (cut if is_cut else seen)[stack[-12:] if is_cut else part] += count
     total = sum(folded.values())
     assert total >= least, f"only {total} samples"
-    # In a short run, a sample or two from the program's start would be more than the share allows.
-    assert sum(cut.values()) <= max((1 - complete) * total, 2), \
-        f"cut, of {total}: {cut.most_common(5)}"
+    assert sum(seen.values()) >= complete * total, f"cut, of {total}: {cut.most_common(5)}"
     assert seen[()] <= outside * total, f"{seen[()]} of {total} are on no path"
     if complete:
         assert all(seen[path] for path in paths), f"only {list(seen)}"
