@@ -17,6 +17,14 @@
 #include <string.h>
 #include <sys/prctl.h>
 
+enum {
+    FULLEST_BLOCK = 512,
+    SMALLEST_PAGE = 1024,
+    X86_PAGE = 4096,
+    LONGEST_X86_INSTRUCTION = 15,
+    LONGEST_OTHER_INSTRUCTION = 4
+};
+
 int qemu_plugin_version;
 
 /* QEMU gives most hooks no context, so this has to be global. */
@@ -25,7 +33,7 @@ static struct {
     struct shared_log *log;
     struct qemu_scoreboard *scoreboard;        /* holds `progress`, from version 2 */
     qemu_instruction_copier *copy_instruction; /* from version 3 */
-    bool is_system, has_several_cpus;
+    bool is_system, is_x86, has_several_cpus;
 
     pthread_mutex_t lock; /* over the descriptions, and what follows */
     uint32_t block_count;
@@ -39,9 +47,10 @@ __attribute__((constructor)) static void choose_version(void)
 }
 
 /* A block's hook gets its number in the low half, and its first `progress` in the high half. */
-static void *block_data(uint32_t number, size_t instructions)
+static void *block_data(uint32_t number, size_t instructions, bool awaits_access)
 {
-    return (void *)(uintptr_t)((uint64_t)(uint32_t)(1 - instructions) << 32 | number);
+    uint32_t progress = (uint32_t)(1 - instructions) - (awaits_access ? SHARED_AWAITS_ACCESS : 0);
+    return (void *)(uintptr_t)((uint64_t)progress << 32 | number);
 }
 
 static uint64_t *progress_of(unsigned cpu)
@@ -82,7 +91,7 @@ static void on_block(unsigned cpu, void *data)
 static void on_block_of_first_cpu(unsigned cpu, void *data)
 {
     if (__builtin_expect(cpu, 0))
-        on_block(cpu, block_data((uint32_t)(uintptr_t)data, 1));
+        on_block(cpu, block_data((uint32_t)(uintptr_t)data, 1, false));
     else
         log_block(0, &plugin.cpus[0].ring->progress, (uintptr_t)data);
 }
@@ -93,15 +102,31 @@ static void on_instruction(unsigned cpu, void *data)
         plugin.log->cpus[cpu].progress++;
 }
 
-static void on_lone_access(unsigned cpu, uint32_t access, uint64_t address, void *data)
+/* Of a block's last instruction, or of one that QEMU does again in the middle of another block. */
+static void on_access(unsigned cpu, uint32_t access, uint64_t address, void *data)
 {
-    if (cpu < SHARED_CPU_LIMIT)
-        *progress_of(cpu) |= SHARED_ACCESS;
+    if (cpu < SHARED_CPU_LIMIT) {
+        uint64_t *progress = progress_of(cpu);
+        *progress = (uint16_t)*progress ? *progress | SHARED_ACCESS : 0;
+    }
+}
+
+/* QEMU ends a block at an ordinary instruction when the block is full, or when the next instruction
+ * does not lie wholly within its page. */
+static bool may_end_anywhere(const struct qemu_block *block, size_t count)
+{
+    uint64_t page = plugin.is_x86 ? X86_PAGE : SMALLEST_PAGE;
+    uint64_t longest = plugin.is_x86 ? LONGEST_X86_INSTRUCTION : LONGEST_OTHER_INSTRUCTION;
+    uint64_t start = qemu_plugin_tb_vaddr(block), end = start;
+    for (size_t i = 0; i < count; i++)
+        end += qemu_plugin_insn_size(qemu_plugin_tb_get_insn(block, i));
+    return count >= FULLEST_BLOCK || -end % page < longest ||
+           (count == 1 && end / page != start / page);
 }
 
 static uint32_t describe_block(const struct qemu_block *block, size_t count)
 {
-    uint8_t payload[SHARED_PAYLOAD_LIMIT]; /* QEMU's blocks have at most 512 instructions */
+    uint8_t payload[SHARED_PAYLOAD_LIMIT];
     size_t size = count;
     for (size_t i = 0; i < count; i++) {
         const struct qemu_instruction *instruction = qemu_plugin_tb_get_insn(block, i);
@@ -145,13 +170,14 @@ static void on_translation(qemu_id id, struct qemu_block *block)
     if (!count)
         return;
     bool is_for_any_cpu = plugin.scoreboard || plugin.has_several_cpus;
-    qemu_plugin_register_vcpu_tb_exec_cb(block, is_for_any_cpu ? on_block : on_block_of_first_cpu,
-                                         QEMU_NO_REGISTERS,
-                                         block_data(describe_block(block, count), count));
+    bool awaits_access = may_end_anywhere(block, count);
+    qemu_plugin_register_vcpu_tb_exec_cb(
+        block, is_for_any_cpu ? on_block : on_block_of_first_cpu, QEMU_NO_REGISTERS,
+        block_data(describe_block(block, count), count, awaits_access));
     for (size_t i = 1; i < count; i++)
         count_instruction(qemu_plugin_tb_get_insn(block, i));
-    if (count == 1 && plugin.is_system)
-        qemu_plugin_register_vcpu_mem_cb(qemu_plugin_tb_get_insn(block, 0), on_lone_access,
+    if (awaits_access || (count == 1 && plugin.is_system))
+        qemu_plugin_register_vcpu_mem_cb(qemu_plugin_tb_get_insn(block, count - 1), on_access,
                                          QEMU_NO_REGISTERS, QEMU_READS_AND_WRITES, NULL);
 }
 
@@ -238,6 +264,7 @@ int qemu_plugin_install(qemu_id id, const struct qemu_info *info, int count, cha
     }
     log->is_system = plugin.is_system = info->is_system;
     snprintf(log->target_name, sizeof(log->target_name), "%s", info->target_name);
+    plugin.is_x86 = !strcmp(info->target_name, "x86_64") || !strcmp(info->target_name, "i386");
     plugin.has_several_cpus = info->is_system && info->cpus.most > 1;
     if (info->version >= 2)
         plugin.scoreboard = qemu_plugin_scoreboard_new(128); /* so that CPUs share no cache line */

@@ -1,5 +1,5 @@
 /*
- * The part of QEMU's plugin interface that footfall uses, in versions 0 to 6. Distributions do not
+ * The part of QEMU's plugin interface that footfall uses, in versions 1 to 6. Distributions do not
  * all ship its header. What only some versions have is weak, and so NULL in the others.
  */
 #pragma once

@@ -31,6 +31,15 @@ static void decode_register_branch(uint32_t word, struct instruction *instructio
     }
 }
 
+/* Of one register or a pair. Prefetches lie among the first, and tag stores among the second. */
+static bool loads_or_stores(uint32_t word)
+{
+    if (bits_of(word, 29, 27) == 7 && !bits_of(word, 25, 25))
+        return (word & 0xc4c00000) != 0xc0800000;
+    return bits_of(word, 29, 27) == 5 && !bits_of(word, 25, 25) &&
+           (word & 0xc4400000) != 0x40000000;
+}
+
 static bool decode(const uint8_t *bytes, size_t size, uint64_t address,
                    struct instruction *instruction)
 {
@@ -62,6 +71,7 @@ static bool decode(const uint8_t *bytes, size_t size, uint64_t address,
         instruction->kind = INSTRUCTION_TRAP; /* brk, hlt, wfi, udf */
         instruction->undefined = !bits_of(word, 31, 16);
     }
+    instruction->accesses = loads_or_stores(word);
     return true;
 }
 

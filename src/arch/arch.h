@@ -40,6 +40,7 @@ struct instruction {
     bool indirect;   /* a jump or call whose target is not in the instruction */
     bool repeats;    /* x86 `rep`: stepping stops on it once a round, but it counts once */
     bool undefined;  /* a trap such as ud2, which faults and so never counts as having run */
+    bool accesses;   /* an ordinary load or store, which cannot complete without reaching memory */
     uint8_t guards;  /* Thumb `it`: this many instructions after it are conditional */
     uint64_t target; /* of a direct jump or call */
 };

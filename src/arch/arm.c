@@ -39,6 +39,13 @@ static bool arm_loads_pc(uint32_t word)
     return (word & 0x0c50f000) == 0x0410f000 && !is_media;
 }
 
+static bool arm_loads_or_stores(uint32_t word)
+{
+    uint32_t group = bits_of(word, 27, 25);
+    bool is_half_or_double = !group && (word & 0x90) == 0x90 && bits_of(word, 6, 5);
+    return group == 2 || (group == 3 && !bits_of(word, 4, 4)) || group == 4 || is_half_or_double;
+}
+
 static void decode_arm_conditional(uint32_t word, uint32_t target, struct instruction *instruction)
 {
     uint32_t base = bits_of(word, 19, 16);
@@ -67,6 +74,7 @@ static void decode_arm_conditional(uint32_t word, uint32_t target, struct instru
         set_return_or_jump(instruction, body == 0x1a0f00e); /* mov pc, lr */
     }
     instruction->conditional = instruction->kind && bits_of(word, 31, 28) != CONDITION_ALWAYS;
+    instruction->accesses = bits_of(word, 31, 28) == CONDITION_ALWAYS && arm_loads_or_stores(word);
 }
 
 static bool decode_arm(const uint8_t *bytes, size_t size, uint64_t address,
@@ -172,6 +180,22 @@ static void decode_thumb_wide(uint32_t word, uint32_t pc, struct instruction *in
     }
 }
 
+static bool thumb_narrow_loads_or_stores(uint32_t half)
+{
+    return (half >= 0x4800 && half < 0xa000) || half >> 12 == 0xc || (half & 0xf600) == 0xb400;
+}
+
+/* A load to the pc's number is a branch or a prefetch, and exclusives lie beside ldrd. */
+static bool thumb_wide_loads_or_stores(uint32_t word)
+{
+    if (bits_of(word, 31, 25) == 0x7c)
+        return bits_of(word, 15, 12) != PC && (word & 0x01100000) != 0x01000000;
+    if (bits_of(word, 31, 25) != 0x74)
+        return false;
+    bool is_many = bits_of(word, 24, 24) != bits_of(word, 23, 23) && bits_of(word, 19, 16) != PC;
+    return bits_of(word, 22, 22) ? word & 0x01200000 : is_many;
+}
+
 static bool decode_thumb(const uint8_t *bytes, size_t size, uint64_t address,
                          struct instruction *instruction)
 {
@@ -179,10 +203,14 @@ static bool decode_thumb(const uint8_t *bytes, size_t size, uint64_t address,
     uint32_t half = cursor_u16(&cursor);
     bool wide = half >= 0xe800;
     *instruction = (struct instruction){.length = wide ? 4 : 2};
-    if (wide)
-        decode_thumb_wide(half << 16 | cursor_u16(&cursor), (uint32_t)address + 4, instruction);
-    else
+    if (wide) {
+        uint32_t word = half << 16 | cursor_u16(&cursor);
+        decode_thumb_wide(word, (uint32_t)address + 4, instruction);
+        instruction->accesses = thumb_wide_loads_or_stores(word);
+    } else {
         decode_thumb_narrow(half, (uint32_t)address + 4, instruction);
+        instruction->accesses = thumb_narrow_loads_or_stores(half);
+    }
     return !cursor.failed;
 }
 

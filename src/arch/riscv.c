@@ -6,6 +6,8 @@
 #include <elf.h>
 
 enum {
+    OPCODE_LOAD = 0x03,
+    OPCODE_STORE = 0x23,
     OPCODE_BRANCH = 0x63,
     OPCODE_JALR = 0x67,
     OPCODE_JAL = 0x6f
@@ -42,6 +44,7 @@ static void decode_compressed(uint32_t half, uint64_t address, bool is_32_bit,
                               struct instruction *instruction)
 {
     uint32_t form = half & 0xe003;
+    instruction->accesses = !bits_of(half, 0, 0) && bits_of(half, 14, 13);
     if (form == 0xa001 || (form == 0x2001 && is_32_bit)) { /* c.j, c.jal */
         uint32_t offset = bits_of(half, 12, 12) << 11 | bits_of(half, 8, 8) << 10 |
                           bits_of(half, 10, 9) << 8 | bits_of(half, 6, 6) << 7 |
@@ -67,6 +70,7 @@ static void decode_word(uint32_t word, uint64_t address, struct instruction *ins
 {
     uint32_t opcode = bits_of(word, 6, 0);
     uint32_t link = bits_of(word, 11, 7);
+    instruction->accesses = opcode == OPCODE_LOAD || opcode == OPCODE_STORE;
     if (opcode == OPCODE_JAL) {
         uint32_t offset = bits_of(word, 31, 31) << 20 | bits_of(word, 19, 12) << 12 |
                           bits_of(word, 20, 20) << 11 | bits_of(word, 30, 21) << 1;

@@ -52,6 +52,20 @@ static bool repeats(const ZydisDecodedInstruction *decoded)
             decoded->meta.category == ZYDIS_CATEGORY_IOSTRINGOP);
 }
 
+static bool loads_or_stores(const ZydisDecodedInstruction *decoded)
+{
+    ZydisInstructionCategory category = decoded->meta.category;
+    bool names_memory = decoded->attributes & ZYDIS_ATTRIB_HAS_MODRM && decoded->raw.modrm.mod != 3;
+    if (decoded->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY)
+        return false;
+    if (category == ZYDIS_CATEGORY_PUSH || category == ZYDIS_CATEGORY_POP)
+        return true;
+    /* Moves of control and debug registers ignore the field that would name memory. */
+    return names_memory && !(decoded->attributes & ZYDIS_ATTRIB_IS_PRIVILEGED) &&
+           (category == ZYDIS_CATEGORY_DATAXFER || category == ZYDIS_CATEGORY_BINARY ||
+            category == ZYDIS_CATEGORY_LOGICAL);
+}
+
 static bool decode(ZydisMachineMode mode, ZydisStackWidth stack_width, const uint8_t *bytes,
                    size_t size, uint64_t address, struct instruction *instruction)
 {
@@ -65,6 +79,7 @@ static bool decode(ZydisMachineMode mode, ZydisStackWidth stack_width, const uin
         .kind = (uint8_t)kind_of(&decoded),
         .conditional = is_conditional_jump(&decoded),
         .repeats = repeats(&decoded),
+        .accesses = loads_or_stores(&decoded),
         .undefined = decoded.mnemonic == ZYDIS_MNEMONIC_UD0 ||
                      decoded.mnemonic == ZYDIS_MNEMONIC_UD1 ||
                      decoded.mnemonic == ZYDIS_MNEMONIC_UD2,

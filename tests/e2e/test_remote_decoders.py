@@ -11,6 +11,8 @@ SOURCES = [ROOT / "src" / "arch" / f"{name}.c"
            for name in ("arch", "x86", "aarch64", "arm", "riscv")]
 CONDITION = "(?P<condition>eq|ne|cs|cc|mi|pl|vs|vc|hi|ls|ge|lt|gt|le)?"
 TARGET = "0x(?P<target>[0-9a-f]+)"
+# What always reaches memory: no prefetch, store that may fail, or store of tags alone.
+ACCESS = r"(?!st(r|l)?e?x|stz?2?g)(ld|st|swp|push|pop|(c\.)?f?[ls][bhwd]u?(sp)? )"
 ARM = [
     ("jump", f"b{CONDITION}(\\.[nw])? {TARGET}"),
     ("jump", f"(?P<condition>cbn?z) \\w+, {TARGET}"),
@@ -110,7 +112,7 @@ def test_lengths_kinds_and_targets(folder, compiled, cpu):
     theirs = dict(re.findall(r"^ *([0-9a-f]+):\t(.*)", listing, re.MULTILINE))
     assert list(ours) == list(theirs)
 
-    wrong, kinds = [], set()
+    wrong, kinds, accesses = [], set(), 0
     for address, line in theirs.items():
         text = " ".join(re.split(r"\s(?:@|;|//|# )", line)[0].split())
         if not text or re.search(r"UNDEFINED|UNPREDICTABLE|illegal|undefined|^\.", line, re.I):
@@ -119,8 +121,12 @@ def test_lengths_kinds_and_targets(folder, compiled, cpu):
                             if (match := re.fullmatch(rule, text))), ("plain", None))
         found = match.groupdict() if match else {}
         kinds.add(kind)
-        if ours[address][0] != kind or found.get("target") and ours[address][1:] != [
+        if ours[address][0] != kind or found.get("target") and ours[address][1:3] != [
                 str(int(bool(found.get("condition")))), found["target"].lstrip("0")]:
             wrong.append((text, kind, ours[address]))
-    assert wrong == []
+        if kind == "plain" and ours[address][3] == "1":
+            accesses += 1
+            if not re.match(ACCESS, text):
+                wrong.append((text, "no access"))
+    assert wrong == [] and accesses > 50
     assert len(kinds) == 7

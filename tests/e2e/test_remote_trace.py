@@ -78,9 +78,11 @@ def test_timer_interrupts_come_at_the_same_instructions(footfall, folder, public
                for stack in handled)
 
 
-@every_board
-def test_a_fault_cuts_its_block_short(footfall, public_folder, board):
-    image = build(public_folder, board, "-DFAULTS", "-DROUNDS=2")
+@pytest.mark.parametrize("board, flags", [
+    *((board, ()) for board in BOARDS),
+    *((board, ("-DFAULT_LAST",)) for board in BOARDS if board != "i386")])
+def test_a_fault_cuts_its_block_short(footfall, public_folder, board, flags):
+    image = build(public_folder, board, "-DFAULTS", "-DROUNDS=2", *flags)
     trace_in_qemu(footfall, board, image, "-o", "plugin.rec", *BETWEEN)
     with qemu_stub(board, image, "-S") as stub:
         trace_through(footfall, stub.address, image, "-o", "stub.rec", *BETWEEN)

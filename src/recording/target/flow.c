@@ -6,7 +6,6 @@
 #include <string.h>
 
 enum {
-
     CALLER_LIMIT = 4096,
     CALLER_SEARCH_LIMIT = 256,
     INITIAL_READING_CREDIT = 1 << 22,
@@ -71,6 +70,12 @@ bool flow_has_stopped(const struct flow *flow)
 uint32_t flow_block(struct flow *flow, const struct piece_code *code)
 {
     return flow_blocks_intern(&flow->blocks, code);
+}
+
+bool flow_block_ends_in_access(const struct flow *flow, uint32_t block)
+{
+    const struct instruction *last = &flow->blocks.rows.items[block].instruction;
+    return last->accesses && last->kind == INSTRUCTION_PLAIN;
 }
 
 struct flow_thread *flow_open_thread(struct flow *flow, thread_id thread, uint64_t time)

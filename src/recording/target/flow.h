@@ -49,6 +49,9 @@ bool flow_has_stopped(const struct flow *flow);
  * the one instruction of code that has no `bytes`. */
 uint32_t flow_block(struct flow *flow, const struct piece_code *code);
 
+/* Whether a block ends in an instruction that goes straight on, and only after reaching memory. */
+bool flow_block_ends_in_access(const struct flow *flow, uint32_t block);
+
 struct flow_thread *flow_open_thread(struct flow *flow, thread_id thread, uint64_t time);
 /* Before its first block: the callers of a thread that is already running, innermost first. */
 void flow_seed(struct flow_thread *thread, const struct trace_caller *callers, size_t count,

@@ -52,6 +52,7 @@ static void decode(struct flow_blocks *blocks, struct flow_block *block)
         instruction->length = code->lengths[i];
         block->code.conditional = guards && instruction_ends_block(instruction);
         instruction->conditional |= block->code.conditional;
+        instruction->accesses &= !guards;
         guards = guards ? guards - 1 : instruction->guards;
     }
     if (guards)

@@ -1,6 +1,15 @@
 /* What the test firmware needs of a board. Each has one file in boards/, and a linker script. */
 #pragma once
 
+/* Goes just before an instruction of so many bytes. With -DFAULT_LAST that then ends a page, and
+ * with it one of QEMU's blocks. */
+#ifdef FAULT_LAST
+#define FAULTING(jump, size) \
+    jump " faulting; .balign 4096; .skip 4096 - " #size "; .global faulting; faulting: "
+#else
+#define FAULTING(jump, size) ".global faulting; faulting: "
+#endif
+
 /* Interrupts every `TIMER_NS` ns of the machine's time, each of which calls on_timer(). */
 void timer_start(void);
 void timer_stop(void);

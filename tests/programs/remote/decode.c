@@ -13,7 +13,7 @@ int main(int count, char **arguments)
     struct instruction found;
     for (size_t at = 0; arch->decode(code + at, size - at, 0x10000000 + at, &found);
          at += found.length)
-        printf("%zx %s %d %" PRIx64 "\n", 0x10000000 + at, kinds[found.kind], found.conditional,
-               found.target);
+        printf("%zx %s %d %" PRIx64 " %d\n", 0x10000000 + at, kinds[found.kind], found.conditional,
+               found.target, found.accesses);
     return 0;
 }

@@ -2,6 +2,7 @@
  * Firmware for every board. It takes each kind of branch between begin() and finished().
  *   -DTIMER     with timer interrupts
  *   -DFAULTS    with a fault and a system call in each round
+ *               and with -DFAULT_LAST, that at the end of a page
  *   -DSLEEPS    waiting for an interrupt in each round
  *   -DOTHERS=N  waiting for N other CPUs to do some work
  *   -DPAUSES    running on for a while before it powers off; with -DLINGERS, for ever

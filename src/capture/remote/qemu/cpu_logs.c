@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "base/memory.h"
 
+#define NO_ACCESS (SHARED_CUT | SHARED_CUT_NO_ACCESS)
+
 void cpu_logs_deinit(struct cpu_logs *logs)
 {
     vector_deinit(&logs->cpus);
@@ -36,29 +38,31 @@ static void close_thread(struct cpu_log *cpu, uint32_t completed)
 /* The instructions of the last block that began. */
 static uint32_t begun_by(const struct cpu_log *cpu, uint32_t cut)
 {
-    return cpu->last_size - MIN(cpu->last_size, (uint16_t)cut);
+    return cpu->last.size - MIN(cpu->last.size, (uint16_t)cut);
 }
 
-/* Takes blocks up to the next word that is something else, and gives how many. */
+/* Takes blocks up to the next word that tells something else, and gives how many words. */
 static size_t take_blocks(struct cpu_logs *logs, struct cpu_log *cpu, const uint32_t *words,
                           size_t count)
 {
     const uint32_t *blocks = logs->descriptions->blocks.items;
     size_t known = logs->descriptions->blocks.count;
     uint32_t *queue = cpu->thread ? flow_room(cpu->thread, count) : NULL;
-    uint32_t last = 0;
+    const struct block_shape *shapes = logs->descriptions->shapes.items, *last = &cpu->last;
     size_t taken = 0;
     size_t kept = 0;
     for (; taken < count; taken++) {
         uint32_t word = __atomic_load_n(&words[taken], __ATOMIC_RELAXED);
-        if (UNLIKELY(word >= known))
+        if (UNLIKELY(word >= known)) {
+            if (word == NO_ACCESS && !last->ends_in_access)
+                continue;
             break;
-        last = word;
+        }
+        last = &shapes[word];
         if (LIKELY(queue && blocks[word]))
             queue[kept++] = blocks[word];
     }
-    if (taken)
-        cpu->last_size = blocks[last] ? logs->descriptions->sizes.items[last] : 0;
+    cpu->last = *last;
     if (queue)
         flow_commit(cpu->thread, kept);
     return taken;
@@ -137,6 +141,6 @@ void cpu_logs_close(struct cpu_logs *logs, bool crashed)
 {
     vector_for_each(cpu, &logs->cpus) {
         uint32_t begun = begun_by(cpu, shared_cut_value(ring_of(logs, cpu)->progress));
-        close_thread(cpu, cpu->last_size ? begun - (crashed && begun) : WALKER_WHOLE_PIECE);
+        close_thread(cpu, cpu->last.size ? begun - (crashed && begun) : WALKER_WHOLE_PIECE);
     }
 }

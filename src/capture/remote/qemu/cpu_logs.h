@@ -8,7 +8,7 @@ struct cpu_log {
     uint64_t time;
     struct tracked_thread *tracked; /* NULL between threads */
     struct flow_thread *thread;     /* NULL too if the user does not want it */
-    uint32_t last_size;             /* instructions in the last block */
+    struct block_shape last;        /* of the last block */
 };
 
 struct cpu_logs {

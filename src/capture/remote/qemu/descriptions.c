@@ -39,7 +39,7 @@ void descriptions_init(struct descriptions *descriptions)
 void descriptions_deinit(struct descriptions *descriptions)
 {
     vector_deinit(&descriptions->blocks);
-    vector_deinit(&descriptions->sizes);
+    vector_deinit(&descriptions->shapes);
     error_discard(TAKE(descriptions->first_difference));
 }
 
@@ -135,8 +135,12 @@ static struct error *add_block(struct descriptions *descriptions,
         return damaged_log();
     code.place = choose_place(descriptions, &code, record->address);
     code.isa = code.count ? choose_isa(descriptions, &code, record->address) : ISA_UNKNOWN;
-    vector_push(&descriptions->blocks, code.count ? flow_block(descriptions->flow, &code) : 0);
-    vector_push(&descriptions->sizes, (uint16_t)record->detail);
+    uint32_t block = code.count ? flow_block(descriptions->flow, &code) : 0;
+    bool ends_in_access =
+        code.count == record->detail && flow_block_ends_in_access(descriptions->flow, block);
+    vector_push(&descriptions->blocks, block);
+    vector_push(&descriptions->shapes,
+                (struct block_shape){block ? (uint16_t)record->detail : 0, ends_in_access});
     return NULL;
 }
 

@@ -5,6 +5,11 @@
 #include "capture/remote/qemu/emulator.h"
 #include "recording/target/flow.h"
 
+struct block_shape {
+    uint16_t size;       /* instructions, as the plugin counts them */
+    bool ends_in_access; /* so its last instruction has faulted if it made none */
+};
+
 struct descriptions {
     const struct capture_request *request;
     struct emulator *emulator;
@@ -12,8 +17,8 @@ struct descriptions {
     struct flow *flow;
 
     uint64_t tail;
-    u32_vector blocks;      /* the flow's number for each of the plugin's, or 0 to pass over */
-    VECTOR(uint16_t) sizes; /* how many instructions each has */
+    u32_vector blocks; /* the flow's number for each of the plugin's, or 0 to pass over */
+    VECTOR(struct block_shape) shapes;
     enum isa last_isa;
 
     /* Of the blocks at addresses that an image has. */

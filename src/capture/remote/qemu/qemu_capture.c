@@ -7,7 +7,6 @@
 #include <sys/wait.h>
 
 enum {
-
     IDLE_MICROSECONDS = 500,
     FEW_WORDS = SHARED_RING_WORDS / 32
 };

@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 enum {
-    SHARED_LOG_VERSION = 1,
+    SHARED_LOG_VERSION = 2,
     SHARED_CPU_LIMIT = 256,
     SHARED_RING_WORDS = 1 << 19,
     SHARED_TIME_INTERVAL = 1024, /* at most so many blocks lie between two times */
@@ -29,8 +29,15 @@ enum {
 #define SHARED_ACCESS (UINT64_C(1) << 32)
 #define SHARED_CUT_REDONE UINT32_C(0x10000)
 
+/* The count cannot tell whether the last instruction completed. So a block that may end in a load
+ * or store begins this much lower, which that access makes up for. Else the cut has this flag. */
+#define SHARED_AWAITS_ACCESS UINT32_C(0x10000)
+#define SHARED_CUT_NO_ACCESS UINT32_C(0x20000)
+
 static inline uint32_t shared_cut_value(uint64_t progress)
 {
+    if (!(uint16_t)progress)
+        return SHARED_CUT_NO_ACCESS;
     return (uint16_t)-progress | (progress >> 32 ? SHARED_CUT_REDONE : 0);
 }
 

@@ -62,10 +62,7 @@ void timer_stop(void)
 
 void cause_fault(void)
 {
-    __asm__ volatile("mov x0, #0xd0000000; .global faulting; faulting: ldr x0, [x0]; nop"
-                     :
-                     :
-                     : "x0");
+    __asm__ volatile("mov x0, #0xd0000000; " FAULTING("b", 4) "ldr x0, [x0]; nop" : : : "x0");
 }
 
 void call_system(void)

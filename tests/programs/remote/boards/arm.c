@@ -48,10 +48,7 @@ void timer_stop(void)
 
 void cause_fault(void)
 {
-    __asm__ volatile("mov r0, #0xd0000000; .global faulting; faulting: ldr r0, [r0]; nop"
-                     :
-                     :
-                     : "r0");
+    __asm__ volatile("mov r0, #0xd0000000; " FAULTING("b", 4) "ldr r0, [r0]; nop" : : : "r0");
 }
 
 void call_system(void)

@@ -53,10 +53,7 @@ void timer_stop(void)
 
 void cause_fault(void)
 {
-    __asm__ volatile("mov r0, #0xd0000000; .global faulting; faulting: ldr.n r0, [r0]; nop"
-                     :
-                     :
-                     : "r0");
+    __asm__ volatile("mov r0, #0xd0000000; " FAULTING("b.w", 2) "ldr.n r0, [r0]; nop" : : : "r0");
 }
 
 void call_system(void)

@@ -100,10 +100,17 @@ void timer_stop(void)
 
 void cause_fault(void)
 {
+#ifdef FAULT_LAST /* an address that is not canonical */
+    __asm__ volatile("movabs $1 << 63, %%rax; " FAULTING("jmp", 2) "mov (%%rax), %%eax; nop"
+                     :
+                     :
+                     : "rax");
+#else
     __asm__ volatile("mov $0xfff0, %%eax; .global faulting; faulting: mov %%eax, %%fs; nop"
                      :
                      :
                      : "eax");
+#endif
 }
 
 void call_system(void)

@@ -51,7 +51,7 @@ void timer_stop(void)
 
 void cause_fault(void)
 {
-    __asm__ volatile("li t1, 0; .global faulting; faulting: lw t1, 0(t1); nop" : : : "t1");
+    __asm__ volatile("li t1, 0; " FAULTING("j", 4) "lw t1, 0(t1); nop" : : : "t1");
 }
 
 void call_system(void)
