@@ -1,4 +1,7 @@
-"""In every mode: the target carries on unharmed, what was recorded opens, the cause is named."""
+"""In every mode: the target carries on unharmed, what was recorded opens, the cause is named.
+
+test_remote_faults.py does the same for remote targets, and test_full_disk.py fills a disk.
+"""
 
 import contextlib
 import random
@@ -10,13 +13,21 @@ from pathlib import Path
 
 import pytest
 
-from support.running import run, started, wait_until
+from support.faults import Wrapped, every_resource, has_content, limited, shortage, sized
+from support.running import started, wait_until
 
-pytestmark = pytest.mark.parametrize("mode", ["--cpu", "--wall", "--trace"])
+STOPS = "--wall by stops"
+pytestmark = pytest.mark.parametrize("way", ["--cpu", "--wall", STOPS, "--trace"])
 
 
-def sized(everyday, full):
-    return pytest.mark.parametrize("count", [everyday, pytest.param(full, marks=pytest.mark.slow)])
+@pytest.fixture
+def mode(way):
+    return way.split()[0]
+
+
+@pytest.fixture
+def footfall(footfall, compiled, way):
+    return Wrapped(footfall, compiled("wall/deny.c"), "perf") if way == STOPS else footfall
 
 
 class Server:
@@ -34,9 +45,9 @@ class Server:
 
 
 @contextlib.contextmanager
-def serving(compiled):
-    with started([compiled("faults/server.c", "-O2", "-pthread")], stdin=subprocess.PIPE,
-                 stdout=subprocess.PIPE) as process:
+def serving(compiled, forgiven=0):
+    with started([compiled("faults/server.c", "-O2", "-pthread"), forgiven],
+                 stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         server = Server(process)
         assert server.answers()
         yield server
@@ -51,16 +62,12 @@ def server(compiled):
         assert running.process.wait(30) == 0
 
 
-def has_content(footfall):
-    result = footfall("info", "--json", status=None)
-    return re.search(r'"(samples|instructions)":[1-9]', result.stdout)
-
-
 @sized(5, 100)
-def test_the_recorder_is_killed_at_a_random_moment(footfall, folder, compiled, mode, count):
+def test_the_recorder_is_killed_at_a_random_moment(footfall, folder, compiled, way, mode, count):
     moments = random.Random(1)
     for _ in range(count):
-        with serving(compiled) as server:
+        # A stop that the recorder does not live to undo can leave one EINTR.
+        with serving(compiled, forgiven=int(way == STOPS)) as server:
             with footfall.start("record", mode, "-q", "-p", server.pid) as recorder:
                 wait_until((folder / "footfall.rec").exists, "the recording to begin")
                 time.sleep(moments.random() ** 3)
@@ -82,10 +89,6 @@ def test_the_target_is_killed(footfall, compiled, mode):
     assert any("ask" in stack for stack in footfall.folded())
 
 
-def limited(footfall, limit, *arguments):
-    return run(["prlimit", limit, footfall.program, *arguments], cwd=footfall.folder, status=None)
-
-
 def test_the_file_can_grow_no_further(footfall, server, mode):
     size = 20000 if mode == "--trace" else 1500  # a little more than an empty recording
     result = limited(footfall, f"--fsize={size}", "record", mode, "-p", server.pid, "-d", "90")
@@ -94,17 +97,16 @@ def test_the_file_can_grow_no_further(footfall, server, mode):
     assert footfall.json("info")["finished"] is False
 
 
-@pytest.mark.parametrize("limit, values, cause", [
-    ("--nofile", [5, 6, 8, 10, 13, 18, 64], "(?i)too many open files|descriptor"),
-    ("--as", [size << 20 for size in [16, 24, 40, 80, 160, 400, 64 << 10]], "(?i)memory|resource")])
-def test_too_little_of_something(footfall, folder, server, mode, limit, values, cause):
+@every_resource
+def test_too_little_of_something(footfall, folder, server, mode, resource):
+    limits, cause = shortage(footfall, resource)
     statuses = []
-    for value in values:
-        result = limited(footfall, f"{limit}={value}", "record", mode, "-q", "-p", server.pid,
+    for limit in limits:
+        result = limited(footfall, limit, "record", mode, "-q", "-p", server.pid,
                          "-d", "0.1")
         statuses.append(result.returncode)
         assert result.returncode == 0 or \
-            (result.returncode == 125 and re.search(cause, result.stderr)), (value, result)
+            (result.returncode == 125 and re.search(cause, result.stderr)), (limit, result)
         assert server.answers() and server.is_untraced()
         if (folder / "footfall.rec").exists():
             footfall("report")
@@ -119,10 +121,11 @@ def test_many_threads(footfall, compiled, mode, count):
 
 
 @sized(200, 10000)
-def test_many_short_processes(footfall, compiled, mode, count):
+def test_many_short_processes(footfall, compiled, way, mode, count):
     crowd = compiled("faults/crowd.c", "-O2", "-pthread")
     assert footfall("record", mode, crowd, "processes", count, timeout=900).stdout == f"{count}\n"
-    assert footfall.json("info")["processes"] == count + 1
+    # Without perf_event, nothing tells of a process that lives between two rounds.
+    assert (1 if way == STOPS else count + 1) <= footfall.json("info")["processes"] <= count + 1
 
 
 @sized(8, 200)

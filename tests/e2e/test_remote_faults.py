@@ -1,6 +1,7 @@
 """The quirks of hardware probes, and what goes wrong between footfall, a stub and QEMU."""
 
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from support.faults import every_resource, has_content, limited, shortage, sized
 from support.firmware import (BETWEEN, addresses, build, qemu_command, qemu_stub, trace_in_qemu,
                               trace_through)
 from support.mock_probe import mock_probe
@@ -145,6 +147,56 @@ def test_a_stub_that_fails_leaves_what_was_sampled(footfall, image):
             mock_probe(stub.address, fail_after=11, failure="drop") as probe:
         footfall("record", "--remote", probe.address, "--image", image, status=125)
     assert footfall.json("info")["samples"] == 10
+
+
+remote_modes = pytest.mark.parametrize("mode", ["--cpu", "--trace"])
+
+
+@remote_modes
+@pytest.mark.parametrize("victim", ["recorder", "target"])
+def test_one_side_is_killed(footfall, image, mode, victim):
+    with qemu_stub(BOARD, image) as stub:
+        arguments = ("record", mode, "--remote", stub.address, "--image", image)
+        with footfall.start(*arguments, stderr=subprocess.PIPE, text=True) as recorder:
+            wait_until(lambda: has_content(footfall), "something to be saved")
+            (recorder if victim == "recorder" else stub.process).kill()
+            errors = recorder.communicate(timeout=60)[1]
+        assert "main" in footfall("tree").stdout
+        if victim == "target":
+            assert recorder.returncode == 125 and stub.address in errors
+        else:
+            footfall(*arguments, "-d", 0.1)
+            assert has_content(footfall)
+
+
+@pytest.mark.parametrize("way", ["--cpu", "--trace", "--qemu"])
+@every_resource
+def test_too_little_of_something(footfall, folder, image, way, resource):
+    """A QEMU that footfall starts gets the same limit, and may be the one to give up."""
+    limits, cause = shortage(footfall, resource)
+    statuses = []
+    with qemu_stub(BOARD, image) as stub:
+        target = (["--", *qemu_command(BOARD, image)] if way == "--qemu"
+                  else ["--remote", stub.address])
+        for limit in limits:
+            result = limited(footfall, limit, "record", "-q", way, "--image", image,
+                             "-d", 0.1, *target)
+            statuses.append(result.returncode)
+            assert result.returncode == 0 or re.search(cause, result.stderr), (limit, result)
+            if (folder / "footfall.rec").exists():
+                footfall("report")
+        assert stub.process.poll() is None
+    assert (statuses[0], statuses[-1]) == (125, 0)
+
+
+@remote_modes
+@sized(8, 200)
+def test_attaching_again_and_again(footfall, image, mode, count):
+    with qemu_stub(BOARD, image) as stub:
+        for _ in range(count):
+            footfall("record", mode, "--remote", stub.address, "--image", image, "-d", 0.05)
+        assert stub.process.poll() is None
+    assert "main" in footfall("tree").stdout
 
 
 def test_ctrl_c_saves_and_lets_go(footfall, image):

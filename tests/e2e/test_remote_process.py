@@ -4,6 +4,7 @@ import re
 import shutil
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -35,6 +36,10 @@ def record(footfall, way, program, what, *options, qemu="qemu-x86_64", status=0)
 def outcome(folder):
     return wait_until(lambda: (folder / "finished").exists() and (folder / "finished").read_text(),
                       "the program to finish")
+
+
+def await_spinning(pid):
+    wait_until(lambda: int(Path(f"/proc/{pid}/stat").read_text().split()[13]), "it to spin")
 
 
 def steps(footfall, *arguments):
@@ -115,7 +120,7 @@ def test_qemu_user_on_other_cpus(footfall, folder, cpu, target):
 @pytest.mark.parametrize("mode", [("--trace",), ("-F", 200)])
 def test_an_attached_process_carries_on(footfall, folder, program, mode):
     with started([program, "spin"], cwd=folder) as process:
-        wait_until(lambda: int(open(f"/proc/{process.pid}/stat").read().split()[13]), "it to spin")
+        await_spinning(process.pid)
         footfall("record", *mode, "-d", 0.5, "--image", program, "--remote",
                  f"stdio:exec gdbserver --attach - {process.pid} 2>/dev/null")
         (folder / "enough").touch()
@@ -123,6 +128,19 @@ def test_an_attached_process_carries_on(footfall, folder, program, mode):
     found = stacks(footfall)
     assert all(stack.startswith("_start;") for stack in found)
     assert found.most_common(1)[0][0].endswith(f"{BEGIN};spin;fibonacci")
+
+
+def test_gdbserver_cannot_halt_a_process_in_anothers_group(footfall, folder, program):
+    with started(["sh", "-c", f"{program} spin & echo $!; wait $!"], cwd=folder,
+                 stdout=subprocess.PIPE) as shell:
+        pid = int(shell.stdout.readline())
+        await_spinning(pid)
+        stub = f"stdio:exec gdbserver --attach - {pid} 2>/dev/null"
+        result = footfall("record", "--remote", stub, "--image", program, status=125,
+                          env={"FOOTFALL_REMOTE_TIMEOUT": "2"})
+        (folder / "enough").touch()
+        assert shell.wait(30) == 7
+    assert "did not halt" in result.stderr and "setsid" in result.stderr
 
 
 def test_qemu_user_cannot_be_sampled(footfall, folder, program):

@@ -1,8 +1,10 @@
 /*
  * A busy server that checks itself. Two threads pass numbers through pipes, one of them waiting in
  * epoll and the other computing. It answers each line on standard input with the number of rounds
- * so far, and exits 0 at the end of it. Anything unexpected, EINTR included, aborts it.
+ * so far, and exits 0 at the end of it. Anything unexpected aborts it, EINTR included, unless its
+ * argument forgives so many.
  */
+#include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -14,6 +16,7 @@
 
 static int requests[2], replies[2];
 static atomic_long rounds;
+static long forgiven;
 
 static void *serve(void *unused)
 {
@@ -22,7 +25,8 @@ static void *serve(void *unused)
     CHECK(epoll_ctl(poller, EPOLL_CTL_ADD, requests[0], &event) == 0);
     for (;;) {
         long number;
-        CHECK(epoll_wait(poller, &event, 1, -1) == 1);
+        while (epoll_wait(poller, &event, 1, -1) != 1)
+            CHECK(errno == EINTR && forgiven-- > 0);
         CHECK(read(requests[0], &number, sizeof(number)) == sizeof(number));
         number *= 3;
         CHECK(write(replies[1], &number, sizeof(number)) == sizeof(number));
@@ -45,9 +49,10 @@ static void *ask(void *unused)
     return unused;
 }
 
-int main(void)
+int main(int count, char **arguments)
 {
     pthread_t thread;
+    forgiven = count > 1 ? strtol(arguments[1], NULL, 10) : 0;
     CHECK(pipe(requests) == 0 && pipe(replies) == 0);
     CHECK(pthread_create(&thread, NULL, serve, NULL) == 0);
     CHECK(pthread_create(&thread, NULL, ask, NULL) == 0);

@@ -254,5 +254,8 @@ struct error *stub_halt(struct stub *stub)
                                        clock_seconds(stub->wire.timeout));
     if (stub->features.is_qemu && stub->features.is_process)
         return error_remedy(error, "QEMU's user mode cannot halt a program; trace it with --qemu");
+    if (stub->features.is_process) /* it sends SIGINT to the group that has the process's number */
+        return error_remedy(error, "gdbserver can halt only a process that leads its process "
+                                   "group; start it with setsid");
     return error;
 }
