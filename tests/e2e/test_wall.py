@@ -27,9 +27,9 @@ def share(stacks, name):
 def test_states_match_the_programs_own_clocks_with_more_threads_than_cores(recorder, compiled, way):
     footfall = recorder(way)
     one_cpu = {min(os.sched_getaffinity(0))}
-    truth = footfall("record", "--wall", "taskset", "-c", *one_cpu,
-                     compiled("wall/shares.c",
-                              "-O2"), 4, "sleep", "mixed", "kernel", "spin", "spin").stdout
+    shares = compiled("wall/shares.c", "-O2")
+    truth = footfall("record", "--wall", "taskset", "-c", *one_cpu, shares, 4,
+                     "sleep", "mixed", "kernel", "spin", "spin").stdout
     assert "short read" not in truth
     rows = {row["tid"]: row for row in by_thread(footfall)}
     assert len(truth.splitlines()) == 5
@@ -39,8 +39,8 @@ def test_states_match_the_programs_own_clocks_with_more_threads_than_cores(recor
         assert row["self"] == pytest.approx(100 * life, rel=0.03), kind
         known = {"running": running, "blocked": blocked, "runnable": life - running - blocked}
         for state, seconds in known.items():
-            assert row[state] / row["self"] == pytest.approx(seconds / life,
-                                                             abs=0.02), (kind, state)
+            assert row[state] / row["self"] == \
+                pytest.approx(seconds / life, abs=0.02), (kind, state)
 
     in_kernel = footfall.folded("--threads", "kernel", "--state", "running", "--time", "1.5-4")
     queued = footfall.folded("--threads", "spin", "--state", "runnable", "--time", "1.5-4")
@@ -325,8 +325,8 @@ def test_raw_stacks_are_kept_for_blocked_threads(footfall, folder, compiled):
         footfall("record", "--wall", "-n", 3, "-p", sleepers.pid)
         without = footfall("samples").stdout
         footfall("record", "--wall", "-n", 3, "--raw-stack", 64, "-p", sleepers.pid)
-    assert "sp" in footfall("samples").stdout and len(
-        footfall("samples").stdout) > len(without) + 256
+    kept = footfall("samples").stdout
+    assert "sp" in kept and len(kept) > len(without) + 256
 
 
 def test_intervals_lose_no_time_and_no_stack(footfall, folder, compiled):
@@ -391,9 +391,7 @@ def test_cgroups_and_yama_in_a_guest(footfall, folder, compiled):
         assert {row["name"]: row["self"] for row in by_thread(footfall, name)} == \
             dict.fromkeys(("pool", "worker-0", "worker-1", "spinner"), 250), output
         assert share(footfall.folded("--threads", "worker", name), "serve") > 0.9
-        # Here reading the clock is a system call, in which an ordinary user sees no stack.
-        spinning = footfall.folded("--threads", "spinner", name)
-        assert share(spinning, "spin") > (0 if name == "user.rec" else 0.5)
+        assert share(footfall.folded("--threads", "spinner", name), "spin") > 0.9, name
     visit = {row["name"]: row["self"] for row in by_thread(footfall, "visit.rec")}
     assert 50 < visit["worker-4"] < visit["spinner"] - 100
     for name in ("refused", "doctor"):

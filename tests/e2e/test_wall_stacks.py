@@ -70,7 +70,9 @@ def test_running_stacks_are_whole(recorder, folder, compiled, way, options):
     with target(folder, compiled("wall/stacks.c", "-O0"), "spin", *cases) as process:
         footfall("record", "--wall", "-d", 2, *options, "-p", process.pid)
     for case in cases:
-        assert whole_share(footfall, case, "--time", "1-2", "--state", "running") >= 0.9, case
+        # A thread's first stacks are cut: they show that it needs stops, or a larger copy.
+        assert whole_share(footfall, case, "--state", "running") >= 0.9, case
+        assert whole_share(footfall, case, "--time", "0.5-2", "--state", "running") == 1, case
 
 
 def test_a_torn_copy_is_never_passed_off(unprivileged, folder, compiled):

@@ -16,7 +16,10 @@ FRAME static void *serve(void *worker)
 
 FRAME static void *spin(void *unused)
 {
-    spin_until(now() + 1000);
+    /* Seldom, since in a guest reading the clock is a system call. */
+    for (double end = now() + 1000; now() < end;)
+        for (volatile int i = 0; i < 10000000; i++)
+            continue;
     return unused;
 }
 
