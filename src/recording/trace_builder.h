@@ -95,21 +95,30 @@ void trace_walker_branch(struct trace_walker *walker, const struct trace_place *
 /* The rest is here only so that trace_walker_put() can be inline. A piece is a fork, whose second
  * route is the one with the branch taken. */
 struct walker_log {
-    /* The last byte is the last piece's choice; the fork after it is not written yet. */
-    uint8_t *next, *limit;
+    uint32_t *next, *limit;
+    const struct trace_tables *tables;
+    /* The last piece. Its record is written once the fork after it is known. */
+    uint32_t piece;
+    bool taken;
 };
+
+static inline route_id walker_log_route(const struct walker_log *log)
+{
+    return log->tables->forks.items[log->piece].first_route + log->taken;
+}
 
 void trace_walker_put_slowly(struct trace_walker *walker, uint32_t piece, bool taken);
 
 static inline void trace_walker_put(struct trace_walker *walker, uint32_t piece, bool taken)
 {
     struct walker_log *log = (struct walker_log *)walker;
-    uint8_t *next = log->next;
-    if (UNLIKELY(next >= log->limit)) {
+    if (UNLIKELY(log->next >= log->limit)) {
         trace_walker_put_slowly(walker, piece, taken);
         return;
     }
-    __builtin_memcpy(next, &piece, sizeof(piece));
-    next[sizeof(piece)] = taken;
-    log->next = next + sizeof(piece) + 1;
+    log->next[0] = log_head(walker_log_route(log), 1);
+    log->next[1] = piece;
+    log->next += 2;
+    log->piece = piece;
+    log->taken = taken;
 }

@@ -1,16 +1,18 @@
 /*
  * The raw log: what an engine, or the code that it generates, writes for one thread. It is cheap to
  * write and is never stored: the sink works out the call stack from it and encodes it afresh.
- * Numbers are little-endian and unaligned. A thread is always at a fork, and each record is one of:
+ * It is 32-bit words. A thread is always at a fork, and each record is one of:
  *
- *     u8 choice                below LOG_FIRST_EVENT: that route of the fork ran. Then come
- *       u32 stack pointer      one for each taken call in the route, in order, if the sink was
- *                              created with `stack_pointers`: its low half, just after the call
- *       u32 fork               only if the route has no `next`
+ *     head                 a route of that fork ran: see log_head(). Then come
+ *       stack pointer      one for each taken call in the route, in order, if the sink was created
+ *                          with `stack_pointers`: its low half, just after the call
+ *       fork               only if the route has no `next`
  *
- *     LOG_KERNEL  u64 time     the thread came back from the kernel, and is at the same fork
- *     LOG_STACK   u32 sp       the stack pointer was loaded, and this is its low half
- *     LOG_FORK    u32 fork     the thread moves to another fork at the same address
+ *     LOG_KERNEL  time     in two words: the thread came back from the kernel, and is at the same
+ * fork LOG_STACK   sp       the stack pointer was loaded, and this is its low half
+ *
+ * A head says how long its record is and names the route outright, so a reader can look ahead and
+ * fetch the rows that it will need. A large program's rows are far larger than the CPU's caches.
  *
  * The path alone cannot tell which of two coroutines was resumed, or which level of a recursion an
  * exception or a longjmp landed in. So calls give the place of their frame, and an instruction that
@@ -21,18 +23,34 @@
 #pragma once
 
 #include <stdbool.h>
-
-enum log_code {
-    LOG_FIRST_EVENT = 0xf0, /* so a fork has at most this many routes */
-    LOG_KERNEL = 0xf0,
-    LOG_STACK = 0xf1,
-    LOG_FORK = 0xf2,
-};
+#include <stdint.h>
 
 enum {
-    LOG_KERNEL_SIZE = 9,
-    LOG_STACK_SIZE = 5,
-    LOG_FORK_SIZE = 5
+    LOG_WORD_SIZE = sizeof(uint32_t),
+    LOG_LENGTH_BITS = 5,
+    LOG_ROUTE_LIMIT = 1 << (32 - LOG_LENGTH_BITS),
+};
+
+/* `length` is how many words follow. */
+static inline uint32_t log_head(uint32_t route, unsigned length)
+{
+    return route << LOG_LENGTH_BITS | length;
+}
+
+static inline uint32_t log_head_route(uint32_t head)
+{
+    return head >> LOG_LENGTH_BITS;
+}
+
+static inline unsigned log_head_length(uint32_t head)
+{
+    return head % (1 << LOG_LENGTH_BITS);
+}
+
+/* The heads of no route. */
+enum log_event {
+    LOG_STACK = 1,
+    LOG_KERNEL = 2,
 };
 
 /* How a thread came to an instruction other than from the one before. Stored: the values never

@@ -4,6 +4,10 @@
 #include "base/memory.h"
 #include "recording/trace/store.h"
 
+enum {
+    MOST_ROUTES = LOG_ROUTE_LIMIT / 8 * 7 /* the rest is for what is added between two ticks */
+};
+
 struct trace_stream {
     struct trace_sink *sink;
     struct digest_thread *thread; /* the worker's: never read here */
@@ -126,6 +130,8 @@ void trace_sink_fill_fork(struct trace_sink *sink, fork_id fork, route_id first_
                           uint32_t route_count)
 {
     struct trace_fork *row = &sink->recording->trace.forks.items[fork];
+    if (row->route_count) /* the log may still name those routes */
+        send_tables(sink);
     *row = (struct trace_fork){first_route, route_count};
     if (fork >= sink->sent.forks)
         return;
@@ -286,6 +292,9 @@ static struct error *write_out(struct trace_sink *sink)
 struct error *trace_sink_tick(struct trace_sink *sink)
 {
     uint64_t now = clock_now();
+    if (sink->recording->trace.routes.count > MOST_ROUTES)
+        return error_remedy(error_create("the trace holds as much code as it can"),
+                            "trace less, with -d, --start or --stop");
     bool snapshots = store_takes_snapshots(&sink->store), flushed;
     if (now >= sink->next_flush && sink->store.options.writer) {
         send(sink, (struct order){ORDER_FLUSH, .id = sink->store.options.counts}, NULL);

@@ -1,7 +1,6 @@
 #include "recording/trace_tables.h"
 
 #include "recording/schema.h"
-#include "recording/trace_log.h"
 
 static const struct column block_columns[] = {
     COLUMN(struct trace_block, module, .refers_to = TABLE_MODULES),
@@ -29,7 +28,7 @@ static const struct column route_columns[] = {
 
 static const struct column fork_columns[] = {
     COLUMN(struct trace_fork, first_route, .delta = true),
-    COLUMN(struct trace_fork, route_count, .limit = LOG_FIRST_EVENT + 1),
+    COLUMN(struct trace_fork, route_count, .limit = TRACE_FORK_ROUTE_LIMIT + 1),
 };
 
 static const struct column link_columns[] = {

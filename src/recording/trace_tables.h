@@ -29,7 +29,8 @@ enum trace_table {
 
 enum {
     TRACE_BLOCK_INSTRUCTION_LIMIT = 4096,
-    TRACE_ROUTE_LEG_LIMIT = 1024
+    TRACE_ROUTE_LEG_LIMIT = 1024,
+    TRACE_FORK_ROUTE_LIMIT = 240
 };
 
 /* A block without instructions only names an address, such as that of a fault. One with lengths but

@@ -16,6 +16,6 @@ struct trace_builder {
 uint32_t builder_record_end(struct trace_builder *builder, struct trace_place place,
                             enum instruction_kind kind);
 
-/* Writes the whole records, and keeps the open one. */
+/* Writes all but the last piece. */
 void walker_flush(struct trace_walker *walker);
 void walker_destroy(struct trace_walker *walker);

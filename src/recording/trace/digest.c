@@ -6,7 +6,7 @@
 enum {
     CHUNK_SIZE = 4 << 20, /* before compression */
     FEWEST_CHUNK_BRANCHES = 64 << 10,
-    SHORT_STRETCH = 4 << 10,
+    SHORT_STRETCH = 1 << 10,
     COMPRESSION_LEVEL = 3
 };
 
@@ -106,7 +106,7 @@ static void put_stop(struct digest *digest, struct digest_thread *thread)
 {
     struct encoder *encoder = &thread->encoder;
     if (encoder->needs_stop)
-        encoder_put(encoder, STORED_STOP, plan_fork_block(&digest->plan, thread->fork));
+        encoder_put(encoder, STORED_STOP, digest->plan.forks.items[thread->fork].block);
     encoder->needs_stop = false;
 }
 
@@ -182,32 +182,31 @@ static uint64_t scaled_time(const struct tick_scale *scale, uint64_t ticks, uint
     return elapsed < (double)(limit - scale->time) ? scale->time + (uint64_t)elapsed : limit;
 }
 
-static void take_event(struct digest *digest, struct digest_thread *thread, struct cursor *log,
+static void take_event(struct digest *digest, struct digest_thread *thread, struct log_words *log,
                        const struct tick_scale *scale, uint64_t limit)
 {
-    uint8_t code = cursor_u8(log);
-    if (code == LOG_KERNEL) {
-        uint64_t time = scaled_time(scale, cursor_u64(log), limit);
+    const uint32_t *record = log->next;
+    if (*record != LOG_KERNEL && *record != LOG_STACK)
+        return fail(digest, thread, "it holds an unknown event");
+    if (log->end - record <= log_head_length(*record))
+        return fail(digest, thread, "it ends inside an event");
+    log->next += 1 + log_head_length(*record);
+    if (*record == LOG_KERNEL) {
+        uint64_t time = scaled_time(scale, map_key(record[2], record[1]), limit);
         thread->time = MAX(thread->time, time);
         thread->entry = thread->entry ? thread->entry : ENTRY_KERNEL;
-    } else if (code == LOG_STACK) {
-        thread->follower.loaded_pointer = cursor_u32(log);
-        thread->follower.loaded = thread->follower.has_stack_pointers;
-    } else if (code == LOG_FORK) {
-        digest_enter(digest, thread, &(struct trace_arrival){.fork = cursor_u32(log)});
     } else {
-        fail(digest, thread, "it holds an unknown event");
+        thread->follower.loaded_pointer = record[1];
+        thread->follower.loaded = thread->follower.has_stack_pointers;
     }
-    if (log->failed)
-        fail(digest, thread, "it ends inside an event");
 }
 
-void digest_log(struct digest *digest, struct digest_thread *thread, const uint8_t *bytes,
+void digest_log(struct digest *digest, struct digest_thread *thread, const uint32_t *words,
                 size_t size, const struct tick_scale *scale, uint64_t time)
 {
-    struct cursor log = cursor_over(bytes, size);
-    while (cursor_remaining(&log) && !thread->failed) {
-        if (*log.next >= LOG_FIRST_EVENT) {
+    struct log_words log = {words, words + size / LOG_WORD_SIZE};
+    while (log.next < log.end && !thread->failed) {
+        if (!log_head_route(*log.next)) {
             take_event(digest, thread, &log, scale, time);
             continue;
         }
@@ -215,11 +214,13 @@ void digest_log(struct digest *digest, struct digest_thread *thread, const uint8
         if (!routes_take(digest, thread, &log))
             fail(digest, thread, "it takes a route that does not exist");
     }
+    if (size % LOG_WORD_SIZE)
+        fail(digest, thread, "it ends inside a word");
     thread->time = MAX(thread->time, time);
 }
 
 void digest_cut(struct digest *digest, struct digest_thread *thread, route_id route,
-                const uint8_t *stack_pointers, fork_id next)
+                const uint32_t *stack_pointers, fork_id next)
 {
     if (thread->failed)
         return;
@@ -240,7 +241,7 @@ static struct stack_edit push_handler(struct digest *digest, struct digest_threa
     /* Without a stack pointer, just under the frame that was interrupted is the best guess. */
     uint32_t below = vector_last(&context->frames)->slot - 1;
     struct live_frame frame = {
-        .frame = frame_of_interruption(plan_fork_block(&digest->plan, thread->fork)),
+        .frame = frame_of_interruption(digest->plan.forks.items[thread->fork].block),
         .address = digest->plan.forks.items[thread->fork].address,
         .slot = arrival->stack_pointer ? (uint32_t)arrival->stack_pointer + 8 : below,
         .outer = arrival->interrupted_stack_pointer

@@ -37,7 +37,7 @@ struct digest {
     struct plan plan;
     bool counts_only;
     uint64_t chunk_branches; /* a chunk is closed once it has so many */
-    size_t stretch;          /* bytes of log that are taken between looks at that */
+    size_t stretch;          /* words of log that are taken between looks at that */
     struct chunk_packer *packer;
     struct link_book links;
     VECTOR(struct digest_thread *) threads;
@@ -60,11 +60,12 @@ void packed_chunk_vector_deinit(packed_chunk_vector *chunks);
 void digest_begin_thread(struct digest *digest, struct digest_thread *thread, thread_id id);
 void digest_end_thread(struct digest *digest, struct digest_thread *thread, uint64_t time);
 
-void digest_log(struct digest *digest, struct digest_thread *thread, const uint8_t *bytes,
+/* `size` is in bytes. */
+void digest_log(struct digest *digest, struct digest_thread *thread, const uint32_t *words,
                 size_t size, const struct tick_scale *scale, uint64_t time);
 /* Runs a route, or none, that belongs to no fork, and leaves the thread at `next`. */
 void digest_cut(struct digest *digest, struct digest_thread *thread, route_id route,
-                const uint8_t *stack_pointers, fork_id next);
+                const uint32_t *stack_pointers, fork_id next);
 void digest_enter(struct digest *digest, struct digest_thread *thread,
                   const struct trace_arrival *arrival);
 

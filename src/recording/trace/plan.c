@@ -11,6 +11,7 @@ void plan_deinit(struct plan *plan)
     vector_deinit(&plan->kinds);
     vector_deinit(&plan->legs);
     vector_deinit(&plan->rows);
+    vector_deinit(&plan->origins);
     vector_deinit(&plan->forks);
     if (plan->routes.items)
         munmap(plan->routes.items, plan->routes.capacity * sizeof(struct plan_route));
@@ -50,17 +51,15 @@ void plan_add_routes(struct plan *plan, const struct trace_route *routes, size_t
 {
     for (size_t i = 0; i < count; i++)
         vector_push(&plan->rows, routes[i]);
-    if (plan->rows.count + UINT8_MAX > plan->routes.capacity) /* any byte may be added to a route */
+    vector_resize(&plan->origins, plan->rows.count);
+    if (plan->rows.count > plan->routes.capacity)
         grow_routes(plan, (size_t)4 << (63 - __builtin_clzll(plan->rows.count | 256)));
     plan->routes.count = plan->rows.count;
 }
 
-block_id plan_fork_block(const struct plan *plan, fork_id fork)
+static block_id first_block(const struct plan *plan, route_id id)
 {
-    const struct plan_fork *row = &plan->forks.items[fork];
-    if (!row->route_count)
-        return 0;
-    const struct trace_route *route = &plan->rows.items[row->first_route];
+    const struct trace_route *route = &plan->rows.items[id];
     if (!route->leg_count || route->first_leg >= plan->legs.count)
         return 0;
     block_id block = plan->legs.items[route->first_leg].block;
@@ -71,11 +70,13 @@ void plan_set_fork(struct plan *plan, fork_id fork, struct trace_fork row)
 {
     if (fork >= plan->forks.count)
         vector_resize(&plan->forks, (size_t)fork + 1);
-    if ((uint64_t)row.first_route + row.route_count > plan->rows.count ||
-        row.route_count > LOG_FIRST_EVENT)
+    if (!row.route_count || row.route_count > TRACE_FORK_ROUTE_LIMIT ||
+        (uint64_t)row.first_route + row.route_count > plan->rows.count)
         return;
-    plan->forks.items[fork] = (struct plan_fork){row.first_route, row.route_count};
-    plan->forks.items[fork].address = plan->shapes.items[plan_fork_block(plan, fork)].start;
+    block_id block = first_block(plan, row.first_route);
+    plan->forks.items[fork] = (struct plan_fork){block, plan->shapes.items[block].start};
+    for (uint32_t i = 0; i < row.route_count; i++)
+        plan->origins.items[row.first_route + i] = (struct plan_origin){fork, (uint8_t)i};
 }
 
 static bool route_is_sound(const struct plan *plan, const struct trace_route *row)
@@ -119,26 +120,27 @@ static void add_taken_leg(struct plan *plan, const struct trace_route *row, uint
                       route->calls + route->returns >= PLAN_QUICK_TRANSFERS;
     if (shape->kind == INSTRUCTION_CALL && !route->unusual) {
         vector_push(&plan->transfers, (struct plan_transfer){shape->end, frame_of_call(leg->block),
-                                                             route->record_size});
+                                                             1U + route->length});
         route->calls++;
     } else if (shape->kind == INSTRUCTION_RETURN && !route->unusual) {
         add_return(plan, route, is_last ? 0 : plan->shapes.items[leg[1].block].start, is_last);
     }
     if (shape->kind == INSTRUCTION_CALL && plan->stack_pointers)
-        route->record_size += sizeof(uint32_t);
+        route->length += route->length < 1 << LOG_LENGTH_BITS; /* then no head can name it */
 }
 
 bool plan_prepare_route(struct plan *plan, route_id id)
 {
     const struct trace_route *row = &plan->rows.items[id];
     struct plan_route *route = &plan->routes.items[id];
-    if (route->record_size)
+    if (route->facts.successor)
         return true;
     if (!route_is_sound(plan, row))
         return false;
     route->facts = route_facts_of(row, plan->legs.items, plan->kinds.items);
     route->next = row->next;
-    route->record_size = 1;
+    route->fork = plan->origins.items[id].fork;
+    route->choice = plan->origins.items[id].choice;
     route->first_transfer = (uint32_t)plan->transfers.count;
     for (uint32_t i = 0; i < row->leg_count; i++) {
         struct trace_leg leg = trace_route_leg(plan->legs.items, row, i);
@@ -146,8 +148,7 @@ bool plan_prepare_route(struct plan *plan, route_id id)
         if (leg.taken && trace_kind_branches(plan->kinds.items[leg.block]))
             add_taken_leg(plan, row, i, route);
     }
-    route->has_pointers = route->record_size > 1;
-    route->record_size += row->next ? 0 : sizeof(fork_id);
+    route->length += !row->next;
     route->unusual |= route->instructions > PLAN_QUICK_INSTRUCTIONS;
     route->moves_stack = route->returns || route->calls || route->ending;
     return true;

@@ -20,16 +20,21 @@ struct block_shape {
 };
 
 struct plan_fork {
-    route_id first_route;
-    uint32_t route_count;
-    uint32_t address; /* 0 while it has no routes */
+    block_id block;   /* where it begins; none while it has no routes */
+    uint32_t address; /* of that block */
+};
+
+/* Where a route stands among its fork's. */
+struct plan_origin {
+    fork_id fork; /* none if it belongs to no fork */
+    uint8_t choice;
 };
 
 /* A call or return that is not paired within its route. The returns all come first. */
 struct plan_transfer {
     uint32_t address; /* a return's target, unless it ends the route; a call's return address */
     uint32_t frame;   /* of a call */
-    uint32_t offset;  /* of a call's stack pointer in the record */
+    uint32_t offset;  /* of a call's stack pointer in the record, in words */
 };
 
 /* What to do with the address of the fork that a route leads to. */
@@ -43,20 +48,18 @@ enum plan_ending {
 struct plan_route {
     uint64_t runs;
     struct route_facts facts;
-    fork_id next;
-    /* A copy of that fork's. If it is out of date, those routes are still as good as their copies.
-     */
-    route_id next_first_route;
-    uint8_t next_route_count;
+    fork_id fork, next;
+    uint32_t instructions;
+    uint32_t first_transfer, paired_address;
+    uint32_t link_site; /* the last that it followed, plus one; it is `link_number` there */
+    uint16_t branches;
+    uint8_t link_number, choice;
+    uint8_t length; /* of its record, after the head */
+    uint8_t returns, calls;
+    uint8_t ending : 2;     /* enum plan_ending */
+    bool moves_stack : 1;   /* any of those three is not 0 */
     bool unusual : 1;       /* only the careful loop can take it */
     bool wants_targets : 1; /* for --counts: it ends in a call or jump, and has no `next` */
-    bool has_pointers : 1;  /* its record holds stack pointers */
-    uint16_t record_size;   /* in the raw log */
-    uint32_t instructions, branches;
-    uint32_t first_transfer, paired_address;
-    uint8_t returns, calls;
-    uint8_t ending;   /* enum plan_ending */
-    bool moves_stack; /* any of those three is not 0 */
 };
 
 struct plan {
@@ -65,6 +68,7 @@ struct plan {
     VECTOR(uint8_t) kinds;
     VECTOR(struct trace_leg) legs;
     VECTOR(struct trace_route) rows;
+    VECTOR(struct plan_origin) origins;
     VECTOR(struct plan_fork) forks;
     struct {
         struct plan_route *items; /* mapped, so that growing copies nothing and aligns them */
@@ -85,8 +89,5 @@ void plan_set_fork(struct plan *plan, fork_id fork, struct trace_fork row);
 
 /* False if the route refers to rows that do not exist. */
 bool plan_prepare_route(struct plan *plan, route_id route);
-
-/* The block at which a fork begins, or none. */
-block_id plan_fork_block(const struct plan *plan, fork_id fork);
 
 bool plan_is_return_address(struct plan *plan, uint32_t address);

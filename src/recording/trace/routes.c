@@ -1,11 +1,8 @@
 #include "recording/trace/routes.h"
 
-static inline uint32_t load_u32(const uint8_t *bytes)
-{
-    uint32_t number;
-    memcpy(&number, bytes, sizeof(number));
-    return number;
-}
+enum {
+    LOOK_AHEAD = 8 /* records */
+};
 
 static bool first_run(struct digest *digest, route_id id)
 {
@@ -26,7 +23,7 @@ static bool transfer_kind_of(const struct block_shape *shape, enum transfer_kind
 
 /* Hands every transfer of a route to the follower, and writes the edits that replay needs. */
 static void follow_carefully(struct digest *digest, struct digest_thread *thread, route_id id,
-                             const uint8_t *stack_pointers, fork_id next)
+                             const uint32_t *stack_pointers, fork_id next)
 {
     const struct plan *plan = &digest->plan;
     const struct trace_route *row = &plan->rows.items[id];
@@ -40,12 +37,10 @@ static void follow_carefully(struct digest *digest, struct digest_thread *thread
             i + 1 == row->leg_count
                 ? plan->forks.items[next].address
                 : plan->shapes.items[plan->legs.items[row->first_leg + i + 1].block].start;
-        if (transfer.kind == TRANSFER_CALL && plan->stack_pointers && stack_pointers) {
-            transfer.stack_pointer = load_u32(stack_pointers);
-            stack_pointers += sizeof(uint32_t);
-        } else {
+        if (transfer.kind == TRANSFER_CALL && plan->stack_pointers && stack_pointers)
+            transfer.stack_pointer = *stack_pointers++;
+        else
             transfer.stack_pointer = vector_last(&thread->follower.current->frames)->slot - 16;
-        }
         transfer.lands_after_call =
             thread->follower.loaded && plan_is_return_address(&digest->plan, transfer.target);
         struct stack_edit edit = follower_transfer(&thread->follower, &transfer);
@@ -78,7 +73,7 @@ static void encode_carefully(struct digest *digest, struct encoder *encoder, rou
 }
 
 static void run_carefully(struct digest *digest, struct digest_thread *thread, route_id id,
-                          int choice, const uint8_t *stack_pointers, fork_id next)
+                          int choice, const uint32_t *stack_pointers, fork_id next)
 {
     struct plan_route *route = &digest->plan.routes.items[id];
     route->runs++;
@@ -92,7 +87,7 @@ static void run_carefully(struct digest *digest, struct digest_thread *thread, r
 }
 
 bool routes_take_one(struct digest *digest, struct digest_thread *thread, route_id route,
-                     const uint8_t *stack_pointers, fork_id next)
+                     const uint32_t *stack_pointers, fork_id next)
 {
     if (route >= digest->plan.routes.count ||
         (!digest->plan.routes.items[route].runs && !first_run(digest, route)))
@@ -101,95 +96,104 @@ bool routes_take_one(struct digest *digest, struct digest_thread *thread, route_
     return true;
 }
 
-/* Any record at all. The fast loops leave to this whatever is out of the ordinary. */
-static bool take_carefully(struct digest *digest, struct digest_thread *thread, struct cursor *log)
+/* Any record at all. The quick loops leave to this whatever is out of the ordinary. */
+static bool take_carefully(struct digest *digest, struct digest_thread *thread,
+                           struct log_words *log)
 {
     const struct plan *plan = &digest->plan;
-    const struct plan_fork *fork = &plan->forks.items[thread->fork];
-    uint8_t choice = *log->next;
-    if (choice >= fork->route_count)
+    const uint32_t *record = log->next;
+    route_id id = log_head_route(*record);
+    unsigned length = log_head_length(*record);
+    if (id >= plan->routes.count || length >= log->end - record ||
+        !plan_prepare_route(&digest->plan, id))
         return false;
-    route_id id = fork->first_route + choice;
     const struct plan_route *route = &plan->routes.items[id];
-    if ((!route->runs && !plan_prepare_route(&digest->plan, id)) ||
-        route->record_size > cursor_remaining(log))
+    fork_id next = route->next ? route->next : record[length];
+    /* An engine may go on in another fork at the same address, as when one is full. */
+    if (length != route->length || next >= plan->forks.count || !route->fork ||
+        plan->forks.items[route->fork].address != plan->forks.items[thread->fork].address ||
+        (!route->runs && !first_run(digest, id)))
         return false;
-    const uint8_t *record = cursor_bytes(log, route->record_size);
-    fork_id next = route->next ? route->next : load_u32(log->next - sizeof(fork_id));
-    if (next >= plan->forks.count || (!route->runs && !first_run(digest, id)))
-        return false;
-    run_carefully(digest, thread, id, choice, record + 1, next);
+    log->next += 1 + length;
+    run_carefully(digest, thread, id, route->fork == thread->fork ? route->choice : -1, record + 1,
+                  next);
     return true;
 }
 
-/* Where the quick loops stand in the log. */
+/* Where the quick loops stand in the log. Two scouts go ahead, and fetch what will be needed. */
 struct position {
-    const uint8_t *record;
+    const uint32_t *record, *end;
+    const uint32_t *far, *near;
     fork_id fork;
-    route_id first_route;
-    uint32_t route_count;
+    struct plan_route *routes;
+    uint32_t route_count, fork_count;
 };
 
-static inline struct position position_at(const struct plan *plan, const uint8_t *record,
-                                          fork_id fork)
+/* Gives the route of the record that it steps over, or the blank one. */
+static inline const struct plan_route *scout(const struct position *at, const uint32_t **record)
 {
-    return (struct position){record, fork, plan->forks.items[fork].first_route,
-                             plan->forks.items[fork].route_count};
+    if (UNLIKELY(*record >= at->end))
+        return at->routes;
+    uint32_t head = **record, id = log_head_route(head);
+    *record += MIN(1 + log_head_length(head), at->end - *record);
+    return &at->routes[id < at->route_count ? id : 0];
 }
 
-/* Finds the position after a route. False if its record is for take_carefully(). */
-static inline bool step_over(const struct plan *plan, const struct plan_route *route,
-                             const uint8_t *record, const uint8_t *end, struct position *after)
-{
-    if (UNLIKELY(!route->runs || route->record_size > end - record))
-        return false;
-    /* Adding the size in every case would make each record wait for the route before it to be
-     * loaded. With branches, the CPU reads ahead. */
-    if (route->has_pointers) {
-        record += route->record_size - (route->next ? 1 : 1 + sizeof(fork_id));
-        __asm__ volatile(""); /* keeps this a branch */
-    }
-    if (route->next) {
-        *after = (struct position){record + 1, route->next, route->next_first_route,
-                                   route->next_route_count};
-        return true;
-    }
-    fork_id fork = load_u32(record + 1);
-    if (UNLIKELY(fork >= plan->forks.count))
-        return false;
-    *after = position_at(plan, record + 1 + sizeof(fork_id), fork);
-    return true;
-}
-
-/* A quick loop stops where a route's copy of its next fork is out of date. */
-static void leave_quick_loop(struct digest *digest, struct digest_thread *thread,
-                             struct cursor *log, struct position at, struct plan_route *last)
-{
-    log->next = at.record;
-    thread->fork = at.fork;
-    if (last && last->next) {
-        last->next_first_route = digest->plan.forks.items[last->next].first_route;
-        last->next_route_count = (uint8_t)digest->plan.forks.items[last->next].route_count;
-    }
-}
-
-static void count_quickly(struct digest *digest, struct digest_thread *thread, struct cursor *log)
+static inline struct position position_at(const struct digest *digest,
+                                          const struct digest_thread *thread,
+                                          const struct log_words *log)
 {
     const struct plan *plan = &digest->plan;
-    struct position at = position_at(plan, log->next, thread->fork), after;
-    struct plan_route *last = NULL;
-    for (const uint8_t *end = log->end; at.record < end && *at.record < at.route_count;
-         at = after) {
-        route_id id = at.first_route + *at.record;
-        struct plan_route *route = &plan->routes.items[id];
-        if (!step_over(plan, route, at.record, end, &after))
-            break;
-        if (route->wants_targets && after.fork)
-            map_at(&thread->tallies, map_key(id, after.fork))->value++;
-        route->runs++;
-        last = route;
+    struct position at = {
+        .record = log->next,
+        .end = log->next + MIN(digest->stretch, (size_t)(log->end - log->next)),
+        .far = log->next,
+        .fork = thread->fork,
+        .routes = plan->routes.items,
+        .route_count = (uint32_t)plan->routes.count,
+        .fork_count = (uint32_t)plan->forks.count,
+    };
+    for (int i = 0; i < 2 * LOOK_AHEAD; i++) {
+        at.near = i <= LOOK_AHEAD ? at.far : at.near;
+        __builtin_prefetch(scout(&at, &at.far));
     }
-    leave_quick_loop(digest, thread, log, at, last);
+    return at;
+}
+
+/* The route of the next record, and where it leads. NULL if it is for take_carefully(). */
+static inline struct plan_route *peek(const struct position *at, fork_id *next)
+{
+    if (UNLIKELY(at->record >= at->end))
+        return NULL;
+    uint32_t id = log_head_route(*at->record), length = log_head_length(*at->record);
+    if (UNLIKELY(id >= at->route_count || length >= at->end - at->record))
+        return NULL;
+    struct plan_route *route = &at->routes[id];
+    *next = route->next | (at->record[length] & -(uint32_t)!route->next);
+    bool ordinary =
+        route->runs && route->length == length && route->fork == at->fork && *next < at->fork_count;
+    return LIKELY(ordinary) ? route : NULL;
+}
+
+static inline void step_over(struct position *at, fork_id next)
+{
+    at->record += 1 + log_head_length(*at->record);
+    at->fork = next;
+    __builtin_prefetch(scout(at, &at->far));
+}
+
+static void count_quickly(struct digest *digest, struct digest_thread *thread,
+                          struct log_words *log)
+{
+    struct position at = position_at(digest, thread, log);
+    fork_id next;
+    for (struct plan_route *route; (route = peek(&at, &next)); step_over(&at, next)) {
+        if (route->wants_targets && next)
+            map_at(&thread->tallies, map_key(log_head_route(*at.record), next))->value++;
+        route->runs++;
+    }
+    log->next = at.record;
+    thread->fork = at.fork;
 }
 
 /* Pops and pushes a route's frames, and gives the new top. NULL, with nothing changed, if a
@@ -197,7 +201,7 @@ static void count_quickly(struct digest *digest, struct digest_thread *thread, s
  * match. */
 static inline struct live_frame *follow_quickly(const struct plan *plan,
                                                 const struct plan_route *route,
-                                                struct live_frame *top, const uint8_t *record,
+                                                struct live_frame *top, const uint32_t *record,
                                                 fork_id next, bool has_pointers)
 {
     const struct plan_transfer *transfer = &plan->transfers.items[route->first_transfer];
@@ -211,18 +215,37 @@ static inline struct live_frame *follow_quickly(const struct plan *plan,
     if (route->ending && UNLIKELY(route->paired_address != plan->forks.items[next].address))
         return NULL;
     if (has_pointers && route->calls &&
-        UNLIKELY(!stack_is_below(load_u32(record + transfer->offset), top->slot)))
+        UNLIKELY(!stack_is_below(record[transfer->offset], top->slot)))
         return NULL;
     for (unsigned count = route->calls; count; count--, transfer++) {
-        uint32_t slot = has_pointers ? load_u32(record + transfer->offset) : 0;
+        uint32_t slot = has_pointers ? record[transfer->offset] : 0;
         *++top = (struct live_frame){transfer->frame, transfer->address, slot, slot};
     }
     return top;
 }
 
+/* Fetches what follow_quickly() will need for a route that has been fetched by now. */
+static inline void scout_transfers(const struct plan *plan, struct position *at)
+{
+    __builtin_prefetch(&plan->transfers.items[scout(at, &at->near)->first_transfer]);
+    __builtin_prefetch(&plan->forks.items[at->near[-1] < at->fork_count ? at->near[-1] : 0]);
+}
+
+/* Most routes always follow the same site. A number that is not below STORED_FIRST_EVENT is for
+ * encode_carefully(). */
+static inline uint32_t link_number(struct link_book *book, uint32_t site, route_id id,
+                                   struct plan_route *route)
+{
+    if (route->link_site != site + 1) {
+        route->link_site = site + 1;
+        route->link_number = (uint8_t)MIN(link_book_number(book, site, id), STORED_FIRST_EVENT);
+    }
+    return route->link_number;
+}
+
 static inline __attribute__((always_inline)) void encode_quickly(struct digest *digest,
                                                                  struct digest_thread *thread,
-                                                                 struct cursor *log,
+                                                                 struct log_words *log,
                                                                  bool has_pointers)
 {
     struct encoder *encoder = &thread->encoder;
@@ -233,55 +256,49 @@ static inline __attribute__((always_inline)) void encode_quickly(struct digest *
     const struct live_frame *highest = context->frames.items +
                                        MIN(context->frames.capacity, STACK_DEPTH_LIMIT) -
                                        PLAN_QUICK_TRANSFERS;
-    /* A record gives one byte, so there is room for all that begin before `end`. */
-    const uint8_t *const end = log->next + MIN(digest->stretch, cursor_remaining(log));
+    /* A record of at least one word gives one byte. */
     uint8_t *output = buffer_room(&encoder->body, digest->stretch);
     uint32_t *const sites = encoder->sites, site = encoder->site, site_top = encoder->top;
     uint64_t sums = 0; /* branches, above instructions */
-    struct position at = position_at(plan, log->next, thread->fork), after;
-    struct plan_route *last = NULL;
+    struct position at = position_at(digest, thread, log);
+    uint8_t successor = encoder->successor;
+    fork_id next;
 
-    for (bool is_linked = encoder->successor != SUCCESSOR_FORK;
-         at.record < end && *at.record < at.route_count; at = after) {
-        uint32_t number = *at.record;
-        route_id id = at.first_route + number;
-        struct plan_route *route = &plan->routes.items[id];
-        if (is_linked &&
-            (number = link_book_number(&digest->links, site, id)) >= STORED_FIRST_EVENT)
+    for (struct plan_route *route; (route = peek(&at, &next)); step_over(&at, next)) {
+        scout_transfers(plan, &at);
+        uint32_t number =
+            successor == SUCCESSOR_FORK
+                ? route->choice
+                : link_number(&digest->links, site, log_head_route(*at.record), route);
+        if (UNLIKELY(number >= STORED_FIRST_EVENT || route->unusual))
             break;
-        if (UNLIKELY(route->unusual) || !step_over(plan, route, at.record, end, &after))
-            break;
-        /* The stack's branches are hard to predict, and the next route is often not in the cache.
-         */
-        if (after.record < end)
-            __builtin_prefetch(&plan->routes.items[after.first_route + *after.record]);
         if (route->moves_stack) {
-            struct live_frame *moved = top < highest ? follow_quickly(plan, route, top, at.record,
-                                                                      after.fork, has_pointers)
-                                                     : NULL;
+            struct live_frame *moved =
+                top < highest ? follow_quickly(plan, route, top, at.record, next, has_pointers)
+                              : NULL;
             if (UNLIKELY(!moved))
                 break;
             top = moved;
         }
         *output++ = (uint8_t)number;
         site = predictor_advance(sites, &site_top, &route->facts);
-        is_linked = !route->next;
+        successor = route->facts.successor;
         sums += map_key(route->branches, route->instructions);
         route->runs++;
-        last = route;
     }
 
-    leave_quick_loop(digest, thread, log, at, last);
+    log->next = at.record;
+    thread->fork = at.fork;
     context->frames.count = (size_t)(top - context->frames.items) + 1;
     encoder->body.size = (size_t)(output - encoder->body.bytes);
     encoder->site = site;
     encoder->top = site_top;
-    encoder->successor = last ? last->facts.successor : encoder->successor;
+    encoder->successor = successor;
     encoder->head.instructions += (uint32_t)sums;
     encoder->head.branches += sums >> 32;
 }
 
-bool routes_take(struct digest *digest, struct digest_thread *thread, struct cursor *log)
+bool routes_take(struct digest *digest, struct digest_thread *thread, struct log_words *log)
 {
     if (!take_carefully(digest, thread, log))
         return false;

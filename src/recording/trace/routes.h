@@ -1,7 +1,6 @@
 /* The digest's inner loop: the route records of a raw log, hundreds of millions of them. */
 #pragma once
 
-#include "base/cursor.h"
 #include "recording/trace/digest.h"
 
 /* More would overflow the sums of the inner loop. */
@@ -9,10 +8,15 @@ enum {
     ROUTES_LONGEST_STRETCH = 16 << 10
 };
 
-/* Takes at least one record, and stops at an event or after digest->stretch bytes. False if the
+/* What is left of a raw log. */
+struct log_words {
+    const uint32_t *next, *end;
+};
+
+/* Takes at least one record, and stops at an event or after digest->stretch words. False if the
  * first is not valid. */
-bool routes_take(struct digest *digest, struct digest_thread *thread, struct cursor *log);
+bool routes_take(struct digest *digest, struct digest_thread *thread, struct log_words *log);
 
 /* One route by its id. */
 bool routes_take_one(struct digest *digest, struct digest_thread *thread, route_id route,
-                     const uint8_t *stack_pointers, fork_id next);
+                     const uint32_t *stack_pointers, fork_id next);

@@ -2,27 +2,23 @@
 #include "recording/trace/builder_private.h"
 
 #include "base/memory.h"
-#include <string.h>
 
 enum {
-    LOG_SIZE = 64 << 10,
-    LOG_SLACK = 64,
+    LOG_SIZE = 16 << 10, /* words */
+    LOG_SLACK = 16,
     OTHER_STACK_DISTANCE = 2048
 };
 
 struct trace_walker {
     struct walker_log log; /* first, for trace_walker_put(); `limit` is NULL unless `is_open` */
-    uint8_t *bytes;
+    uint32_t *words;
     struct trace_builder *builder;
     struct trace_stream *stream;
     size_t position; /* in builder->walkers */
     uint64_t time;
 
-    /* The record that the log ends in lacks its next fork. Its piece is the fork before it in the
-     * log, or `first_piece` if the log holds nothing else. */
-    bool is_open;
-    bool is_decided; /* its choice is final */
-    uint32_t first_piece;
+    bool is_open;    /* there is a last piece */
+    bool is_decided; /* whether it was taken */
     uint64_t stack_pointer, interrupted_stack_pointer;
     uint8_t entry; /* enum trace_entry of the next piece */
 };
@@ -30,7 +26,8 @@ struct trace_walker {
 struct trace_walker *trace_walker_open(struct trace_builder *builder, thread_id thread)
 {
     struct trace_walker *walker = MEMORY_NEW(struct trace_walker);
-    walker->log.next = walker->bytes = memory_resize(NULL, LOG_SIZE + LOG_SLACK, 1);
+    walker->log.next = walker->words = memory_resize(NULL, LOG_SIZE + LOG_SLACK, LOG_WORD_SIZE);
+    walker->log.tables = &builder->recording->trace;
     walker->builder = builder;
     walker->stream = trace_stream_open(builder->sink, thread);
     walker->position = builder->walkers.count;
@@ -41,35 +38,21 @@ struct trace_walker *trace_walker_open(struct trace_builder *builder, thread_id 
 
 void walker_destroy(struct trace_walker *walker)
 {
-    free(walker->bytes);
+    free(walker->words);
     free(walker);
-}
-
-static uint32_t open_piece(const struct trace_walker *walker)
-{
-    uint32_t piece = walker->first_piece;
-    if (walker->log.next - walker->bytes > 1)
-        memcpy(&piece, walker->log.next - 1 - sizeof(piece), sizeof(piece));
-    return piece;
 }
 
 void walker_flush(struct trace_walker *walker)
 {
-    size_t size = (size_t)(walker->log.next - walker->bytes) - walker->is_open;
-    if (!size)
-        return;
-    trace_stream_write(walker->stream, walker->bytes, size, walker->time);
-    if (walker->is_open) {
-        walker->first_piece = open_piece(walker);
-        walker->bytes[0] = walker->log.next[-1];
-    }
-    walker->log.next = walker->bytes + walker->is_open;
+    size_t size = (size_t)(walker->log.next - walker->words) * LOG_WORD_SIZE;
+    if (size)
+        trace_stream_write(walker->stream, walker->words, size, walker->time);
+    walker->log.next = walker->words;
 }
 
-static void append_u32(struct trace_walker *walker, uint64_t number)
+static void append(struct trace_walker *walker, uint64_t number)
 {
-    memcpy(walker->log.next, &(uint32_t){(uint32_t)number}, sizeof(uint32_t));
-    walker->log.next += sizeof(uint32_t);
+    *walker->log.next++ = (uint32_t)number;
 }
 
 /* Whether a piece's branch was taken, given where the thread went. */
@@ -84,17 +67,7 @@ static bool was_taken(const struct piece_shape *shape, uint64_t next)
 static void decide(struct trace_walker *walker, const struct piece_shape *shape, uint64_t next)
 {
     if (!walker->is_decided)
-        walker->log.next[-1] = was_taken(shape, next);
-}
-
-/* Takes the open record out of the log, and gives its choice. */
-static uint8_t withdraw(struct trace_walker *walker)
-{
-    uint8_t choice = *--walker->log.next;
-    walker->is_open = false;
-    walker->log.limit = NULL;
-    walker_flush(walker);
-    return choice;
+        walker->log.taken = was_taken(shape, next);
 }
 
 /* Whether a piece, which has just ended, may have unwound the stack or changed to another. */
@@ -119,20 +92,28 @@ static uint32_t slot_of_call(const struct trace_walker *walker, const struct pie
     return (uint32_t)stack_pointer - (arch && arch->link_register != ARCH_NO_REGISTER);
 }
 
-/* Completes the open record but for its next fork. */
-static void put_stack_pointers(struct trace_walker *walker, const struct piece_shape *shape,
+static void put_loaded_pointer(struct trace_walker *walker, const struct piece_shape *shape,
                                uint64_t stack_pointer)
 {
-    if (!walker->log.next[-1] || !walker->builder->stack_pointers)
-        return;
-    if (shape->instruction.kind == INSTRUCTION_CALL) {
-        append_u32(walker, slot_of_call(walker, shape, stack_pointer));
-    } else if (needs_stack_pointer(walker, shape, stack_pointer)) {
-        walker->log.next[-1] = LOG_STACK;
-        append_u32(walker, stack_pointer);
-        *walker->log.next++ = true;
+    if (walker->log.taken && needs_stack_pointer(walker, shape, stack_pointer)) {
+        append(walker, LOG_STACK);
+        append(walker, stack_pointer);
     }
-    walker->stack_pointer = stack_pointer;
+}
+
+/* The last piece's record. */
+static void put_record(struct trace_walker *walker, const struct piece_shape *shape, uint32_t next,
+                       uint64_t stack_pointer)
+{
+    bool has_slot = walker->log.taken && walker->builder->stack_pointers &&
+                    shape->instruction.kind == INSTRUCTION_CALL;
+    put_loaded_pointer(walker, shape, stack_pointer);
+    append(walker, log_head(walker_log_route(&walker->log), 1 + has_slot));
+    if (has_slot)
+        append(walker, slot_of_call(walker, shape, stack_pointer));
+    append(walker, next);
+    if (walker->log.taken)
+        walker->stack_pointer = stack_pointer;
 }
 
 static struct trace_place place_in(const struct trace_walker *walker,
@@ -147,7 +128,7 @@ static struct trace_place likely_next(const struct trace_walker *walker,
                                       const struct piece_shape *shape)
 {
     const struct instruction *last = &shape->instruction;
-    bool taken = walker->is_decided ? walker->log.next[-1] : !last->conditional;
+    bool taken = walker->is_decided ? walker->log.taken : !last->conditional;
     if (!taken || !trace_kind_branches(last->kind))
         return place_in(walker, shape, shape->end);
     bool direct =
@@ -159,8 +140,7 @@ static void cut_open_piece(struct trace_walker *walker, uint32_t instructions,
                            const struct trace_place *next, uint64_t stack_pointer)
 {
     const struct trace_builder *builder = walker->builder;
-    uint32_t piece = open_piece(walker);
-    const struct piece_shape shape = builder->shapes.items[piece];
+    const struct piece_shape shape = builder->shapes.items[walker->log.piece];
     struct trace_place place = next ? *next : likely_next(walker, &shape);
     if (instructions < shape.count) {
         const uint8_t *lengths = trace_block_code(builder->recording, shape.block).lengths;
@@ -169,17 +149,14 @@ static void cut_open_piece(struct trace_walker *walker, uint32_t instructions,
             place.address += lengths[i];
     }
     decide(walker, &shape, place.address + place.bias);
-    uint8_t choice = withdraw(walker);
-    if (instructions >= shape.count && choice &&
-        needs_stack_pointer(walker, &shape, stack_pointer)) {
-        *walker->log.next++ = LOG_STACK;
-        append_u32(walker, stack_pointer);
-        walker_flush(walker);
-    }
+    if (instructions >= shape.count)
+        put_loaded_pointer(walker, &shape, stack_pointer);
+    walker_flush(walker);
+    walker->is_open = false;
+    walker->log.limit = NULL;
     uint32_t slot = slot_of_call(walker, &shape, stack_pointer);
-    trace_stream_cut(walker->stream,
-                     builder->recording->trace.forks.items[piece].first_route + choice,
-                     MIN(instructions, shape.count), stack_pointer ? &slot : NULL, place);
+    trace_stream_cut(walker->stream, walker_log_route(&walker->log), MIN(instructions, shape.count),
+                     stack_pointer ? &slot : NULL, place);
 }
 
 void trace_walker_cut(struct trace_walker *walker, uint32_t instructions,
@@ -210,34 +187,33 @@ static void begin_piece(struct trace_walker *walker, uint32_t piece, uint64_t st
 {
     const struct piece_shape *shapes = walker->builder->shapes.items;
     if (walker->is_open && !walker->entry) {
-        const struct piece_shape *last = &shapes[open_piece(walker)];
+        const struct piece_shape *last = &shapes[walker->log.piece];
         decide(walker, last, shapes[piece].start);
-        put_stack_pointers(walker, last, stack_pointer);
-        append_u32(walker, piece);
+        put_record(walker, last, piece, stack_pointer);
     } else {
         if (walker->is_open)
             cut_open_piece(walker, WALKER_WHOLE_PIECE, NULL, 0);
         trace_stream_enter(walker->stream, &(struct trace_arrival){
                                                walker->entry, piece, walker->time, stack_pointer,
                                                walker->interrupted_stack_pointer});
-        walker->first_piece = piece;
         walker->stack_pointer = stack_pointer;
     }
-    *walker->log.next++ = 0;
+    walker->log.piece = piece;
+    walker->log.taken = false;
     walker->entry = ENTRY_NONE;
     walker->is_open = true;
     walker->is_decided = false;
     walker->log.limit = NULL;
-    if (walker->log.next >= walker->bytes + LOG_SIZE)
+    if (walker->log.next >= walker->words + LOG_SIZE)
         walker_flush(walker);
 }
 
 void trace_walker_put_slowly(struct trace_walker *walker, uint32_t piece, bool taken)
 {
     begin_piece(walker, piece, 0);
-    walker->log.next[-1] = taken;
+    walker->log.taken = taken;
     walker->is_decided = true;
-    walker->log.limit = walker->builder->stack_pointers ? NULL : walker->bytes + LOG_SIZE;
+    walker->log.limit = walker->builder->stack_pointers ? NULL : walker->words + LOG_SIZE;
 }
 
 static enum trace_entry entry_between(const struct piece_shape *last,
@@ -259,7 +235,7 @@ void trace_walker_run_at(struct trace_walker *walker, uint32_t piece, uint64_t s
 {
     const struct trace_builder *builder = walker->builder;
     if (walker->is_open && !walker->entry) {
-        const struct piece_shape *last = &builder->shapes.items[open_piece(walker)];
+        const struct piece_shape *last = &builder->shapes.items[walker->log.piece];
         walker->entry = entry_between(last, &builder->shapes.items[piece],
                                       builder->recording->trace.blocks.items[last->block].code);
     }
@@ -282,7 +258,7 @@ void trace_walker_step(struct trace_walker *walker, const struct piece_code *cod
 void trace_walker_mark_taken(struct trace_walker *walker)
 {
     if (walker->is_open)
-        walker->log.next[-1] = walker->is_decided = true;
+        walker->log.taken = walker->is_decided = true;
 }
 
 void trace_walker_branch(struct trace_walker *walker, const struct trace_place *from,

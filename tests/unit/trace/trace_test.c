@@ -245,25 +245,28 @@ static void test_flat_totals_equal_those_of_the_stacks(void **state)
 
 static void test_bad_logs_are_refused(void **state)
 {
-    static const struct {
-        uint8_t bytes[8];
+    const struct {
+        uint32_t words[3];
         size_t size;
         const char *reason;
     } logs[] = {
-        {{1}, 1, "route that does not exist"},
-        {{0, 1, 0}, 3, "route that does not exist"},
-        {{0, 9, 9, 9, 9}, 5, "route that does not exist"},
-        {{LOG_KERNEL, 1}, 2, "ends inside an event"},
-        {{LOG_FORK, 9, 9, 9, 9}, 5, "fork that does not exist"},
-        {{0xff}, 1, "unknown event"},
+        {{log_head(3, 1), 1}, 8, "route that does not exist"},
+        {{log_head(2, 1), 1}, 8, "route that does not exist"}, /* at another address */
+        {{log_head(1, 1)}, 4, "route that does not exist"},
+        {{log_head(1, 2), 1, 1}, 12, "route that does not exist"},
+        {{log_head(1, 1), 9999}, 8, "route that does not exist"},
+        {{log_head(1, 1), 1}, 10, "ends inside a word"},
+        {{LOG_KERNEL, 1}, 8, "ends inside an event"},
+        {{log_head(0, 3)}, 4, "unknown event"},
     };
     for (size_t i = 0; i < COUNT_OF(logs); i++) {
         AUTO(recording_cleanup) struct recording *recording = recording_create();
         struct trace_sink *sink = trace_sink_create(recording, &(struct trace_sink_options){0});
         struct trace_stream *stream = trace_stream_open(sink, 0);
         fork_id fork = trace_add_place_fork(recording, (struct trace_place){.address = CODE});
+        trace_add_place_fork(recording, (struct trace_place){.address = CODE + 1});
         trace_stream_enter(stream, &(struct trace_arrival){ENTRY_START, fork});
-        trace_stream_write(stream, logs[i].bytes, logs[i].size, 0);
+        trace_stream_write(stream, logs[i].words, logs[i].size, 0);
         assert_fails(trace_sink_finish(sink), logs[i].reason);
         trace_sink_destroy(sink);
     }

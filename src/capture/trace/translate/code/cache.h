@@ -93,6 +93,7 @@ struct code_cache {
     fork_id first_fork;  /* every fork of a site comes after this one */
     struct cache_area stub_area, hot_area, cold_area;
     struct recording *recording;
+    bool logs_stack_pointers;
 
     VECTOR(struct site) sites;
     VECTOR(struct superblock) superblocks;

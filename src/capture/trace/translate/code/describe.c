@@ -3,7 +3,7 @@
 enum {
     SHARED_BLOCK_LIMIT = 700000,
     /* A fork's routes are copied each time that it gets more. */
-    COPIED_ROUTE_LIMIT = LOG_FIRST_EVENT - PLAN_BLOCK_LIMIT - 1 - 80
+    COPIED_ROUTE_LIMIT = TRACE_FORK_ROUTE_LIMIT - PLAN_BLOCK_LIMIT - 1 - 80
 };
 
 void describer_deinit(struct describer *describer)
@@ -95,8 +95,8 @@ static void describe_routes(struct describer *describer, struct code_cache *cach
     vector_push(&tables->routes, route);
 }
 
-struct described describe_plan(struct describer *describer, struct code_cache *cache,
-                               const struct plan *plan, site_id site)
+route_id describe_plan(struct describer *describer, struct code_cache *cache,
+                       const struct plan *plan, site_id site)
 {
     struct trace_tables *tables = &describer->recording->trace;
     fork_id fork = cache->sites.items[site].current_fork;
@@ -110,5 +110,5 @@ struct described describe_plan(struct describer *describer, struct code_cache *c
         vector_push(&tables->routes, tables->routes.items[old.first_route + i]);
     describe_routes(describer, cache, plan);
     trace_sink_fill_fork(describer->sink, fork, first, (uint32_t)tables->routes.count - first);
-    return (struct described){first + old.route_count, old.route_count};
+    return first + old.route_count;
 }

@@ -12,11 +12,7 @@ struct describer {
 
 void describer_deinit(struct describer *describer);
 
-struct described {
-    route_id first_route;
-    unsigned first_choice; /* that route's number in the site's current fork */
-};
-
-/* The site keeps its fork if it can, since the routes that lead to it name that. */
-struct described describe_plan(struct describer *describer, struct code_cache *cache,
-                               const struct plan *plan, site_id site);
+/* Gives its first route. The site keeps its fork if it can, since the routes that lead to it name
+ * that. */
+route_id describe_plan(struct describer *describer, struct code_cache *cache,
+                       const struct plan *plan, site_id site);

@@ -146,15 +146,6 @@ static inline void emit_jump_by_low_half_of_r10(struct emitter *out)
     EMIT(out, 0x66, 0x44, 0x89, 0xd1, 0xff, 0x24, 0xcd, 0, 0, 0, 0);
 }
 
-/* mov byte [r11 + at], byte */
-static inline void emit_log_byte(struct emitter *out, int at, uint8_t byte)
-{
-    if (at)
-        EMIT(out, 0x41, 0xc6, 0x43, (uint8_t)at, byte);
-    else
-        EMIT(out, 0x41, 0xc6, 0x03, byte);
-}
-
 /* mov dword [r11 + at], number */
 static inline void emit_log_number(struct emitter *out, int at, uint32_t number)
 {

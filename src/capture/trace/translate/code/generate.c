@@ -5,7 +5,8 @@
 
 enum {
     /* Only forward jumps inside such a span go without a test for a full log. With superblocks of
-     * at least two bytes that each log at most UNCHECKED_LOG, that stays within LOG_SLACK. */
+     * at least two bytes that each log at most UNCHECKED_LOG for their calls, that stays within
+     * LOG_SLACK. */
     UNCHECKED_SPAN_BITS = 13,
     UNCHECKED_LOG = 16,
     HOT_ALIGNMENT = 16,
@@ -22,8 +23,8 @@ struct late_exit {
 struct superblock_writer {
     struct generator generator;
     struct site site;
-    unsigned first_choice;
-    int chosen; /* the route whose choice the log holds, or -1 */
+    route_id first_route;
+    int chosen; /* the route whose head the log holds, or -1 */
     struct late_exit late_exits[PLAN_BLOCK_LIMIT];
     size_t late_exit_count;
     int check_before; /* an instruction of the plan, or one of the two above */
@@ -90,7 +91,7 @@ static void write_detours(struct superblock_writer *writer)
 {
     struct generator *generator = &writer->generator;
     struct emitter *out = &generator->out;
-    generator->now.logged = 1;
+    generator->now.logged = LOG_WORD_SIZE;
     if (generator->plan->changeable) {
         writer->stale_stub = add_stub(generator, STUB_STALE, 0);
         writer->stale_detour = emit_offset(out);
@@ -124,7 +125,7 @@ static void write_arrival(struct superblock_writer *writer)
 {
     struct generator *generator = &writer->generator;
     struct emitter *out = &generator->out;
-    int size = 1;
+    int size = LOG_WORD_SIZE;
     if (writer->site.looked_up) {
         hold(generator, HELD_RCX_SAVED, MARK_LOOKUP);
         write_difference(out, writer->site.address);
@@ -135,14 +136,9 @@ static void write_arrival(struct superblock_writer *writer)
         size += sizeof(fork_id);
     } else {
         generator_mark(generator, MARK_STILL);
-        if (writer->site.current_fork != writer->site.fork) {
-            emit_log_byte(out, 1, LOG_FORK);
-            emit_log_number(out, 2, writer->site.current_fork);
-            size += 1 + sizeof(fork_id);
-        }
     }
     emit_sum(out, R11, R11, size);
-    generator->now.logged = 1;
+    generator->now.logged = LOG_WORD_SIZE;
     generator_mark(generator, MARK_STILL);
 }
 
@@ -192,15 +188,21 @@ static void write_comparison_with_memory(struct superblock_writer *writer)
     bind_stub(generator, writer->stale_stub);
 }
 
-/* Before any way out of the present route. r11 must hold the log pointer. */
-static void write_choice(struct superblock_writer *writer)
+enum way_out {
+    BY_LINK = 0,
+    BY_LOOKUP = 1 /* which adds a word to the record */
+};
+
+/* Before any way out of the present route, and after its calls. r11 must hold the log pointer. */
+static void write_head(struct superblock_writer *writer, enum way_out way)
 {
-    struct generator *generator = &writer->generator;
-    if (writer->chosen == generator->now.route)
+    struct mark *now = &writer->generator.now;
+    if (writer->chosen == now->route)
         return;
-    writer->chosen = generator->now.route;
-    emit_log_byte(&generator->out, 1 - generator->now.logged,
-                  (uint8_t)(writer->first_choice + generator->now.route));
+    writer->chosen = now->route;
+    emit_log_number(
+        &writer->generator.out, 1 - now->logged,
+        log_head(writer->first_route + now->route, now->logged / LOG_WORD_SIZE - 1 + way));
 }
 
 static void write_entry(struct superblock_writer *writer)
@@ -236,6 +238,8 @@ static void begin_next_route(struct superblock_writer *writer, const struct plan
 
 static void write_call_record(struct generator *generator, unsigned kind)
 {
+    if (!generator->cache->logs_stack_pointers)
+        return;
     emit_log_stack_pointer(&generator->out, 1);
     emit_sum(&generator->out, R11, R11, sizeof(uint32_t));
     generator->now.logged += sizeof(uint32_t);
@@ -299,13 +303,13 @@ static void write_indirect(struct superblock_writer *writer, const struct planne
     struct emitter *out = &generator->out;
     write_indirect_effects(generator, block, decoded, bytes);
     if (!block->next) {
-        write_choice(writer);
+        write_head(writer, BY_LOOKUP);
         write_lookup(generator);
         return;
     }
     write_difference(out, block->next);
     uint8_t *expected = emit_short_jump(out, IF_RCX_ZERO);
-    write_choice(writer);
+    write_head(writer, BY_LOOKUP);
     if (block->always)
         emit_jump(out, ALWAYS, runtime_offset(runtime_lookup));
     else
@@ -327,7 +331,7 @@ static void write_system_call(struct superblock_writer *writer, const struct pla
 {
     struct generator *generator = &writer->generator;
     struct emitter *out = &generator->out;
-    write_choice(writer);
+    write_head(writer, BY_LINK);
     emit_load_number(out, R10, block->address);
     emit_store_state(out, STATE_PC, R10);
     uint8_t *distance = emit_address_ahead(out, R10);
@@ -342,10 +346,10 @@ static void write_stack_record(struct superblock_writer *writer, const struct pl
 {
     struct generator *generator = &writer->generator;
     generator_swap_out(generator);
-    write_choice(writer);
-    emit_log_byte(&generator->out, 1, LOG_STACK);
-    emit_log_stack_pointer(&generator->out, 2);
-    emit_sum(&generator->out, R11, R11, LOG_STACK_SIZE);
+    write_head(writer, BY_LINK);
+    emit_log_number(&generator->out, 1, LOG_STACK);
+    emit_log_stack_pointer(&generator->out, 1 + LOG_WORD_SIZE);
+    emit_sum(&generator->out, R11, R11, 2 * LOG_WORD_SIZE);
     leave_route(generator, block->next);
 }
 
@@ -383,7 +387,7 @@ static void write_final_link(struct superblock_writer *writer, uint64_t target)
     struct generator *generator = &writer->generator;
     generator_swap_out(generator);
     if (generator->now.logged)
-        write_choice(writer);
+        write_head(writer, BY_LINK);
     cache_emit_link(generator->cache, &generator->out, ALWAYS, target);
 }
 
@@ -419,7 +423,7 @@ static void write_branch(struct superblock_writer *writer, const struct planned_
         begin_next_route(writer, block);
         break;
     case FORM_COUNTED:
-        write_choice(writer);
+        write_head(writer, BY_LINK);
         write_counted_exit(generator, block, decoded);
         begin_next_route(writer, block);
         break;
@@ -432,7 +436,7 @@ static void write_branch(struct superblock_writer *writer, const struct planned_
         write_system_call(writer, block);
         break;
     default:
-        write_choice(writer);
+        write_head(writer, block->next ? BY_LINK : BY_LOOKUP);
         emit_jump(out, ALWAYS, add_stub(generator, STUB_HELP, decoded->form));
     }
 }
@@ -445,7 +449,7 @@ static void write_block(struct superblock_writer *writer, const struct planned_b
     /* Here it does not come between a comparison and its jump, which the CPU fuses. */
     if (!late && plan_last_instruction(generator->plan, block)->form == FORM_CONDITIONAL) {
         generator_swap_out(generator);
-        write_choice(writer);
+        write_head(writer, BY_LINK);
     }
     for (int index = block->first; index < block->first + block->count; index++) {
         const struct decoded *decoded = &generator->plan->instructions[index];
@@ -465,7 +469,7 @@ static void write_block(struct superblock_writer *writer, const struct planned_b
 }
 
 void generate_superblock(struct code_cache *cache, const struct plan *plan, site_id site,
-                         route_id first_route, unsigned first_choice)
+                         route_id first_route)
 {
     uint32_t start =
         plan->hot ? roundup(cache->hot_area.next, HOT_ALIGNMENT) : cache->cold_area.next;
@@ -481,7 +485,7 @@ void generate_superblock(struct code_cache *cache, const struct plan *plan, site
                       .start = start,
                       .now = {.pc = plan->address}},
         .site = cache->sites.items[site],
-        .first_choice = first_choice,
+        .first_route = first_route,
         .chosen = -1,
         .check_before = place_log_check(plan, cache->sites.items[site].looked_up),
     };

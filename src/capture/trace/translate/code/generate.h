@@ -1,8 +1,8 @@
 /*
  * Turns a plan into a superblock.
  *
- * Its entry moves the log pointer on by a byte. Before each side exit, the code stores that exit's
- * route number in that same byte, so an exit is one conditional jump straight to the next
+ * Its entry moves the log pointer on by a word. Before each side exit, the code stores the head of
+ * that exit's route in that same word, so an exit is one conditional jump straight to the next
  * superblock. An exit that is hardly ever taken makes its store after it has jumped. A call pushes
  * the program's own return address and logs the stack pointer. An indirect branch jumps through the
  * lookup table to an entry that checks the address, and logs its fork if it is right.
@@ -19,7 +19,6 @@ enum {
     LOG_SLACK = 128 * 1024
 };
 
-/* `first_route` is the plan's in the trace tables, and `first_choice` that route's number in the
- * site's fork. The cache must have room. */
+/* `first_route` is the plan's in the trace tables. The cache must have room. */
 void generate_superblock(struct code_cache *cache, const struct plan *plan, site_id site,
-                         route_id first_route, unsigned first_choice);
+                         route_id first_route);

@@ -182,11 +182,8 @@ static void read_route(struct hot_paths *paths, const struct code_cache *cache,
         if (reading->after_branch && !leg)
             note_visit(paths, reading->fork - cache->first_fork, reading->looked_up);
         reading->after_branch = trace_kind_branches(block->last_kind);
-        if (block->last_kind == INSTRUCTION_CALL)
-            cursor_u32(&reading->log);
     }
     reading->looked_up = !route->next;
-    reading->fork = route->next ? route->next : cursor_u32(&reading->log);
 }
 
 static void read_samples(struct hot_paths *paths, const struct code_cache *cache,
@@ -194,19 +191,15 @@ static void read_samples(struct hot_paths *paths, const struct code_cache *cache
 {
     const struct trace_tables *tables = &cache->recording->trace;
     size_t end = paths->samples.count + SAMPLED_AT_ONCE;
-    while (paths->samples.count < end && cursor_remaining(&reading->log) &&
-           reading->fork < tables->forks.count) {
-        const struct trace_fork *fork = &tables->forks.items[reading->fork];
-        unsigned choice = cursor_u8(&reading->log);
-        if (choice == LOG_FORK)
-            reading->fork = cursor_u32(&reading->log);
-        else if (choice == LOG_KERNEL || choice == LOG_STACK)
-            cursor_bytes(&reading->log,
-                         (choice == LOG_KERNEL ? LOG_KERNEL_SIZE : LOG_STACK_SIZE) - 1);
-        else if (choice < fork->route_count)
-            read_route(paths, cache, &tables->routes.items[fork->first_route + choice], reading);
-        else
-            break;
+    while (paths->samples.count < end && cursor_remaining(&reading->log)) {
+        uint32_t head = cursor_u32(&reading->log), last_word = 0;
+        for (unsigned i = 0; i < log_head_length(head); i++)
+            last_word = cursor_u32(&reading->log);
+        if (!log_head_route(head) || log_head_route(head) >= tables->routes.count)
+            continue;
+        const struct trace_route *route = &tables->routes.items[log_head_route(head)];
+        read_route(paths, cache, route, reading);
+        reading->fork = route->next ? route->next : last_word;
     }
     vector_push(&paths->samples, (struct sampled_branch){0});
 }
@@ -224,7 +217,7 @@ static void make_room(struct hot_paths *paths, const struct code_cache *cache)
     vector_resize(&paths->heat, cache->recording->trace.forks.count - cache->first_fork);
 }
 
-void hot_paths_learn(struct hot_paths *paths, const struct translation *translation, fork_id fork,
+void hot_paths_learn(struct hot_paths *paths, const struct translation *translation,
                      const uint8_t *log, size_t size)
 {
     if (paths->skipped++ < MIN(paths->idle_samples / 4, (unsigned)MOST_SKIPPED))
@@ -233,8 +226,7 @@ void hot_paths_learn(struct hot_paths *paths, const struct translation *translat
     paths->idle_samples++;
     make_room(paths, translation->cache);
     size_t first = paths->samples.count;
-    read_samples(paths, translation->cache,
-                 &(struct reading){.log = cursor_over(log, size), .fork = fork});
+    read_samples(paths, translation->cache, &(struct reading){.log = cursor_over(log, size)});
     for (size_t i = first; i < paths->samples.count; i++) {
         struct sampled_branch sample = paths->samples.items[i];
         const struct fork_heat *heat = &paths->heat.items[sample.heat];

@@ -33,6 +33,6 @@ struct hot_paths {
 
 void hot_paths_deinit(struct hot_paths *paths);
 
-/* `log` is whole records, which begin at `fork`. It is not trusted. */
-void hot_paths_learn(struct hot_paths *paths, const struct translation *translation, fork_id fork,
+/* `log` is whole records. It is not trusted. */
+void hot_paths_learn(struct hot_paths *paths, const struct translation *translation,
                      const uint8_t *log, size_t size);

@@ -1,5 +1,7 @@
 #include "capture/trace/translate/code/position.h"
 
+#include "recording/trace_log.h"
+
 enum {
     LOW_FLAGS = 0xd5, /* sign, zero, adjust, parity and carry: what lahf takes */
     OVERFLOW_BIT = 11,
@@ -64,7 +66,7 @@ static bool find_by_phase(const struct code_cache *cache, const struct shared_st
         return true;
     case PHASE_CALL:
     case PHASE_BEFORE_CALL:
-        *position = (struct position){.pc = state->pc, .logged = 1};
+        *position = (struct position){.pc = state->pc, .logged = LOG_WORD_SIZE};
         return true;
     case PHASE_RETURNED:
         *position = (struct position){STANDING_AFTER_CALL, state->pc + SYSTEM_CALL_LENGTH};

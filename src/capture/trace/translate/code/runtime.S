@@ -13,8 +13,8 @@
 #define FUTEX_WAKE 1
 #define FUTEX_OWNER_DIED 0x40000000
 #define MAP_FIXED 0x10
-#define LOG_KERNEL 0xf0
-#define LOG_KERNEL_SIZE 9
+#define LOG_KERNEL 2
+#define LOG_KERNEL_SIZE 12
 
 #define REGISTERS (HELD_LOG_SAVED | HELD_RAX_SAVED | HELD_RCX_SAVED | HELD_ARGUMENTS_SAVED)
 #define EVERYTHING (REGISTERS | HELD_FLAGS_SAVED)
@@ -177,7 +177,7 @@ export runtime_wait
     mov r11, gs:[STATE_R11]
     jmp qword ptr gs:[STATE_BORROWED]
 
-/* The program's `syscall` at `pc`, whose route is the log's last byte. Goes on at `resume`. Every
+/* The program's `syscall` at `pc`, whose route is the log's last word. Goes on at `resume`. Every
  * call is made from here, so a thread that blocks does not keep the cache from being emptied. */
 export runtime_system_call
     mark PHASE_BEFORE_CALL, 0
@@ -258,8 +258,8 @@ export runtime_returned
     jnz .Lask
 .Llog_return:
     read_clock
-    mov byte ptr [r11 + 1], LOG_KERNEL
-    mov [r11 + 2], rax
+    mov dword ptr [r11 + 1], LOG_KERNEL
+    mov [r11 + 5], rax
     add qword ptr gs:[STATE_LOG], LOG_KERNEL_SIZE
     mark PHASE_RESUME, EVERYTHING
     jmp .Lresume

@@ -42,8 +42,8 @@ bool translate_plan(const struct translation *translation, bool looked_up)
     if (!cache_has_room(cache, plan))
         return false;
     site_id site = cache_site(cache, plan->address, looked_up);
-    struct described described = describe_plan(translation->describer, cache, plan, site);
-    generate_superblock(cache, plan, site, described.first_route, described.first_choice);
+    generate_superblock(cache, plan, site,
+                        describe_plan(translation->describer, cache, plan, site));
     return true;
 }
 

@@ -47,10 +47,9 @@ static bool emulate_far_return(const struct code_source *source, struct user_reg
 static void make_far_return(struct guest *guest, struct user_regs_struct *registers,
                             const struct position *position)
 {
-    uint8_t record[1 + sizeof(fork_id)] = {log_pass_records(guest, position)};
+    uint32_t head = log_pass_records(guest, position);
     if (emulate_far_return(&guest->space->source, registers)) {
-        fork_id fork = space_place_fork(guest->space, guest, registers->rip);
-        memcpy(record + 1, &fork, sizeof(fork));
+        uint32_t record[] = {head, space_place_fork(guest->space, guest, registers->rip)};
         log_write(guest, record, sizeof(record));
     } else {
         space_give_up(
@@ -70,7 +69,7 @@ void guest_run_errand(struct guest *guest, struct user_regs_struct *registers,
     guest->errand = ERRAND_NONE;
     guest->parked = false;
     if (errand == ERRAND_CALL) {
-        guest->call_choice = log_pass_records(guest, position);
+        guest->call_head = log_pass_records(guest, position);
         supervise(guest, registers, position->pc);
     } else if (errand == ERRAND_FAR_RETURN) {
         make_far_return(guest, registers, position);
@@ -102,7 +101,7 @@ void guest_handle_call_stop(struct guest *guest)
     }
     guest->call_entered = true;
     if (guest->call_pc)
-        log_write(guest, &guest->call_choice, sizeof(guest->call_choice));
+        log_write(guest, &guest->call_head, sizeof(guest->call_head));
     else
         space_give_up(guest->space, guest,
                       error_create("it ran an instruction that footfall does not know"));

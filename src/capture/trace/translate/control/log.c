@@ -44,7 +44,7 @@ uint64_t log_limit(const struct guest *guest)
 
 void log_reset(struct guest *guest)
 {
-    guest->log.passed = guest->log.first_fork = 0;
+    guest->log.passed = 0;
     guest->state->log = buffer_there(guest) - 1;
     guest->state->call_log = 0;
 }
@@ -85,7 +85,7 @@ void log_append(struct guest *guest, const void *bytes, size_t size)
     guest->state->log = last + size;
 }
 
-void log_answer_and_drain(struct guest *guest, fork_id fork, unsigned unfinished)
+void log_answer_and_drain(struct guest *guest, unsigned unfinished)
 {
     size_t size;
     uint64_t last = guest->state->log;
@@ -95,15 +95,12 @@ void log_answer_and_drain(struct guest *guest, fork_id fork, unsigned unfinished
     }
     const uint8_t *full = buffer_here(guest);
     size_t first = guest->log.passed, end = size - unfinished;
-    fork_id first_fork = guest->log.first_fork;
     guest->log.buffer = (guest->log.buffer + 1) % BUFFER_COUNT;
     log_reset(guest);
     log_append(guest, full + end, unfinished);
     guest_answer(guest, PHASE_RESUME);
-    if (first_fork && !guest->space->emptying)
-        hot_paths_learn(&guest->space->hot_paths, &guest->space->translation, first_fork, full,
-                        end);
-    guest->log.first_fork = fork;
+    if (!guest->space->emptying)
+        hot_paths_learn(&guest->space->hot_paths, &guest->space->translation, full, end);
     log_write(guest, full + first, end - first);
 }
 
@@ -115,20 +112,20 @@ void log_collect(struct guest *guest)
     }
     size_t size;
     uint64_t last = __atomic_load_n(&guest->state->call_log, __ATOMIC_ACQUIRE);
-    if (last && measure(guest, last, 1, &size))
-        pass_up_to(guest, size - 1);
+    if (last && measure(guest, last, LOG_WORD_SIZE, &size))
+        pass_up_to(guest, size - LOG_WORD_SIZE);
 }
 
-uint8_t log_pass_records(struct guest *guest, const struct position *position)
+uint32_t log_pass_records(struct guest *guest, const struct position *position)
 {
     size_t size;
-    uint8_t choice = 0;
+    uint32_t head = 0;
     if (measure(guest, position->log, position->logged, &size)) {
         pass_up_to(guest, size - position->logged);
-        choice = buffer_here(guest)[guest->log.passed];
+        memcpy(&head, buffer_here(guest) + guest->log.passed, sizeof(head));
     }
     log_reset(guest);
-    return choice;
+    return head;
 }
 
 /* Counts the instructions, and the calls among them, in the first bytes of a route. */
@@ -153,11 +150,11 @@ static uint32_t count_done(const struct recording *recording, route_id id, unsig
 static void cut_in_route(struct guest *guest, const struct position *position,
                          const uint8_t *record, uint64_t rsp)
 {
-    uint32_t stack_pointers[PLAN_CALL_LIMIT + 1];
-    unsigned calls = 0, logged_calls = (position->logged - 1) / sizeof(uint32_t);
+    uint32_t stack_pointers[PLAN_CALL_LIMIT + 1] = {0};
+    unsigned calls = 0, logged_calls = position->logged / LOG_WORD_SIZE - 1;
     uint32_t instructions = count_done(guest->space->translator->session->recording,
                                        position->route, position->progress, &calls);
-    memcpy(stack_pointers, record + 1, logged_calls * sizeof(uint32_t));
+    memcpy(stack_pointers, record + LOG_WORD_SIZE, logged_calls * sizeof(uint32_t));
     if (calls > logged_calls) /* it has pushed, but not yet logged */
         stack_pointers[logged_calls] = (uint32_t)rsp;
     trace_stream_cut(guest->log.stream, position->route, instructions, stack_pointers,
@@ -200,7 +197,6 @@ void log_enter(struct guest *guest, struct trace_arrival arrival, fork_id fork)
     if (guest->log.recorded)
         trace_stream_enter(guest->log.stream, &arrival);
     guest->log.standing = false;
-    guest->log.first_fork = fork;
 }
 
 void log_follow_filter(struct guest *guest, struct trace_arrival *arrival)

@@ -42,7 +42,8 @@ struct error *translator_begin(struct translator *translator)
 {
     struct trace_sink_options options;
     TRY(trace_session_begin(&translator->trace, "translate", &options));
-    options.stack_pointers = options.tsc_times = true;
+    options.stack_pointers = translator_logs_stack_pointers(translator);
+    options.tsc_times = true;
     translator->sink = trace_sink_create(translator->session->recording, &options);
     translator->describer.sink = translator->sink;
     return NULL;

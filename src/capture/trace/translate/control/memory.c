@@ -188,6 +188,7 @@ static void furnish(struct space *space, struct shared_memory memory, size_t cac
     waiting_own(&translator->waiting, owner_node(space), space->control);
     cache_init(&space->cache, translator->session->recording, memory.local, memory.remote,
                cache_size);
+    space->cache.logs_stack_pointers = translator_logs_stack_pointers(translator);
     add_slots(space, memory, code + PAGE_BYTES);
 }
 

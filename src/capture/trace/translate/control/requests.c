@@ -133,10 +133,9 @@ bool guest_enter_call(struct guest *guest, uint64_t pc, uint64_t number,
     const struct superblock *superblock = &cache->superblocks.items[site->superblock];
     if (!superblock->after_call)
         return false;
-    uint8_t choice = (uint8_t)(superblock->first_route -
-                               cache->recording->trace.forks.items[site->current_fork].first_route);
+    uint32_t head = log_head(superblock->first_route, 0);
     log_enter(guest, arrival, site->current_fork);
-    log_append(guest, &choice, sizeof(choice));
+    log_append(guest, &head, sizeof(head));
     guest->generation = cache->generation;
     guest->state->pc = pc;
     guest->state->resume = cache->address + superblock->after_call;
@@ -196,8 +195,7 @@ static void serve_stub(struct guest *guest, uint32_t offset, const struct positi
         settle_and_go_on(guest, position);
     } else {
         guest->state->resume = cache->address + stub->value;
-        site_id site = cache_superblock_at(cache, stub->value)->site;
-        log_answer_and_drain(guest, cache->sites.items[site].current_fork, position->logged);
+        log_answer_and_drain(guest, position->logged);
     }
 }
 
@@ -220,13 +218,10 @@ static void serve_return(struct guest *guest, const struct shared_state *state,
         settle_and_go_on(guest, position);
         return;
     }
-    uint8_t record[LOG_KERNEL_SIZE] = {LOG_KERNEL};
     uint64_t ticks = __rdtsc();
-    memcpy(record + 1, &ticks, sizeof(ticks));
+    uint32_t record[] = {LOG_KERNEL, (uint32_t)ticks, (uint32_t)(ticks >> 32)};
     log_append(guest, record, sizeof(record));
-    const struct code_cache *cache = &guest->space->cache;
-    log_answer_and_drain(guest,
-                         cache->sites.items[cache_find_site(cache, position->pc, false)].fork, 0);
+    log_answer_and_drain(guest, 0);
 }
 
 void guest_serve(struct guest *guest)

@@ -65,8 +65,7 @@ struct guest_log {
     bool recorded;               /* else its log is thrown away */
     bool standing;               /* the stream has been told where the thread stands */
     unsigned buffer;
-    fork_id first_fork; /* where that buffer begins, if that is known */
-    size_t passed;      /* bytes of that buffer that the stream has had */
+    size_t passed; /* bytes of that buffer that the stream has had */
 };
 
 /* A thread of the target. */
@@ -89,7 +88,7 @@ struct guest {
 
     /* A supervised system call. */
     uint64_t call_pc; /* 0 for a fault */
-    uint8_t call_choice;
+    uint32_t call_head;
     bool call_entered, gave_birth;
     struct filter_program new_filter;
 
@@ -161,6 +160,12 @@ struct translator {
     uint64_t first_time, first_ticks; /* the same moment by the clock and by rdtsc */
     struct error *error;
 };
+
+/* Counts have no call stacks, and so no use for them. */
+static inline bool translator_logs_stack_pointers(const struct translator *translator)
+{
+    return !translator->session->request->counts;
+}
 
 /* loop.c */
 MUST_CHECK struct error *translator_run(struct session *session);
@@ -300,12 +305,12 @@ void log_follow_filter(struct guest *guest, struct trace_arrival *arrival);
 uint64_t log_limit(const struct guest *guest);
 void log_append(struct guest *guest, const void *bytes, size_t size);
 /* Answers a thread that goes on where it is, and passes on its log if that is full or due.
- * `fork` is the one that it is at, and `unfinished` the bytes of the route that it is in. */
-void log_answer_and_drain(struct guest *guest, fork_id fork, unsigned unfinished);
+ * `unfinished` is the bytes of the route that it is in. */
+void log_answer_and_drain(struct guest *guest, unsigned unfinished);
 /* Passes on what a thread in a system call has logged, or else summons it. */
 void log_collect(struct guest *guest);
-/* Passes on the whole records, and gives the first byte of the unfinished route. */
-uint8_t log_pass_records(struct guest *guest, const struct position *position);
+/* Passes on the whole records, and gives the head of the unfinished route. */
+uint32_t log_pass_records(struct guest *guest, const struct position *position);
 /* Tells the stream all that the thread did, and where it stands. Gives the way it came there. */
 enum trace_entry log_settle(struct guest *guest, const struct position *position, uint64_t rsp);
 void log_write(struct guest *guest, const void *bytes, size_t size);
