@@ -11,7 +11,8 @@ enum {
 struct trace_stream {
     struct trace_sink *sink;
     struct digest_thread *thread; /* the worker's: never read here */
-    size_t position;              /* in sink->streams */
+    thread_id id;
+    size_t position; /* in sink->streams */
 };
 
 struct trace_sink {
@@ -24,6 +25,7 @@ struct trace_sink {
     } sent;
     struct map cut_routes;  /* route and instruction count -> the route that is that much of it */
     struct map place_forks; /* hash of a place -> a fork that only names it */
+    struct map heirs;       /* a name -> the first thread of that name to have ended */
     struct tick_scale scale;
     uint64_t latest_time; /* that the engine has given */
     uint64_t next_flush;  /* UINT64_MAX while one is under way */
@@ -65,6 +67,7 @@ void trace_sink_destroy(struct trace_sink *sink)
     store_deinit(&sink->store);
     map_deinit(&sink->cut_routes);
     map_deinit(&sink->place_forks);
+    map_deinit(&sink->heirs);
     free(sink);
 }
 
@@ -143,7 +146,8 @@ void trace_sink_fill_fork(struct trace_sink *sink, fork_id fork, route_id first_
 struct trace_stream *trace_stream_open(struct trace_sink *sink, thread_id thread)
 {
     struct trace_stream *stream = MEMORY_NEW(struct trace_stream);
-    *stream = (struct trace_stream){sink, MEMORY_NEW(struct digest_thread), sink->streams.count};
+    *stream =
+        (struct trace_stream){sink, MEMORY_NEW(struct digest_thread), thread, sink->streams.count};
     vector_push(&sink->streams, stream);
     send_for(stream, (struct order){ORDER_BEGIN, .id = thread}, NULL);
     return stream;
@@ -152,7 +156,9 @@ struct trace_stream *trace_stream_open(struct trace_sink *sink, thread_id thread
 void trace_stream_close(struct trace_stream *stream, uint64_t time)
 {
     struct trace_sink *sink = stream->sink;
-    send_for(stream, (struct order){ORDER_END, .time = time}, NULL);
+    struct map_entry *heir = map_at(&sink->heirs, sink->recording->threads.items[stream->id].name);
+    heir->value = heir->value ? heir->value : stream->id;
+    send_for(stream, (struct order){ORDER_END, .id = (thread_id)heir->value, .time = time}, NULL);
     struct trace_stream *last = *vector_last(&sink->streams);
     sink->streams.items[last->position = stream->position] = last;
     sink->streams.count--;

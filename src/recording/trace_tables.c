@@ -44,6 +44,13 @@ static const struct column tally_columns[] = {
     COLUMN(struct trace_tally, count),
 };
 
+static const struct column shift_columns[] = {
+    COLUMN(struct trace_shift, process, .refers_to = TABLE_PROCESSES, .delta = true),
+    COLUMN(struct trace_shift, module, .refers_to = TABLE_MODULES),
+    COLUMN(struct trace_shift, bias),
+    COLUMN(struct trace_shift, distance),
+};
+
 static const struct table_schema schemas[] = {
     TABLE_SCHEMA(TABLE_BLOCKS, trace.blocks, block_columns, true),
     TABLE_SCHEMA(TABLE_LEGS, trace.legs, leg_columns, true),
@@ -51,6 +58,7 @@ static const struct table_schema schemas[] = {
     TABLE_SCHEMA(TABLE_FORKS, trace.forks, fork_columns, true),
     TABLE_SCHEMA(TABLE_LINKS, trace.links, link_columns, true),
     TABLE_SCHEMA(TABLE_TALLIES, trace.tallies, tally_columns, true),
+    TABLE_SCHEMA(TABLE_SHIFTS, trace.shifts, shift_columns, true),
 };
 
 const struct table_schema *trace_schema_of(unsigned table)

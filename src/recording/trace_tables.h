@@ -25,6 +25,7 @@ enum trace_table {
     TABLE_FORKS = 35,
     TABLE_LINKS = 36,
     TABLE_TALLIES = 37,
+    TABLE_SHIFTS = 38,
 };
 
 enum {
@@ -43,7 +44,7 @@ struct trace_block {
     uint8_t last_kind; /* enum instruction_kind of its last instruction */
     uint8_t last_conditional, last_indirect;
     uint64_t address; /* in the module */
-    uint64_t bias;    /* add it for the address at run time */
+    uint64_t bias;    /* add it, and any shift, for the address at run time */
 };
 
 /* One block of a route. */
@@ -82,6 +83,14 @@ struct trace_tally {
     uint64_t count;
 };
 
+/* In this process, the blocks with this module and bias ran `distance` higher. So processes that
+ * have a module at different addresses can share its rows. */
+struct trace_shift {
+    process_id process;
+    module_id module;
+    uint64_t bias, distance;
+};
+
 struct trace_tables {
     VECTOR(struct trace_block) blocks;
     VECTOR(struct trace_leg) legs;
@@ -89,6 +98,7 @@ struct trace_tables {
     VECTOR(struct trace_fork) forks;
     VECTOR(struct trace_link) links;
     VECTOR(struct trace_tally) tallies;
+    VECTOR(struct trace_shift) shifts;
 };
 
 struct recording;
@@ -96,7 +106,7 @@ struct recording;
 /* What the reader checks beyond the references that the schema describes. */
 MUST_CHECK struct error *trace_tables_check(const struct recording *recording);
 
-/* An address in a program: `address` in `module`, and `address + bias` at run time. */
+/* An address in a program: `address` in `module`, with the bias that a block there has. */
 struct trace_place {
     module_id module;
     uint64_t address, bias;

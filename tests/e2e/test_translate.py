@@ -98,13 +98,51 @@ def test_a_timer_that_outruns_the_recorder(footfall, compiled):
     assert_whole_trace(footfall, footfall("record", "--trace", "--", program, "5"))
 
 
-def test_other_code_at_the_same_address(footfall, compiled):
-    libraries = [compiled("translate/plugin.c", "-shared", "-fPIC", f"-DANSWER={n}")
-                 for n in (1, 2)]
+@pytest.mark.parametrize("options", [(), ("--counts",)], ids=["path", "counts"])
+def test_other_code_at_the_same_address(footfall, folder, compiled, options):
+    libraries = [shutil.copy(compiled("translate/plugin.c", "-shared", "-fPIC", f"-DANSWER={n}"),
+                             folder / f"plugin{n}.so") for n in (1, 2)]
     program = compiled("translate/reloading.c", "-O2")
-    result = footfall("record", "--trace", "--", program, *libraries)
+    result = footfall("record", "--trace", *options, "--", program, *libraries)
     assert_whole_trace(footfall, result)
-    assert calls_of(footfall, "answer") == 6 * 200000
+    assert {Path(row["module"]).name: row["calls"] for row in footfall.json("report")["rows"]
+            if row["name"] == "answer"} == {"plugin1.so": 3 * 200000, "plugin2.so": 3 * 200000}
+
+
+@pytest.mark.parametrize("sizes", SIZES, ids=["usual", "small", "tiny"])
+@pytest.mark.parametrize("kind", ["random", "moving"])
+def test_later_processes_of_a_program_are_exact(footfall, folder, compiled, kind, sizes):
+    if kind == "random":
+        (folder / "random.s").write_text(random_program.source(7, rounds=150))
+        run(["gcc", "-nostdlib", "-static", "random.s", "-o", "again"], cwd=folder)
+    else:
+        shutil.copy(compiled("translate/branch_kinds.S", "-nostdlib", "-march=native",
+                             "-static-pie"), folder / "again")
+    footfall("record", "--trace", "--engine", "step", "--", "./again")
+    expected = footfall("steps", "-s").stdout
+    footfall("record", "--trace", "--", "sh", "-c", "for i in 1 2 3 4 5; do ./again; done",
+             env=sizes)
+    assert footfall("steps", "-s", "--threads", "again").stdout == expected * 5
+
+
+def test_each_process_has_its_own_code_and_addresses(footfall, compiled):
+    script = f"for i in 1 2 3; do {compiled('translate/patched.c', '-O2')} $i; done"
+    lines = footfall("record", "--trace", "--", "sh", "-c", script).stdout.splitlines()
+    assert len(lines) == 3
+    for pid, address in map(str.split, lines):
+        steps = footfall("steps", "-a", "-s", "--pid", pid).stdout
+        assert f"{address} answer\n{int(address, 16) + 5:016x} answer(+0x5)\n" in steps
+        branches = footfall("branches", "-a", "--pid", pid).stdout
+        assert f"=> 0x{address}\n0x{int(address, 16) + 5:016x} =>" in branches
+
+
+def test_processes_of_a_program_share_its_rows(footfall, folder):
+    def size(runs):
+        footfall("record", "--trace", "--counts", "--", "sh", "-c",
+                 f"for i in $(seq {runs}); do /bin/true; done")
+        return (folder / "footfall.rec").stat().st_size
+
+    assert size(40) < 1.5 * size(4)
 
 
 def test_a_tiny_cache_is_emptied(footfall):

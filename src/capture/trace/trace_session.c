@@ -106,9 +106,9 @@ static bool read_memory(void *context, uint64_t address, void *bytes, size_t siz
     return target_memory_read(thread->tid, address, bytes, size) == size;
 }
 
-void trace_session_seed(struct trace_session *trace, struct tracked_thread *thread,
-                        const struct registers *registers, enum isa isa,
-                        struct trace_stream *stream)
+bool trace_session_find_callers(struct trace_session *trace, struct tracked_thread *thread,
+                                const struct registers *registers, enum isa isa,
+                                caller_vector *callers)
 {
     if (!trace->walker)
         trace->walker = stack_walker_create(trace->session->recording, trace->session->tracker);
@@ -116,17 +116,16 @@ void trace_session_seed(struct trace_session *trace, struct tracked_thread *thre
         .arch = arch_of_isa(isa), .registers = *registers, .read = read_memory, .context = thread};
     enum stack_end end = stack_walker_walk(trace->walker, thread->process, &input, NULL, 0).end;
     const unwind_frame_vector *frames = stack_walker_frames(trace->walker);
-    AUTO(vector_deinit) VECTOR(struct trace_caller) callers = {0};
     for (size_t i = 1; i < frames->count; i++) {
         const struct unwind_frame *frame = &frames->items[i];
         /* Code that a signal interrupted lies under a trampoline, which no call leads from. */
         if (i + 1 < frames->count && !frame[1].is_return)
             continue;
-        vector_push(&callers,
+        vector_push(callers,
                     (struct trace_caller){trace_session_place(trace, thread->process, frame->pc),
                                           !frame->is_return, frame->stack_pointer});
     }
-    trace_stream_seed(stream, callers.items, callers.count, !stack_end_is_cut(end));
+    return !stack_end_is_cut(end);
 }
 
 void trace_session_note_exit(struct trace_session *trace, const struct tracked_process *process,

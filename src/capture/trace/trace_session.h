@@ -40,11 +40,13 @@ MUST_CHECK struct error *trace_session_check_bounds(struct trace_session *trace)
 struct trace_place trace_session_place(struct trace_session *trace, struct tracked_process *process,
                                        uint64_t address);
 
-/* Gives a stream the callers of a thread that is stopped with its own registers, which
- * tracee_read_registers() reads. Call it before the stream's ENTRY_START. */
-void trace_session_seed(struct trace_session *trace, struct tracked_thread *thread,
-                        const struct registers *registers, enum isa isa,
-                        struct trace_stream *stream);
+typedef VECTOR(struct trace_caller) caller_vector;
+
+/* For trace_stream_seed(): the callers of a thread that is stopped with its own registers, which
+ * tracee_read_registers() reads. Tells whether they are all. */
+bool trace_session_find_callers(struct trace_session *trace, struct tracked_thread *thread,
+                                const struct registers *registers, enum isa isa,
+                                caller_vector *callers);
 
 /* Keeps how a process ended, for the views. Call it before tracker_exit() of its last thread. */
 void trace_session_note_exit(struct trace_session *trace, const struct tracked_process *process,

@@ -1,13 +1,15 @@
 #include "recording/trace/digest.h"
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "recording/trace/routes.h"
 
 enum {
     CHUNK_SIZE = 4 << 20, /* before compression */
     FEWEST_CHUNK_BRANCHES = 64 << 10,
     SHORT_STRETCH = 1 << 10,
-    COMPRESSION_LEVEL = 3
+    COMPRESSION_LEVEL = 3,
+    MOST_SEPARATE_TALLIES = 1 << 20,
 };
 
 void digest_init(struct digest *digest, const struct trace_sink_options *options)
@@ -45,6 +47,11 @@ void digest_deinit(struct digest *digest)
     link_book_deinit(&digest->links);
     vector_deinit(&digest->touched);
     vector_deinit(&digest->tallies);
+    map_for_each(pool, &digest->pools) {
+        map_deinit(pool->pointer);
+        free(pool->pointer);
+    }
+    map_deinit(&digest->pools);
     packed_chunk_vector_deinit(&digest->chunks);
     error_destroy(digest->error);
 }
@@ -77,13 +84,12 @@ static int compare_tallies(const void *first, const void *second)
     return COMPARE(map_key(a->route, a->target), map_key(b->route, b->target));
 }
 
-static void list_thread_tallies(const struct digest_thread *thread, tally_vector *tallies)
+static void list_tallies(thread_id thread, const struct map *counts, tally_vector *tallies)
 {
     size_t first = tallies->count;
-    map_for_each(entry, &thread->tallies)
-        vector_push(tallies,
-                    (struct trace_tally){thread->encoder.head.thread, (route_id)(entry->key >> 32),
-                                         (fork_id)entry->key, entry->value});
+    map_for_each(entry, counts)
+        vector_push(tallies, (struct trace_tally){thread, (route_id)(entry->key >> 32),
+                                                  (fork_id)entry->key, entry->value});
     if (tallies->count > first)
         qsort(tallies->items + first, tallies->count - first, sizeof(*tallies->items),
               compare_tallies);
@@ -97,8 +103,25 @@ void digest_list_tallies(struct digest *digest, tally_vector *tallies)
                                                   .count = digest->plan.routes.items[*id].runs});
     vector_for_each(tally, &digest->tallies)
         vector_push(tallies, *tally);
+    map_for_each(pool, &digest->pools)
+        list_tallies((thread_id)pool->key, pool->pointer, tallies);
     vector_for_each(thread, &digest->threads)
-        list_thread_tallies(*thread, tallies);
+        list_tallies((*thread)->encoder.head.thread, &(*thread)->tallies, tallies);
+}
+
+static void keep_tallies(struct digest *digest, const struct digest_thread *thread, thread_id heir)
+{
+    thread_id id = thread->encoder.head.thread;
+    if (digest->tallies.count < MOST_SEPARATE_TALLIES || heir == id) {
+        list_tallies(id, &thread->tallies, &digest->tallies);
+        return;
+    }
+    struct map_entry *pool = map_at(&digest->pools, heir);
+    if (!pool->pointer)
+        pool->pointer = MEMORY_NEW(struct map);
+    map_for_each(entry, &thread->tallies)
+        map_at(pool->pointer, entry->key)->value += entry->value;
+    digest->pooled_threads++;
 }
 
 /* Says where the last route led, unless that is said already. */
@@ -131,13 +154,14 @@ void digest_flush(struct digest *digest)
     }
 }
 
-void digest_end_thread(struct digest *digest, struct digest_thread *thread, uint64_t time)
+void digest_end_thread(struct digest *digest, struct digest_thread *thread, uint64_t time,
+                       thread_id heir)
 {
     thread->time = MAX(thread->time, time);
     close_chunk(digest, thread);
     if (digest->running == thread)
         count_for(digest, NULL);
-    list_thread_tallies(thread, &digest->tallies);
+    keep_tallies(digest, thread, heir);
     struct digest_thread *last = *vector_last(&digest->threads);
     digest->threads.items[last->position = thread->position] = last;
     digest->threads.count--;

@@ -46,6 +46,8 @@ struct digest {
     u32_vector touched;
     struct digest_thread *running;
     tally_vector tallies; /* of threads that have ended; of all, as thread 0, for a whole path */
+    struct map pools;     /* heir -> a map like a thread's `tallies` */
+    uint64_t pooled_threads;
 
     packed_chunk_vector chunks;
     struct error *error;
@@ -58,7 +60,9 @@ void packed_chunk_vector_deinit(packed_chunk_vector *chunks);
 
 /* The digest owns the thread, which starts zeroed, and frees it when it ends. */
 void digest_begin_thread(struct digest *digest, struct digest_thread *thread, thread_id id);
-void digest_end_thread(struct digest *digest, struct digest_thread *thread, uint64_t time);
+/* Once there are very many tallies, the thread's are counted for `heir` instead. */
+void digest_end_thread(struct digest *digest, struct digest_thread *thread, uint64_t time,
+                       thread_id heir);
 
 /* `size` is in bytes. */
 void digest_log(struct digest *digest, struct digest_thread *thread, const uint32_t *words,

@@ -50,6 +50,12 @@ void store_accept(struct store *store, struct worker_results *results)
         store->tallies = results->tallies;
         results->tallies = (tally_vector){0};
     }
+    if (results->pooled_threads) {
+        recording_set_counter(store->recording, "pooled_threads", results->pooled_threads);
+        recording_add_note(store->recording,
+                           "to keep the file small, the counts of some threads were added to the "
+                           "first thread of the same name; see pooled_threads");
+    }
 }
 
 static bool tally_is_sound(const struct trace_tables *tables, const struct trace_tally *tally)

@@ -73,7 +73,7 @@ static void carry_out(struct digest *digest, const struct order *order,
         digest_begin_thread(digest, order->thread, order->id);
         break;
     case ORDER_END:
-        digest_end_thread(digest, order->thread, order->time);
+        digest_end_thread(digest, order->thread, order->time, order->id);
         break;
     case ORDER_SEED:
         seed(order->thread, order, payload);
@@ -96,6 +96,7 @@ static void carry_out(struct digest *digest, const struct order *order,
         results->tallies.count = 0;
         if (order->id)
             digest_list_tallies(digest, &results->tallies);
+        results->pooled_threads = digest->pooled_threads;
         results->flushes++;
         break;
     }
@@ -114,6 +115,7 @@ static void publish(struct worker *worker, struct worker_results *fresh)
     if (fresh->flushes) {
         vector_deinit(&results->tallies);
         results->tallies = fresh->tallies;
+        results->pooled_threads = fresh->pooled_threads;
         results->flushes += fresh->flushes;
     }
 }

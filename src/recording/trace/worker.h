@@ -12,8 +12,8 @@ enum order_kind {
     ORDER_ROUTES,
     ORDER_FORKS, /* from `id` on */
     ORDER_BEGIN, /* of thread `id` */
-    ORDER_END,
-    ORDER_SEED, /* the payload is frames, outermost first; `id` tells whether they are all */
+    ORDER_END,   /* `id` is its heir: see digest_end_thread() */
+    ORDER_SEED,  /* the payload is frames, outermost first; `id` tells whether they are all */
     ORDER_INHERIT,
     ORDER_LOG,
     ORDER_CUT, /* route `id` leads to `fork`; the payload is stack pointers */
@@ -38,8 +38,9 @@ struct order {
 struct worker_results {
     packed_chunk_vector chunks;
     VECTOR(struct trace_link) links;
-    tally_vector tallies; /* the latest list */
-    uint64_t flushes;     /* how many ORDER_FLUSH these results include */
+    tally_vector tallies;    /* the latest list */
+    uint64_t pooled_threads; /* in that list */
+    uint64_t flushes;        /* how many ORDER_FLUSH these results include */
     struct error *error;
 };
 

@@ -22,6 +22,7 @@ struct printer {
     const struct branches_options *options;
     struct buffer text;
     struct label *threads, *sources, *targets;
+    struct map shifts;
     struct line_buffer lines;
 
     uint64_t count;                   /* of branches so far */
@@ -106,6 +107,13 @@ static bool print_branch(struct printer *printer, struct branch branch)
         *source = make_label(printer, branch.from, true);
     if (UNLIKELY(!target->made))
         *target = make_label(printer, branch.to, false);
+    if (printer->shifts.count) {
+        const struct recording *recording = printer->subject->recording;
+        path_shift_label(&printer->text, source, strlen("0x"), &printer->shifts, recording,
+                         branch.thread, branch.from);
+        path_shift_label(&printer->text, target, strlen("0x"), &printer->shifts, recording,
+                         branch.thread, branch.to);
+    }
     line_buffer_put(&printer->lines, &printer->text, *thread);
     line_buffer_put(&printer->lines, &printer->text, *source);
     line_buffer_put(&printer->lines, &printer->text, *thread);
@@ -192,10 +200,12 @@ struct error *branches_print(const struct output *output, const struct subject *
         .threads = memory_allocate(recording->threads.count, sizeof(struct label)),
         .sources = memory_allocate(recording->trace.blocks.count, sizeof(struct label)),
         .targets = memory_allocate(recording->trace.blocks.count, sizeof(struct label)),
+        .shifts = path_index_shifts(recording, options->columns),
         .lines.file = output->file,
     };
     struct error *error = options->has_tail ? print_tail(&printer) : replay_branches(&printer);
     line_buffer_deinit(&printer.lines);
+    map_deinit(&printer.shifts);
     buffer_deinit(&printer.text);
     vector_deinit(&printer.remembered);
     free(printer.threads);

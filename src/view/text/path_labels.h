@@ -23,6 +23,7 @@ struct label {
     size_t start;
     uint32_t size;
     bool made;
+    uint64_t shift; /* that its addresses include */
 };
 
 /* The label of what was appended to `text` since it had `start` bytes. */
@@ -40,6 +41,15 @@ void path_append_column(struct buffer *text, const char *value, size_t width);
 
 /* Appends "file:line", and tells whether that is known. */
 bool path_append_line(struct buffer *text, struct recording *recording, struct trace_place place);
+
+/* A trace's shifts, by process, module and bias. Empty unless `columns` has addresses. */
+struct map path_index_shifts(const struct recording *recording, unsigned columns);
+
+/* Makes the addresses of a block's label those that a thread saw. Each line of the label has its
+ * 16 digits after `indent` bytes. */
+void path_shift_label(struct buffer *text, struct label *label, size_t indent,
+                      const struct map *shifts, const struct recording *recording, thread_id thread,
+                      block_id block);
 
 /* Lines on their way to a file, gathered so that stdio is called rarely. */
 struct line_buffer {

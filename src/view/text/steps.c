@@ -67,6 +67,7 @@ struct error *steps_print(const struct output *output, const struct subject *sub
     AUTO(buffer_deinit) struct buffer text = {0};
     AUTO(buffer_deinit) struct buffer prefix = {0};
     AUTO(line_buffer_deinit) struct line_buffer lines = {.file = output->file};
+    AUTO(map_deinit) struct map shifts = path_index_shifts(recording, columns);
     thread_id thread = 0;
     for (const struct replay_step *step;
          line_buffer_pass_on(&lines) && (step = replay_next(replay));) {
@@ -80,6 +81,9 @@ struct error *steps_print(const struct output *output, const struct subject *sub
         }
         if (UNLIKELY(!labels[step->block].made))
             labels[step->block] = label_block(&text, recording, step->block, columns);
+        if (shifts.count)
+            path_shift_label(&text, &labels[step->block], 0, &shifts, recording, thread,
+                             step->block);
         if (prefix.size)
             put_with_prefix(&lines, &text, &prefix, labels[step->block]);
         else

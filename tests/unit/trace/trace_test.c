@@ -243,6 +243,44 @@ static void test_flat_totals_equal_those_of_the_stacks(void **state)
     }
 }
 
+static void test_the_counts_of_very_many_threads_are_pooled(void **state)
+{
+    enum {
+        THREADS = 1500,
+        PIECES = 1000
+    };
+    AUTO(recording_cleanup) struct recording *recording = recording_create();
+    struct trace_builder *builder =
+        trace_builder_create(recording, &(struct trace_sink_options){.counts = true});
+    const string_id names[] = {recording_intern_string(recording, "even"),
+                               recording_intern_string(recording, "odd")};
+    uint32_t pieces[PIECES];
+    for (uint32_t i = 0; i < PIECES; i++)
+        pieces[i] = trace_builder_piece(
+            builder,
+            &(struct piece_code){{.address = CODE + i}, ISA_X86_64, (const uint8_t[]){0x90}, 1});
+    for (uint32_t tid = 0; tid < THREADS; tid++) {
+        struct trace_walker *walker = trace_walker_open(
+            builder,
+            recording_add_thread(recording, &(struct thread){.tid = tid, .name = names[tid % 2]}));
+        for (uint32_t i = 0; i < PIECES - tid % 2; i++)
+            trace_walker_run(walker, pieces[i]);
+        trace_walker_close(walker);
+    }
+    assert_ok(trace_builder_finish(builder));
+    trace_builder_destroy(builder);
+
+    uint64_t runs[2] = {0};
+    vector_for_each(tally, &recording->trace.tallies)
+        runs[recording->threads.items[tally->thread].name == names[1]] +=
+            tally->route ? tally->count : 0;
+    assert_int_equal(runs[0], THREADS / 2 * PIECES);
+    assert_int_equal(runs[1], THREADS / 2 * (PIECES - 1));
+    assert_in_range(recording->trace.tallies.count, 1 << 20, (1 << 20) + 4 * PIECES);
+    assert_in_range(recording_counter(recording, "pooled_threads"), 400, 500);
+    assert_int_equal(recording->notes.count, 1);
+}
+
 static void test_bad_logs_are_refused(void **state)
 {
     const struct {
@@ -279,6 +317,7 @@ int main(void)
         cmocka_unit_test(test_each_chunk_decodes_alone),
         cmocka_unit_test(test_every_way_of_counting_agrees),
         cmocka_unit_test(test_flat_totals_equal_those_of_the_stacks),
+        cmocka_unit_test(test_the_counts_of_very_many_threads_are_pooled),
         cmocka_unit_test(test_bad_logs_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -123,9 +123,12 @@ static void begin_trace(struct stepper *stepper, struct stepped_thread *thread,
 {
     disarm(thread);
     thread->walker = trace_walker_open(stepper->builder, thread->tracked->id);
-    if (thread->has_callers)
-        trace_session_seed(&stepper->trace, thread->tracked, registers, thread->isa,
-                           trace_walker_stream(thread->walker));
+    if (!thread->has_callers)
+        return;
+    AUTO(vector_deinit) caller_vector callers = {0};
+    bool complete = trace_session_find_callers(&stepper->trace, thread->tracked, registers,
+                                               thread->isa, &callers);
+    trace_stream_seed(trace_walker_stream(thread->walker), callers.items, callers.count, complete);
 }
 
 static bool read_position(struct stepped_thread *thread, struct registers *registers)

@@ -85,7 +85,6 @@ void cache_empty(struct code_cache *cache)
     uint64_t *table = table_of(cache), miss = cache->address + runtime_offset(runtime_miss);
     for (size_t i = 0; i < CHAIN_COUNT; i++)
         table[i] = miss;
-    cache->first_fork = (fork_id)cache->recording->trace.forks.count - 1;
     cache->generation++;
 }
 
@@ -110,18 +109,22 @@ site_id cache_find_site(const struct code_cache *cache, uint64_t address, bool l
     return cache->sites.items[id].address == address ? id : 0;
 }
 
-site_id cache_site(struct code_cache *cache, uint64_t address, bool looked_up)
+static void withdraw_linkers(struct code_cache *cache, const struct site *site)
 {
-    struct map_entry *entry = map_at(&cache->site_of_address, site_key(address, looked_up));
+    for (uint32_t node = site->looked_up ? 0 : site->first_link; node;
+         node = cache->nodes.items[node].next)
+        cache_withdraw(cache, cache_superblock_at(cache, cache->nodes.items[node].value));
+}
+
+site_id cache_add_site(struct code_cache *cache, struct site site)
+{
+    struct map_entry *entry =
+        map_at(&cache->site_of_address, site_key(site.address, site.looked_up));
     if (entry->value)
-        return (site_id)entry->value;
+        withdraw_linkers(cache, &cache->sites.items[entry->value]);
     site_id id = (site_id)(entry->value = cache->sites.count);
-    fork_id fork = (fork_id)cache->recording->trace.forks.count;
-    vector_push(&cache->recording->trace.forks, (struct trace_fork){0});
-    struct site site = {
-        .address = address, .fork = fork, .current_fork = fork, .looked_up = looked_up};
-    if (!looked_up)
-        site.entry = site.stub = cache_add_stub(cache, (struct stub){id, STUB_LINK}, address);
+    if (!site.looked_up)
+        site.entry = site.stub = cache_add_stub(cache, (struct stub){id, STUB_LINK}, site.address);
     vector_push(&cache->sites, site);
     return id;
 }
@@ -155,8 +158,7 @@ static uint32_t prepend(struct code_cache *cache, uint32_t list, uint32_t value)
 void cache_emit_link(struct code_cache *cache, struct emitter *out, unsigned condition,
                      uint64_t address)
 {
-    site_id id = cache_site(cache, address, false);
-    struct site *site = &cache->sites.items[id];
+    struct site *site = &cache->sites.items[cache_find_site(cache, address, false)];
     site->first_link =
         prepend(cache, site->first_link, emit_changeable_jump(out, condition, site->entry));
 }

@@ -14,6 +14,7 @@
 #include "capture/trace/translate/code/emit.h"
 #include "capture/trace/translate/code/layout.h"
 #include "capture/trace/translate/code/plan.h"
+#include "capture/trace/translate/code/repertoire.h"
 
 typedef uint32_t site_id; /* 0 is none */
 
@@ -21,8 +22,10 @@ struct site {
     uint64_t address;
     fork_id fork;         /* as the routes that lead here name it */
     fork_id current_fork; /* another, once that one has no room for more routes */
-    uint32_t superblock;  /* or 0 */
-    uint32_t entry;       /* where branches to it go now */
+    placement_id placement;
+    recipe_id recipe;
+    uint32_t superblock; /* or 0 */
+    uint32_t entry;      /* where branches to it go now */
     union {
         struct {
             uint32_t stub, first_link;
@@ -90,7 +93,6 @@ struct code_cache {
     uint64_t address;
     uint32_t table;
     uint32_t generation; /* goes up when it is emptied, which ends the life of every id here */
-    fork_id first_fork;  /* every fork of a site comes after this one */
     struct cache_area stub_area, hot_area, cold_area;
     struct recording *recording;
     bool logs_stack_pointers;
@@ -125,8 +127,8 @@ static inline uint64_t cache_table_in_words(const struct code_cache *cache)
 }
 
 site_id cache_find_site(const struct code_cache *cache, uint64_t address, bool looked_up);
-/* Finds it or adds it. cache_has_room() covers the sites of a plan. */
-site_id cache_site(struct code_cache *cache, uint64_t address, bool looked_up);
+/* It takes the place of any that the address has, and what led to that one is withdrawn. */
+site_id cache_add_site(struct code_cache *cache, struct site site);
 
 static inline bool cache_is_translated(const struct code_cache *cache, uint64_t address,
                                        bool looked_up)
@@ -139,7 +141,7 @@ uint32_t cache_add_stub(struct code_cache *cache, struct stub stub, uint64_t pc)
 /* NULL unless the offset is inside a stub. */
 struct stub *cache_stub_at(const struct code_cache *cache, uint64_t offset);
 
-/* Emits a jump to the site of an address. */
+/* Emits a jump to the site of an address, which must exist. */
 void cache_emit_link(struct code_cache *cache, struct emitter *out, unsigned condition,
                      uint64_t address);
 

@@ -35,7 +35,7 @@ static bool is_same_block(const struct recording *recording, block_id id,
 {
     const struct trace_block *row = &recording->trace.blocks.items[id];
     const struct blob *bytes = &recording->strings.items[row->code];
-    return row->module == block->module && row->bias == block->bias &&
+    return row->module == block->module && row->bias == block->bias - block->shift &&
            row->address == block->address - block->bias && bytes->size == block->size &&
            !memcmp(bytes->bytes, code, block->size);
 }
@@ -47,7 +47,8 @@ static block_id describe_block(struct describer *describer, const struct plan *p
     const uint8_t *code = plan->code + block->offset;
     if (describer->blocks.count > SHARED_BLOCK_LIMIT)
         map_clear(&describer->blocks); /* most belong to processes that have ended */
-    struct map_entry *known = map_at(&describer->blocks, block->address << 16 ^ block->size);
+    struct map_entry *known =
+        map_at(&describer->blocks, (block->address - block->shift) << 16 ^ block->size);
     if (known->value && is_same_block(recording, (block_id)known->value, block, code))
         return (block_id)known->value;
     uint8_t lengths[PLAN_INSTRUCTION_LIMIT];
@@ -59,7 +60,7 @@ static block_id describe_block(struct describer *describer, const struct plan *p
         .lengths = recording_intern_bytes(recording, lengths, block->count),
         .isa = ISA_X86_64,
         .address = block->address - block->bias,
-        .bias = block->bias,
+        .bias = block->bias - block->shift,
     };
     classify(&row, plan_last_instruction(plan, block), code + block->size);
     known->value = recording->trace.blocks.count;
@@ -67,48 +68,137 @@ static block_id describe_block(struct describer *describer, const struct plan *p
     return (block_id)known->value;
 }
 
-static fork_id fork_at(struct code_cache *cache, uint64_t address)
+static fork_id add_fork(struct recording *recording)
 {
-    site_id site = cache_site(cache, address, false);
-    return cache->sites.items[site].fork;
+    vector_push(&recording->trace.forks, (struct trace_fork){0});
+    return (fork_id)recording->trace.forks.count - 1;
 }
 
-static void describe_routes(struct describer *describer, struct code_cache *cache,
-                            const struct plan *plan)
+site_id describe_site(const struct translation *translation, uint64_t address, bool looked_up)
 {
+    struct code_cache *cache = translation->cache;
+    const struct source_region *region = source_find(translation->context.source, address);
+    site_id id = cache_find_site(cache, address, looked_up);
+    struct site *old = &cache->sites.items[id];
+    if (id && (!region || old->placement == region->placement))
+        return id;
+    /* It was linked to before its code was found. Otherwise other code has come in its place. */
+    if (id && !old->recipe && !cache->recording->trace.forks.items[old->fork].route_count) {
+        old->placement = region->placement;
+        return id;
+    }
+    struct site site = {.address = address, .looked_up = looked_up};
+    if (region) {
+        site.placement = region->placement;
+        site.recipe = repertoire_recipe(translation->repertoire, region->placement,
+                                        address - region->bias, looked_up);
+    }
+    fork_id *fork =
+        site.recipe ? &translation->repertoire->recipes.items[site.recipe].fork : &site.fork;
+    if (!*fork)
+        *fork = add_fork(cache->recording);
+    site.current_fork = site.fork = *fork;
+    return cache_add_site(cache, site);
+}
+
+/* A plan's routes, but for where their legs begin. */
+struct ways_out {
+    struct trace_route routes[PLAN_BLOCK_LIMIT + 1];
+    uint32_t count;
+    site_id last_link;
+};
+
+static void find_ways_out(const struct translation *translation, struct ways_out *ways)
+{
+    const struct plan *plan = translation->plan;
+    ways->count = 0;
+    for (uint32_t i = 0; i < plan->block_count; i++) {
+        const struct planned_block *block = &plan->blocks[i];
+        if (!plan_has_side_exit(plan, block))
+            continue;
+        bool linked = form_is_conditional(plan_last_instruction(plan, block)->form);
+        site_id site =
+            linked ? describe_site(translation, plan_side_target(plan, block), false) : 0;
+        ways->routes[ways->count++] =
+            (struct trace_route){0, i + 1, translation->cache->sites.items[site].fork, linked};
+    }
+    ways->last_link =
+        plan_ends_in_link(plan)
+            ? describe_site(translation, plan->blocks[plan->block_count - 1].next, false)
+            : 0;
+    ways->routes[ways->count++] = (struct trace_route){
+        0, plan->block_count, translation->cache->sites.items[ways->last_link].fork};
+}
+
+static bool describes(const struct recording *recording, const struct version *version,
+                      const struct plan *plan, const struct ways_out *ways)
+{
+    const struct trace_route *routes = &recording->trace.routes.items[version->first_route];
+    if (version->route_count != ways->count)
+        return false;
+    for (size_t i = 0; i < ways->count; i++)
+        if (routes[i].leg_count != ways->routes[i].leg_count ||
+            routes[i].next != ways->routes[i].next)
+            return false;
+    const struct trace_leg *legs = &recording->trace.legs.items[routes->first_leg];
+    for (size_t i = 0; i < plan->block_count; i++) {
+        const struct planned_block *block = &plan->blocks[i];
+        if (legs[i].taken != block->taken ||
+            !is_same_block(recording, legs[i].block, block, plan->code + block->offset))
+            return false;
+    }
+    return true;
+}
+
+bool describe_has_room(const struct translation *translation, const struct site *site)
+{
+    return translation->cache->recording->trace.forks.items[site->current_fork].route_count <=
+           COPIED_ROUTE_LIMIT;
+}
+
+static struct version add_version(const struct translation *translation, const struct site *site,
+                                  const struct ways_out *ways)
+{
+    struct describer *describer = translation->describer;
+    const struct plan *plan = translation->plan;
     struct trace_tables *tables = &describer->recording->trace;
-    struct trace_route route = {.first_leg = (uint32_t)tables->legs.count};
+    struct version version = {
+        .fork = describe_has_room(translation, site) ? site->current_fork
+                                                     : add_fork(describer->recording),
+        .last_link = translation->cache->sites.items[ways->last_link].recipe,
+        .route_count = ways->count,
+    };
+    uint32_t first_leg = (uint32_t)tables->legs.count;
     for (size_t i = 0; i < plan->block_count; i++) {
         const struct planned_block *block = &plan->blocks[i];
         vector_push(&tables->legs,
                     (struct trace_leg){describe_block(describer, plan, block), block->taken});
-        route.leg_count++;
-        if (!plan_has_side_exit(plan, block))
-            continue;
-        route.side_exit = form_is_conditional(plan_last_instruction(plan, block)->form);
-        route.next = route.side_exit ? fork_at(cache, plan_side_target(plan, block)) : 0;
-        vector_push(&tables->routes, route);
+        version.always |= (uint64_t)block->always << i;
     }
-    route.side_exit = false;
-    route.next =
-        plan_ends_in_link(plan) ? fork_at(cache, plan->blocks[plan->block_count - 1].next) : 0;
-    vector_push(&tables->routes, route);
-}
-
-route_id describe_plan(struct describer *describer, struct code_cache *cache,
-                       const struct plan *plan, site_id site)
-{
-    struct trace_tables *tables = &describer->recording->trace;
-    fork_id fork = cache->sites.items[site].current_fork;
-    if (tables->forks.items[fork].route_count > COPIED_ROUTE_LIMIT) {
-        cache->sites.items[site].current_fork = fork = (fork_id)tables->forks.count;
-        vector_push(&tables->forks, (struct trace_fork){0});
-    }
-    struct trace_fork old = tables->forks.items[fork];
+    struct trace_fork old = tables->forks.items[version.fork];
     route_id first = (route_id)tables->routes.count;
     for (uint32_t i = 0; i < old.route_count; i++)
         vector_push(&tables->routes, tables->routes.items[old.first_route + i]);
-    describe_routes(describer, cache, plan);
-    trace_sink_fill_fork(describer->sink, fork, first, (uint32_t)tables->routes.count - first);
-    return first + old.route_count;
+    for (size_t i = 0; i < ways->count; i++)
+        vector_push(&tables->routes, ways->routes[i])->first_leg = first_leg;
+    trace_sink_fill_fork(describer->sink, version.fork, first, old.route_count + ways->count);
+    version.first_route = first + old.route_count;
+    return version;
+}
+
+route_id describe_plan(const struct translation *translation, site_id id)
+{
+    const struct plan *plan = translation->plan;
+    struct ways_out ways;
+    find_ways_out(translation, &ways);
+    struct site *site = &translation->cache->sites.items[id];
+    const struct recipe *recipe = &translation->repertoire->recipes.items[site->recipe];
+    struct version version = plan->hot ? recipe->hot : recipe->cold;
+    if (!describes(translation->cache->recording, &version, plan, &ways)) {
+        version = add_version(translation, site, &ways);
+        if (site->recipe)
+            repertoire_keep(translation->repertoire, site->recipe, &version, plan->hot);
+    }
+    site->current_fork = version.fork;
+    return version.first_route;
 }

@@ -1,7 +1,7 @@
 /* Adds a plan to the trace's tables, so that the log that its superblock writes has a meaning. */
 #pragma once
 
-#include "capture/trace/translate/code/cache.h"
+#include "capture/trace/translate/code/translation.h"
 #include "recording/trace_sink.h"
 
 struct describer {
@@ -12,7 +12,12 @@ struct describer {
 
 void describer_deinit(struct describer *describer);
 
-/* Gives its first route. The site keeps its fork if it can, since the routes that lead to it name
- * that. */
-route_id describe_plan(struct describer *describer, struct code_cache *cache,
-                       const struct plan *plan, site_id site);
+/* Finds the site of an address, or adds it. cache_has_room() covers the sites of a plan. */
+site_id describe_site(const struct translation *translation, uint64_t address, bool looked_up);
+
+/* Whether the site's fork can take another superblock's routes. */
+bool describe_has_room(const struct translation *translation, const struct site *site);
+
+/* Of translation->plan: gives its first route. The site keeps its fork if it can, since the routes
+ * that lead to it name that. */
+route_id describe_plan(const struct translation *translation, site_id site);

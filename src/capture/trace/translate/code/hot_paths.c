@@ -1,9 +1,10 @@
 #include "capture/trace/translate/code/hot_paths.h"
 
 #include "base/cursor.h"
+#include "capture/trace/translate/code/recall.h"
 
 enum {
-    SAMPLED_AT_ONCE = 8192, /* branches */
+    SAMPLED_AT_ONCE = 4096, /* branches */
     HOT_VISITS = 20,
     RECENT_VISITS = 8,
     SAMPLE_LIMIT = 1 << 20,
@@ -13,7 +14,7 @@ enum {
 };
 
 /* A path ends where fewer than this share of its visits are still on it. */
-#define LEAST_REACH 0.3
+#define LEAST_REACH 0.45
 /* An indirect branch is expected to go somewhere only if this share of them did. */
 #define LEAST_EXPECTATION 0.5
 
@@ -30,6 +31,7 @@ void hot_paths_deinit(struct hot_paths *paths)
 {
     vector_deinit(&paths->samples);
     vector_deinit(&paths->heat);
+    map_deinit(&paths->heat_of_fork);
 }
 
 /* Keeps the walkers that went the commonest way, and gives their share. */
@@ -100,7 +102,7 @@ static void end_path(struct plan *plan)
 static bool may_cross(const struct translation *translation, const struct planned_block *block)
 {
     const struct source_region *region = source_find(translation->context.source, block->next);
-    return region && (region->from_file || (block->next ^ translation->plan->address) < PAGE_BYTES);
+    return region && (region->placement || (block->next ^ translation->plan->address) < PAGE_BYTES);
 }
 
 static void plan_hot_path(struct hot_paths *paths, const struct translation *translation,
@@ -139,7 +141,10 @@ static bool promote(struct hot_paths *paths, const struct translation *translati
         if (paths->samples.items[visit].heat)
             walkers.next[walkers.count++] = visit + 1;
     heat->settled = true;
-    if (!cache_is_translated(translation->cache, sample.target, heat->looked_up))
+    const struct code_cache *cache = translation->cache;
+    const struct site *site =
+        &cache->sites.items[cache_find_site(cache, sample.target, heat->looked_up)];
+    if (!site->superblock)
         return false;
     plan_begin(plan, sample.target);
     plan->hot = true;
@@ -147,6 +152,14 @@ static bool promote(struct hot_paths *paths, const struct translation *translati
     if (!plan->block_count || plan->changeable)
         return false;
     end_path(plan);
+    /* Were each process to have its own way, the trace's rows would grow without end. */
+    const struct version *last = &translation->repertoire->recipes.items[site->recipe].hot;
+    if (last->first_route && !describe_has_room(translation, site)) {
+        plan_begin(plan, sample.target);
+        plan->hot = true;
+        if (!recall_plan(translation, last))
+            return false;
+    }
     return translate_plan(translation, heat->looked_up);
 }
 
@@ -154,14 +167,32 @@ struct reading {
     struct cursor log;
     fork_id fork;
     bool looked_up, after_branch;
+    const struct placer *placer;
+    struct placement last; /* of the last block, whose `shift` this is */
+    uint64_t shift;
 };
 
-static void note_visit(struct hot_paths *paths, uint32_t index, bool looked_up)
+static uint64_t address_of(const struct trace_block *block, struct reading *reading)
+{
+    if (block->module != reading->last.module || block->bias != reading->last.bias) {
+        reading->last = (struct placement){block->module, block->bias};
+        reading->shift = placer_shift_of(reading->placer, block->module, block->bias);
+    }
+    return block->address + block->bias + reading->shift;
+}
+
+static void note_visit(struct hot_paths *paths, fork_id fork, bool looked_up)
 {
     struct sampled_branch *sample = vector_last(&paths->samples);
-    if (index >= paths->heat.count || paths->heat.items[index].settled)
-        return;
+    struct map_entry *known = map_at(&paths->heat_of_fork, fork);
+    if (!known->value) {
+        known->value = paths->heat.count;
+        vector_push(&paths->heat, (struct fork_heat){0});
+    }
+    uint32_t index = (uint32_t)known->value;
     struct fork_heat *heat = &paths->heat.items[index];
+    if (heat->settled)
+        return;
     sample->heat = index;
     sample->earlier_visit = heat->last_visit;
     heat->last_visit = (uint32_t)paths->samples.count - 1;
@@ -178,9 +209,9 @@ static void read_route(struct hot_paths *paths, const struct code_cache *cache,
         const struct trace_block *block =
             &tables->blocks.items[tables->legs.items[route->first_leg + leg].block];
         if (reading->after_branch)
-            vector_push(&paths->samples, (struct sampled_branch){block->address + block->bias});
+            vector_push(&paths->samples, (struct sampled_branch){address_of(block, reading)});
         if (reading->after_branch && !leg)
-            note_visit(paths, reading->fork - cache->first_fork, reading->looked_up);
+            note_visit(paths, reading->fork, reading->looked_up);
         reading->after_branch = trace_kind_branches(block->last_kind);
     }
     reading->looked_up = !route->next;
@@ -206,15 +237,17 @@ static void read_samples(struct hot_paths *paths, const struct code_cache *cache
 
 static void make_room(struct hot_paths *paths, const struct code_cache *cache)
 {
-    if (paths->generation != cache->generation)
-        paths->heat.count = 0;
-    if (!paths->heat.count || paths->samples.count > SAMPLE_LIMIT) {
+    bool is_stale = paths->generation != cache->generation;
+    if (is_stale) {
+        vector_resize(&paths->heat, 1);
+        map_clear(&paths->heat_of_fork);
+    }
+    if (is_stale || paths->samples.count > SAMPLE_LIMIT) {
         vector_resize(&paths->samples, 1);
         vector_for_each(heat, &paths->heat)
             heat->last_visit = heat->recent_visits = 0;
     }
     paths->generation = cache->generation;
-    vector_resize(&paths->heat, cache->recording->trace.forks.count - cache->first_fork);
 }
 
 void hot_paths_learn(struct hot_paths *paths, const struct translation *translation,
@@ -226,7 +259,9 @@ void hot_paths_learn(struct hot_paths *paths, const struct translation *translat
     paths->idle_samples++;
     make_room(paths, translation->cache);
     size_t first = paths->samples.count;
-    read_samples(paths, translation->cache, &(struct reading){.log = cursor_over(log, size)});
+    read_samples(paths, translation->cache,
+                 &(struct reading){.log = cursor_over(log, size),
+                                   .placer = &translation->context.source->placer});
     for (size_t i = first; i < paths->samples.count; i++) {
         struct sampled_branch sample = paths->samples.items[i];
         const struct fork_heat *heat = &paths->heat.items[sample.heat];

@@ -19,15 +19,16 @@ struct fork_heat {
     uint32_t last_visit;
     uint16_t visits;
     uint8_t recent_visits; /* those that are still among the samples */
-    bool looked_up : 1, settled : 1;
+    bool looked_up, settled;
 };
 
 /* All zeroes is ready for use. */
 struct hot_paths {
     VECTOR(struct sampled_branch) samples; /* a target of 0 ends each stretch */
-    VECTOR(struct fork_heat) heat;         /* by fork, less cache->first_fork */
-    uint32_t generation;                   /* of the cache */
-    unsigned idle_samples;                 /* stretches in a row that led to nothing new */
+    VECTOR(struct fork_heat) heat;         /* the first is a blank */
+    struct map heat_of_fork;
+    uint32_t generation;   /* of the cache */
+    unsigned idle_samples; /* stretches in a row that led to nothing new */
     unsigned skipped;
 };
 

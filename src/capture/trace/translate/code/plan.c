@@ -70,6 +70,7 @@ struct planned_block *plan_add_block(struct plan *plan, const struct plan_contex
     struct planned_block *block = &plan->blocks[plan->block_count];
     *block = (struct planned_block){.address = address,
                                     .bias = region->bias,
+                                    .shift = region->shift,
                                     .module = region->module,
                                     .first = plan->instruction_count,
                                     .offset = plan->code_size};

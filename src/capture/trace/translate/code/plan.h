@@ -15,7 +15,7 @@ enum {
 };
 
 struct planned_block {
-    uint64_t address, bias;
+    uint64_t address, bias, shift;
     uint64_t next; /* where the path goes from it; 0 if it ends in a lookup */
     module_id module;
     uint16_t first, count; /* of plan->instructions */

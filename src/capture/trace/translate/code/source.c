@@ -19,16 +19,24 @@ static int open_in_proc(uint32_t tid, const char *name, int flags)
     return open(path, flags | O_CLOEXEC);
 }
 
-struct error *source_init(struct code_source *source, uint32_t tid)
+struct error *source_open(struct code_source *source, uint32_t tid)
 {
-    *source = (struct code_source){.memory = open_in_proc(tid, "mem", O_RDWR), .maps = -1};
+    source->memory = open_in_proc(tid, "mem", O_RDWR);
     if (source->memory >= 0)
         source->maps = open_in_proc(tid, "maps", O_RDONLY);
     return source->maps < 0 ? error_errno(errno, "cannot open its memory") : NULL;
 }
 
+void source_init(struct code_source *source, struct placements *placements,
+                 const struct code_source *parent)
+{
+    *source = (struct code_source){.memory = -1, .maps = -1};
+    placer_init(&source->placer, placements, parent ? &parent->placer : NULL);
+}
+
 void source_deinit(struct code_source *source)
 {
+    placer_deinit(&source->placer);
     cleanup_close(&source->memory);
     cleanup_close(&source->maps);
     map_for_each(page, &source->pages)
@@ -145,13 +153,17 @@ bool source_discover(struct code_source *source, struct tracker *tracker,
         if (!tracker_find_code(tracker, process, address, found))
             *found = (struct code_region){.start = mapping.start, .end = mapping.end};
     }
+    struct shifted_placement placed = {0};
+    if (found->binary)
+        placed = placer_place(&source->placer, found->module, found->bias);
     struct source_region region = {
         .start = MAX(mapping.start, found->start),
         .end = MIN(mapping.end, found->end),
         .bias = found->bias,
+        .shift = placed.shift,
         .module = found->module,
+        .placement = placed.placement,
         .changeable = is_changeable(&mapping),
-        .from_file = found->binary != NULL,
     };
     /* The kernel merges neighbours, so part of the mapping may be known already. */
     size_t index = first_ending_after(source, address);

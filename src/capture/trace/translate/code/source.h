@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/map.h"
+#include "capture/trace/translate/code/placements.h"
 #include "recording/tracker.h"
 
 enum {
@@ -12,10 +13,10 @@ enum {
 
 struct source_region {
     uint64_t start, end;
-    uint64_t bias;
+    uint64_t bias, shift;
     module_id module;
-    bool changeable; /* without a system call: it is writable, or may be mapped twice */
-    bool from_file;
+    placement_id placement; /* only code from a file has one */
+    bool changeable;        /* without a system call: it is writable, or may be mapped twice */
 };
 
 struct code_source {
@@ -23,10 +24,15 @@ struct code_source {
     VECTOR(struct source_region) regions; /* in order; only those that were asked about */
     struct map pages;                     /* page number -> a copy, unless it is changeable */
     struct source_region last;            /* the one found most recently */
+    struct placer placer;
 };
 
-MUST_CHECK struct error *source_init(struct code_source *source, uint32_t tid);
+/* `parent` is what the address space was forked from, or NULL. */
+void source_init(struct code_source *source, struct placements *placements,
+                 const struct code_source *parent);
 void source_deinit(struct code_source *source);
+
+MUST_CHECK struct error *source_open(struct code_source *source, uint32_t tid);
 
 /* NULL unless the address was discovered. The result lasts until the next call. */
 const struct source_region *source_find(struct code_source *source, uint64_t address);

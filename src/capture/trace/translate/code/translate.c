@@ -1,6 +1,7 @@
 #include "capture/trace/translate/code/translate.h"
 
 #include "capture/trace/translate/code/generate.h"
+#include "capture/trace/translate/code/recall.h"
 #include <linux/rseq.h>
 
 enum {
@@ -11,6 +12,12 @@ enum {
 enum {
     FIRST_BLOCK_LIMIT = 12,
     FIRST_INSTRUCTION_LIMIT = 48
+};
+
+/* How many sites are translated unasked. It doubles while the process follows the earlier ones. */
+enum {
+    SHORTEST_STRIDE = 4,
+    LONGEST_STRIDE = 512
 };
 
 static bool plan_holds(const struct plan *plan, uint64_t address)
@@ -41,9 +48,8 @@ bool translate_plan(const struct translation *translation, bool looked_up)
     const struct plan *plan = translation->plan;
     if (!cache_has_room(cache, plan))
         return false;
-    site_id site = cache_site(cache, plan->address, looked_up);
-    generate_superblock(cache, plan, site,
-                        describe_plan(translation->describer, cache, plan, site));
+    site_id site = describe_site(translation, plan->address, looked_up);
+    generate_superblock(cache, plan, site, describe_plan(translation, site));
     return true;
 }
 
@@ -72,27 +78,71 @@ static bool begins_rseq(const struct code_source *source, const struct plan *pla
     return false;
 }
 
-static enum translated translate_first(const struct translation *translation, uint64_t address,
-                                       bool looked_up)
+static void plan_afresh(const struct translation *translation, uint64_t address)
 {
     const struct planned_block *block;
     plan_begin(translation->plan, address);
     while ((block = plan_add_block(translation->plan, &translation->context, address)) &&
            should_go_on(translation, block))
         address = block->next;
+}
+
+static enum translated translate_first(const struct translation *translation, uint64_t address,
+                                       const struct recipe *recipe)
+{
+    plan_begin(translation->plan, address);
+    if (!recipe->cold.first_route || !recall_plan(translation, &recipe->cold))
+        plan_afresh(translation, address);
     if (!translation->plan->block_count)
         return TRANSLATED_NO_CODE;
     if (!translation->without_rseq && begins_rseq(translation->context.source, translation->plan))
         return TRANSLATED_RSEQ;
-    return translate_plan(translation, looked_up) ? TRANSLATED : TRANSLATED_NO_ROOM;
+    return translate_plan(translation, recipe->looked_up) ? TRANSLATED : TRANSLATED_NO_ROOM;
 }
 
-enum translated translate_site(const struct translation *translation, uint64_t address,
-                               bool looked_up, site_id *site)
+/* Asking costs more than translating, and far more if either side must wait for a CPU. */
+static void translate_ahead(struct translation *translation, uint32_t turn)
+{
+    const struct repertoire *repertoire = translation->repertoire;
+    struct foresight *foresight = &translation->foresight;
+    bool follows = turn - foresight->turn <= foresight->stride;
+    foresight->stride =
+        MAX(SHORTEST_STRIDE,
+            MIN(follows ? foresight->stride * 2 : foresight->stride / 4, (uint32_t)LONGEST_STRIDE));
+    for (size_t end = MIN(turn + foresight->stride, repertoire->order.count); turn < end; turn++) {
+        const struct recipe recipe = repertoire->recipes.items[repertoire->order.items[turn]];
+        uint64_t address;
+        if (!recall_address(translation, &recipe, &address) ||
+            plan_is_barrier(&translation->context, address) ||
+            (!cache_is_translated(translation->cache, address, recipe.looked_up) &&
+             translate_first(translation, address, &recipe) != TRANSLATED))
+            break;
+    }
+    foresight->turn = turn;
+}
+
+/* A copy, or a blank. */
+static struct recipe recipe_at(const struct translation *translation, uint64_t address,
+                               bool looked_up)
+{
+    const struct source_region *region = source_find(translation->context.source, address);
+    recipe_id id = region ? repertoire_recipe(translation->repertoire, region->placement,
+                                              address - region->bias, looked_up)
+                          : 0;
+    return id ? translation->repertoire->recipes.items[id]
+              : (struct recipe){.looked_up = looked_up};
+}
+
+enum translated translate_site(struct translation *translation, uint64_t address, bool looked_up,
+                               site_id *site)
 {
     enum translated outcome = TRANSLATED;
-    if (!cache_is_translated(translation->cache, address, looked_up))
-        outcome = translate_first(translation, address, looked_up);
+    if (!cache_is_translated(translation->cache, address, looked_up)) {
+        const struct recipe recipe = recipe_at(translation, address, looked_up);
+        outcome = translate_first(translation, address, &recipe);
+        if (outcome == TRANSLATED && recipe.turn)
+            translate_ahead(translation, recipe.turn);
+    }
     *site = cache_find_site(translation->cache, address, looked_up);
     return outcome;
 }

@@ -3,15 +3,6 @@
 
 #include "capture/trace/translate/code/describe.h"
 
-/* What translating for one address space takes. */
-struct translation {
-    struct code_cache *cache;
-    struct plan_context context;
-    struct describer *describer; /* these two are shared among address spaces */
-    struct plan *plan;
-    bool without_rseq; /* footfall saw the program start, and has refused it rseq ever since */
-};
-
 enum translated {
     TRANSLATED,
     TRANSLATED_NO_CODE, /* the address is in no known region, or holds no instruction */
@@ -19,9 +10,9 @@ enum translated {
     TRANSLATED_RSEQ, /* the code begins a restartable sequence, which cannot be moved */
 };
 
-/* Gives the site a superblock, unless it has one. */
-enum translated translate_site(const struct translation *translation, uint64_t address,
-                               bool looked_up, site_id *site);
+/* Gives the site a superblock, unless it has one, and perhaps others that will soon be needed. */
+enum translated translate_site(struct translation *translation, uint64_t address, bool looked_up,
+                               site_id *site);
 
 /* Makes translation->plan the superblock of its site. False if the cache has no room. */
 bool translate_plan(const struct translation *translation, bool looked_up);

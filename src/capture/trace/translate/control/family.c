@@ -41,11 +41,13 @@ static void adopt(struct guest *parent, uint32_t tid)
 {
     struct translator *translator = parent->space->translator;
     struct birth birth = describe_birth(parent);
-    struct guest *child = guest_create(
-        birth.flags & CLONE_VM ? parent->space : space_create(translator, parent->space),
-        birth.flags & CLONE_THREAD ? parent->pid : tid, tid);
+    struct guest *child =
+        guest_create(birth.flags & CLONE_VM ? parent->space : space_fork(parent->space),
+                     birth.flags & CLONE_THREAD ? parent->pid : tid, tid);
     child->tracked = tracker_clone(translator->session->tracker, parent->pid, parent->tid,
                                    child->pid, tid, clock_now());
+    if (!(birth.flags & CLONE_THREAD))
+        space_note_shifts(child->space, child->tracked->process->id, 0);
     child->fresh = birth.own_stack;
     if (!birth.own_stack && parent->log.recorded) {
         child->log.stream = trace_stream_open(translator->sink, child->tracked->id);
@@ -94,7 +96,7 @@ void translator_handle_exec(struct translator *translator, uint32_t pid)
         return;
     }
     bool launching = old->mode == GUEST_LAUNCHING;
-    struct space *old_space = old->space, *space = space_create(translator, old_space);
+    struct space *old_space = old->space, *space = space_create(translator, pid, old_space);
     space->translation.without_rseq = true;
     guest_destroy(old);
     space_review(old_space);

@@ -99,7 +99,7 @@ static struct error *prepare(struct guest *guest, const struct user_regs_struct 
     if (!space->translation.without_rseq && is_in_rseq(guest))
         return translator_rseq_error();
     if (space->source.memory < 0)
-        TRY(source_init(&space->source, guest->tid));
+        TRY(source_open(&space->source, guest->tid));
     if (!space->filters_known) {
         TRY(filters_read(&space->filters, guest->tid));
         space->filters_known = true;

@@ -199,11 +199,24 @@ void log_enter(struct guest *guest, struct trace_arrival arrival, fork_id fork)
     guest->log.standing = false;
 }
 
+static void seed(struct guest *guest)
+{
+    struct registers registers;
+    enum isa isa;
+    if (!tracee_read_registers(guest->tid, &registers, &isa))
+        return;
+    AUTO(vector_deinit) caller_vector callers = {0};
+    bool complete = trace_session_find_callers(&guest->space->translator->trace, guest->tracked,
+                                               &registers, isa, &callers);
+    vector_for_each(caller, &callers)
+        caller->place =
+            space_place(guest->space, guest, caller->place.address + caller->place.bias);
+    trace_stream_seed(guest->log.stream, callers.items, callers.count, complete);
+}
+
 void log_follow_filter(struct guest *guest, struct trace_arrival *arrival)
 {
     struct translator *translator = guest->space->translator;
-    struct registers registers;
-    enum isa isa;
     bool was_recorded = guest->log.recorded;
     guest->log.recorded = guest_should_be_recorded(guest);
     if (guest->log.recorded && !was_recorded) {
@@ -211,10 +224,8 @@ void log_follow_filter(struct guest *guest, struct trace_arrival *arrival)
         guest->log.standing = true;
         if (!guest->log.stream)
             guest->log.stream = trace_stream_open(translator->sink, guest->tracked->id);
-        if (arrival->entry == ENTRY_START && !guest->fresh &&
-            tracee_read_registers(guest->tid, &registers, &isa))
-            trace_session_seed(&translator->trace, guest->tracked, &registers, isa,
-                               guest->log.stream);
+        if (arrival->entry == ENTRY_START && !guest->fresh)
+            seed(guest);
     }
     guest->fresh = false;
 }

@@ -152,16 +152,17 @@ static void settle_and_go_on(struct guest *guest, const struct position *positio
     guest_go_to(guest, position->pc, arrival);
 }
 
-/* The log goes on as if the branch had found the translation at once. */
-static void serve_branch(struct guest *guest, const struct position *position)
+/* The log goes on as if the branch had found the translation at once. `linked` is the site that a
+ * direct one led to, which may have given way to another by now. */
+static void serve_branch(struct guest *guest, const struct position *position, site_id linked)
 {
     const struct site *site =
         site_for(guest, position->pc, position->standing == STANDING_AFTER_LOOKUP);
-    if (site) {
+    if (site && (!linked || site == &guest->space->cache.sites.items[linked])) {
         waiting_note_answer(&guest->space->translator->waiting, !guest->state->asleep);
         aim_at(guest, site);
         guest_answer(guest, PHASE_RESUME);
-    } else if (guest->space->emptying) {
+    } else if (site || guest->space->emptying) {
         settle_and_go_on(guest, position);
     }
 }
@@ -185,7 +186,7 @@ static void serve_stub(struct guest *guest, uint32_t offset, const struct positi
     struct code_cache *cache = &guest->space->cache;
     const struct stub *stub = cache_stub_at(cache, offset);
     if (!stub || stub->kind == STUB_LINK) {
-        serve_branch(guest, position);
+        serve_branch(guest, position, stub ? stub->value : 0);
     } else if (stub->kind == STUB_HELP) {
         serve_help(guest, stub->form, position->pc);
     } else if (stub->kind == STUB_STALE) {
@@ -237,7 +238,7 @@ void guest_serve(struct guest *guest)
     else if (state.phase == PHASE_STUB)
         serve_stub(guest, state.stub, &position);
     else if (state.phase == PHASE_LOOKUP)
-        serve_branch(guest, &position);
+        serve_branch(guest, &position, 0);
     else if (state.phase == PHASE_BEFORE_CALL)
         calls_handle_before(guest);
     else if (state.phase == PHASE_RETURNED)

@@ -3,6 +3,7 @@
 #include "capture/process/tracee.h"
 #include "capture/trace/translate/control/translator.h"
 #include <errno.h>
+#include <sys/stat.h>
 
 enum {
     NAMED_REFUSAL_LIMIT = 10
@@ -10,23 +11,51 @@ enum {
 
 #define COUNTER_RELEASED "released_processes"
 
-struct space *space_create(struct translator *translator, const struct space *parent)
+static struct space *add_space(struct translator *translator, struct repertoire *repertoire,
+                               const struct space *earlier)
 {
     struct space *space = MEMORY_NEW(struct space);
     space->translator = translator;
-    space->source.memory = space->source.maps = -1;
     space->translation = (struct translation){
         .cache = &space->cache,
         .context = {&space->source, translator->trace.started ? &space->stops : &space->starts},
+        .repertoire = repertoire,
         .describer = &translator->describer,
         .plan = &translator->plan,
     };
-    if (parent) {
-        filters_copy(&space->filters, &parent->filters);
-        space->filters_known = parent->filters_known;
-        space->translation.without_rseq = parent->translation.without_rseq;
+    if (earlier) {
+        filters_copy(&space->filters, &earlier->filters);
+        space->filters_known = earlier->filters_known;
+        space->translation.without_rseq = earlier->translation.without_rseq;
     }
     vector_push(&translator->spaces, space);
+    return space;
+}
+
+/* Programs that are taken for one another only share what they happen to have in common. */
+static struct repertoire *repertoire_of(struct translator *translator, uint32_t pid)
+{
+    struct stat program = {0};
+    AUTO_FREE char *path = string_format("/proc/%u/exe", pid);
+    stat(path, &program);
+    struct map_entry *known =
+        map_at(&translator->repertoires, hash_pair(program.st_dev, program.st_ino));
+    if (!known->pointer)
+        known->pointer = repertoire_create();
+    return known->pointer;
+}
+
+struct space *space_create(struct translator *translator, uint32_t pid, const struct space *earlier)
+{
+    struct space *space = add_space(translator, repertoire_of(translator, pid), earlier);
+    source_init(&space->source, &translator->placements, NULL);
+    return space;
+}
+
+struct space *space_fork(const struct space *parent)
+{
+    struct space *space = add_space(parent->translator, parent->translation.repertoire, parent);
+    source_init(&space->source, &parent->translator->placements, &parent->source);
     return space;
 }
 
@@ -85,14 +114,40 @@ void space_give_up(struct space *space, const struct guest *guest, struct error 
         tracee_interrupt((*member)->tid);
 }
 
+void space_note_shifts(const struct space *space, process_id process, size_t first)
+{
+    const struct placer *placer = &space->source.placer;
+    for (size_t i = first; i < placer->placed.count; i++) {
+        struct shifted_placement placed = placer->placed.items[i];
+        const struct placement *placement = placer_placement(placer, placed.placement);
+        if (placed.shift)
+            vector_push(
+                &space->translator->session->recording->trace.shifts,
+                (struct trace_shift){process, placement->module, placement->bias, placed.shift});
+    }
+}
+
+static void note_shifts_for_all(const struct space *space, size_t first)
+{
+    AUTO(map_deinit) struct map noted = {0};
+    vector_for_each(member, &space->guests) {
+        process_id process = (*member)->tracked->process->id;
+        if (!map_at(&noted, process)->value++)
+            space_note_shifts(space, process, first);
+    }
+}
+
 bool space_discover(struct space *space, const struct guest *guest, uint64_t address)
 {
     struct translator *translator = space->translator;
     struct code_region region;
+    size_t placed = space->source.placer.placed.count;
     if (source_find(&space->source, address) ||
         !source_discover(&space->source, translator->session->tracker, guest->tracked, address,
                          &region))
         return false;
+    if (space->source.placer.placed.count > placed)
+        note_shifts_for_all(space, placed);
     trace_session_find_bounds(&translator->trace, &region, &space->starts, &space->stops);
     return true;
 }
@@ -147,7 +202,8 @@ struct trace_place space_place(struct space *space, const struct guest *guest, u
 {
     space_discover(space, guest, address);
     const struct source_region *region = source_find(&space->source, address);
-    return region ? (struct trace_place){region->module, address - region->bias, region->bias}
+    return region ? (struct trace_place){region->module, address - region->bias,
+                                         region->bias - region->shift}
                   : (struct trace_place){.address = address};
 }
 

@@ -39,7 +39,7 @@ struct error *translator_launch(struct translator *translator)
     if (obstacle)
         return error_remedy(error_create("%s %s", command->path, obstacle), "run footfall as root");
     TRY(tracee_seize(pid, SEIZE_OPTIONS));
-    struct space *space = space_create(translator, NULL);
+    struct space *space = space_create(translator, pid, NULL);
     space->filters_known = true;
     guest_create(space, pid, pid)->mode = GUEST_LAUNCHING;
     launch_release(command);
@@ -98,7 +98,7 @@ struct error *translator_attach(struct translator *translator, uint32_t pid)
     trace_session_find_all_bounds(&translator->trace,
                                   tracker_find_process(translator->session->tracker, pid), &bounds,
                                   &bounds);
-    struct space *space = space_create(translator, NULL);
+    struct space *space = space_create(translator, pid, NULL);
     for (bool seized = true; seized;) {
         seized = false;
         TRY(procfs_list_threads(pid, &tids));

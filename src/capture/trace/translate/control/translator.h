@@ -152,6 +152,8 @@ struct translator {
     struct map unclaimed; /* tid -> first stop, of new threads whose parent has yet to report */
     VECTOR(struct space *) spaces;
     struct describer describer;
+    struct placements placements;
+    struct map repertoires; /* by program */
     struct plan plan;
 
     bool leaving;
@@ -181,7 +183,10 @@ MUST_CHECK struct error *translator_attach(struct translator *translator, uint32
 const char *translator_exec_obstacle(uint32_t tid, const char *path);
 
 /* space.c */
-struct space *space_create(struct translator *translator, const struct space *parent);
+/* For the program that a process runs now. It keeps the filters of `earlier`, which may be NULL. */
+struct space *space_create(struct translator *translator, uint32_t pid,
+                           const struct space *earlier);
+struct space *space_fork(const struct space *parent);
 void space_destroy(struct space *space);
 /* Tells the user why a process is not traced, as an error if nothing is yet. It takes `reason`. */
 void translator_explain(struct translator *translator, const struct guest *guest,
@@ -190,6 +195,8 @@ void translator_explain(struct translator *translator, const struct guest *guest
 void space_give_up(struct space *space, const struct guest *guest, struct error *reason);
 /* Looks for code at an address that the cache could not translate. */
 bool space_discover(struct space *space, const struct guest *guest, uint64_t address);
+/* Records where a process of the space has its modules, from the placer's `first` on. */
+void space_note_shifts(const struct space *space, process_id process, size_t first);
 void space_forget(struct space *space, uint64_t start, uint64_t end);
 void space_begin_emptying(struct space *space);
 /* Empties the cache and sends its threads on, if all have left it. */
