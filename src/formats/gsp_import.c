@@ -4,6 +4,7 @@
 #include "recording/target/flow.h"
 
 enum {
+    DIGITS = 16,
     RECOGNISED_LINES = 8,
     ADVANCE_INTERVAL = 1 << 16
 };
@@ -17,14 +18,12 @@ struct gsp_import {
 
 static int recognise(const uint8_t *bytes, size_t size)
 {
-    enum {
-        DIGITS = 16,
-        LONGEST_START = RECOGNISED_LINES * (DIGITS + 1)
-    };
-    AUTO(lines_deinit) struct lines lines = lines_over(bytes, MIN(size, LONGEST_START));
+    AUTO(lines_deinit) struct lines lines = lines_over(bytes, size);
     size_t count = 0;
     /* The last line may have been cut short, unless it is the only one. */
-    for (uint64_t address = 0; lines_next(&lines) && (lines.next != lines.end || !count); count++)
+    for (uint64_t address = 0; count < RECOGNISED_LINES && lines_next_content(&lines) &&
+                               (lines.next != lines.end || !count);
+         count++)
         if (strlen(lines.text) != DIGITS || !gsp_parse_address(lines.text, &address))
             return 0;
     return count ? 60 : 0;
@@ -46,6 +45,7 @@ static uint32_t block_at(struct gsp_import *import, uint64_t address)
     code.bytes = images_code_at(images, address, &code.size);
     bool decoded = arch_of_isa(code.isa)->decode(code.bytes, code.size, address, &instruction);
     code.bytes = decoded ? code.bytes : NULL;
+    code.lengths = decoded ? code.lengths : NULL;
     code.size = decoded ? instruction.length : 0;
     block = flow_block(import->flow, &code);
     map_add(&import->blocks, address)->value = block;
@@ -62,7 +62,7 @@ static struct error *read_addresses(struct gsp_import *import, const struct impo
             return lines_expected(&lines, "an address in hexadecimal");
         /* A tracer that was killed leaves part of a line. */
         if (lines.next == lines.end && request->bytes[request->size - 1] != '\n' &&
-            strlen(lines.text) < 16)
+            strlen(lines.text) < DIGITS)
             break;
         flow_begin(thread, block_at(import, address));
         if (lines.number % ADVANCE_INTERVAL)

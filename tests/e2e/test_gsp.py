@@ -45,6 +45,13 @@ def test_the_three_commands_agree_with_the_views(footfall, folder, public_folder
     assert below_begin(footfall.folded("--no-inline", "--image", image, "trace")) == exact
 
 
+def test_a_trace_may_have_comments_and_begin_outside_its_image(footfall, folder, public_folder):
+    image = build(public_folder, "riscv64", "-DROUNDS=20")
+    path = [0x1000, symbols(image)["main"]]
+    (folder / "trace").write_text("# the board\n\n" + "".join(f"{pc:016x}\n" for pc in path))
+    assert addresses(footfall, "--image", image, "trace") == path
+
+
 def test_defaults_and_a_closed_pipe(footfall, public_folder):
     image = build(public_folder, "riscv64", "-DROUNDS=20")
     with qemu_stub("riscv64", image, "-S") as stub:
