@@ -79,11 +79,11 @@ const struct span *lookup_span(struct recording *recording, module_id module, ui
     return span && span->module == module && address - span->start < span->size ? span : NULL;
 }
 
-void lookup_forget_names(struct recording *recording, module_id module)
+void lookup_forget_names(struct recording *recording, const struct map *modules)
 {
     size_t kept = 0;
     vector_for_each(span, &recording->spans)
-        if (span->module != module)
+        if (!map_find(modules, span->module))
             recording->spans.items[kept++] = *span;
     recording->spans.count = kept;
     lookup_of(recording)->spans.count = 0;
@@ -190,4 +190,15 @@ const struct mapping *lookup_mapping(struct recording *recording, process_id pro
     }
     const struct mapping *own = search_mappings(recording, map_key(process, module), time, address);
     return own ? own : search_mappings(recording, map_key(0, module), time, address);
+}
+
+uint64_t lookup_runtime_address(struct recording *recording, process_id process, uint64_t time,
+                                const struct location *location)
+{
+    /* A JIT's code is never moved, and may lie in very many mappings. */
+    if (recording->modules.items[location->module].kind == MODULE_ANONYMOUS)
+        return location->address;
+    const struct mapping *mapping =
+        lookup_mapping(recording, process, time, location->module, location->address);
+    return location->address + (mapping ? mapping->bias : 0);
 }

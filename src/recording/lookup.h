@@ -16,8 +16,9 @@ void lookup_destroy(struct recording_lookup *lookup);
  * To add one, push it onto recording->spans; do so in batches, as the next lookup sorts again. */
 const struct span *lookup_span(struct recording *recording, module_id module, uint64_t address);
 
-/* Drops a module's spans so that it can be named afresh. Not while a writer is attached. */
-void lookup_forget_names(struct recording *recording, module_id module);
+/* Drops the spans of some modules, the map's keys, to name them afresh. Not while a writer is
+ * attached. */
+void lookup_forget_names(struct recording *recording, const struct map *modules);
 
 /* The innermost frame at an address; follow `inlined_into` for the rest. Never none: an address
  * without a span gets a FUNCTION_NO_SYMBOL of its own, such as libfoo.so+0x1234. */
@@ -54,7 +55,9 @@ static inline const char *lookup_module_path(const struct recording *recording, 
 /* The file's name without its folder; "" for module 0. */
 const char *lookup_module_name(const struct recording *recording, module_id module);
 
-/* The mapping that put an address of a module into a process at some time, or NULL. The address at
- * run time is `address + mapping->bias`. */
+/* The mapping that put an address of a module into a process at some time, or NULL. */
 const struct mapping *lookup_mapping(struct recording *recording, process_id process, uint64_t time,
                                      module_id module, uint64_t address);
+/* Where a location that has an address was in a process at some time. */
+uint64_t lookup_runtime_address(struct recording *recording, process_id process, uint64_t time,
+                                const struct location *location);

@@ -5,6 +5,8 @@
 #include "binary/sorted.h"
 #include "recording/lookup.h"
 #include "recording/namer.h"
+#include <limits.h>
+#include <string.h>
 
 #define NO_NAMES NAMING_FAILURE_PREFIX "%s: "
 
@@ -137,13 +139,26 @@ static void note_failure(struct recording *recording, module_id module, struct e
     error_discard(error);
 }
 
-static void forget_failures(struct recording *recording, module_id module)
+/* Drops the notes that name one of these modules, the map's keys, before a colon. */
+static void forget_failures(struct recording *recording, const struct map *modules)
 {
-    AUTO_FREE char *prefix = string_format(NO_NAMES, module_path(recording, module));
+    AUTO(map_deinit) struct map paths = {0};
+    map_for_each(module, modules) {
+        const char *path = module_path(recording, (module_id)module->key);
+        map_at(&paths, hash_bytes(path, strlen(path)));
+    }
     size_t kept = 0;
-    vector_for_each(note, &recording->notes)
-        if (!text_starts_with(recording_string(recording, note->text), prefix))
+    vector_for_each(note, &recording->notes) {
+        const char *text = recording_string(recording, note->text);
+        const char *path = text_starts_with(text, NAMING_FAILURE_PREFIX)
+                               ? text + strlen(NAMING_FAILURE_PREFIX)
+                               : "";
+        bool is_stale = false;
+        for (size_t end = 0; path[end] && end <= PATH_MAX && !is_stale; end++)
+            is_stale = path[end] == ':' && map_find(&paths, hash_bytes(path, end));
+        if (!is_stale)
             recording->notes.items[kept++] = *note;
+    }
     recording->notes.count = kept;
 }
 
@@ -217,6 +232,8 @@ void naming_improve(struct recording *recording, struct binaries *binaries,
                     struct progress *progress, naming_outcome_vector *outcomes)
 {
     AUTO(work_deinit) work_vector all = {0};
+    AUTO(map_deinit) struct map renamed = {0}; /* module_id -> its error, or NULL */
+    AUTO(vector_deinit) span_vector added = {0};
     gather_work(recording, &all);
     for (module_id module = 1; module < all.count; module++) {
         const struct module_work *work = &all.items[module];
@@ -227,10 +244,9 @@ void naming_improve(struct recording *recording, struct binaries *binaries,
                                          score_spans(recording, work, &fresh)};
         if (work->wanted.count &&
             (!work->spans.count || is_better(&outcome.after, &outcome.before))) {
-            forget_failures(recording, module);
-            note_failure(recording, module, error);
-            lookup_forget_names(recording, module);
-            push_spans(recording, &fresh);
+            map_at(&renamed, module)->pointer = error;
+            vector_for_each(span, &fresh)
+                vector_push(&added, *span);
         } else {
             error_discard(error);
             outcome.after = outcome.before;
@@ -238,4 +254,9 @@ void naming_improve(struct recording *recording, struct binaries *binaries,
         if (outcomes && work->wanted.count)
             vector_push(outcomes, outcome);
     }
+    forget_failures(recording, &renamed);
+    for (module_id module = 1; module < all.count; module++)
+        note_failure(recording, module, map_pointer(&renamed, module));
+    lookup_forget_names(recording, &renamed);
+    push_spans(recording, &added);
 }

@@ -101,6 +101,17 @@ def test_a_process_with_very_many_mappings_opens_under_a_cap(footfall, folder):
     assert "app+0x0" in footfall("report", "input", preexec_fn=cap_memory_and_time).stdout
 
 
+@pytest.mark.parametrize("path, view", [("/nowhere/{}", ["report", "--symbols", "."]),
+                                        ("//anon", ["samples"])])
+def test_samples_in_very_many_mappings_are_shown_under_a_cap(footfall, folder, path, view):
+    data = PerfData()
+    for i in range(1, 100001):
+        data.map(path.format(i), i << 16)
+        data.sample(i << 16, i)
+    (folder / "input").write_bytes(data.file())
+    assert footfall(*view, "input", preexec_fn=cap_memory_and_time).stdout.count("\n") >= 100000
+
+
 def test_a_binary_with_very_many_sections_is_named_under_a_cap(footfall, folder):
     count, start = 60000, 0x10000
     (folder / "a.s").write_text("".join(

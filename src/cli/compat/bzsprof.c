@@ -49,12 +49,10 @@ static void print_frame(struct recording *recording, const struct arrival *arriv
                         location_id id)
 {
     struct location location = recording->locations.items[id];
-    const struct mapping *mapping =
-        lookup_mapping(recording, arrival->process, arrival->source.origin.time, location.module,
-                       location.address);
+    uint64_t address =
+        lookup_runtime_address(recording, arrival->process, arrival->source.origin.time, &location);
     bool has_address = location.kind != LOCATION_NAMED;
-    printf("  %zu [<%016" PRIx64 ">] ", number,
-           has_address ? location.address + (mapping ? mapping->bias : 0) : 0);
+    printf("  %zu [<%016" PRIx64 ">] ", number, has_address ? address : 0);
     frame_id outermost = lookup_outermost(recording, lookup_location(recording, id));
     const struct frame *frame = &recording->frames.items[outermost];
     const struct function *function = lookup_function(recording, outermost);

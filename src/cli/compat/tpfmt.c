@@ -31,10 +31,9 @@ static void count_leaves(struct recording *recording, line_vector *lines)
         const struct location *location = &recording->locations.items[id];
         struct map_entry *row = map_at(&rows, id);
         if (!row->value) {
-            const struct mapping *mapping =
-                lookup_mapping(recording, recording->threads.items[sample->thread].process,
-                               sample->time, location->module, location->address);
-            uint64_t address = location->address + (mapping ? mapping->bias : 0);
+            uint64_t address =
+                lookup_runtime_address(recording, recording->threads.items[sample->thread].process,
+                                       sample->time, location);
             vector_push(lines, (struct line){location->kind == LOCATION_NAMED ? 0 : address, id});
             row->value = lines->count;
         }

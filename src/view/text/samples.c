@@ -75,8 +75,7 @@ static void print_stack(const struct output *output, const struct subject *subje
     for (stack_id id = sample->stack; id; id = recording->stacks.items[id].caller) {
         location_id place = recording->stacks.items[id].location;
         struct location location = recording->locations.items[place];
-        const struct mapping *mapping =
-            lookup_mapping(recording, process, sample->time, location.module, location.address);
+        uint64_t address = lookup_runtime_address(recording, process, sample->time, &location);
         frame_id frame = lookup_location(recording, place);
         if (subject->filter->no_inline)
             frame = lookup_outermost(recording, frame);
@@ -84,8 +83,7 @@ static void print_stack(const struct output *output, const struct subject *subje
             if (location.kind == LOCATION_NAMED)
                 fprintf(output->file, "  %16s  ", "");
             else
-                fprintf(output->file, "  %016" PRIx64 "  ",
-                        location.address + (mapping ? mapping->bias : 0));
+                fprintf(output->file, "  %016" PRIx64 "  ", address);
             print_frame(output, recording, &location, frame);
         }
     }
