@@ -55,6 +55,13 @@ const char *json_file_text(const json_t *object, const char *key)
     return json_string_value(json_object_get(object, key));
 }
 
+/* Some tracers write their times as strings, which Perfetto accepts. */
+static double number_of(const json_t *value)
+{
+    return json_is_string(value) ? strtod(json_string_value(value), NULL)
+                                 : json_number_value(value);
+}
+
 uint64_t json_file_scaled(const json_t *value, uint64_t scale)
 {
     int64_t product;
@@ -62,14 +69,14 @@ uint64_t json_file_scaled(const json_t *value, uint64_t scale)
         return __builtin_mul_overflow(json_integer_value(value), scale, &product)
                    ? 0
                    : (uint64_t)MAX(product, 0);
-    double scaled = json_real_value(value) * (double)scale;
+    double scaled = number_of(value) * (double)scale;
     return scaled > 0 && scaled < 0x1p63 ? (uint64_t)llround(scaled) : 0;
 }
 
 uint64_t json_file_moment(const json_t *value, uint64_t scale)
 {
     const uint64_t zero = UINT64_C(1) << 62;
-    double scaled = json_number_value(value) * (double)scale;
+    double scaled = number_of(value) * (double)scale;
     if (scaled >= 0)
         return zero + json_file_scaled(value, scale);
     return scaled > -0x1p62 ? zero - (uint64_t)llround(-scaled) : 0;

@@ -18,7 +18,8 @@ MUST_CHECK struct error *json_file_parse(const struct import_request *request, j
 /* NULL unless it is a string. */
 const char *json_file_text(const json_t *object, const char *key);
 
-/* A number times `scale`, rounded; 0 for anything else, and for what is negative or beyond 2^63. */
+/* A number, even in quotes, times `scale`, rounded; 0 for anything else, and for what is negative
+ * or beyond 2^63. */
 uint64_t json_file_scaled(const json_t *value, uint64_t scale);
 
 /* The same for a time of which only differences count, and which may be negative. */

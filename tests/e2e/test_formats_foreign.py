@@ -34,7 +34,7 @@ def test_a_list_of_chrome_events_need_not_be_closed(footfall, folder, end):
 def test_chrome_threads_may_have_names_for_ids(footfall, folder):
     (folder / "a").write_text(json.dumps([
         {"ph": "X", "name": "f", "pid": "host", "tid": "CPU", "ts": 0, "dur": 9},
-        {"ph": "X", "name": "g", "pid": "host", "tid": "GPU", "ts": 1, "dur": 2}]))
+        {"ph": "X", "name": "g", "pid": "host", "tid": "GPU", "ts": "1", "dur": "2"}]))
     assert footfall.folded("--by-thread", "a") == {("CPU", "f"): 9000, ("GPU", "g"): 2000}
 
 
