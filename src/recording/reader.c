@@ -206,6 +206,8 @@ struct error *reader_open(int descriptor, const char *name, struct recording **r
         TRY(list_by_walking(&reader, &chunks));
     TRY(load_chunks(&reader, &chunks));
     TRY(as_damage(&reader, check_rows(recording)));
+    if (!recording->events.count && recording->info.mode != MODE_TRACE)
+        recording_add_event(recording, "samples", "samples", 0, 0); /* views rely on event 0 */
     total_and_sort_samples(recording);
     *result = TAKE(recording);
     return NULL;

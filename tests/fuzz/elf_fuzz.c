@@ -17,7 +17,6 @@ static void list_units(struct binary *binary)
         AUTO(vector_deinit) source_line_vector lines = {0};
         AUTO(vector_deinit) source_instance_vector instances = {0};
         size_t count = 0;
-        binary_unit_name(binary, unit);
         binary_unit_files(binary, unit, &count);
         binary_unit_lines(binary, unit, &lines);
         binary_unit_functions(binary, unit, &instances);

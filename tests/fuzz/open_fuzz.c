@@ -27,7 +27,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         abort();
     AUTO_FREE char *path = string_format("/proc/self/fd/%d", descriptor);
     const struct binaries_options nothing = {0};
-    struct open_options options = {.images = &nothing.images,
+    const char *image = "tests/fuzz/seeds/elf/arm-dwarf4-zlib"; /* what a gsp trace ran */
+    struct open_options options = {.images = &(string_vector){&image, 1},
                                    .binaries = binaries_create(&nothing)};
     struct recording *recording = NULL;
     if (!error_discard(formats_open(path, &options, &recording)))
