@@ -61,8 +61,8 @@ static uint64_t since_start(const struct recording *recording, uint64_t time)
     return time - MIN(time, recording->info.start_time);
 }
 
-bool filter_accepts_time(const struct filter *filter, const struct recording *recording,
-                         uint64_t time)
+static bool filter_accepts_time(const struct filter *filter, const struct recording *recording,
+                                uint64_t time)
 {
     uint64_t elapsed = since_start(recording, time);
     return !filter->has_time || (elapsed >= filter->from && elapsed < filter->to);

@@ -25,8 +25,6 @@ bool filter_is_active(const struct filter *filter);
 
 bool filter_accepts_thread(const struct filter *filter, const struct recording *recording,
                            thread_id thread);
-bool filter_accepts_time(const struct filter *filter, const struct recording *recording,
-                         uint64_t time);
 
 /* A filter at work on one recording, remembering its verdict on each thread and stack. */
 struct selection {

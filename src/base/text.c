@@ -114,7 +114,7 @@ void text_print_xml(FILE *output, const char *text)
     }
 }
 
-bool text_contains_any(const char *text, const char *list)
+static bool text_contains_any(const char *text, const char *list)
 {
     for (size_t length; *list; list += length + (list[length] == ',')) {
         length = strcspn(list, ",");

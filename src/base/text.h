@@ -27,10 +27,8 @@ void text_append_shell_word(struct buffer *buffer, const char *word);
 /* Visible text, with the characters that XML and HTML reserve as entities. */
 void text_print_xml(FILE *output, const char *text);
 
-/* Whether `text` contains any item of a comma-separated list. Empty items match nothing. */
-bool text_contains_any(const char *text, const char *list);
-
-/* Whether `text` is let in by one such list and not kept out by another. Either may be NULL. */
+/* Whether `text` is let in by one comma-separated list of substrings and not kept out by another.
+ * Either may be NULL, and empty items match nothing. */
 bool text_is_chosen(const char *text, const char *include, const char *exclude);
 
 bool text_starts_with(const char *text, const char *prefix);

@@ -65,8 +65,7 @@ static void read_sections(struct binary *binary)
                                                                .flags = header.sh_flags,
                                                                .address = header.sh_addr,
                                                                .offset = header.sh_offset,
-                                                               .size = header.sh_size,
-                                                               .entry_size = header.sh_entsize});
+                                                               .size = header.sh_size});
     }
     binary_index_sections(binary);
     vector_for_each(notes, &binary->sections)

@@ -14,7 +14,7 @@
 struct section_header {
     const char *name;
     uint32_t type, link;
-    uint64_t flags, address, offset, size, entry_size;
+    uint64_t flags, address, offset, size;
     uint8_t *inflated; /* once it has been read, if it is compressed */
     size_t inflated_size;
     bool unreadable;

@@ -35,12 +35,6 @@ static struct dwarf_unit *open_unit(struct binary *binary, size_t number)
     return dwarf_unit_open(unit) ? unit : NULL;
 }
 
-const char *binary_unit_name(struct binary *binary, size_t number)
-{
-    struct dwarf_unit *unit = open_unit(binary, number);
-    return unit ? lines_unit_path(unit) : "";
-}
-
 const struct source_file *binary_unit_files(struct binary *binary, size_t number, size_t *count)
 {
     struct dwarf_unit *unit = open_unit(binary, number);

@@ -42,9 +42,6 @@ bool binary_source_at(struct binary *binary, uint64_t address, struct source_pla
 /* 0 without debug information. Units are numbered from 0. */
 size_t binary_unit_count(struct binary *binary);
 
-/* The path of the unit's main source file, or "". Cheap: it reads no lines or functions. */
-const char *binary_unit_name(struct binary *binary, size_t unit);
-
 /* The files that a unit's lines may refer to, for skipping units. It reads no lines. */
 const struct source_file *binary_unit_files(struct binary *binary, size_t unit, size_t *count);
 

@@ -141,13 +141,6 @@ const struct symbol *binary_data_at(struct binary *binary, uint64_t address)
     return search(&tables->variables, address, &extent);
 }
 
-const struct symbol *binary_functions(struct binary *binary, size_t *count)
-{
-    const symbol_vector *functions = functions_of(binary);
-    *count = functions->count;
-    return functions->items;
-}
-
 static bool same_but_for_version(const char *name, const char *wanted)
 {
     size_t length = strlen(wanted);

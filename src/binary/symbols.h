@@ -26,9 +26,6 @@ const struct symbol *binary_data_at(struct binary *binary, uint64_t address);
 const struct symbol *binary_function_over(struct binary *binary, uint64_t address,
                                           struct address_range *extent);
 
-/* Every function but the PLT's stubs, by rising address, one for each address. */
-const struct symbol *binary_functions(struct binary *binary, size_t *count);
-
 /* Appends each function or label that the binary defines under a name, once for each address:
  * static functions and symbol versions can make several. The name may be any alias, mangled or
  * demangled, with or without its parameters. PLT stubs match only as "name@plt". */

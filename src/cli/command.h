@@ -89,5 +89,3 @@ uint64_t option_number(const struct invocation *invocation, const char *name, ui
 double option_decimal(const struct invocation *invocation, const char *name, double fallback);
 /* Appends every value given. */
 void option_all(const struct invocation *invocation, const char *name, string_vector *values);
-/* Whether the command has such an option, for code that several commands share. */
-bool option_exists(const struct invocation *invocation, const char *name);

@@ -192,16 +192,6 @@ uint64_t options_nanoseconds(double seconds)
     return ns < (double)INT64_MAX ? (uint64_t)ns : INT64_MAX;
 }
 
-bool option_exists(const struct invocation *invocation, const char *name)
-{
-    AUTO(vector_deinit) option_vector specs = {0};
-    options_list(invocation->command, &specs);
-    vector_for_each(spec, &specs)
-        if (strcmp((*spec)->name, name) == 0)
-            return true;
-    return false;
-}
-
 static const struct given_option *last_given(const struct invocation *invocation, const char *name)
 {
     const struct given_option *last = NULL;

@@ -1,8 +1,8 @@
-/* What the commands that read a recording share: their common options, the file and the pager. */
+/* What the commands that read a recording share: opening the files, and the pager. */
 #pragma once
 
 #include "analysis/subject.h"
-#include "cli/command.h"
+#include "cli/view_options.h"
 #include "view/text/output.h"
 
 #define DEFAULT_RECORDING "footfall.rec"
@@ -10,22 +10,6 @@
 enum {
     EXIT_LIMIT_CROSSED = 3
 }; /* of a --fail-* option */
-
-extern const struct option_spec filter_options[]; /* --threads ... --image: every view has them */
-extern const struct option_spec source_options[]; /* --include, --exclude, --source-map */
-
-#define FILTER_OPTIONS \
-    { \
-        "Choosing what to show", filter_options \
-    }
-#define SOURCE_OPTIONS \
-    { \
-        "Source files", source_options \
-    }
-#define JSON_OPTION \
-    { \
-        "json", 0, OPTION_FLAG, NULL, "Print JSON." \
-    }
 
 /* A subject and what it points to. It must not be moved. */
 struct opened_subject {

@@ -11,7 +11,9 @@ static int compare_names(const void *first, const void *second)
                   (*(const struct exporter *const *)second)->name);
 }
 
-void exporter_list(exporter_vector *exporters)
+typedef VECTOR(const struct exporter *) exporter_vector;
+
+static void exporter_list(exporter_vector *exporters)
 {
     registry_for_each(slot, exporter)
         vector_push(exporters, *slot);

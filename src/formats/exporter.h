@@ -29,11 +29,6 @@ struct exporter {
 
 REGISTRY_DECLARE(exporter);
 
-typedef VECTOR(const struct exporter *) exporter_vector;
-
-/* All of them, by name. */
-void exporter_list(exporter_vector *exporters);
-
 /* By `name`, or if that is NULL by the end of `path`. */
 MUST_CHECK struct error *exporter_find(const char *name, const char *path,
                                        const struct exporter **exporter);

@@ -16,7 +16,7 @@ struct words {
     size_t count;
 };
 
-bool script_text_is(struct script_text text, const char *string)
+static bool script_text_is(struct script_text text, const char *string)
 {
     return text.length == strlen(string) &&
            (!text.length || !memcmp(text.start, string, text.length));

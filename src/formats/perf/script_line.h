@@ -30,5 +30,3 @@ bool script_parse_frame(const char *line, struct script_frame *frame);
 
 /* "file.c:12", which -F +srcline puts under a frame. */
 bool script_parse_source(const char *line, struct script_text *file, uint32_t *number);
-
-bool script_text_is(struct script_text text, const char *string);

@@ -64,7 +64,8 @@ void protobuf_put_number(struct buffer *message, unsigned field, uint64_t value)
     buffer_append_uleb(message, value);
 }
 
-void protobuf_put_bytes(struct buffer *message, unsigned field, const void *bytes, size_t size)
+static void protobuf_put_bytes(struct buffer *message, unsigned field, const void *bytes,
+                               size_t size)
 {
     buffer_append_uleb(message, field << WIRE_TYPE_BITS | WIRE_BYTES);
     buffer_append_uleb(message, size);

@@ -89,6 +89,5 @@ struct protobuf_flat protobuf_read_flat(struct cursor message);
 
 /* 0 is what an absent field means, so it is left out. */
 void protobuf_put_number(struct buffer *message, unsigned field, uint64_t value);
-void protobuf_put_bytes(struct buffer *message, unsigned field, const void *bytes, size_t size);
 /* Moves `inner` into a field, and leaves it empty for the next use. */
 void protobuf_put_message(struct buffer *message, unsigned field, struct buffer *inner);

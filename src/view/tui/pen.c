@@ -43,7 +43,7 @@ static int printable_width(const char *printable)
     return width;
 }
 
-int pen_measure(const struct pen *pen, const char *text)
+static int pen_measure(const struct pen *pen, const char *text)
 {
     AUTO(buffer_deinit) struct buffer printable = {0};
     append_printable(pen, &printable, text);
@@ -116,7 +116,7 @@ const char *pen_glyph(const struct pen *pen, const char *fancy, const char *plai
     return pen->terminal->unicode ? fancy : plain;
 }
 
-enum paint paint_of_percent(double percent)
+static enum paint paint_of_percent(double percent)
 {
     enum style style = style_of_percent(percent);
     return style == STYLE_HOT ? PAINT_HOT : style == STYLE_WARM ? PAINT_WARM : PAINT_PLAIN;

@@ -48,8 +48,3 @@ void pen_bar(struct pen *pen, enum paint paint, int width, uint64_t part, uint64
 
 /* A row of hints from "key=meaning" items with commas between them; those that fit. */
 void pen_hints(struct pen *pen, const char *hints);
-
-enum paint paint_of_percent(double percent);
-
-/* The columns that pen_write() would take, given room. */
-int pen_measure(const struct pen *pen, const char *text);
