@@ -63,9 +63,11 @@ def test_every_kind_of_branch(footfall, compiled, layout):
     assert_same_as_stepping(fixed_layout(footfall), program)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(8))
 def test_random_programs(footfall, folder, seed):
-    (folder / "random.s").write_text(random_program.source(seed, rounds=150))
+    """The last two have writable code, which is compared with memory as it runs."""
+    section = '.section .open, "awx"\n' if seed > 5 else ""
+    (folder / "random.s").write_text(section + random_program.source(seed, rounds=150))
     address = "0x200000000000" if seed % 2 else "0x400000"
     run(["gcc", "-nostdlib", "-static", f"-Wl,-Ttext-segment={address}", "random.s",
          "-o", "random"], cwd=folder)

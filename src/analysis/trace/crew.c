@@ -24,8 +24,8 @@ static void *work(void *argument)
     struct member *member = argument;
     struct crew *crew = member->crew;
     size_t count = crew->catalogue.chunks.count;
-    AUTO_FREE struct route_facts *facts = decoder_facts_create(&crew->catalogue);
-    struct decoder *decoder = decoder_create(&crew->catalogue, facts);
+    AUTO_FREE struct known_route *known = decoder_create_routes(&crew->catalogue);
+    struct decoder *decoder = decoder_create(&crew->catalogue, known);
     for (size_t index; !member->error && (index = crew->next++) < count;) {
         const struct listed_chunk *chunk = &crew->catalogue.chunks.items[index];
         progress_update(member->progress, "replaying", index, count);

@@ -22,7 +22,7 @@ static bool load_chunk(struct lane *lane, struct lane_tables *tables)
 {
     if (lane->next >= lane->end || tables->error)
         return false;
-    lane->decoder = decoder_create(&tables->catalogue, tables->facts);
+    lane->decoder = decoder_create(&tables->catalogue, tables->known);
     lane->instruction = lane->next->head.first_instruction;
     lane->step.thread = lane->next->head.thread;
     lane->route_index = 0;

@@ -25,7 +25,7 @@ struct lane {
 /* What the lanes of a replay share. */
 struct lane_tables {
     struct trace_catalogue catalogue;
-    struct route_facts *facts;
+    struct known_route *known;
     uint16_t *counts; /* each block's instructions */
     struct error *error;
 };

@@ -102,7 +102,7 @@ struct error *replay_open(struct recording *recording, const struct filter *filt
     replay->choice = trace_choice_of(recording, filter, thread);
     replay->is_choosy = replay->choice.filter->has_time;
     trace_choice_narrow(&replay->choice, &tables->catalogue);
-    tables->facts = decoder_facts_create(&tables->catalogue);
+    tables->known = decoder_create_routes(&tables->catalogue);
     tables->counts = memory_allocate(recording->trace.blocks.count, sizeof(*tables->counts));
     for (block_id block = 0; block < recording->trace.blocks.count; block++)
         tables->counts[block] = (uint16_t)trace_block_code(recording, block).count;
@@ -125,7 +125,7 @@ struct error *replay_close(struct replay *replay)
     vector_deinit(&replay->lanes);
     vector_deinit(&replay->heap);
     trace_catalogue_deinit(&replay->tables.catalogue);
-    free(replay->tables.facts);
+    free(replay->tables.known);
     free(replay->tables.counts);
     map_deinit(&replay->function_marks);
     free(replay->frame_marks);

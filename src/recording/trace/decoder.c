@@ -2,6 +2,11 @@
 
 #include "base/memory.h"
 
+enum {
+    SOON = 2, /* routes */
+    LATER = 5
+};
+
 static int compare_chunks(const void *first, const void *second)
 {
     const struct listed_chunk *a = first, *b = second;
@@ -61,17 +66,17 @@ void trace_catalogue_deinit(struct trace_catalogue *catalogue)
     free(catalogue->links);
 }
 
-struct route_facts *decoder_facts_create(const struct trace_catalogue *catalogue)
+struct known_route *decoder_create_routes(const struct trace_catalogue *catalogue)
 {
     return route_table_allocate(catalogue->recording->trace.routes.count,
-                                sizeof(struct route_facts));
+                                sizeof(struct known_route));
 }
 
-struct decoder *decoder_create(const struct trace_catalogue *catalogue, struct route_facts *facts)
+struct decoder *decoder_create(const struct trace_catalogue *catalogue, struct known_route *known)
 {
     struct decoder *decoder = MEMORY_NEW(struct decoder);
     decoder->catalogue = catalogue;
-    decoder->facts = facts;
+    decoder->known = known;
     return decoder;
 }
 
@@ -116,7 +121,7 @@ static bool learn_facts(const struct decoder *decoder, route_id id)
         facts.pushed[i] = catalogue->first_links[facts.pushed[i]];
     facts.site = route->next ? tables->forks.items[route->next].first_route
                              : catalogue->first_links[facts.site];
-    decoder->facts[id] = facts;
+    decoder->known[id].facts = facts;
     return true;
 }
 
@@ -143,7 +148,7 @@ static route_id read_route(const struct decoder *decoder, struct cursor *log)
     else if (decoder->successor != SUCCESSOR_FORK)
         id = id < catalogue->link_count ? catalogue->links[id] : 0;
     if (!id || id >= catalogue->recording->trace.routes.count ||
-        (!decoder->facts[id].successor && !learn_facts(decoder, (route_id)id)))
+        (!decoder->known[id].facts.successor && !learn_facts(decoder, (route_id)id)))
         cursor_fail(log);
     return log->failed ? 0 : (route_id)id;
 }
@@ -151,7 +156,7 @@ static route_id read_route(const struct decoder *decoder, struct cursor *log)
 /* The inner loop. It leaves events, and routes that are new to it, to read_route(). */
 static void read_more_routes(struct decoder *decoder)
 {
-    const struct route_facts *facts = decoder->facts;
+    struct known_route *known = decoder->known;
     const route_id *links = decoder->catalogue->links;
     const size_t route_limit = decoder->catalogue->recording->trace.routes.count;
     const uint8_t *next = decoder->log.next;
@@ -163,10 +168,16 @@ static void read_more_routes(struct decoder *decoder)
         size_t id = (size_t)base + *next;
         if (successor != SUCCESSOR_FORK)
             id = links[id];
-        if (UNLIKELY(id >= route_limit || !facts[id].successor))
+        if (UNLIKELY(id >= route_limit || !known[id].facts.successor))
             break;
-        successor = facts[id].successor;
-        base = predictor_advance(decoder->bases, &top, &facts[id]);
+        successor = known[id].facts.successor;
+        base = predictor_advance(decoder->bases, &top, &known[id].facts);
+        __builtin_prefetch(&known[known[id].soon]);
+        __builtin_prefetch(&known[known[id].later]);
+        if (output - decoder->routes >= LATER) {
+            known[output[-SOON]].soon = (route_id)id;
+            known[output[-LATER]].later = (route_id)id;
+        }
         *output++ = (route_id)id;
     }
     decoder->log.next = next;
@@ -210,8 +221,8 @@ static enum decoded_kind read_routes(struct decoder *decoder)
         return DECODED_END;
     decoder->routes[0] = id;
     decoder->route_count = 1;
-    decoder->successor = decoder->facts[id].successor;
-    decoder->base = predictor_advance(decoder->bases, &decoder->top, &decoder->facts[id]);
+    decoder->successor = decoder->known[id].facts.successor;
+    decoder->base = predictor_advance(decoder->bases, &decoder->top, &decoder->known[id].facts);
     if (!decoder->edits.count)
         read_more_routes(decoder);
     return DECODED_ROUTES;

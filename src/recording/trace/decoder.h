@@ -25,9 +25,17 @@ MUST_CHECK struct error *trace_catalogue_init(struct trace_catalogue *catalogue,
                                               const struct recording *recording);
 void trace_catalogue_deinit(struct trace_catalogue *catalogue);
 
-/* The facts of routes as they are met, with each site replaced by the start of its successors. One
- * for each thread that decodes. */
-struct route_facts *decoder_facts_create(const struct trace_catalogue *catalogue);
+/* The facts of a route that has been met, with each site replaced by the start of its successors.
+ */
+struct known_route {
+    struct route_facts facts;
+    /* What ran a few and some more routes after it last time. Each route names the next, so without
+     * such a guess a large program's would be fetched from memory one at a time. */
+    route_id soon, later;
+};
+
+/* One table for each thread that decodes. Release it with free(). */
+struct known_route *decoder_create_routes(const struct trace_catalogue *catalogue);
 
 /* As struct stack_edit; with `has_frames` the context becomes those frames instead. */
 struct stored_edit {
@@ -61,7 +69,7 @@ struct decoder {
     block_id stop;
 
     const struct trace_catalogue *catalogue;
-    struct route_facts *facts;
+    struct known_route *known;
     struct buffer body;
     struct cursor log;
     uint8_t successor;
@@ -69,7 +77,7 @@ struct decoder {
     uint32_t bases[PREDICTOR_SIZE + PREDICTOR_PUSHES];
 };
 
-struct decoder *decoder_create(const struct trace_catalogue *catalogue, struct route_facts *facts);
+struct decoder *decoder_create(const struct trace_catalogue *catalogue, struct known_route *known);
 void decoder_destroy(struct decoder *decoder);
 
 MUST_CHECK struct error *decoder_load(struct decoder *decoder, const struct listed_chunk *chunk);

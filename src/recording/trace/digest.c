@@ -8,6 +8,7 @@ enum {
     CHUNK_SIZE = 4 << 20, /* before compression */
     FEWEST_CHUNK_BRANCHES = 64 << 10,
     SHORT_STRETCH = 1 << 10,
+    LONG_STRETCH = 64 << 10,
     COMPRESSION_LEVEL = 3,
     MOST_SEPARATE_TALLIES = 1 << 20,
 };
@@ -17,7 +18,7 @@ void digest_init(struct digest *digest, const struct trace_sink_options *options
     digest->plan.stack_pointers = options->stack_pointers;
     digest->counts_only = options->counts;
     digest->chunk_branches = options->last ? MAX(options->last, FEWEST_CHUNK_BRANCHES) : UINT64_MAX;
-    digest->stretch = options->last ? SHORT_STRETCH : ROUTES_LONGEST_STRETCH;
+    digest->stretch = options->last ? SHORT_STRETCH : LONG_STRETCH;
     digest->packer = chunk_packer_create(COMPRESSION_LEVEL);
     chunk_packer_favour_long_matches(digest->packer);
 }

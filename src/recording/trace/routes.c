@@ -1,7 +1,8 @@
 #include "recording/trace/routes.h"
 
 enum {
-    LOOK_AHEAD = 8 /* records */
+    BATCH = 64,                 /* records */
+    CACHED_TRANSFERS = 16 << 10 /* so few are not worth fetching ahead */
 };
 
 static bool first_run(struct digest *digest, route_id id)
@@ -120,80 +121,60 @@ static bool take_carefully(struct digest *digest, struct digest_thread *thread,
     return true;
 }
 
-/* Where the quick loops stand in the log. Two scouts go ahead, and fetch what will be needed. */
-struct position {
-    const uint32_t *record, *end;
-    const uint32_t *far, *near;
-    fork_id fork;
-    struct plan_route *routes;
-    uint32_t route_count, fork_count;
+/* Records that lie whole in the log and name routes that exist, which are on their way to the
+ * cache. */
+struct batch {
+    const uint32_t *records[BATCH + 1]; /* the last is where they end */
+    size_t count;
 };
 
-/* Gives the route of the record that it steps over, or the blank one. */
-static inline const struct plan_route *scout(const struct position *at, const uint32_t **record)
+static inline bool scout(const struct plan *plan, const uint32_t *record, const uint32_t *end,
+                         struct batch *batch)
 {
-    if (UNLIKELY(*record >= at->end))
-        return at->routes;
-    uint32_t head = **record, id = log_head_route(head);
-    *record += MIN(1 + log_head_length(head), at->end - *record);
-    return &at->routes[id < at->route_count ? id : 0];
-}
-
-static inline struct position position_at(const struct digest *digest,
-                                          const struct digest_thread *thread,
-                                          const struct log_words *log)
-{
-    const struct plan *plan = &digest->plan;
-    struct position at = {
-        .record = log->next,
-        .end = log->next + MIN(digest->stretch, (size_t)(log->end - log->next)),
-        .far = log->next,
-        .fork = thread->fork,
-        .routes = plan->routes.items,
-        .route_count = (uint32_t)plan->routes.count,
-        .fork_count = (uint32_t)plan->forks.count,
-    };
-    for (int i = 0; i < 2 * LOOK_AHEAD; i++) {
-        at.near = i <= LOOK_AHEAD ? at.far : at.near;
-        __builtin_prefetch(scout(&at, &at.far));
+    const struct plan_route *routes = plan->routes.items;
+    size_t count = 0, route_count = plan->routes.count;
+    for (; count < BATCH && record < end; count++) {
+        uint32_t id = log_head_route(*record);
+        size_t length = log_head_length(*record);
+        if (UNLIKELY(id - 1 >= route_count - 1 || length >= (size_t)(end - record)))
+            break;
+        __builtin_prefetch(&routes[id]);
+        batch->records[count] = record;
+        record += 1 + length;
     }
-    return at;
+    batch->records[count] = record;
+    return (batch->count = count);
 }
 
-/* The route of the next record, and where it leads. NULL if it is for take_carefully(). */
-static inline struct plan_route *peek(const struct position *at, fork_id *next)
+/* Of one of those records, met at `fork`: whether it can do without take_carefully(). */
+static inline bool is_ordinary(const struct plan *plan, const struct plan_route *route,
+                               const uint32_t *record, fork_id fork, fork_id *next)
 {
-    if (UNLIKELY(at->record >= at->end))
-        return NULL;
-    uint32_t id = log_head_route(*at->record), length = log_head_length(*at->record);
-    if (UNLIKELY(id >= at->route_count || length >= at->end - at->record))
-        return NULL;
-    struct plan_route *route = &at->routes[id];
-    *next = route->next | (at->record[length] & -(uint32_t)!route->next);
-    bool ordinary =
-        route->runs && route->length == length && route->fork == at->fork && *next < at->fork_count;
-    return LIKELY(ordinary) ? route : NULL;
-}
-
-static inline void step_over(struct position *at, fork_id next)
-{
-    at->record += 1 + log_head_length(*at->record);
-    at->fork = next;
-    __builtin_prefetch(scout(at, &at->far));
+    unsigned length = log_head_length(*record);
+    *next = route->next | (record[length] & -(uint32_t)!route->next);
+    return route->runs && route->length == length && route->fork == fork &&
+           *next < plan->forks.count;
 }
 
 static void count_quickly(struct digest *digest, struct digest_thread *thread,
                           struct log_words *log)
 {
-    struct position at = position_at(digest, thread, log);
-    fork_id next;
-    for (struct plan_route *route; (route = peek(&at, &next)); step_over(&at, next)) {
-        if (route->wants_targets && next)
-            map_at(&thread->tallies, map_key(log_head_route(*at.record), next))->value++;
-        route->runs++;
+    const struct plan *plan = &digest->plan;
+    fork_id fork = thread->fork, next;
+    struct batch batch;
+    for (size_t i = BATCH; i == BATCH && scout(plan, log->next, log->end, &batch);
+         log->next = batch.records[i]) {
+        for (i = 0; i < batch.count; i++, fork = next) {
+            route_id id = log_head_route(*batch.records[i]);
+            struct plan_route *route = &plan->routes.items[id];
+            if (UNLIKELY(!is_ordinary(plan, route, batch.records[i], fork, &next)))
+                break;
+            if (route->wants_targets && next)
+                map_at(&thread->tallies, map_key(id, next))->value++;
+            route->runs++;
+        }
     }
-    log->next = at.record;
-    thread->fork = at.fork;
+    thread->fork = fork;
 }
 
 /* Pops and pushes a route's frames, and gives the new top. NULL, with nothing changed, if a
@@ -224,11 +205,15 @@ static inline struct live_frame *follow_quickly(const struct plan *plan,
     return top;
 }
 
-/* Fetches what follow_quickly() will need for a route that has been fetched by now. */
-static inline void scout_transfers(const struct plan *plan, struct position *at)
+/* Fetches what follow_quickly() will need. */
+static inline void scout_transfers(const struct plan *plan, const struct batch *batch)
 {
-    __builtin_prefetch(&plan->transfers.items[scout(at, &at->near)->first_transfer]);
-    __builtin_prefetch(&plan->forks.items[at->near[-1] < at->fork_count ? at->near[-1] : 0]);
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct plan_route *route = &plan->routes.items[log_head_route(*batch->records[i])];
+        uint32_t last_word = batch->records[i + 1][-1];
+        __builtin_prefetch(&plan->transfers.items[route->first_transfer]);
+        __builtin_prefetch(&plan->forks.items[last_word < plan->forks.count ? last_word : 0]);
+    }
 }
 
 /* Most routes always follow the same site. A number that is not below STORED_FIRST_EVENT is for
@@ -243,59 +228,70 @@ static inline uint32_t link_number(struct link_book *book, uint32_t site, route_
     return route->link_number;
 }
 
-static inline __attribute__((always_inline)) void encode_quickly(struct digest *digest,
-                                                                 struct digest_thread *thread,
-                                                                 struct log_words *log,
-                                                                 bool has_pointers)
+/* Gives how many of the records it took. */
+static size_t encode_batch(struct digest *digest, struct digest_thread *thread,
+                           const struct batch *batch)
 {
     struct encoder *encoder = &thread->encoder;
     struct context *context = thread->follower.current;
     const struct plan *plan = &digest->plan;
-    vector_reserve(&context->frames, context->frames.count + 2 * PLAN_QUICK_TRANSFERS);
+    if (context->frames.count > STACK_DEPTH_LIMIT - BATCH * PLAN_QUICK_TRANSFERS)
+        return 0;
+    vector_reserve(&context->frames, context->frames.count + BATCH * PLAN_QUICK_TRANSFERS);
     struct live_frame *top = vector_last(&context->frames);
-    const struct live_frame *highest = context->frames.items +
-                                       MIN(context->frames.capacity, STACK_DEPTH_LIMIT) -
-                                       PLAN_QUICK_TRANSFERS;
-    /* A record of at least one word gives one byte. */
-    uint8_t *output = buffer_room(&encoder->body, digest->stretch);
+    uint8_t *output = buffer_room(&encoder->body, BATCH);
     uint32_t *const sites = encoder->sites, site = encoder->site, site_top = encoder->top;
     uint64_t sums = 0; /* branches, above instructions */
-    struct position at = position_at(digest, thread, log);
     uint8_t successor = encoder->successor;
-    fork_id next;
+    fork_id fork = thread->fork, next;
+    size_t i = 0;
 
-    for (struct plan_route *route; (route = peek(&at, &next)); step_over(&at, next)) {
-        scout_transfers(plan, &at);
-        uint32_t number =
-            successor == SUCCESSOR_FORK
-                ? route->choice
-                : link_number(&digest->links, site, log_head_route(*at.record), route);
-        if (UNLIKELY(number >= STORED_FIRST_EVENT || route->unusual))
+    for (; i < batch->count; i++, fork = next) {
+        const uint32_t *record = batch->records[i];
+        route_id id = log_head_route(*record);
+        struct plan_route *route = &plan->routes.items[id];
+        if (UNLIKELY(!is_ordinary(plan, route, record, fork, &next) || route->unusual))
+            break;
+        uint32_t number = route->choice;
+        if (successor != SUCCESSOR_FORK &&
+            UNLIKELY((number = link_number(&digest->links, site, id, route)) >= STORED_FIRST_EVENT))
             break;
         if (route->moves_stack) {
             struct live_frame *moved =
-                top < highest ? follow_quickly(plan, route, top, at.record, next, has_pointers)
-                              : NULL;
+                follow_quickly(plan, route, top, record, next, plan->stack_pointers);
             if (UNLIKELY(!moved))
                 break;
             top = moved;
         }
-        *output++ = (uint8_t)number;
+        output[i] = (uint8_t)number;
         site = predictor_advance(sites, &site_top, &route->facts);
         successor = route->facts.successor;
         sums += map_key(route->branches, route->instructions);
         route->runs++;
     }
 
-    log->next = at.record;
-    thread->fork = at.fork;
+    thread->fork = fork;
     context->frames.count = (size_t)(top - context->frames.items) + 1;
-    encoder->body.size = (size_t)(output - encoder->body.bytes);
+    encoder->body.size += i;
     encoder->site = site;
     encoder->top = site_top;
     encoder->successor = successor;
     encoder->head.instructions += (uint32_t)sums;
     encoder->head.branches += sums >> 32;
+    return i;
+}
+
+static void encode_quickly(struct digest *digest, struct digest_thread *thread,
+                           struct log_words *log)
+{
+    const uint32_t *end = log->next + MIN(digest->stretch, (size_t)(log->end - log->next));
+    struct batch batch;
+    for (size_t taken = BATCH; taken == BATCH && scout(&digest->plan, log->next, end, &batch);
+         log->next = batch.records[taken]) {
+        if (digest->plan.transfers.count > CACHED_TRANSFERS)
+            scout_transfers(&digest->plan, &batch);
+        taken = encode_batch(digest, thread, &batch);
+    }
 }
 
 bool routes_take(struct digest *digest, struct digest_thread *thread, struct log_words *log)
@@ -304,9 +300,7 @@ bool routes_take(struct digest *digest, struct digest_thread *thread, struct log
         return false;
     if (digest->counts_only)
         count_quickly(digest, thread, log);
-    else if (!thread->follower.has_stack_pointers)
-        encode_quickly(digest, thread, log, false);
     else if (!thread->follower.loaded)
-        encode_quickly(digest, thread, log, true);
+        encode_quickly(digest, thread, log);
     return true;
 }

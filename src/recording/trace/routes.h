@@ -3,18 +3,13 @@
 
 #include "recording/trace/digest.h"
 
-/* More would overflow the sums of the inner loop. */
-enum {
-    ROUTES_LONGEST_STRETCH = 16 << 10
-};
-
 /* What is left of a raw log. */
 struct log_words {
     const uint32_t *next, *end;
 };
 
-/* Takes at least one record, and stops at an event or after digest->stretch words. False if the
- * first is not valid. */
+/* Takes at least one record, and stops at an event; with a path, also after digest->stretch words.
+ * False if the first is not valid. */
 bool routes_take(struct digest *digest, struct digest_thread *thread, struct log_words *log);
 
 /* One route by its id. */

@@ -20,6 +20,20 @@ static void expect(void *code, int answer)
     probe();
 }
 
+/* It patches a later block of its own loop in each round, though seldom to something new. */
+static void patch_a_hot_loop(uint8_t *code)
+{
+    static const char loop[] = "\x31\xc0"              /*    xor eax, eax */
+                               "\x89\xfa"              /* 1: mov edx, edi */
+                               "\xc1\xea\x13"          /*    shr edx, 19 */
+                               "\x88\x16"              /*    mov [rsi], dl */
+                               "\xf9\xeb\x00"          /*    stc; jmp 2f */
+                               "\x83\xd0\x00"          /* 2: adc eax, PATCHED */
+                               "\xff\xcf\x79\xef\xc3"; /*    dec edi; jns 1b; ret */
+    memcpy(code, loop, sizeof(loop));
+    CHECK(((int (*)(int, uint8_t *))code)((3 << 19) - 1, code + 14) == (3 + 2 + 1) << 19);
+}
+
 int main(void)
 {
     int file = memfd_create("code", 0);
@@ -42,6 +56,7 @@ int main(void)
     memcpy(patched, "\x89\x3d\x01\0\0\0\xb8\0\0\0\0\xc3", 12);
     for (int answer = 0; answer < 10; answer++)
         CHECK(((int (*)(int))patched)(answer) == answer);
+    patch_a_hot_loop(patched + 64);
     /* pushf; pushf; or dword [rsp], 0x40000; popf; popf; ret: as the JVM tries alignment checks */
     memcpy(patched + 1, "\x9c\x9c\x81\x0c\x24\0\0\x04\0\x9d\x90\x90\x90\x90\x9d\xc3", 16);
     ((void (*)(void))(patched + 1))();

@@ -15,9 +15,16 @@ enum {
     BYTES_FOR_ENTRY = 400,
     BYTES_PER_BLOCK = 160,
     BYTES_PER_INSTRUCTION = 72,
-    BYTES_PER_COMPARED_BYTE = 6,
+    BYTES_PER_COMPARISON = 140,
+    BYTES_PER_COMPARED_BYTE = 5,
     STUBS_BESIDES_EXITS = 5,
 };
+
+_Static_assert(BYTES_FOR_ENTRY + PLAN_BLOCK_LIMIT * (BYTES_PER_BLOCK + BYTES_PER_COMPARISON) +
+                       PLAN_INSTRUCTION_LIMIT * BYTES_PER_INSTRUCTION +
+                       PLAN_CODE_LIMIT * BYTES_PER_COMPARED_BYTE <=
+                   UINT16_MAX,
+               "a mark's offset has 16 bits");
 
 size_t cache_memory_size(size_t code_size)
 {
@@ -92,9 +99,14 @@ bool cache_has_room(const struct code_cache *cache, const struct plan *plan)
 {
     const struct cache_area *area = plan->hot ? &cache->hot_area : &cache->cold_area;
     unsigned code = BYTES_FOR_ENTRY + plan->block_count * BYTES_PER_BLOCK +
-                    plan->instruction_count * BYTES_PER_INSTRUCTION +
-                    (plan->changeable ? plan->code_size * BYTES_PER_COMPARED_BYTE : 0);
+                    plan->instruction_count * BYTES_PER_INSTRUCTION;
     unsigned stubs = (plan->block_count + STUBS_BESIDES_EXITS) * STUB_SIZE;
+    for (size_t i = 0; i < plan->block_count; i++) {
+        if (plan->blocks[i].changeable) {
+            code += BYTES_PER_COMPARISON + plan->blocks[i].size * BYTES_PER_COMPARED_BYTE;
+            stubs += STUB_SIZE;
+        }
+    }
     return code <= area->end - area->next && stubs <= cache->stub_area.end - cache->stub_area.next;
 }
 
@@ -134,7 +146,7 @@ uint32_t cache_add_stub(struct code_cache *cache, struct stub stub, uint64_t pc)
     uint32_t offset = cache->stub_area.next;
     struct emitter out = {cache->base + offset, cache->base, cache->address};
     emit_load_number(&out, R10, offset);
-    emit_jump(&out, ALWAYS, runtime_offset(runtime_stub));
+    emit_jump(&out, ALWAYS, runtime_offset(stub.kind == STUB_STALE ? runtime_stale : runtime_stub));
     out.next = cache->base + offset + STUB_PC;
     emit_u64(&out, pc);
     cache->stub_area.next += STUB_SIZE;

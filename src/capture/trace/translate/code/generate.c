@@ -28,7 +28,7 @@ struct superblock_writer {
     struct late_exit late_exits[PLAN_BLOCK_LIMIT];
     size_t late_exit_count;
     int check_before; /* an instruction of the plan, or one of the two above */
-    uint32_t log_stub, log_detour, stale_stub, stale_detour, chain_jump, after_call;
+    uint32_t log_stub, log_detour, chain_jump, after_call;
 };
 
 static bool could_loop(const struct plan *plan, uint64_t target)
@@ -86,27 +86,17 @@ static void bind_stub(struct generator *generator, uint32_t stub)
     cache_stub_at(generator->cache, stub)->value = emit_offset(&generator->out);
 }
 
-/* The ways out of the entry's tests lie before it, where a short jump reaches them. */
-static void write_detours(struct superblock_writer *writer)
+/* The way out of the entry's test lies before it, where a short jump reaches it. */
+static void write_log_detour(struct superblock_writer *writer)
 {
     struct generator *generator = &writer->generator;
     struct emitter *out = &generator->out;
     generator->now.logged = LOG_WORD_SIZE;
-    if (generator->plan->changeable) {
-        writer->stale_stub = add_stub(generator, STUB_STALE, 0);
-        writer->stale_detour = emit_offset(out);
-        hold(generator, HELD_RAX_SAVED | HELD_FLAGS_SAVED, MARK_STILL);
-        emit_flags_from_ax(out);
-        emit_load_state(out, RAX, STATE_RAX);
-        emit_jump(out, ALWAYS, writer->stale_stub);
-    }
-    if (writer->check_before == CHECK_AT_ENTRY) {
-        writer->log_stub = add_stub(generator, STUB_LOG, 0);
-        writer->log_detour = emit_offset(out);
-        hold(generator, HELD_RCX_SAVED, MARK_STILL);
-        emit_load_state(out, RCX, STATE_RCX);
-        emit_jump(out, ALWAYS, writer->log_stub);
-    }
+    writer->log_stub = add_stub(generator, STUB_LOG, 0);
+    writer->log_detour = emit_offset(out);
+    hold(generator, HELD_RCX_SAVED, MARK_STILL);
+    emit_load_state(out, RCX, STATE_RCX);
+    emit_jump(out, ALWAYS, writer->log_stub);
     generator->now.logged = generator->now.held = 0;
 }
 
@@ -166,26 +156,28 @@ static void write_log_check(struct generator *generator)
     cache_stub_at(generator->cache, stub)->value = emit_offset(&generator->out);
 }
 
-static void write_comparison_with_memory(struct superblock_writer *writer)
+static void write_comparison_with_memory(struct generator *generator,
+                                         const struct planned_block *block)
 {
-    struct generator *generator = &writer->generator;
     struct emitter *out = &generator->out;
-    const struct plan *plan = generator->plan;
+    const uint8_t *code = generator->plan->code + block->offset;
+    generator_swap_out(generator);
     emit_store_state(out, STATE_RAX, RAX);
     hold(generator, HELD_RAX_SAVED, MARK_STILL);
     emit_flags_to_ax(out);
     emit_store_state(out, STATE_FLAGS, RAX);
     hold(generator, HELD_RAX_SAVED | HELD_FLAGS_SAVED, MARK_STILL);
-    emit_load_number(out, R10, plan->address);
+    uint32_t stub = add_stub(generator, STUB_STALE, 0);
+    emit_load_number(out, R10, block->address);
     /* Aligned, because the JVM sets the alignment-check flag in such code to identify the CPU. */
-    for (size_t at = 0, size; at < plan->code_size; at += size) {
-        size = (plan->address + at) % 4 || at + 4 > plan->code_size ? 1 : 4;
-        emit_compare_at_r10(out, (int32_t)at, plan->code + at, size);
-        emit_jump(out, IF_NOT_EQUAL, writer->stale_detour);
+    for (size_t at = 0, size; at < block->size; at += size) {
+        size = (block->address + at) % 4 || at + 4 > block->size ? 1 : 4;
+        emit_compare_at_r10(out, (int32_t)at, code + at, size);
+        emit_jump(out, IF_NOT_EQUAL, stub);
     }
     emit_flags_from_ax(out);
     emit_load_state(out, RAX, STATE_RAX);
-    bind_stub(generator, writer->stale_stub);
+    hold(generator, 0, MARK_STILL);
 }
 
 enum way_out {
@@ -217,8 +209,6 @@ static void write_entry(struct superblock_writer *writer)
     }
     if (writer->check_before == CHECK_AT_ENTRY)
         bind_stub(generator, writer->log_stub);
-    if (generator->plan->changeable)
-        write_comparison_with_memory(writer);
 }
 
 /* The block's last instruction is done, and led to `pc`. */
@@ -445,6 +435,8 @@ static void write_block(struct superblock_writer *writer, const struct planned_b
 {
     struct generator *generator = &writer->generator;
     const uint8_t *bytes = generator->plan->code + block->offset;
+    if (block->changeable)
+        write_comparison_with_memory(generator, block);
     bool late = exits_late(generator, block);
     /* Here it does not come between a comparison and its jump, which the CPU fuses. */
     if (!late && plan_last_instruction(generator->plan, block)->form == FORM_CONDITIONAL) {
@@ -490,7 +482,8 @@ void generate_superblock(struct code_cache *cache, const struct plan *plan, site
         .check_before = place_log_check(plan, cache->sites.items[site].looked_up),
     };
     struct generator *generator = &writer.generator;
-    write_detours(&writer);
+    if (writer.check_before == CHECK_AT_ENTRY)
+        write_log_detour(&writer);
     uint32_t entry = emit_offset(&generator->out);
     write_entry(&writer);
     for (size_t i = 0; i < plan->block_count; i++)

@@ -149,7 +149,7 @@ static bool promote(struct hot_paths *paths, const struct translation *translati
     plan_begin(plan, sample.target);
     plan->hot = true;
     plan_hot_path(paths, translation, &walkers);
-    if (!plan->block_count || plan->changeable)
+    if (!plan->block_count)
         return false;
     end_path(plan);
     /* Were each process to have its own way, the trace's rows would grow without end. */

@@ -95,7 +95,8 @@
 #define HELD_FLAGS_SAVED 0x40
 #define HELD_FRAME_PATCHED 0x80 /* the signal frame's pc is in `frame_pc` */
 
-/* A stub is `mov r10d, its offset; jmp runtime_stub`, then the program's pc at that point. */
+/* A stub is `mov r10d, its offset` and a jump to the runtime, then the program's pc at that point.
+ */
 #define STUB_SIZE 20
 #define STUB_PC 12
 
@@ -159,8 +160,8 @@ struct runtime_mark {
 };
 
 /* runtime.S, which is data to the recorder. It is copied to the start of each cache. */
-extern const uint8_t runtime_start[], runtime_stub[], runtime_lookup[], runtime_miss[],
-    runtime_system_call[], runtime_returned[], runtime_wait[], runtime_end[];
+extern const uint8_t runtime_start[], runtime_stub[], runtime_stale[], runtime_lookup[],
+    runtime_miss[], runtime_system_call[], runtime_returned[], runtime_wait[], runtime_end[];
 extern const struct runtime_mark runtime_marks[], runtime_marks_end[];
 
 static inline uint32_t runtime_offset(const uint8_t *label)

@@ -10,7 +10,7 @@ enum {
 void plan_begin(struct plan *plan, uint64_t address)
 {
     plan->address = address;
-    plan->changeable = plan->hot = false;
+    plan->hot = false;
     plan->block_count = plan->instruction_count = plan->code_size = plan->call_count = 0;
 }
 
@@ -22,12 +22,12 @@ bool plan_is_barrier(const struct plan_context *context, uint64_t address)
     return false;
 }
 
-static bool ends_block(const struct plan *plan, const struct decoded *decoded)
+static bool ends_block(const struct planned_block *block, const struct decoded *decoded)
 {
     if (decoded->form != FORM_PLAIN || decoded->traits & LOADS_STACK_POINTER)
         return true;
     /* Code that patches itself must then branch or serialize, but some gets by without. */
-    return plan->changeable &&
+    return block->changeable &&
            (decoded->traits & SERIALIZES ||
             (decoded->traits & RIP_RELATIVE && (uint32_t)decoded->displacement < PAGE_BYTES / 4));
 }
@@ -51,7 +51,7 @@ static void read_instructions(struct plan *plan, const struct plan_context *cont
             break;
         block->count++;
         block->size += decoded->length;
-        if (ends_block(plan, decoded))
+        if (ends_block(block, decoded))
             break;
     }
 }
@@ -65,7 +65,7 @@ struct planned_block *plan_add_block(struct plan *plan, const struct plan_contex
                                      uint64_t address)
 {
     const struct source_region *region = source_find(context->source, address);
-    if (!region || (plan->block_count && region->changeable))
+    if (!region || (plan->block_count && region->changeable && !plan->hot))
         return NULL;
     struct planned_block *block = &plan->blocks[plan->block_count];
     *block = (struct planned_block){.address = address,
@@ -73,8 +73,8 @@ struct planned_block *plan_add_block(struct plan *plan, const struct plan_contex
                                     .shift = region->shift,
                                     .module = region->module,
                                     .first = plan->instruction_count,
-                                    .offset = plan->code_size};
-    plan->changeable = region->changeable;
+                                    .offset = plan->code_size,
+                                    .changeable = region->changeable};
     read_instructions(plan, context, block, region->end);
     if (!block->count)
         return NULL;
@@ -102,7 +102,7 @@ void plan_drop_last_block(struct plan *plan)
 bool plan_may_continue(const struct plan *plan, const struct planned_block *block)
 {
     const struct decoded *last = plan_last_instruction(plan, block);
-    return !plan->changeable && plan->block_count < PLAN_BLOCK_LIMIT &&
+    return (!block->changeable || plan->hot) && plan->block_count < PLAN_BLOCK_LIMIT &&
            plan->call_count < PLAN_CALL_LIMIT && last->form < FORM_TRAP &&
            !(last->traits & LOADS_STACK_POINTER);
 }

@@ -20,13 +20,13 @@ struct planned_block {
     module_id module;
     uint16_t first, count; /* of plan->instructions */
     uint16_t offset, size; /* of plan->code */
+    bool changeable;       /* it must be compared with memory each time before it runs */
     bool taken;
     bool always; /* its branch was hardly seen to go anywhere but to `next` */
 };
 
 struct plan {
     uint64_t address;
-    bool changeable; /* its one block must be compared with memory each time it runs */
     bool hot;
     uint16_t block_count, instruction_count, code_size, call_count;
     struct planned_block blocks[PLAN_BLOCK_LIMIT];

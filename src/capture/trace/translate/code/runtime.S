@@ -85,8 +85,14 @@ export runtime_miss
     mov dword ptr gs:[STATE_PHASE], PHASE_LOOKUP
     jmp .Lsave_log_and_ask
 
-export runtime_stub
+/* A comparison with memory has failed. Its mark says that rax and the flags are in the state. */
+export runtime_stale
     mark PHASE_STUB_IN_R10, 0
+    mov rax, gs:[STATE_FLAGS]
+    add al, 0x7f
+    sahf
+    mov rax, gs:[STATE_RAX]
+export runtime_stub
     mov gs:[STATE_STUB], r10d
     mov dword ptr gs:[STATE_PHASE], PHASE_STUB
 .Lsave_log_and_ask:
