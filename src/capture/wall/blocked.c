@@ -220,6 +220,30 @@ static bool recall_futex_wait(struct watch *watch, const struct look *look,
     return true;
 }
 
+/* False if the thread ran meanwhile. */
+static bool walk_stack(struct watch *watch, struct look *look, struct tracked_process *process,
+                       struct walked_stack *walked)
+{
+    copy_stack(look, arch_of_isa(process->isa) ?: arch_of_host());
+    bool stood_still = has_stood_still(look->thread);
+    *walked = watch_walk(watch, process, &look->input);
+    return stood_still && (!look->read_late || has_stood_still(look->thread));
+}
+
+/* A look is mostly spoilt by footfall losing its CPU, so the wait that the thread is in by now is
+ * just that of a later round. If there is one, the look starts afresh with it. */
+static bool has_blocked_again(struct look *look)
+{
+    struct look next = {.reader = look->reader, .thread = look->thread};
+    struct schedstat counters;
+    if (!thread_files_schedstat(&look->thread->files, &counters) ||
+        !thread_files_kernel_entry(&look->thread->files, &next.entry) || !next.entry.pc)
+        return false;
+    look->thread->standing.counters = counters;
+    *look = next;
+    return true;
+}
+
 static bool note_failure(struct watch *watch, struct watched_thread *thread, int number)
 {
     if (number == EAGAIN || number == ESRCH || number == ENOENT)
@@ -244,13 +268,10 @@ bool blocked_sight(struct watch *watch, struct watched_thread *thread, char stat
     if (!tracked || !look.entry.pc) /* a worker of io_uring, or a thread on its way out */
         return true;
 
-    const struct arch *arch = arch_of_isa(tracked->process->isa);
-    copy_stack(&look, arch ? arch : arch_of_host());
-    bool stood_still = has_stood_still(thread);
-    struct walked_stack walked = watch_walk(watch, tracked->process, &look.input);
-    if (look.read_late)
-        stood_still = stood_still && has_stood_still(thread);
-
+    struct walked_stack walked;
+    bool stood_still = walk_stack(watch, &look, tracked->process, &walked);
+    if (!stood_still && !find_known(&look, &walked) && has_blocked_again(&look))
+        stood_still = walk_stack(watch, &look, tracked->process, &walked);
     judge_stack(&look, walked, stood_still, sighting);
     struct known_wait *known = state == 'S' ? find_known(&look, &walked) : NULL;
     if (!known || !recall_futex_wait(watch, &look, known)) {
