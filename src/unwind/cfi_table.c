@@ -203,6 +203,10 @@ bool cfi_find_entry(struct cfi_table *table, uint64_t address, struct cfi_entry 
     size_t low = 0, high = table->sorted ? table->sorted_count : table->index.count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
+        if (table->sorted) { /* in a large library each step misses the cache */
+            __builtin_prefetch(table->sorted + (low + middle) / 2 * SORTED_ROW_SIZE);
+            __builtin_prefetch(table->sorted + (middle + 1 + high) / 2 * SORTED_ROW_SIZE);
+        }
         if (index_row(table, middle).start <= address)
             low = middle + 1;
         else

@@ -163,15 +163,25 @@ static const char *const go_entries[] = {"runtime.goexit", "runtime.mstart",    
 /* These call on another stack, and only the frame pointer leads back. */
 static const char *const go_switches[] = {"runtime.systemstack", "runtime.asmcgocall"};
 
+static bool is_in_plt(struct rulebook *book, uint64_t address)
+{
+    static const char *const names[] = {".plt", ".plt.sec", ".plt.got"};
+    struct section section;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (binary_section(book->binary, names[i], &section) &&
+            address - section.address < section.size)
+            return true;
+    return false;
+}
+
 static void rule_from_code(struct rulebook *book, uint64_t address, bool is_return,
                            struct frame_rule *rule)
 {
     const struct code_view *code = &book->code;
-    struct effects first;
     /* A sample in a PLT need not wait for all the symbols to be read. */
-    bool leaves = !is_return && code_decode(code, address, &first) && first.is_tail_call;
-    const struct symbol *symbol =
-        leaves ? NULL : binary_function_at(book->binary, address - is_return);
+    const struct symbol *symbol = is_in_plt(book, address - is_return)
+                                      ? NULL
+                                      : binary_function_at(book->binary, address - is_return);
     struct address_range function = {0};
     *rule = (struct frame_rule){RULE_FROM_CODE};
     if (symbol && !symbol->plt)
