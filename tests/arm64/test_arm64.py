@@ -22,7 +22,6 @@ BUILDS = {
     "static": ("-O2", "-static"),
     "no-tables": ("-O2", *NO_TABLES),
 }
-EMULATED = {"outside": 0.6, "least": 20}  # loading a program takes long, and timers come late
 PRELUDE = """
 echo 2 >/proc/sys/kernel/perf_event_paranoid
 echo 0 >/proc/sys/kernel/perf_cpu_time_max_percent # emulated interrupts are slow
@@ -61,7 +60,7 @@ def test_chains(tmp_path, kind):
     boot(tmp_path, "".join(f"sample {name} -e cpu-clock -- calls {name} 600\n"
                            for name in PATHS["calls"]), build(tmp_path, "calls", *BUILDS[kind]))
     for name, paths in PATHS["calls"].items():
-        check_stacks(folded(tmp_path, name), paths, complete=0.98, **EMULATED)
+        check_stacks(folded(tmp_path, name), paths)
 
 
 def test_assembly_and_coroutines(tmp_path):
@@ -70,15 +69,13 @@ def test_assembly_and_coroutines(tmp_path):
          build(tmp_path, "assembly", "-O2", PROGRAMS / "cpu" / "assembly_routines.S"),
          build(tmp_path, "coroutines", "-O2"))
     for name in ("assembly", "coroutines"):
-        check_stacks(folded(tmp_path, name), PATHS[name][name], **EMULATED)
+        check_stacks(folded(tmp_path, name), PATHS[name][name])
 
 
 def test_deep_stacks(tmp_path):
-    """The first two seconds are left out: the stops can be slow to begin under emulation."""
-    boot(tmp_path, "".join(
-        f"sample {name} -e cpu-clock --deep-stacks -- deep {name} 4000\n"
-        f"footfall export -f folded --no-inline --time 2-900 {name}.rec >{name}.folded\n"
-        for name in PATHS["deep"]), build(tmp_path, "deep", "-O2"))
+    """Long runs: under emulation the first stop comes some 20 ms after the first deep sample."""
+    boot(tmp_path, "".join(f"sample {name} -e cpu-clock --deep-stacks -- deep {name} 10000\n"
+                           for name in PATHS["deep"]), build(tmp_path, "deep", "-O2"))
     for name, paths in PATHS["deep"].items():
         check_stacks(folded(tmp_path, name), paths)
 
@@ -87,7 +84,7 @@ def test_the_cycle_counter_and_the_kernel(tmp_path):
     boot(tmp_path, "sample default -- calls chain 1000; AS=; sample all -a -- calls kernel 1000",
          build(tmp_path, "calls", "-O2"))
     assert "cycles" in json.dumps(info(tmp_path, "default")["events"])
-    check_stacks(folded(tmp_path, "default"), PATHS["calls"]["chain"], **EMULATED)
+    check_stacks(folded(tmp_path, "default"), PATHS["calls"]["chain"])
     assert any(stack[0] == "_start" and "kernel" in stack and "vfs_read" in stack
                for stack in folded(tmp_path, "all"))
 
@@ -96,7 +93,7 @@ def test_a_stripped_program_of_debians(tmp_path):
     boot(tmp_path, "sample sqlite -- sqlite3 :memory: 'select count(distinct value * 7 % 1009) "
                    "from generate_series(1, 400000)'", BASE / "root/usr/bin/sqlite3")
     facts = info(tmp_path, "sqlite")
-    assert facts["samples"] > 50 and facts["truncated_stacks"] <= 0.02 * facts["samples"]
+    assert facts["samples"] > 50 and facts["truncated_stacks"] <= 0.01 * facts["samples"]
     assert any("sqlite3VdbeExec" in stack for stack in folded(tmp_path, "sqlite"))
 
 

@@ -48,9 +48,14 @@ def is_within(part, path, from_root):
     return any(path[start:start + len(part)] == part for start in starts)
 
 
+def is_loading(stack):
+    """Whether the sample is the dynamic loader's, which under emulation can be most of a run."""
+    return any(frame.startswith(("_dl_start", "_dl_init", "ld-linux")) for frame in stack[:2])
+
+
 def check_stacks(folded, paths, complete=0.99, outside=0.15, least=30):
     """No stack may leave the paths, every path must be seen whole, and nearly all must be complete.
-    Samples on no path, as while the program is loaded, may make up the share `outside`."""
+    Once the program is loaded, samples on no path may make up the share `outside`."""
     names = {name for path in paths for name in path} - {ANYTHING}
     seen, cut = collections.Counter(), collections.Counter()
     for stack, count in folded.items():
@@ -63,7 +68,9 @@ def check_stacks(folded, paths, complete=0.99, outside=0.15, least=30):
     total = sum(folded.values())
     assert total >= least, f"only {total} samples"
     assert sum(seen.values()) >= complete * total, f"cut, of {total}: {cut.most_common(5)}"
-    assert seen[()] <= outside * total, f"{seen[()]} of {total} are on no path"
+    astray = {stack: count for stack, count in folded.items()
+              if not own_part(stack, names) and stack[0] != "[truncated]" and not is_loading(stack)}
+    assert sum(astray.values()) <= outside * total, f"on no path, of {total}: {astray}"
     if complete:
         assert all(seen[path] for path in paths), f"only {list(seen)}"
     return seen
