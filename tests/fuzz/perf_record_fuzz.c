@@ -17,7 +17,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 static void touch(const void *bytes, size_t size)
 {
     static volatile uint64_t sink;
-    sink += size ? hash_bytes(bytes, size) : 0;
+    sink = size ? hash_bytes(bytes, size) : sink;
 }
 
 static void parse(const struct perf_event_header *record, uint64_t period)
