@@ -165,6 +165,14 @@ def test_thread_filters_go_by_the_latest_name(footfall, folder, compiled):
     assert row["name"] == "new) name\n" and row["self"] >= 50
 
 
+def test_a_wait_that_is_seen_before_its_mappings_is_whole(footfall):
+    for _ in range(10):
+        summary = footfall("record", "--wall", "-F", 20000, "sleep", 0.12).stderr
+        stacks = footfall.folded("--state", "blocked")
+        assert share(stacks, "[truncated]") == 0, stacks
+    assert "sampled at 10,000 Hz" in summary and "clock at 10,000 Hz" in footfall("info").stdout
+
+
 def test_the_command_runs_on_after_recording_ends(footfall):
     result = footfall("record", "--wall", "-n", 5, "sh", "-c", "sleep 0.5; echo done; exit 3",
                       status=3)

@@ -62,6 +62,17 @@ void ledger_add_sighting(struct ledger *ledger, const struct sample *sighting)
     }
 }
 
+uint64_t ledger_retract(struct ledger *ledger, const struct sample *sighting, uint64_t weight)
+{
+    sample_vector *sightings = &ledger->accounts[sighting->state].sightings;
+    if (!sightings->count || !look_alike(vector_last(sightings), sighting))
+        return 0;
+    weight = MIN(weight, vector_last(sightings)->weight);
+    if (!(vector_last(sightings)->weight -= weight))
+        sightings->count--;
+    return weight;
+}
+
 void ledger_forget_sightings(struct ledger *ledger)
 {
     for (size_t state = 0; state < STATE_COUNT; state++) {

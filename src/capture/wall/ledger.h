@@ -34,6 +34,10 @@ void ledger_deinit(struct ledger *ledger);
 
 void ledger_add_sighting(struct ledger *ledger, const struct sample *sighting);
 
+/* Takes up to `weight` back from the last sighting of its state, if that is like this one and no
+ * sample has come from it. Gives how much it took. */
+uint64_t ledger_retract(struct ledger *ledger, const struct sample *sighting, uint64_t weight);
+
 /* Drops every sighting, for when their ids have become void. No time is lost. */
 void ledger_forget_sightings(struct ledger *ledger);
 

@@ -140,6 +140,7 @@ static void add_standing(struct visit *visit, uint64_t weight)
     struct watched_thread *thread = visit->thread;
     thread->standing.sighting.time = visit->now;
     thread->standing.sighting.weight = MAX(weight, 1);
+    thread->standing.total_weight += thread->standing.sighting.weight;
     ledger_add_sighting(&thread->ledger, &thread->standing.sighting);
 }
 
@@ -160,14 +161,20 @@ static void sight_blocked(struct visit *visit, bool ran, bool still)
         extend_standing(visit);
         return;
     }
+    const struct standing_wait before = *standing;
     if (visit->watch->running_only)
         *standing =
             (struct standing_wait){.sighting.state = STATE_BLOCKED, .counters = visit->counters};
     else if (!blocked_sight(visit->watch, thread, visit->stat.state))
         return;
     standing->retries = retries;
-    add_standing(visit,
-                 ran ? MIN(visit->elapsed, LONGEST_WEIGHT * visit->watch->period) : visit->elapsed);
+    uint64_t weight =
+        ran ? MIN(visit->elapsed, LONGEST_WEIGHT * visit->watch->period) : visit->elapsed;
+    /* The thread has not moved, so the better stack is that of the earlier rounds too. */
+    if (still && standing->sighting.end == STACK_COMPLETE &&
+        schedstat_equal(&standing->counters, &before.counters))
+        weight += ledger_retract(&thread->ledger, &before.sighting, before.total_weight);
+    add_standing(visit, weight);
 }
 
 static void look_closely(struct visit *visit, bool ran, bool still)

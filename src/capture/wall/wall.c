@@ -1,5 +1,6 @@
 /* The --wall capture, and --cpu where perf_event is denied: setting up, and the pace of rounds. */
 #include "base/clock.h"
+#include "base/text.h"
 #include "capture/perf/open.h"
 #include "capture/perf/sampler.h"
 #include "capture/process/target_memory.h"
@@ -136,8 +137,12 @@ static void describe_engine(struct watch *watch)
     const struct capture_request *request = watch->session->request;
     recording->info.engine =
         recording_intern_string(recording, watch->sampler ? "perf_event" : "ptrace");
+    uint64_t frequency = MIN(request->frequency, NS_PER_SECOND / SHORTEST_PERIOD);
     recording_add_event(recording, watch->running_only ? "cpu-clock" : "wall-clock", "nanoseconds",
-                        request->frequency, request->frequency ? 0 : watch->period);
+                        frequency, frequency ? 0 : watch->period);
+    if (frequency < request->frequency)
+        recording_add_note(recording, "sampled at %s Hz, the most that rounds allow",
+                           text_count(frequency).text);
 }
 
 /* Until its exec the command is a copy of footfall, which is not worth a sample. */

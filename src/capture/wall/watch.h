@@ -33,6 +33,7 @@ struct standing_wait {
     struct sample sighting; /* its weight is 0 if there is none */
     struct schedstat counters;
     uint64_t owner_address; /* where its lock records the holder, or 0 */
+    uint64_t total_weight;  /* of its sightings */
     unsigned retries;       /* of a stack that came out cut */
 };
 
