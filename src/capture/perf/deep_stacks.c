@@ -1,9 +1,9 @@
 #include "capture/perf/deep_stacks.h"
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/memory.h"
 #include "capture/perf/open.h"
+#include "capture/process/procfs.h"
 #include "capture/process/target_memory.h"
 #include "capture/process/tracee.h"
 #include "capture/scheduling.h"
@@ -87,38 +87,40 @@ static void close_events(struct traced_thread *thread)
     vector_deinit(&thread->descriptors);
 }
 
-/* One of the signal sets in /proc/TID/status, such as "\nSigBlk:". */
-static bool status_has_signal(const char *status, const char *field, int signal)
+static struct thread_status status_of(uint32_t tid)
 {
-    const char *line = status ? strstr(status, field) : NULL;
-    return line && strtoull(line + strlen(field), NULL, 16) >> (signal - 1) & 1;
+    struct thread_status status = {0};
+    procfs_read_status(tid, &status);
+    return status;
+}
+
+static bool has_signal(uint64_t set, int signal)
+{
+    return signal && set >> (signal - 1) & 1;
 }
 
 /* 0 if the thread blocks every signal that would do. */
 static int choose_signal(uint32_t tid)
 {
-    AUTO_FREE char *status = file_read_text("/proc/%u/status", tid);
-    if (!status_has_signal(status, "\nSigBlk:", SIGWINCH))
+    struct thread_status status = status_of(tid);
+    if (!has_signal(status.blocked_signals, SIGWINCH))
         return SIGWINCH;
-    if (!status_has_signal(status, "\nSigBlk:", SIGURG))
+    if (!has_signal(status.blocked_signals, SIGURG))
         return SIGURG;
-    return !status_has_signal(status, "\nSigBlk:", GLIBC_SETXID_SIGNAL) &&
-                   status_has_signal(status, "\nSigCgt:", GLIBC_SETXID_SIGNAL)
+    return has_signal(status.caught_signals & ~status.blocked_signals, GLIBC_SETXID_SIGNAL)
                ? GLIBC_SETXID_SIGNAL
                : 0;
 }
 
 static bool blocks_its_signal(const struct traced_thread *thread)
 {
-    AUTO_FREE char *status = file_read_text("/proc/%u/status", thread->tid);
-    return status_has_signal(status, "\nSigBlk:", thread->signal);
+    return has_signal(status_of(thread->tid).blocked_signals, thread->signal);
 }
 
 static bool will_take_its_signal(const struct traced_thread *thread)
 {
-    AUTO_FREE char *status = file_read_text("/proc/%u/status", thread->tid);
-    return thread->signal && status_has_signal(status, "\nSigPnd:", thread->signal) &&
-           !blocks_its_signal(thread);
+    struct thread_status status = status_of(thread->tid);
+    return has_signal(status.pending_signals & ~status.blocked_signals, thread->signal);
 }
 
 static void set_signalling(struct traced_thread *thread, bool signalling)

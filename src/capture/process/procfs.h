@@ -16,6 +16,8 @@ struct thread_status {
     uint32_t inner_tid;        /* as the thread's own pid namespace numbers it */
     uint32_t uids[3], gids[3]; /* real, effective, saved */
     uint64_t permitted_capabilities, effective_capabilities;
+    uint64_t pending_signals, blocked_signals, caught_signals; /* bit N - 1 for signal N */
+
     uint32_t seccomp; /* 0 none, 1 strict, 2 a filter */
     uint64_t sleeps;  /* times that it has left a CPU of its own accord */
     bool has_memory;  /* false for a kernel thread and for a zombie */

@@ -99,6 +99,11 @@ struct flow {
     uint64_t start_time, stop_time;
 };
 
+static inline const struct flow_block *block_of(const struct flow_thread *thread, uint32_t block)
+{
+    return &thread->flow->blocks.rows.items[block];
+}
+
 enum passage_kind {
     PASSAGE_UNDECIDED, /* until more of the queue has come */
     PASSAGE_ORDINARY,
@@ -118,6 +123,9 @@ struct passage {
 /* `ahead` is the rest of the queue, from the next block on; `is_all` if no more will come. */
 struct passage flow_judge(struct flow_thread *thread, const uint32_t *ahead, size_t count,
                           bool is_all);
+
+/* Takes a passage to the address `next`, before the trace has started. */
+void flow_follow_callers(struct flow_thread *thread, const struct passage *passage, uint64_t next);
 
 /* A handler has returned to an address. */
 static inline void flow_note_return(struct flow_thread *thread, uint64_t address)

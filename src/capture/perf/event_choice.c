@@ -1,0 +1,102 @@
+#include "capture/perf/event_choice.h"
+
+#include "base/memory.h"
+#include "capture/perf/event_name.h"
+#include "capture/perf/open.h"
+
+#include <errno.h>
+
+struct error *event_explain_open(const struct event_set *set, int number)
+{
+    struct error *error = NULL;
+    if (number == EMFILE || number == ENFILE)
+        error = error_remedy(
+            error_errno(number, "cannot open an event for each thread on each of %zu CPUs",
+                        set->cpus.count),
+            "raise the hard limit on open files (`ulimit -Hn`), or use --cgroup or -a");
+    else if (number == ENOENT || number == EOPNOTSUPP || number == ENODEV || number == EINVAL)
+        error = error_remedy(error_create("this machine cannot sample the event %s", set->name),
+                             "most virtual machines have no hardware counters; try -e cpu-clock");
+    else
+        error = error_errno(number, "cannot open the event %s", set->name);
+    error->number = number;
+    return error;
+}
+
+struct error *event_explain_privilege(const char *what, int level)
+{
+    AUTO_FREE char *remedy = perf_privilege_remedy(level);
+    return error_remedy(error_create("no permission to sample %s: kernel.perf_event_paranoid is %d",
+                                     what, (int)perf_setting("perf_event_paranoid", 2)),
+                        "%s", remedy);
+}
+
+/* Opens the event on footfall itself, on every CPU since they may differ. Gives 0 or an errno. */
+static int try_attributes(const struct event_set *set)
+{
+    size_t count = set->attributes.type == PERF_TYPE_HARDWARE ? set->cpus.count : 1;
+    for (size_t i = 0; i < count; i++) {
+        AUTO_CLOSE int descriptor = perf_open(&set->attributes, 0, (int)set->cpus.items[i], 0);
+        if (descriptor < 0)
+            return errno;
+    }
+    return 0;
+}
+
+static bool happens_only_in_kernel(const struct perf_event_attr *attributes)
+{
+    return attributes->exclude_user || attributes->type == PERF_TYPE_TRACEPOINT ||
+           (attributes->type == PERF_TYPE_SOFTWARE &&
+            (attributes->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
+             attributes->config == PERF_COUNT_SW_CPU_MIGRATIONS));
+}
+
+/* Gives up, one by one, what this user may not have or this kernel does not know. */
+static struct error *negotiate(struct event_set *set)
+{
+    struct perf_event_attr *attributes = &set->attributes;
+    for (int number = 0; (number = try_attributes(set));) {
+        bool refused = number == EACCES || number == EPERM;
+        if (refused && (attributes->exclude_kernel || happens_only_in_kernel(attributes)))
+            return event_explain_privilege(set->name, 1);
+        if (refused)
+            attributes->exclude_kernel = attributes->exclude_hv = set->kernel_denied = true;
+        else if (number == EINVAL && attributes->read_format & PERF_FORMAT_LOST)
+            attributes->read_format &= ~(uint64_t)PERF_FORMAT_LOST;
+        else if (number == EINVAL && attributes->build_id)
+            attributes->build_id = 0;
+        else
+            return event_explain_open(set, number);
+    }
+    return NULL;
+}
+
+static struct error *choose_event(struct event_set *set, const char *name,
+                                  const struct event_wish *wish)
+{
+    struct perf_event_attr *attributes = &set->attributes;
+    perf_attributes_init(attributes, 0, 0);
+    set->name = name;
+    set->kernel_denied = false;
+    TRY(perf_event_from_name(name, attributes));
+    uint64_t period = !wish->period && attributes->type == PERF_TYPE_TRACEPOINT ? 1 : wish->period;
+    uint64_t most = (uint64_t)perf_setting("perf_event_max_sample_rate", INT64_MAX);
+    set->frequency = period ? 0 : MIN(wish->frequency, most);
+    perf_attributes_set_rate(attributes, set->frequency, period);
+    if (wish->branch_store) {
+        attributes->sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+                                  PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_CPU;
+        attributes->sample_regs_user = attributes->sample_stack_user = 0;
+    }
+    attributes->read_format = PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_LOST;
+    attributes->mmap = attributes->mmap2 = attributes->build_id = 1;
+    attributes->comm = attributes->comm_exec = attributes->task = 1;
+    return negotiate(set);
+}
+
+struct error *event_choose(struct event_set *set, const struct event_wish *wish)
+{
+    if (!wish->name && !error_discard(choose_event(set, "cycles", wish)))
+        return NULL;
+    return choose_event(set, wish->name ? wish->name : "cpu-clock", wish);
+}
