@@ -113,9 +113,8 @@ struct error *viewing_open(struct invocation *invocation, char *const *paths, si
     TRY(choose_event(invocation, opened));
     subject->recording->shown_event = opened->filter.event;
     /* A comparison goes by weight anyway, and needs the counts to tell what is noise. */
-    bool compares =
-        strcmp(invocation->command->name, "diff") == 0 || option_given(invocation, "baseline");
-    if (option_given(invocation, "weights") && !compares)
+    if (option_given(invocation, "weights") && !invocation->command->shows_weights &&
+        !option_given(invocation, "baseline"))
         recording_count_weights(subject->recording);
     return NULL;
 }

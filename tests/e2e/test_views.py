@@ -172,7 +172,8 @@ def test_weights_are_offered_where_periods_differ(footfall, folder):
     assert footfall.folded("--weights", "a") == {("a_work",): 20, ("b_work",): 20, ("c_work",): 960}
     report = footfall("report", "--weights", "a").stdout
     assert "1,000 cycles in" in report and "note" not in report
-    assert footfall("diff", "--weights", "a", "a").stdout == footfall("diff", "a", "a").stdout
+    for view in ["diff", "a"], ["info"], ["samples"]:
+        assert footfall(*view, "--weights", "a").stdout == footfall(*view, "a").stdout
 
 
 def test_info_finds_markers_too(footfall, folder):

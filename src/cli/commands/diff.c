@@ -89,6 +89,7 @@ static const struct command diff_command = {
                  {"footfall diff --fail-above 1 main.rec branch.rec",
                   "With traces: a gate that a noisy machine cannot upset."},
                  {"footfall diff --path passes.rec fails.rec", "Why does this input fail?"}},
+    .shows_weights = true,
     .run = run_diff,
 };
 REGISTRY_ADD(command, diff_command);

@@ -22,6 +22,7 @@ static const struct command samples_command = {
     .groups = {FILTER_OPTIONS},
     .examples = {{"footfall samples --time 1.5-1.6", "What happened in that tenth of a second?"},
                  {"footfall samples --focus truncated", "Which stacks were cut, and why?"}},
+    .shows_weights = true,
     .run = run_samples,
 };
 REGISTRY_ADD(command, samples_command);
