@@ -92,7 +92,7 @@ struct error *viewing_open(struct invocation *invocation, char *const *paths, si
     options->progress = invocation->progress;
     options->symbols_only = opened->functions_only && opened->filter.no_inline;
     struct subject *subject = &opened->subject;
-    *subject = (struct subject){.name = count ? paths[0] : DEFAULT_RECORDING,
+    *subject = (struct subject){.name = count ? formats_name_of(paths[0]) : DEFAULT_RECORDING,
                                 .filter = &opened->filter,
                                 .binaries = binaries_create(options),
                                 .sources = &opened->sources,

@@ -123,7 +123,7 @@ static struct error *import(const struct input *input, const char *name,
     return NULL;
 }
 
-static const char *name_of(const char *path)
+const char *formats_name_of(const char *path)
 {
     return strcmp(path, "-") == 0 ? "standard input" : path;
 }
@@ -131,7 +131,7 @@ static const char *name_of(const char *path)
 struct error *formats_open(const char *path, const struct open_options *options,
                            struct recording **recording)
 {
-    const char *name = name_of(path);
+    const char *name = formats_name_of(path);
     AUTO(input_close) struct input input;
     TRY(error_wrap(input_open(path, check_beginning, options->progress, &input), "cannot open %s",
                    name));
@@ -157,7 +157,7 @@ struct error *formats_open_merged(char *const *paths, size_t count,
         AUTO(recording_cleanup) struct recording *part = NULL;
         TRY(formats_open(paths[i], options, &part));
         TRY(error_wrap(merger_add(&merger, part, options->progress), "cannot merge %s",
-                       name_of(paths[i])));
+                       formats_name_of(paths[i])));
     }
     *recording = merger_finish(&merger);
     return NULL;

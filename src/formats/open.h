@@ -19,3 +19,6 @@ MUST_CHECK struct error *formats_open(const char *path, const struct open_option
 MUST_CHECK struct error *formats_open_merged(char *const *paths, size_t count,
                                              const struct open_options *options,
                                              struct recording **recording);
+
+/* What messages and titles call a file. */
+const char *formats_name_of(const char *path);

@@ -163,7 +163,8 @@ THREE_THREADS = "".join(
 ])
 def test_a_heading_is_of_what_the_filters_chose(footfall, options, heading):
     for view in "report", "tree":
-        assert footfall(view, *options, "-", input=THREE_THREADS).stdout.split("\n")[1] == heading
+        lines = footfall(view, *options, "-", input=THREE_THREADS).stdout.split("\n")
+        assert lines[:2] == ["standard input", heading]
 
 
 def test_weights_are_offered_where_periods_differ(footfall, folder):
