@@ -179,9 +179,11 @@ def stacks(folder: Path, repeat: int) -> None:
 
 
 def start(folder: Path, repeat: int) -> None:
+    if harness.without_debug_files("start", repeat):
+        return
     runs = harness.race({"footfall": [FOOTFALL, "record", "--", "/bin/true"],
                          "perf": [*PERF, "--", "/bin/true"]}, 5 * repeat, folder)
-    print_table("Recording /bin/true", ("recorder", "ms"),
+    print_table("Recording /bin/true, with no debug files", ("recorder", "ms"),
                 [(tool, spread([1000 * run.seconds for run in made], 0))
                  for tool, made in runs.items()])
 

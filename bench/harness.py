@@ -82,6 +82,17 @@ def measure(command: Command, cwd: Path | None = None, output: Path | None = Non
     return Usage(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
+def without_debug_files(part: str, repeat: int) -> bool:
+    """Runs a part of this benchmark where no debug files are installed, unless that is so here."""
+    folder = Path("/usr/lib/debug")
+    if not any(folder.glob("*")):
+        return False
+    subprocess.run(["unshare", "--mount", *(["--map-root-user"] if os.geteuid() else []),
+                    "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', folder,
+                    sys.executable, sys.argv[0], "--only", part, f"--repeat={repeat}"], check=True)
+    return True
+
+
 def footfall_json(view: str, *words: str | Path) -> Any:
     return json.loads(subprocess.check_output([FOOTFALL, view, "--json", *words]))
 

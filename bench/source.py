@@ -1,11 +1,10 @@
-"""How long annotate and coverage take, and what recording for coverage costs beside callgrind."""
+"""How long annotate and coverage take."""
 
-import statistics
 import subprocess
 from pathlib import Path
 
-from harness import (FOOTFALL, SIX, arguments, footfall_json, measure, print_table, race, ratios,
-                     scratch, seconds, spread, workload)
+from harness import (FOOTFALL, arguments, footfall_json, measure, print_table, race, scratch,
+                     seconds, spread, workload)
 
 DEBUG_PYTHON = "/usr/bin/python3.11-dbg"
 
@@ -31,24 +30,10 @@ def views(folder: Path, repeat: int) -> None:
                 [[name, spread(seconds(usages))] for name, usages in runs.items()])
 
 
-def counts(folder: Path, repeat: int) -> None:
-    speedups = {}
-    for name in SIX:
-        measure(workload(name), folder)
-        runs = race({"footfall": workload(name, FOOTFALL, "record", "--trace", "--counts", "--"),
-                     "callgrind": workload(name, "valgrind", "--tool=callgrind")}, repeat, folder)
-        speedups[name] = ratios(seconds(runs["callgrind"]), seconds(runs["footfall"]))
-    mean = statistics.geometric_mean(map(statistics.median, speedups.values()))
-    print_table("`--trace --counts`, times as fast as callgrind", [*SIX, "geometric mean"],
-                [[*(spread(speedups[name], 1) for name in SIX), f"{mean:.1f}"]])
-
-
 def main() -> None:
-    parts = {"views": views, "counts": counts}
-    options = arguments(__doc__, list(parts))
+    options = arguments(__doc__, ["views"])
     with scratch() as folder:
-        for part in options.only:
-            parts[part](folder, options.repeat)
+        views(folder, options.repeat)
 
 
 if __name__ == "__main__":

@@ -19,15 +19,15 @@ TOOLS: Mapping[str, Command] = {
     "callgrind": ("valgrind", "-q", "--tool=callgrind", "--callgrind-out-file=callgrind.out"),
 }
 USUAL = ("--trace", "--counts", "valgrind")
-PARTS = ("six", "small", "others", "peers", "large")
-SLOW_PARTS = ("peers", "large")  # minutes each, so only with --only
+PARTS = ("six", "peers", "large", "small", "start", "others")
 
 JAVASCRIPT = """
 const fib = n => n < 2 ? n : fib(n - 1) + fib(n - 2);
 for (let round = 0; round < 200; round++)
   JSON.parse(JSON.stringify(Array.from({length: 2000}, (_, i) => ({key: `k${i}`, n: fib(10)}))));
 """
-BUILD = "for i in $(seq 10); do echo 'int main(){}' | gcc -xc - -o built; done"
+BUILD = "for i in $(seq 40); do echo 'int main(){}' | gcc -xc - -o built; done"
+DATABASE = ("db_bench", "--benchmarks=fillrandom", "--threads=4", "--num=30000", "--db=db")
 
 Runner = Callable[..., Command]
 
@@ -44,7 +44,7 @@ def compare(title: str, runners: Mapping[str, Runner], tools: Sequence[str], rep
     medians: dict[str, list[float]] = {tool: [] for tool in tools}
     for name, runner in runners.items():
         with harness.scratch() as folder:
-            harness.measure(runner(), folder)  # makes its input
+            harness.measure(runner("true"), folder)  # makes its input
             commands = {tool: runner(*TOOLS[tool]) for tool in tools}
             runs = harness.race({"native": runner(), **commands}, repeat, folder)
             native = seconds(runs["native"])
@@ -69,26 +69,42 @@ def command(*words: str) -> Runner:
     return lambda *prefix: [*prefix, *words]
 
 
+def start(repeat: int) -> None:
+    if harness.without_debug_files("start", repeat):
+        return
+    tools = ("--trace", "valgrind", "qemu-user")
+    with harness.scratch() as folder:
+        runs = harness.race({"native": ["/bin/true"],
+                             **{tool: [*TOOLS[tool], "/bin/true"] for tool in tools}},
+                            5 * repeat, folder)
+    print_table("/bin/true, with no debug files: ms", list(runs),
+                [[spread([1000 * time for time in seconds(made)], 1) for made in runs.values()]])
+
+
 def main() -> None:
-    options = harness.arguments(__doc__, PARTS, repeat=2)
-    parts = set(options.only) - set(SLOW_PARTS) if options.only == list(PARTS) else options.only
+    options = harness.arguments(__doc__, PARTS)
+    parts, repeat = options.only, options.repeat
     if "six" in parts:
-        compare("The six workloads", workloads(SIX), USUAL, options.repeat, mean=True)
-    if "small" in parts:
-        compare("A tight loop, and starting up", workloads(("loop", "ls", "true")),
-                (*USUAL, "qemu-user"), options.repeat)
-    if "others" in parts:
-        others = {
-            "xz -T2": command("xz", "-T2", "-3", "--block-size=1MiB", "-c", "/usr/bin/python3.11"),
-            "node": command("node", "-e", JAVASCRIPT),
-            "a build of 50 processes": command("sh", "-c", BUILD),
-        }
-        compare("Threads, a JIT, and short processes", others, ("--trace",), 1)
-    if "peers" in parts:
-        compare("The six workloads beside every peer", workloads(SIX), list(TOOLS), 1, mean=True)
+        compare("The six workloads", workloads(SIX), USUAL, repeat, mean=True)
+    if "peers" in parts:  # callgrind takes minutes
+        compare("The six workloads beside slower peers", workloads(SIX),
+                ("--counts", "callgrind", "qemu-user"), 1, mean=True)
     if "large" in parts:
         compare("The six workloads at ten times the size", workloads(SIX, 1000),
                 ("--trace", "--counts"), 1, mean=True)
+    if "small" in parts:
+        compare("A tight loop, and a short program", workloads(("loop", "ls")),
+                (*USUAL, "qemu-user"), repeat)
+    if "start" in parts:
+        start(repeat)
+    if "others" in parts:
+        others = {
+            "xz -T2": command("xz", "-T2", "-3", "--block-size=1MiB", "-c", "/usr/bin/python3.11"),
+            "db_bench, 4 threads": command(*DATABASE),
+            "node": command("node", "-e", JAVASCRIPT),
+            "a build of 200 processes": command("sh", "-c", BUILD),
+        }
+        compare("Threads, a JIT, and short processes", others, ("--trace", "--counts"), repeat)
 
 
 if __name__ == "__main__":

@@ -205,3 +205,13 @@ def test_a_setuid_program_keeps_its_privilege(unprivileged, folder):
 def test_a_program_that_is_killed_keeps_its_trace(footfall):
     footfall("record", "--trace", "--", "sh", "-c", "kill -KILL $$", status=128 + signal.SIGKILL)
     assert "kill" in footfall("branches", "--tail", "1").stdout
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_program_cannot_harm_the_recorder(footfall, compiled, seed):
+    script = f"{compiled('translate/scribble.c', '-O2')} {seed}; true"
+    result = footfall("record", "--trace", "--", "sh", "-c", script, status=None)
+    assert result.stdout == "found\n"
+    assert result.returncode == 0 or \
+        (result.returncode == 125 and re.search("log|translated code", result.stderr))
+    assert footfall.json("report")["rows"]

@@ -91,20 +91,36 @@ static struct error *count_tallies(const struct recording *recording, struct cou
     return NULL;
 }
 
-static void spread_over_blocks(const struct trace_tables *tables, route_id id, uint64_t runs,
+static void count_leg(const struct trace_tables *tables, struct trace_leg leg, block_id to,
+                      uint64_t runs, struct trace_counts *counts, struct map *edges)
+{
+    counts->blocks.items[leg.block].runs += runs;
+    if (leg.taken && trace_kind_branches(tables->blocks.items[leg.block].last_kind))
+        counts->blocks.items[leg.block].taken += runs;
+    if (to && is_edge(tables, leg))
+        map_at(edges, map_key(leg.block, to))->value += runs;
+}
+
+/* Dozens of routes share each leg, so their runs are added up first. */
+static void spread_over_blocks(const struct trace_tables *tables, const struct counting *counting,
                                struct trace_counts *counts, struct map *edges)
 {
-    const struct trace_route *route = &tables->routes.items[id];
-    for (uint32_t i = 0; i < route->leg_count; i++) {
-        struct trace_leg leg = trace_route_leg(tables->legs.items, route, i);
-        counts->blocks.items[leg.block].runs += runs;
-        if (leg.taken && trace_kind_branches(tables->blocks.items[leg.block].last_kind))
-            counts->blocks.items[leg.block].taken += runs;
-        block_id to = i + 1 < route->leg_count ? tables->legs.items[route->first_leg + i + 1].block
-                                               : named_target(tables, id);
-        if (to && is_edge(tables, leg))
-            map_at(edges, map_key(leg.block, to))->value += runs;
+    AUTO_FREE uint64_t *changes = memory_allocate(tables->legs.count, sizeof(*changes));
+    for (route_id id = 1; id < tables->routes.count; id++) {
+        const struct trace_route *route = &tables->routes.items[id];
+        uint64_t runs = 0;
+        for (size_t i = 0; i < CREW_LIMIT; i++)
+            runs += counting->members[i].runs[id];
+        if (!runs || !route->leg_count)
+            continue;
+        changes[route->first_leg] += runs;
+        changes[route->first_leg + route->leg_count - 1] -= runs;
+        count_leg(tables, last_leg(tables, id), named_target(tables, id), runs, counts, edges);
     }
+    const struct trace_leg *legs = tables->legs.items;
+    for (uint64_t i = 0, passing = 0; i + 1 < tables->legs.count; i++)
+        if ((passing += changes[i]))
+            count_leg(tables, legs[i], legs[i + 1].block, passing, counts, edges);
 }
 
 static struct error *count_routes(struct recording *recording,
@@ -123,13 +139,7 @@ static struct error *count_routes(struct recording *recording,
         recording->info.flags & RECORDING_COUNTS_ONLY
             ? count_tallies(recording, &counting)
             : crew_run(recording, &counting.choice, options->progress, count_chunk, &counting);
-    for (route_id id = 1; id < tables->routes.count; id++) {
-        uint64_t runs = 0;
-        for (size_t i = 0; i < CREW_LIMIT; i++)
-            runs += counting.members[i].runs[id];
-        if (runs)
-            spread_over_blocks(tables, id, runs, counts, edges);
-    }
+    spread_over_blocks(tables, &counting, counts, edges);
     for (size_t i = 0; i < CREW_LIMIT; i++) {
         map_for_each(entry, &counting.members[i].edges)
             map_at(edges, entry->key)->value += entry->value;
