@@ -2,6 +2,8 @@
 
 #include "analysis/breakdown.h"
 #include "analysis/trace/trace_counts.h"
+#include "binary/sorted.h"
+#include <string.h>
 
 static int compare_points(const void *first, const void *second)
 {
@@ -9,21 +11,29 @@ static int compare_points(const void *first, const void *second)
     return a->module != b->module ? COMPARE(a->module, b->module) : COMPARE(a->address, b->address);
 }
 
-void heat_merge_points(struct heat *heat)
+static void merge_points_from(struct heat *heat, size_t first)
 {
-    vector_sort(&heat->points, compare_points);
-    size_t kept = 0;
-    vector_for_each(point, &heat->points) {
-        struct heat_point *last = kept ? &heat->points.items[kept - 1] : NULL;
+    struct heat_point *points = heat->points.items;
+    if (heat->points.count - first < 2)
+        return;
+    qsort(points + first, heat->points.count - first, sizeof(*points), compare_points);
+    size_t kept = first;
+    for (struct heat_point *point = points + first; point < points + heat->points.count; point++) {
+        struct heat_point *last = kept > first ? &points[kept - 1] : NULL;
         if (last && compare_points(last, point) == 0) {
             last->count += point->count;
             last->taken += point->taken;
             last->in_callees += point->in_callees;
         } else {
-            heat->points.items[kept++] = *point;
+            points[kept++] = *point;
         }
     }
     heat->points.count = kept;
+}
+
+void heat_merge_points(struct heat *heat)
+{
+    merge_points_from(heat, 0);
 }
 
 static void add_block(struct heat *heat, const struct recording *recording, block_id id,
@@ -43,32 +53,61 @@ static void add_block(struct heat *heat, const struct recording *recording, bloc
     heat->total += count.runs * code.count;
 }
 
-/* Many processes run the same code, each in blocks of its own: add those up before spreading. */
+struct run_block {
+    uint64_t module, address, lengths;
+    struct block_count count;
+    block_id id;
+};
+
+typedef VECTOR(struct run_block) run_block_vector;
+
+/* Those that ran, in order. Blocks with the same instructions, as in two processes, become one. */
+static void list_blocks(const struct recording *recording, const struct trace_counts *counts,
+                        run_block_vector *blocks)
+{
+    for (block_id id = 1; id < counts->blocks.count; id++) {
+        const struct trace_block *row = &recording->trace.blocks.items[id];
+        if (counts->blocks.items[id].runs && trace_block_code(recording, id).count)
+            vector_push(blocks, (struct run_block){row->module, row->address, row->lengths,
+                                                   counts->blocks.items[id], id});
+    }
+    SORT_BY_ADDRESS(blocks, lengths);
+    SORT_BY_ADDRESS(blocks, address);
+    SORT_BY_ADDRESS(blocks, module);
+    size_t kept = 0;
+    vector_for_each(block, blocks) {
+        struct run_block *last = kept ? &blocks->items[kept - 1] : NULL;
+        if (last && !memcmp(last, block, offsetof(struct run_block, count))) {
+            last->count.runs += block->count.runs;
+            last->count.taken += block->count.taken;
+        } else {
+            blocks->items[kept++] = *block;
+        }
+    }
+    blocks->count = kept;
+}
+
+/* A large program has millions of points, and only those of blocks that overlap need sorting. */
 static struct error *collect_trace(const struct subject *subject, struct heat *heat)
 {
-    struct recording *recording = subject->recording;
     AUTO(trace_counts_deinit) struct trace_counts counts = {0};
     struct trace_counts_options options = {.filter = subject->filter,
                                            .progress = subject->progress};
-    TRY(trace_counts_collect(recording, &options, &counts));
-    AUTO(map_deinit) struct map firsts = {0};
-    for (block_id id = 1; id < counts.blocks.count; id++) {
-        const struct trace_block *block = &recording->trace.blocks.items[id];
-        struct block_count *count = &counts.blocks.items[id];
-        if (!count->runs)
-            continue;
-        struct map_entry *first =
-            map_at(&firsts,
-                   hash_pair(hash_number(map_key(block->module, block->lengths)), block->address));
-        if (!first->value) {
-            first->value = id;
-            continue;
+    TRY(trace_counts_collect(subject->recording, &options, &counts));
+    AUTO(vector_deinit) run_block_vector blocks = {0};
+    list_blocks(subject->recording, &counts, &blocks);
+    for (size_t first = 0, next = 0; first < blocks.count; first = next) {
+        size_t first_point = heat->points.count;
+        uint64_t last_address = blocks.items[first].address;
+        for (; next < blocks.count && blocks.items[next].module == blocks.items[first].module &&
+               blocks.items[next].address <= last_address;
+             next++) {
+            add_block(heat, subject->recording, blocks.items[next].id, blocks.items[next].count);
+            last_address = MAX(last_address, vector_last(&heat->points)->address);
         }
-        counts.blocks.items[first->value].runs += count->runs;
-        counts.blocks.items[first->value].taken += count->taken;
+        if (next - first > 1)
+            merge_points_from(heat, first_point);
     }
-    map_for_each(first, &firsts)
-        add_block(heat, recording, (block_id)first->value, counts.blocks.items[first->value]);
     return NULL;
 }
 
@@ -89,15 +128,14 @@ static struct error *collect_samples(const struct subject *subject, struct heat 
                                             .count = row->self,
                                             .in_callees = row->total - row->self});
     }
+    heat_merge_points(heat);
     return NULL;
 }
 
 struct error *heat_collect(const struct subject *subject, struct heat *heat)
 {
     *heat = (struct heat){.exact = subject->recording->info.mode == MODE_TRACE};
-    TRY(heat->exact ? collect_trace(subject, heat) : collect_samples(subject, heat));
-    heat_merge_points(heat);
-    return NULL;
+    return heat->exact ? collect_trace(subject, heat) : collect_samples(subject, heat);
 }
 
 void heat_deinit(struct heat *heat)
