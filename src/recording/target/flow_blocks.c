@@ -85,6 +85,7 @@ uint32_t flow_blocks_intern(struct flow_blocks *blocks, const struct piece_code 
         block.code.lengths = memory_copy(code->lengths, code->count);
         decode(blocks, &block);
     } else {
+        block.code.lengths = NULL;
         block.code.count = 1;
     }
     uint32_t number = (uint32_t)blocks->rows.count;
