@@ -8,8 +8,8 @@
  *                          with `stack_pointers`: its low half, just after the call
  *       fork               only if the route has no `next`
  *
- *     LOG_KERNEL  time     in two words: the thread came back from the kernel, and is at the same
- * fork LOG_STACK   sp       the stack pointer was loaded, and this is its low half
+ *     LOG_KERNEL  time     back from the kernel, at the same fork; the time takes two words
+ *     LOG_STACK   sp       the stack pointer was loaded, and this is its low half
  *
  * A head says how long its record is and names the route outright, so a reader can look ahead and
  * fetch the rows that it will need. A large program's rows are far larger than the CPU's caches.

@@ -100,15 +100,41 @@ def test_a_timer_that_outruns_the_recorder(footfall, compiled):
     assert_whole_trace(footfall, footfall("record", "--trace", "--", program, "5"))
 
 
+@pytest.fixture
+def libraries(folder, compiled):
+    return [shutil.copy(compiled("translate/plugin.c", "-shared", "-fPIC", f"-DANSWER={n}"),
+                        folder / f"plugin{n}.so") for n in (1, 2)]
+
+
+def calls_by_file(footfall, wanted):
+    return {Path(row["module"]).name: row["calls"] for row in footfall.json("report")["rows"]
+            if row["calls"] and re.match(wanted, row["name"])}
+
+
 @pytest.mark.parametrize("options", [(), ("--counts",)], ids=["path", "counts"])
-def test_other_code_at_the_same_address(footfall, folder, compiled, options):
-    libraries = [shutil.copy(compiled("translate/plugin.c", "-shared", "-fPIC", f"-DANSWER={n}"),
-                             folder / f"plugin{n}.so") for n in (1, 2)]
-    program = compiled("translate/reloading.c", "-O2")
-    result = footfall("record", "--trace", *options, "--", program, *libraries)
+def test_other_code_at_the_same_address(footfall, compiled, libraries, options):
+    record = ("record", "--trace", *options, "--")
+    result = footfall(*record, compiled("translate/reloading.c", "-O2"), *libraries)
     assert_whole_trace(footfall, result)
-    assert {Path(row["module"]).name: row["calls"] for row in footfall.json("report")["rows"]
-            if row["name"] == "answer"} == {"plugin1.so": 3 * 200000, "plugin2.so": 3 * 200000}
+    assert calls_by_file(footfall, "answer") == {"plugin1.so": 600000, "plugin2.so": 600000}
+    footfall(*record, compiled("translate/replaced_code.c", "-O2"), "direct", *libraries)
+    assert calls_by_file(footfall, "answer") == {"plugin1.so": 30, "plugin2.so": 3}
+    footfall(*record, compiled("translate/replaced_code.c", "-O2"), "files")
+    assert calls_by_file(footfall, "first|second") == {"first": 30, "second": 3}
+
+
+def test_calls_return_into_a_copy_of_their_code(footfall, compiled):
+    program = compiled("translate/replaced_code.c", "-O2")
+    footfall("record", "--trace", "--", "sh", "-c", f"{program} copy; {program} copy; true")
+    calls = footfall("calls", "--threads", "replaced").stdout
+    assert len(set(re.findall(r"mremap\(\).*", calls))) == 1 and calls.count("mremap()") == 2
+    assert "unwound" not in calls
+
+
+def test_a_coroutine_takes_little_of_the_recorders_memory(footfall, compiled):
+    result = run(["prlimit", f"--data={400 << 20}", footfall.program, "record", "--trace", "--",
+                  compiled("translate/coroutines.c", "-O2", "-Wl,-z,now")], cwd=footfall.folder)
+    assert_whole_trace(footfall, result)
 
 
 @pytest.mark.parametrize("sizes", SIZES, ids=["usual", "small", "tiny"])

@@ -235,10 +235,12 @@ static size_t encode_batch(struct digest *digest, struct digest_thread *thread,
     struct encoder *encoder = &thread->encoder;
     struct context *context = thread->follower.current;
     const struct plan *plan = &digest->plan;
-    if (context->frames.count > STACK_DEPTH_LIMIT - BATCH * PLAN_QUICK_TRANSFERS)
-        return 0;
-    vector_reserve(&context->frames, context->frames.count + BATCH * PLAN_QUICK_TRANSFERS);
+    /* No more than this, since a program may have a million coroutines. */
+    vector_reserve(&context->frames, context->frames.count + 2 * PLAN_QUICK_TRANSFERS);
     struct live_frame *top = vector_last(&context->frames);
+    const struct live_frame *highest = context->frames.items +
+                                       MIN(context->frames.capacity, STACK_DEPTH_LIMIT) -
+                                       PLAN_QUICK_TRANSFERS;
     uint8_t *output = buffer_room(&encoder->body, BATCH);
     uint32_t *const sites = encoder->sites, site = encoder->site, site_top = encoder->top;
     uint64_t sums = 0; /* branches, above instructions */
@@ -258,7 +260,8 @@ static size_t encode_batch(struct digest *digest, struct digest_thread *thread,
             break;
         if (route->moves_stack) {
             struct live_frame *moved =
-                follow_quickly(plan, route, top, record, next, plan->stack_pointers);
+                top < highest ? follow_quickly(plan, route, top, record, next, plan->stack_pointers)
+                              : NULL;
             if (UNLIKELY(!moved))
                 break;
             top = moved;

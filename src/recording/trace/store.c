@@ -53,8 +53,8 @@ void store_accept(struct store *store, struct worker_results *results)
     if (results->pooled_threads) {
         recording_set_counter(store->recording, "pooled_threads", results->pooled_threads);
         recording_add_note(store->recording,
-                           "to keep the file small, the counts of some threads were added to the "
-                           "first thread of the same name; see pooled_threads");
+                           "to keep the file small, the counts of some threads were added to an "
+                           "earlier thread of the same name; see pooled_threads");
     }
 }
 

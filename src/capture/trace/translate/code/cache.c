@@ -277,26 +277,42 @@ void cache_withdraw(struct code_cache *cache, const struct superblock *superbloc
         redirect_links(cache, site, site->stub);
 }
 
-static void withdraw_list(struct code_cache *cache, struct map_entry *list)
+struct withdrawal {
+    uint64_t start, end;
+    bool is_gone;
+};
+
+static void withdraw_list(struct code_cache *cache, struct map_entry *list,
+                          const struct withdrawal *range)
 {
-    for (uint32_t node = (uint32_t)list->value; node; node = cache->nodes.items[node].next)
-        cache_withdraw(cache, &cache->superblocks.items[cache->nodes.items[node].value]);
+    for (uint32_t node = (uint32_t)list->value; node; node = cache->nodes.items[node].next) {
+        const struct superblock *superblock =
+            &cache->superblocks.items[cache->nodes.items[node].value];
+        const struct site *site = &cache->sites.items[superblock->site];
+        cache_withdraw(cache, superblock);
+        if (range->is_gone && site->address >= range->start && site->address < range->end &&
+            cache_find_site(cache, site->address, site->looked_up) == superblock->site) {
+            withdraw_linkers(cache, site);
+            map_remove(&cache->site_of_address, site_key(site->address, site->looked_up));
+        }
+    }
     list->value = 0;
 }
 
-void cache_withdraw_range(struct code_cache *cache, uint64_t start, uint64_t end)
+void cache_withdraw_range(struct code_cache *cache, uint64_t start, uint64_t end, bool is_gone)
 {
+    const struct withdrawal range = {start, end, is_gone};
     uint64_t first = start >> PAGE_SHIFT_BITS, last = (end - 1) >> PAGE_SHIFT_BITS;
     if (last - first > cache->superblocks_of_page.count) {
         map_for_each(list, &cache->superblocks_of_page)
             if (list->key >= first && list->key <= last)
-                withdraw_list(cache, list);
+                withdraw_list(cache, list, &range);
         return;
     }
     for (uint64_t page = first; page <= last; page++) {
         struct map_entry *list = map_find(&cache->superblocks_of_page, page);
         if (list)
-            withdraw_list(cache, list);
+            withdraw_list(cache, list, &range);
     }
 }
 

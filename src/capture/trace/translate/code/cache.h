@@ -22,6 +22,7 @@ struct site {
     uint64_t address;
     fork_id fork;         /* as the routes that lead here name it */
     fork_id current_fork; /* another, once that one has no room for more routes */
+    module_id module;
     placement_id placement;
     recipe_id recipe;
     uint32_t superblock; /* or 0 */
@@ -151,7 +152,8 @@ void cache_publish(struct code_cache *cache, const struct superblock *superblock
 
 /* Nothing leads to these superblocks any more, though threads that are in them may finish them. */
 void cache_withdraw(struct code_cache *cache, const struct superblock *superblock);
-void cache_withdraw_range(struct code_cache *cache, uint64_t start, uint64_t end);
+/* If the code `is_gone`, so are its sites: their forks must not stand for what comes there next. */
+void cache_withdraw_range(struct code_cache *cache, uint64_t start, uint64_t end, bool is_gone);
 
 /* NULL unless the offset is inside a superblock. */
 const struct superblock *cache_superblock_at(const struct code_cache *cache, uint64_t offset);

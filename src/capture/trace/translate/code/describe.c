@@ -80,15 +80,17 @@ site_id describe_site(const struct translation *translation, uint64_t address, b
     const struct source_region *region = source_find(translation->context.source, address);
     site_id id = cache_find_site(cache, address, looked_up);
     struct site *old = &cache->sites.items[id];
-    if (id && (!region || old->placement == region->placement))
+    if (id && (!region || (old->module == region->module && old->placement == region->placement)))
         return id;
     /* It was linked to before its code was found. Otherwise other code has come in its place. */
     if (id && !old->recipe && !cache->recording->trace.forks.items[old->fork].route_count) {
+        old->module = region->module;
         old->placement = region->placement;
         return id;
     }
     struct site site = {.address = address, .looked_up = looked_up};
     if (region) {
+        site.module = region->module;
         site.placement = region->placement;
         site.recipe = repertoire_recipe(translation->repertoire, region->placement,
                                         address - region->bias, looked_up);

@@ -7,6 +7,16 @@ void placements_deinit(struct placements *placements)
     map_deinit(&placements->by_bias);
 }
 
+static placement_id placement_at(struct placements *placements, module_id module, uint64_t bias)
+{
+    struct map_entry *known = map_at(&placements->by_bias, hash_pair(module, bias));
+    if (!known->value) {
+        vector_push(&placements->all, (struct placement){module, bias});
+        known->value = placements->all.count;
+    }
+    return (placement_id)known->value;
+}
+
 static placement_id placement_of_copy(struct placements *placements, module_id module,
                                       uint32_t copy, uint64_t bias)
 {
@@ -15,10 +25,7 @@ static placement_id placement_of_copy(struct placements *placements, module_id m
         return (placement_id)known->value;
     while (map_find(&placements->by_bias, hash_pair(module, bias)))
         bias++; /* blocks tell the copies apart by nothing else */
-    vector_push(&placements->all, (struct placement){module, bias});
-    known->value = map_add(&placements->by_bias, hash_pair(module, bias))->value =
-        placements->all.count;
-    return (placement_id)known->value;
+    return (placement_id)(known->value = placement_at(placements, module, bias));
 }
 
 static void add(struct placer *placer, struct shifted_placement placed)
@@ -56,6 +63,13 @@ struct shifted_placement placer_place(struct placer *placer, module_id module, u
                                         (uint32_t)map_value(&placer->copies, module), bias);
     add(placer, (struct shifted_placement){id, bias - placer_placement(placer, id)->bias});
     return *vector_last(&placer->placed);
+}
+
+void placer_borrow_shift(struct placer *placer, module_id module, uint64_t bias, uint64_t shift)
+{
+    placement_id id = placement_at(placer->placements, module, bias - shift);
+    if (!map_find(&placer->shifts, id))
+        add(placer, (struct shifted_placement){id, shift});
 }
 
 bool placer_find_bias(const struct placer *placer, placement_id id, uint64_t *bias)

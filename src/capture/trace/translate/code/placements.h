@@ -44,6 +44,9 @@ void placer_deinit(struct placer *placer);
 /* Of a module with that bias at run time. */
 struct shifted_placement placer_place(struct placer *placer, module_id module, uint64_t bias);
 
+/* Has other code of a module described with a given shift. */
+void placer_borrow_shift(struct placer *placer, module_id module, uint64_t bias, uint64_t shift);
+
 static inline const struct placement *placer_placement(const struct placer *placer, placement_id id)
 {
     return &placer->placements->all.items[id - 1];

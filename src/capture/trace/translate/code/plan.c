@@ -106,11 +106,3 @@ bool plan_may_continue(const struct plan *plan, const struct planned_block *bloc
            plan->call_count < PLAN_CALL_LIMIT && last->form < FORM_TRAP &&
            !(last->traits & LOADS_STACK_POINTER);
 }
-
-unsigned plan_route_count(const struct plan *plan)
-{
-    unsigned count = 1;
-    for (size_t i = 0; i < plan->block_count; i++)
-        count += plan_has_side_exit(plan, &plan->blocks[i]);
-    return count;
-}

@@ -86,5 +86,3 @@ static inline bool plan_ends_in_link(const struct plan *plan)
     unsigned form = plan_last_instruction(plan, last)->form;
     return last->next || form == FORM_CALL || form == FORM_JUMP;
 }
-
-unsigned plan_route_count(const struct plan *plan);

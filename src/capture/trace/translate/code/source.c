@@ -32,11 +32,15 @@ void source_init(struct code_source *source, struct placements *placements,
 {
     *source = (struct code_source){.memory = -1, .maps = -1};
     placer_init(&source->placer, placements, parent ? &parent->placer : NULL);
+    if (parent)
+        vector_for_each(region, &parent->shifted)
+            vector_push(&source->shifted, *region);
 }
 
 void source_deinit(struct code_source *source)
 {
     placer_deinit(&source->placer);
+    vector_deinit(&source->shifted);
     cleanup_close(&source->memory);
     cleanup_close(&source->maps);
     map_for_each(page, &source->pages)
@@ -133,6 +137,39 @@ static bool find_mapping(char *text, uint64_t address, struct proc_mapping *mapp
     return false;
 }
 
+static void give_placement(struct code_source *source, struct source_region *region)
+{
+    struct shifted_placement placed = placer_place(&source->placer, region->module, region->bias);
+    region->placement = placed.placement;
+    region->shift = placed.shift;
+    vector_for_each(old, &source->shifted)
+        if (old->shift == region->shift && old->start <= region->start && old->end >= region->end)
+            return;
+    vector_push(&source->shifted, *region);
+}
+
+/* Some programs put a copy of their code in its place, to give it huge pages. The calls that are
+ * under way then return into the copy, and must find the addresses that they were described with.
+ */
+static void shift_like_the_original(struct code_source *source, uint64_t address,
+                                    struct source_region *region)
+{
+    for (size_t i = source->shifted.count; i-- > 0;) {
+        const struct source_region *old = &source->shifted.items[i];
+        if (old->end <= address) {
+            region->start = MAX(region->start, old->end);
+        } else if (old->start > address) {
+            region->end = MIN(region->end, old->start);
+        } else {
+            region->start = MAX(region->start, old->start);
+            region->end = MIN(region->end, old->end);
+            region->shift = old->shift;
+            placer_borrow_shift(&source->placer, region->module, region->bias, old->shift);
+            return;
+        }
+    }
+}
+
 bool source_discover(struct code_source *source, struct tracker *tracker,
                      const struct tracked_thread *thread, uint64_t address,
                      struct code_region *found)
@@ -153,18 +190,17 @@ bool source_discover(struct code_source *source, struct tracker *tracker,
         if (!tracker_find_code(tracker, process, address, found))
             *found = (struct code_region){.start = mapping.start, .end = mapping.end};
     }
-    struct shifted_placement placed = {0};
-    if (found->binary)
-        placed = placer_place(&source->placer, found->module, found->bias);
     struct source_region region = {
         .start = MAX(mapping.start, found->start),
         .end = MIN(mapping.end, found->end),
         .bias = found->bias,
-        .shift = placed.shift,
         .module = found->module,
-        .placement = placed.placement,
         .changeable = is_changeable(&mapping),
     };
+    if (found->binary)
+        give_placement(source, &region);
+    else
+        shift_like_the_original(source, address, &region);
     /* The kernel merges neighbours, so part of the mapping may be known already. */
     size_t index = first_ending_after(source, address);
     if (index > 0)

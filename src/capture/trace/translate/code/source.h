@@ -15,7 +15,7 @@ struct source_region {
     uint64_t start, end;
     uint64_t bias, shift;
     module_id module;
-    placement_id placement; /* only code from a file has one */
+    placement_id placement; /* only code from a binary has one */
     bool changeable;        /* without a system call: it is writable, or may be mapped twice */
 };
 
@@ -25,6 +25,7 @@ struct code_source {
     struct map pages;                     /* page number -> a copy, unless it is changeable */
     struct source_region last;            /* the one found most recently */
     struct placer placer;
+    VECTOR(struct source_region) shifted; /* all that there have ever been with a placement */
 };
 
 /* `parent` is what the address space was forked from, or NULL. */

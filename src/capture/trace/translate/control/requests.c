@@ -50,7 +50,7 @@ static void start_recording(struct translator *translator)
         struct space *space = *each;
         space->translation.context.barriers = &space->stops;
         vector_for_each(stop, &space->stops)
-            cache_withdraw_range(&space->cache, *stop, *stop + 1);
+            cache_withdraw_range(&space->cache, *stop, *stop + 1, false);
         vector_for_each(member, &space->guests)
             tracee_interrupt((*member)->tid);
     }

@@ -161,11 +161,11 @@ static void remove_within(u64_vector *addresses, uint64_t start, uint64_t end)
     addresses->count = kept;
 }
 
-void space_forget(struct space *space, uint64_t start, uint64_t end)
+void space_forget(struct space *space, uint64_t start, uint64_t end, bool unmapped)
 {
     if (start >= end || !source_forget(&space->source, start, end))
         return;
-    cache_withdraw_range(&space->cache, start, end);
+    cache_withdraw_range(&space->cache, start, end, unmapped);
     remove_within(&space->starts, start, end);
     remove_within(&space->stops, start, end);
     map_clear(&space->place_forks);

@@ -218,7 +218,7 @@ static void forget(struct guest *guest, uint64_t start, uint64_t size, bool unma
 {
     struct session *session = guest->space->translator->session;
     uint64_t end = start + roundup(size, PAGE_BYTES);
-    space_forget(guest->space, start, end);
+    space_forget(guest->space, start, end, unmapped);
     if (unmapped && start < end)
         tracker_unmap(session->tracker, guest->tracked->process, start, end, clock_now());
 }

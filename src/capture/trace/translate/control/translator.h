@@ -197,7 +197,7 @@ void space_give_up(struct space *space, const struct guest *guest, struct error 
 bool space_discover(struct space *space, const struct guest *guest, uint64_t address);
 /* Records where a process of the space has its modules, from the placer's `first` on. */
 void space_note_shifts(const struct space *space, process_id process, size_t first);
-void space_forget(struct space *space, uint64_t start, uint64_t end);
+void space_forget(struct space *space, uint64_t start, uint64_t end, bool unmapped);
 void space_begin_emptying(struct space *space);
 /* Empties the cache and sends its threads on, if all have left it. */
 void space_try_emptying(struct space *space);
