@@ -313,7 +313,7 @@ struct error *trace_sink_tick(struct trace_sink *sink)
         store_sum_up(&sink->store, false);
     if (flushed || (!snapshots && sink->store.chunks.count))
         TRY(write_out(sink));
-    /* A snapshot writes every table again: it may take a twentieth of the time. */
+    /* A snapshot writes all that is kept again: it may take a twentieth of the time. */
     if (flushed)
         sink->next_flush =
             sink->flush_began + MAX(NS_PER_SECOND, snapshots ? 20 * (clock_now() - now) : 0);

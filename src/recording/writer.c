@@ -12,6 +12,7 @@ enum {
     BODY_TARGET = 4 << 20,  /* a flush is split into chunks of about this size */
     SECTION_ROWS = 1 << 16, /* and a table into sections of at most this many rows */
     STACKS_IN_MEMORY = 1 << 20,
+    COPIES_IN_A_ROW = 30, /* then a snapshot starts afresh, without the rows that were replaced */
 };
 
 struct writer {
@@ -20,6 +21,10 @@ struct writer {
     bool takes_rows;
     struct chunk_packer *packer;
     struct buffer body, packed;
+    struct {
+        uint64_t size, index_size;
+        unsigned copies;
+    } lasting; /* the start of the last snapshot, which the next one copies */
 
     pthread_mutex_t lock; /* for the rest, which writer_append() uses from any thread */
     struct destination file;
@@ -174,13 +179,18 @@ static void retire(struct recording *recording, enum table table)
     hash_index_deinit(&state->interned);
 }
 
+static struct error *flush_all_but(struct writer *writer, unsigned left_out)
+{
+    for (unsigned table = 0; table < TABLE_LIMIT; table++)
+        if (schema_of(table) && table != left_out)
+            TRY(write_table(writer, schema_of(table)));
+    return write_tables(writer, true);
+}
+
 struct error *writer_flush(struct writer *writer)
 {
     struct recording *recording = writer->recording;
-    for (unsigned table = 0; table < TABLE_LIMIT; table++)
-        if (schema_of(table))
-            TRY(write_table(writer, schema_of(table)));
-    TRY(write_tables(writer, true));
+    TRY(flush_all_but(writer, TABLE_NONE));
     if (!writer->takes_rows || !recording->samples.count)
         return NULL;
     retire(recording, TABLE_SAMPLES);
@@ -191,12 +201,39 @@ struct error *writer_flush(struct writer *writer)
     return NULL;
 }
 
+/* Copying is far quicker than encoding a large program's rows again. */
+static struct error *start_file_as_copy(struct writer *writer)
+{
+    struct destination file;
+    TRY(destination_init(&file, writer->path, 0600));
+    AUTO(destination_deinit) struct destination old = writer->file;
+    writer->file = file;
+    writer->index.size = writer->lasting.index_size;
+    writer->recording->tables[TABLE_TALLIES].saved = 0;
+    for (writer->size = 0; writer->size < writer->lasting.size;) {
+        size_t size = MIN(writer->lasting.size - writer->size, BODY_TARGET);
+        writer->packed.size = 0;
+        uint8_t *bytes = buffer_room(&writer->packed, size);
+        writer->failure = file_read_at(old.descriptor, writer->path, bytes, size, writer->size);
+        TRY(write_bytes(writer, bytes, size));
+    }
+    return NULL;
+}
+
 struct error *writer_begin_snapshot(struct writer *writer)
 {
+    bool copies = writer->lasting.size && writer->lasting.copies < COPIES_IN_A_ROW;
     pthread_mutex_lock(&writer->lock);
-    struct error *error = writer->failure ? copy_failure(writer) : start_file(writer);
+    struct error *error = writer->failure ? copy_failure(writer)
+                          : copies        ? start_file_as_copy(writer)
+                                          : start_file(writer);
     pthread_mutex_unlock(&writer->lock);
-    return error;
+    TRY(error);
+    TRY(flush_all_but(writer, TABLE_TALLIES));
+    writer->lasting.size = writer->file.temporary ? writer->size : 0; /* a pipe cannot be read */
+    writer->lasting.index_size = writer->index.size;
+    writer->lasting.copies = copies ? writer->lasting.copies + 1 : 0;
+    return NULL;
 }
 
 struct error *writer_commit_snapshot(struct writer *writer)

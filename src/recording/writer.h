@@ -23,8 +23,8 @@ MUST_CHECK struct error *writer_flush(struct writer *writer);
 MUST_CHECK struct error *writer_append(struct writer *writer, const struct buffer *packed);
 
 /* For captures that keep a snapshot rather than a log. Between these two calls the writer fills a
- * new file: the first makes the next flush write every row again, and the second flushes and puts
- * the new file in the old one's place atomically. */
+ * new file: the first gives it every row but the tallies, which are written anew each time, and
+ * the second flushes and puts it in the old one's place atomically. */
 MUST_CHECK struct error *writer_begin_snapshot(struct writer *writer);
 MUST_CHECK struct error *writer_commit_snapshot(struct writer *writer);
 

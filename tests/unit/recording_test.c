@@ -244,6 +244,29 @@ static void a_snapshot_appears_whole_or_not_at_all(void **state)
     assert_int_equal(after->threads.items[fixture->thread].tid, 8);
 }
 
+static void snapshots_replace_tallies_and_do_not_grow(void **state)
+{
+    struct fixture *fixture = *state;
+    struct recording *recording = fixture->recording;
+    uint64_t largest[2] = {0};
+    for (uint32_t round = 0; round < 200; round++) {
+        recording_set_counter(recording, "rounds", round);
+        vector_resize(&recording->trace.tallies, 2 + round % 3);
+        recording->trace.tallies.items[1].count = round;
+        assert_ok(writer_begin_snapshot(fixture->writer));
+        assert_ok(writer_commit_snapshot(fixture->writer));
+        largest[round / 100] = MAX(largest[round / 100], writer_size(fixture->writer));
+        AUTO(recording_cleanup) struct recording *read = reopen(fixture);
+        assert_int_equal(recording_counter(read, "rounds"), round);
+        assert_int_equal(read->trace.tallies.count, 2 + round % 3);
+        assert_int_equal(read->trace.tallies.items[1].count, round);
+    }
+    assert_true(largest[1] < largest[0] + largest[0] / 10);
+    assert_ok(writer_finish(fixture->writer));
+    AUTO(recording_cleanup) struct recording *finished = reopen(fixture);
+    assert_true(finished->finished);
+}
+
 #define TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
 
 int main(void)
@@ -256,6 +279,7 @@ int main(void)
         TEST(bad_references_and_newer_formats_are_refused),
         TEST(stacks_leave_memory_and_keep_their_ids),
         TEST(a_snapshot_appears_whole_or_not_at_all),
+        TEST(snapshots_replace_tallies_and_do_not_grow),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -16,6 +16,7 @@ enum {
 void digest_init(struct digest *digest, const struct trace_sink_options *options)
 {
     digest->plan.stack_pointers = options->stack_pointers;
+    vector_resize(&digest->plan.transfers, 1); /* so that a route with none points somewhere */
     digest->counts_only = options->counts;
     digest->chunk_branches = options->last ? MAX(options->last, FEWEST_CHUNK_BRANCHES) : UINT64_MAX;
     digest->stretch = options->last ? SHORT_STRETCH : LONG_STRETCH;
