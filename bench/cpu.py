@@ -64,7 +64,6 @@ class Run:
     recorder_cpu_seconds: float  # while the target ran, so without starting and naming
     after_exit_seconds: float
     recorder_mb: float
-    errors: str
 
 
 def timed(folder: Path, name: str, *recorder: str | Path, scale: int = SCALE) -> Run:
@@ -84,8 +83,7 @@ def timed(folder: Path, name: str, *recorder: str | Path, scale: int = SCALE) ->
     begin, end, recorder_ns = map(float, clock.split())
     used = sum(60 * int(whole) + float(rest)
                for whole, rest in re.findall(r"(\d+)m(.*?)s", children))
-    return Run(end - begin, used, recorder_ns / 1e9, finished - end,
-               peak / 1024, text)
+    return Run(end - begin, used, recorder_ns / 1e9, finished - end, peak / 1024)
 
 
 def record(rate: int, *options: str) -> Command:
@@ -131,7 +129,8 @@ def fast(folder: Path, repeat: int) -> None:
         theirs = timed(folder, name, *perf_record(9999))
         their_wait = theirs.after_exit_seconds + harness.measure(
             ["perf", "report", "--stdio", "--no-inline"], folder).seconds
-        their_loss = re.search(r"lost ([\d.]+%|\d+ chunks)", theirs.errors)
+        counts = subprocess.check_output(["perf", "report", "--stats"], cwd=folder, text=True)
+        their_loss = re.search(r"stats:.*stats:.*LOST_SAMPLES events: +(\d+)", counts, re.S)
         rows.append((name, footfall_json("info", folder / "footfall.rec")["lost"],
                      their_loss[1] if their_loss else 0, f"{our_wait:.2f}", f"{their_wait:.2f}",
                      f"{ours.recorder_mb:.0f}", f"{theirs.recorder_mb:.0f}"))
@@ -168,7 +167,9 @@ def stacks(folder: Path, repeat: int) -> None:
     others, rows = real_programs(folder), []
     for name in (*SIX, *others):
         cells, lost = [], 0
-        for recorder in (record(999), record(999, "--deep-stacks")):
+        # As for an ordinary user: a sample in the kernel stops nothing, so a deep one stays cut.
+        mode = ("-e", "cpu-clock:u") if others.get(name, [""])[0] == "./deep" else ()
+        for recorder in (record(999, *mode), record(999, *mode, "--deep-stacks")):
             command = [*recorder, *others[name]] if name in others else workload(name, *recorder)
             harness.measure(command, folder)
             cells.append(completeness(folder / "footfall.rec"))
