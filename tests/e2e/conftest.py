@@ -1,5 +1,6 @@
 """Fixtures for every end-to-end test. They live in a folder that an ordinary user can reach."""
 
+import fcntl
 import functools
 import shutil
 import signal
@@ -17,6 +18,17 @@ def usual_signals():
     for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
+
+
+@pytest.fixture(autouse=True)
+def turn(request):
+    """A test marked `alone` waits until no other runs. One that waits holds new ones back."""
+    with open(BUILD / "gate.lock", "a") as gate, open(BUILD / "room.lock", "a") as room:
+        fcntl.flock(gate, fcntl.LOCK_EX)
+        alone = request.node.get_closest_marker("alone")
+        fcntl.flock(room, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
+        fcntl.flock(gate, fcntl.LOCK_UN)
+        yield
 
 
 @pytest.fixture(scope="session")

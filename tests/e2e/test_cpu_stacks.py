@@ -67,8 +67,11 @@ BUILDS = {
 def test_builds(unprivileged, compiled, build):
     compiler, *flags = BUILDS[build]
     program = compiled("cpu/calls.c", "-O2", *flags, compiler=compiler)
+    # musl has no tables, and the 0.3% of samples at a lone `jmp *%rdx` in its qsort stay cut. A
+    # short run has too few samples to tell that from 1%.
+    ms = 500 if compiler == "musl-gcc" else 50
     for scenario in ("family", "edges", "callback", "vdso", "signals", "no_return"):
-        check(unprivileged, program, scenario, 50)
+        check(unprivileged, program, scenario, ms)
 
 
 @pytest.mark.parametrize("flags", [(), ("-m32",)], ids=["x86-64", "i386"])

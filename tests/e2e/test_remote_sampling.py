@@ -19,7 +19,8 @@ def sample(footfall, address, image, rounds, *options):
 
 
 def run_to_work(footfall, stub, image):
-    trace_through(footfall, stub.address, image, "--start", "work", "--stop", "fibonacci")
+    """The limit is for when a timer strikes meanwhile, whose handler takes long to step through."""
+    trace_through(footfall, stub.address, image, "--start", "work", "--stop", "fibonacci", "-d", 5)
 
 
 @pytest.mark.parametrize("board", BOARDS)

@@ -23,6 +23,7 @@ def share(stacks, name):
     return sum(count for stack, count in stacks.items() if name in stack) / sum(stacks.values())
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("way", WAYS)
 def test_states_match_the_programs_own_clocks_with_more_threads_than_cores(recorder, compiled, way):
     footfall = recorder(way)
@@ -365,6 +366,7 @@ def test_another_users_process_is_refused(unprivileged, folder, compiled):
         assert "another user" in unprivileged("record", "--wall", "-p", pool.pid, status=125).stderr
 
 
+@pytest.mark.alone
 @pytest.mark.skipif(not shutil.which("qemu-system-x86_64"), reason="needs QEMU")
 def test_cgroups_and_yama_in_a_guest(footfall, folder, compiled):
     programs = [compiled("wall/pool.c", "-O2"), compiled("wall/deny.c")]

@@ -139,6 +139,9 @@ static struct error *record(struct qemu_capture *capture)
     add_notes(capture);
     emulator_end(&capture->emulator);
     error = error_first(error, flow_finish(capture->flow));
+    /* Whether QEMU got to its own end before --stop was read is a matter of chance. */
+    if (flow_has_stopped(capture->flow))
+        launch_set_ended(capture->emulator.launch, 0);
     error = error_first(error, descriptions_check_images(&capture->descriptions));
     error = error_first(error, tracing_check_symbols(session->request, &capture->images));
     tracing_note_missed(session, flow_has_started(capture->flow), flow_has_stopped(capture->flow));
