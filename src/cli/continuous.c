@@ -128,11 +128,11 @@ static uint64_t choose_boundary(const struct recording *recording, uint64_t now)
 
 /* Sampling never pauses: the capture goes on filling the recording that is emptied here. */
 static struct error *cut_interval(struct continuous *continuous, struct session *session,
-                                  uint64_t now)
+                                  uint64_t boundary)
 {
     struct recording *recording = session->recording;
     struct recording_info *info = &recording->info;
-    uint64_t boundary = info->end_time = choose_boundary(recording, now);
+    info->end_time = boundary;
     naming_add_spans(recording, session->binaries, NULL);
     info->flags |= RECORDING_NAMED;
     recording->finished = true;
@@ -163,9 +163,13 @@ static struct error *on_tick(struct session_observer *observer, struct session *
         continuous->next_cut = session->recording->info.start_time + continuous->interval;
     if (now < continuous->next_cut || session_should_stop(session))
         return NULL;
+    /* After a cut that came late, the next interval may have no length yet. */
+    uint64_t boundary = choose_boundary(session->recording, now);
+    if (boundary - session->recording->info.start_time < NS_PER_MS)
+        return NULL;
     while (continuous->next_cut <= now)
         continuous->next_cut += continuous->interval;
-    return cut_interval(continuous, session, now);
+    return cut_interval(continuous, session, boundary);
 }
 
 static struct error *on_finished(struct session_observer *observer, struct session *session)

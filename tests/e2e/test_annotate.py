@@ -60,10 +60,10 @@ def test_an_inlined_function_is_found_in_its_callers(footfall, project):
 
 
 @pytest.mark.parametrize("flags", [["-O2"], ["-O2", "-s"]])
-def test_samples_fall_in_the_loop(unprivileged, compiled, flags):
+def test_samples_fall_in_the_loop(footfall, unprivileged, compiled, flags):
     unprivileged("record", compiled("source/spin.c", *flags), "20", "200")
     hottest = unprivileged.json("report", "--no-inline")["rows"][0]
-    text = unprivileged("annotate", "--limit", "1").stdout
+    text = footfall("annotate", "--limit", "1").stdout  # others may not reach the checkout
     assert f"\n{hottest['name']}  (spin)" in text
     assert sum(count for count, _ in counted_instructions(text)) == hottest["self"]
     assert "<clock@plt>" in text
