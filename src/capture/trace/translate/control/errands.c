@@ -14,7 +14,7 @@ static void supervise(struct guest *guest, const struct user_regs_struct *regist
 {
     guest->mode = GUEST_SUPERVISED;
     guest->call_pc = call_pc;
-    guest->call_entered = guest->gave_birth = false;
+    guest->call_entered = guest->gave_birth = guest->lent_memory = false;
     ptrace(PTRACE_SETREGS, guest->tid, NULL, registers);
     guest_resume(guest, 0);
 }

@@ -48,6 +48,7 @@ static void adopt(struct guest *parent, uint32_t tid)
                                    child->pid, tid, clock_now());
     if (!(birth.flags & CLONE_THREAD))
         space_note_shifts(child->space, child->tracked->process->id, 0);
+    parent->lent_memory = birth.flags & CLONE_VM && !(birth.flags & CLONE_THREAD);
     child->fresh = birth.own_stack;
     if (!birth.own_stack && parent->log.recorded) {
         child->log.stream = trace_stream_open(translator->sink, child->tracked->id);
@@ -66,6 +67,7 @@ void guest_handle_birth(struct guest *parent)
     /* While attaching, it may have been found in /proc already. */
     if (!map_find(&translator->guests, tid))
         adopt(parent, (uint32_t)tid);
+    space_review(parent->space);
     /* Any stop uses up an interrupt, and a parent that is not supervised needs one more. */
     if (parent->mode != GUEST_SUPERVISED)
         tracee_interrupt(parent->tid);

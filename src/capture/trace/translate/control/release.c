@@ -2,6 +2,9 @@
  * Letting threads go. Each leaves as soon as it has stopped, and the last of an address space takes
  * footfall's memory out of it. Since that one might exit instead of stopping, the latest to have
  * stopped is held back until another takes its place.
+ *
+ * A thread in a call that the kernel does not restart waits for all the others. While any is
+ * traced, a signal that the program ignores is still sent, and could fail that call with EINTR.
  */
 #include "base/clock.h"
 #include "capture/process/tracee.h"
@@ -35,18 +38,36 @@ static void clean_up_through(struct guest *guest)
 static bool any_will_stop_later(const struct space *space)
 {
     vector_for_each(member, &space->guests)
-        if ((*member)->mode == GUEST_SUPERVISED || (*member)->errand == ERRAND_LEAVE_LAST)
+        if (((*member)->mode == GUEST_SUPERVISED && (*member)->lent_memory) ||
+            (*member)->errand == ERRAND_LEAVE_LAST)
             return true;
     return false;
 }
 
+static bool all_are_held(const struct space *space)
+{
+    vector_for_each(member, &space->guests)
+        if ((*member)->mode != GUEST_HELD)
+            return false;
+    return true;
+}
+
 void space_review(struct space *space)
 {
-    if (!space->held || (space->guests.count > 1 && !any_will_stop_later(space)))
+    if (!space->held && !space->has_sleepers)
         return;
-    if (space->guests.count == 1)
+    bool is_empty = all_are_held(space);
+    if (!is_empty && !any_will_stop_later(space))
+        return;
+    if (space->held && is_empty)
         clean_up_through(space->held);
-    detach(TAKE(space->held));
+    if (space->held)
+        detach(TAKE(space->held));
+    /* Backwards, since the last takes the place of one that is removed. */
+    for (size_t i = space->guests.count; i-- > 0;)
+        if (space->guests.items[i]->leaves_late)
+            detach(space->guests.items[i]);
+    space->has_sleepers = false;
 }
 
 void guest_release(struct guest *guest, struct user_regs_struct *registers)
@@ -54,6 +75,7 @@ void guest_release(struct guest *guest, struct user_regs_struct *registers)
     struct space *space = guest->space;
     guest_refresh_name(guest);
     log_close(guest);
+    bool is_delicate = restart_is_delicate(registers);
     if (restart_is_pending(registers) && !guest->job_stopped)
         restart_by_kernel(registers);
     ptrace(PTRACE_SETREGS, guest->tid, NULL, registers);
@@ -62,9 +84,11 @@ void guest_release(struct guest *guest, struct user_regs_struct *registers)
         detach(guest);
         return;
     }
-    if (space->held)
+    if (space->held && !space->held->leaves_late)
         detach(space->held);
     space->held = guest;
+    guest->leaves_late = is_delicate;
+    space->has_sleepers |= is_delicate;
     space_review(space);
 }
 

@@ -84,6 +84,15 @@ bool restart_is_pending(const struct user_regs_struct *registers)
             (code == EINTR && timeout_of(registers->orig_rax) != NOT_RESTARTED));
 }
 
+bool restart_is_delicate(const struct user_regs_struct *registers)
+{
+    uint64_t number = restart_is_pending(registers) ? registers->orig_rax : registers->rax;
+    enum timeout kind = timeout_of(number);
+    /* Reading and writing fail so only on a socket with a timeout, which shows once they have. */
+    return kind == RECEIVE_TIMEOUT || kind == SEND_TIMEOUT ? (int64_t)registers->rax == -EINTR
+                                                           : kind != NOT_RESTARTED;
+}
+
 void restart_rewind(struct user_regs_struct *registers)
 {
     registers->rax = (int64_t)registers->rax == -ERESTART_RESTARTBLOCK ? SYS_restart_syscall

@@ -80,6 +80,7 @@ struct guest {
     enum errand errand;
     bool parked;            /* until the cache has been emptied */
     bool leaving;           /* alone, to run a program that cannot be traced */
+    bool leaves_late;       /* see release.c */
     bool fresh;             /* it has no callers yet: it is a new thread or a new program */
     unsigned postponements; /* of its first admission */
     struct delivery delivery;
@@ -90,6 +91,7 @@ struct guest {
     uint64_t call_pc; /* 0 for a fault */
     uint32_t call_head;
     bool call_entered, gave_birth;
+    bool lent_memory; /* to a child process, which it may have to wait for */
     struct filter_program new_filter;
 
     /* A system call that is made again after an EINTR that the program would not have seen. */
@@ -139,6 +141,7 @@ struct space {
     unsigned requests; /* but for full logs */
     bool emptying;     /* the cache is full, and its threads have been summoned */
     bool leaving;
+    bool has_sleepers; /* threads that leave late */
     struct guest *held;
 };
 
@@ -298,6 +301,8 @@ void restart_end_parts(const struct shared_state *state, struct user_regs_struct
                        struct position *position);
 /* Whether a stopped thread is in a call that is not over. An EINTR that the stop caused counts. */
 bool restart_is_pending(const struct user_regs_struct *registers);
+/* Whether it is in, or about to make, a call that any signal fails with EINTR. */
+bool restart_is_delicate(const struct user_regs_struct *registers);
 /* Changes such registers to make the call again, as the kernel would with no signal to handle. */
 void restart_rewind(struct user_regs_struct *registers);
 /* Leaves that to the kernel, which still gives EINTR if a handler runs first. */
