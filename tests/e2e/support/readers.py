@@ -3,6 +3,7 @@
 import collections
 import fcntl
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -88,6 +89,9 @@ def firefox_functions(path):
     with tempfile.TemporaryDirectory() as sessions, \
             started([*command, "--daemon", path, "--session", "test"], stdout=subprocess.DEVNULL,
                     env=(env := {"PROFILER_CLI_SESSION_DIR": sessions})):
+        # A client that comes before the daemon's socket may take the session for a stale one.
+        wait_until(lambda: any(entry.name.endswith(".sock") for entry in os.scandir(sessions)),
+                   "the daemon")
         wait_until(lambda: ask("status", status=None).returncode == 0, "the profile to load")
         info = json.loads(ask("profile", "info", "--all").stdout)
         found = collections.defaultdict(lambda: (0, 0))
