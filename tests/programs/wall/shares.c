@@ -13,6 +13,7 @@ struct job {
 };
 
 static double duration;
+static int zero_device;
 
 FRAME static double spin(void)
 {
@@ -36,10 +37,8 @@ FRAME static double work(double seconds)
 FRAME static double in_kernel(void)
 {
     static char zeroes[4 << 20];
-    int device = open("/dev/zero", O_RDONLY);
-    if (read(device, zeroes, sizeof(zeroes)) != sizeof(zeroes))
+    if (read(zero_device, zeroes, sizeof(zeroes)) != sizeof(zeroes))
         puts("short read");
-    close(device);
     return 0;
 }
 
@@ -70,6 +69,7 @@ int main(int count, char **arguments)
 {
     pthread_t threads[64];
     struct job jobs[64];
+    zero_device = open("/dev/zero", O_RDONLY);
     duration = strtod(arguments[1], NULL);
     for (int i = 2; i < count; i++) {
         jobs[i] = (struct job){arguments[i], now()};
