@@ -118,6 +118,8 @@ def test_many_threads(footfall, compiled, mode, count):
     crowd = compiled("faults/crowd.c", "-O2", "-pthread")
     assert footfall("record", mode, crowd, "threads", count).stdout == f"{count}\n"
     assert footfall.json("info")["threads"] == count + 1
+    if mode == "--wall":  # they sleep, also those that end before a round comes to them
+        assert footfall.json("info", "--state", "running")["samples"] < 3 * count
 
 
 @sized(200, 10000)

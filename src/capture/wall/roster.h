@@ -7,13 +7,21 @@
 
 #include "capture/wall/watch.h"
 
+/* One of the two searches, which each keep their own pace. */
+struct roster_search {
+    bool due;           /* there may be something to find */
+    uint64_t empty_at;  /* when there last was nothing left to find; or 0 */
+    uint64_t rested_at; /* it waits until then */
+};
+
 struct roster {
     char *cgroup;       /* its folder, or NULL */
     struct map members; /* the pids that are followed */
-    struct map
-        elders; /* children that -p's processes had before the start: they are not followed */
-    uint64_t scanned_at, rested_at, refreshed_at;
-    uint64_t newest_pid; /* of the machine, at the last scan */
+    struct map elders;  /* children that -p's processes had before the start: not followed */
+    struct roster_search for_processes, for_threads;
+    uint64_t refreshed_at;
+    uint64_t newest_pid; /* of the machine, at the last update */
+    bool pids_were_taken;
 };
 
 /* Fails, naming the cause and the remedy, if footfall may not look into the target. */

@@ -11,6 +11,8 @@
 /* A thread that sleeps on is settled this seldom, unless someone is watching the recording grow. */
 #define IDLE_SETTLING_INTERVAL (400 * NS_PER_MS)
 #define NEIGHBOUR_LIFETIME NS_PER_SECOND
+/* A first look at thousands of threads takes so long that others could come and go meanwhile. */
+#define LONGEST_BLIND_SPELL (25 * NS_PER_MS)
 
 enum {
     /* After a late round, a stack that may have changed meanwhile stands for this many periods. */
@@ -37,6 +39,8 @@ struct visit {
 
 static void mark_gone(struct visit *visit)
 {
+    if (visit->watch->stopper) /* nothing else will tell the tracker that it ever was */
+        watch_tracked(visit->watch, visit->thread);
     visit->thread->gone_at = visit->now - visit->elapsed / 2;
 }
 
@@ -282,18 +286,28 @@ static void remove_gone(struct watch *watch, struct watched_thread *thread)
         tracker_exit(watch->tracker, tracked, end);
 }
 
-void round_run(struct watch *watch, enum round_kind kind)
+void round_run(struct watch *watch, struct roster *roster, enum round_kind kind)
 {
-    /* Those that the last round missed. perf_event has had its chance to say when they ended. */
-    AUTO(vector_deinit) VECTOR(struct watched_thread *) gone = {0};
+    /* `gone` are those that the last round missed. perf_event has had its chance to say when they
+     * ended. */
+    AUTO(vector_deinit) VECTOR(struct watched_thread *) present = {0}, gone = {0};
+    if (kind != ROUND_LAST)
+        roster_update(roster, watch);
+    map_for_each(entry, &watch->threads) {
+        struct watched_thread *thread = entry->pointer;
+        vector_push(thread->gone_at ? &gone : &present, thread);
+    }
     bool lays_wires = kind != ROUND_LAST && watch->threads.count >= THREADS_FOR_WIRES;
     size_t wire_limit = lays_wires ? watch->wire_count + WIRES_A_ROUND : 0;
-    map_for_each(entry, &watch->threads) {
-        struct visit visit = {watch, entry->pointer, kind, wire_limit};
+    uint64_t next_search = clock_now() + LONGEST_BLIND_SPELL;
+    vector_for_each(thread, &present) {
+        struct visit visit = {watch, *thread, kind, wire_limit};
         if (!visit.thread->gone_at)
             visit_thread(&visit);
-        else
-            vector_push(&gone, visit.thread);
+        if (visit.now >= next_search && kind != ROUND_LAST) {
+            roster_update(roster, watch);
+            next_search = clock_now() + LONGEST_BLIND_SPELL;
+        }
     }
     vector_for_each(thread, &gone)
         remove_gone(watch, *thread);

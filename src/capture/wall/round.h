@@ -1,7 +1,7 @@
 /* One round of wall-clock sampling: a look at every watched thread. */
 #pragma once
 
-#include "capture/wall/watch.h"
+#include "capture/wall/roster.h"
 
 enum round_kind {
     ROUND_PLAIN,
@@ -9,4 +9,4 @@ enum round_kind {
     ROUND_LAST,     /* looks closely at every thread, and starts nothing that takes time */
 };
 
-void round_run(struct watch *watch, enum round_kind kind);
+void round_run(struct watch *watch, struct roster *roster, enum round_kind kind);

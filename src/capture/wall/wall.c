@@ -246,8 +246,7 @@ static uint64_t schedule_round(struct wall *wall, uint64_t earliest)
 static uint64_t run_round(struct wall *wall, enum round_kind kind)
 {
     uint64_t began = clock_now(), work = clock_read(CLOCK_THREAD_CPUTIME_ID);
-    roster_update(&wall->roster, &wall->watch);
-    round_run(&wall->watch, kind);
+    round_run(&wall->watch, &wall->roster, kind);
     recording_add_to_counter(wall->watch.recording, COUNTER_ROUNDS, 1);
     work = clock_read(CLOCK_THREAD_CPUTIME_ID) - work;
     uint64_t now = clock_now(), rested = began + 2 * MIN(work, SETTLING_INTERVAL / 4);
@@ -310,7 +309,7 @@ static struct error *record(struct wall *wall)
     uint64_t now = clock_now();
     watch->deadline = MIN(watch->deadline, now);
     collect(watch);
-    round_run(watch, ROUND_LAST);
+    round_run(watch, &wall->roster, ROUND_LAST);
     if (watch->sampler)
         perf_sampler_stop(watch->sampler);
     end_all_threads(watch, watch->deadline);

@@ -64,15 +64,17 @@ struct watched_thread *watch_add(struct watch *watch, uint32_t pid, uint32_t tid
     map_at(&watch->threads, tid)->pointer = thread;
 
     /* A new thread's counters began at 0, unless they say that it is older than `start`. */
-    struct schedstat base = {0};
-    thread_files_schedstat(&thread->files, &base);
+    struct schedstat counters = {0};
+    bool counted = thread_files_schedstat(&thread->files, &counters);
     uint64_t now = clock_now();
-    if (start && base.running + base.runnable <= now - MIN(start, now)) {
-        base = (struct schedstat){0};
+    bool is_new = start && counters.running + counters.runnable <= now - MIN(start, now);
+    if (is_new)
         thread->sleeps = 0;
-    }
     start_accounts(watch, thread, start ? start : now, hash_number(++watch->seed) % watch->period,
-                   &base);
+                   is_new ? &(struct schedstat){0} : &counters);
+    if (alive && counted) /* it may end before its first round */
+        timesheet_update(&thread->sheet, now, &counters,
+                         status.state == 'R' ? ACTIVITY_ACTIVE : ACTIVITY_BLOCKED);
     return thread;
 }
 
