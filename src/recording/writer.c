@@ -55,14 +55,22 @@ static struct error *write_bytes(struct writer *writer, const void *bytes, size_
     return copy_failure(writer);
 }
 
-/* Starts an empty file that does not have its name yet. */
-static struct error *start_file(struct writer *writer)
+/* Goes on in an empty file that does not have its name yet. The caller ends the `old` one. */
+static struct error *change_file(struct writer *writer, struct destination *old)
 {
     struct destination file;
     TRY(destination_init(&file, writer->path, 0600));
-    destination_deinit(&writer->file);
+    *old = writer->file;
     writer->file = file;
     writer->size = 0;
+    return NULL;
+}
+
+static struct error *start_file(struct writer *writer)
+{
+    struct destination old;
+    TRY(change_file(writer, &old));
+    destination_deinit(&old);
     writer->index.size = 0;
     for (unsigned table = 0; table < TABLE_LIMIT; table++) {
         writer->recording->tables[table].saved = 0;
@@ -204,13 +212,11 @@ struct error *writer_flush(struct writer *writer)
 /* Copying is far quicker than encoding a large program's rows again. */
 static struct error *start_file_as_copy(struct writer *writer)
 {
-    struct destination file;
-    TRY(destination_init(&file, writer->path, 0600));
-    AUTO(destination_deinit) struct destination old = writer->file;
-    writer->file = file;
+    struct destination taken;
+    TRY(change_file(writer, &taken));
+    AUTO(destination_deinit) struct destination old = taken;
     writer->index.size = writer->lasting.index_size;
-    writer->recording->tables[TABLE_TALLIES].saved = 0;
-    for (writer->size = 0; writer->size < writer->lasting.size;) {
+    while (writer->size < writer->lasting.size) {
         size_t size = MIN(writer->lasting.size - writer->size, BODY_TARGET);
         writer->packed.size = 0;
         uint8_t *bytes = buffer_room(&writer->packed, size);
@@ -220,7 +226,7 @@ static struct error *start_file_as_copy(struct writer *writer)
     return NULL;
 }
 
-struct error *writer_begin_snapshot(struct writer *writer)
+struct error *writer_begin_snapshot(struct writer *writer, unsigned renewed)
 {
     bool copies = writer->lasting.size && writer->lasting.copies < COPIES_IN_A_ROW;
     pthread_mutex_lock(&writer->lock);
@@ -229,7 +235,8 @@ struct error *writer_begin_snapshot(struct writer *writer)
                                           : start_file(writer);
     pthread_mutex_unlock(&writer->lock);
     TRY(error);
-    TRY(flush_all_but(writer, TABLE_TALLIES));
+    writer->recording->tables[renewed].saved = 0;
+    TRY(flush_all_but(writer, renewed));
     writer->lasting.size = writer->file.temporary ? writer->size : 0; /* a pipe cannot be read */
     writer->lasting.index_size = writer->index.size;
     writer->lasting.copies = copies ? writer->lasting.copies + 1 : 0;

@@ -23,9 +23,9 @@ MUST_CHECK struct error *writer_flush(struct writer *writer);
 MUST_CHECK struct error *writer_append(struct writer *writer, const struct buffer *packed);
 
 /* For captures that keep a snapshot rather than a log. Between these two calls the writer fills a
- * new file: the first gives it every row but the tallies, which are written anew each time, and
- * the second flushes and puts it in the old one's place atomically. */
-MUST_CHECK struct error *writer_begin_snapshot(struct writer *writer);
+ * new file: the first gives it every row but those of the table `renewed`, which are written anew
+ * each time, and the second flushes and puts it in the old one's place atomically. */
+MUST_CHECK struct error *writer_begin_snapshot(struct writer *writer, unsigned renewed);
 MUST_CHECK struct error *writer_commit_snapshot(struct writer *writer);
 
 /* Flushes, and ends the file with its index. */

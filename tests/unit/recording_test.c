@@ -234,7 +234,7 @@ static void a_snapshot_appears_whole_or_not_at_all(void **state)
 {
     struct fixture *fixture = *state;
     recording_add_note(fixture->recording, "later");
-    assert_ok(writer_begin_snapshot(fixture->writer));
+    assert_ok(writer_begin_snapshot(fixture->writer, TABLE_TALLIES));
     assert_ok(writer_flush(fixture->writer));
     AUTO(recording_cleanup) struct recording *before = reopen(fixture);
     assert_int_equal(before->notes.count, 0);
@@ -253,7 +253,7 @@ static void snapshots_replace_tallies_and_do_not_grow(void **state)
         recording_set_counter(recording, "rounds", round);
         vector_resize(&recording->trace.tallies, 2 + round % 3);
         recording->trace.tallies.items[1].count = round;
-        assert_ok(writer_begin_snapshot(fixture->writer));
+        assert_ok(writer_begin_snapshot(fixture->writer, TABLE_TALLIES));
         assert_ok(writer_commit_snapshot(fixture->writer));
         largest[round / 100] = MAX(largest[round / 100], writer_size(fixture->writer));
         AUTO(recording_cleanup) struct recording *read = reopen(fixture);

@@ -147,7 +147,7 @@ struct error *store_write(struct store *store)
     if (store->options.counts)
         replace_tallies(store);
     if (writer && store_takes_snapshots(store)) {
-        TRY(writer_begin_snapshot(writer));
+        TRY(writer_begin_snapshot(writer, TABLE_TALLIES));
         TRY(write_chunks(store));
         return writer_commit_snapshot(writer);
     }
