@@ -56,6 +56,19 @@ def test_states_match_the_programs_own_clocks_with_more_threads_than_cores(recor
     assert footfall.json("info")["engine"] == ("ptrace" if way == "denied" else "perf_event")
 
 
+@needs_root
+@pytest.mark.alone
+def test_threads_that_switch_often_are_queued_where_they_say(footfall, compiled):
+    one_cpu = min(os.sched_getaffinity(0))
+    truth = footfall("record", "--wall", "taskset", "-c", one_cpu, compiled("wall/turns.c", "-O2"))
+    quick, slow = map(float, truth.stdout.split())
+    queued = footfall.folded("--threads", "turner", "--state", "runnable")
+    assert share(queued, "[estimated]") + share(queued, "[not observed]") < 0.15
+    yielding = {stack: count for stack, count in queued.items() if "sched_yield" in stack}
+    assert share(yielding, "slow") == pytest.approx(slow / (quick + slow), abs=0.15)
+    assert share(yielding, "quick") + share(yielding, "slow") == pytest.approx(1)
+
+
 @pytest.mark.parametrize("way", ["user", "denied"])
 def test_rounds_do_not_lock_on_to_the_programs_rhythm(recorder, compiled, way):
     footfall = recorder(way)

@@ -83,7 +83,9 @@ static struct error *open_rings(struct event_set *set, bool prompt)
 {
     uint64_t period = event_set_period_ns(set);
     uint64_t rate = period ? MAX(NS_PER_SECOND / period, 1) : set->frequency;
-    uint64_t wanted = rate ? rate * PERF_LARGEST_RECORD * RING_MILLISECONDS / 1000 : LARGEST_RING;
+    uint64_t wanted = rate ? rate * PERF_LARGEST_RECORD * RING_MILLISECONDS / 1000
+                      : set->attributes.context_switch ? USUAL_RING
+                                                       : LARGEST_RING;
     /* At a low rate, locked memory is better left for other uses. */
     size_t size = wanted < USUAL_RING / 8 ? USUAL_RING / 2 : USUAL_RING;
     while (size < wanted && size < LARGEST_RING)
@@ -188,7 +190,8 @@ static struct error *open_target(struct event_set *set, const struct session *se
     const struct capture_request *request = session->request;
     set->attributes.inherit =
         request->target == TARGET_COMMAND || request->target == TARGET_PROCESSES;
-    set->attributes.enable_on_exec = request->target == TARGET_COMMAND;
+    set->attributes.enable_on_exec =
+        request->target == TARGET_COMMAND && !set->attributes.context_switch;
     if (request->target == TARGET_PROCESSES)
         return open_processes(set, &request->pids);
     if (request->target == TARGET_CGROUP)

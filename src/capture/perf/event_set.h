@@ -12,6 +12,8 @@ struct event_wish {
     const char *name; /* NULL for cycles, else cpu-clock */
     uint64_t frequency, period;
     bool branch_store; /* samples are Intel BTS branches: PERF_SAMPLE_ADDR, and no stack */
+    /* Switches are reported, and mappings and threads are not. An exec does not enable it. */
+    bool switches;
     bool prompt;
 };
 

@@ -79,6 +79,7 @@ static struct error *set_up(struct perf_sampler *sampler,
         .frequency = events->frequency,
         .period = perf_fixed_period(&events->attributes),
         .sees_kernel = !events->attributes.exclude_kernel,
+        .event_count = events->descriptors.count,
     };
     return NULL;
 }

@@ -45,6 +45,7 @@ struct perf_sampler_facts {
     const char *event, *unit;
     uint64_t frequency, period; /* one is 0 */
     bool sees_kernel;           /* else there are no samples while a thread is in the kernel */
+    size_t event_count;         /* that were opened, and not inherited */
 };
 
 struct perf_sampler;

@@ -3,14 +3,13 @@
 #include "base/clock.h"
 #include "capture/wall/blocked.h"
 #include "capture/wall/lock.h"
+#include "capture/wall/runnable.h"
 #include "capture/wall/stops.h"
-#include "capture/wall/switch_probe.h"
 #include <errno.h>
 #include <string.h>
 
 /* A thread that sleeps on is settled this seldom, unless someone is watching the recording grow. */
 #define IDLE_SETTLING_INTERVAL (400 * NS_PER_MS)
-#define NEIGHBOUR_LIFETIME NS_PER_SECOND
 /* A first look at thousands of threads takes so long that others could come and go meanwhile. */
 #define LONGEST_BLIND_SPELL (25 * NS_PER_MS)
 
@@ -104,41 +103,6 @@ static bool read_stat(struct visit *visit)
     return true;
 }
 
-/* The stack that was last seen in another state, if that was not long ago. */
-static struct sample neighbouring_sighting(const struct visit *visit)
-{
-    const struct account *accounts = visit->thread->ledger.accounts;
-    const struct sample *running = &accounts[STATE_RUNNING].latest,
-                        *blocked = &accounts[STATE_BLOCKED].latest;
-    const struct sample *latest = running->time > blocked->time ? running : blocked;
-    if (!latest->weight || !latest->stack || latest->time + NEIGHBOUR_LIFETIME < visit->now)
-        return (struct sample){.end = STACK_NOT_OBSERVED};
-    return (struct sample){.stack = latest->stack, .end = latest->end, .flags = SAMPLE_ESTIMATED};
-}
-
-/* Finds a stack for the time in a CPU's queue that has shown up since the last round. */
-static void sight_runnable(struct visit *visit)
-{
-    struct watched_thread *thread = visit->thread;
-    const struct standing_wait *standing = &thread->standing;
-    uint64_t queued = thread->sheet.spent[STATE_RUNNABLE] - thread->explained_runnable;
-    bool only_woken =
-        standing->sighting.weight && visit->counters.arrivals - standing->counters.arrivals <= 1;
-    if (thread->probe) {
-        switch_probe_drain(visit->watch, thread, queued);
-    } else if (visit->watch->stopper && !only_woken) {
-        return; /* the next stop will tell */
-    } else if (queued) {
-        struct sample sighting = only_woken ? standing->sighting : neighbouring_sighting(visit);
-        sighting.time = visit->now;
-        sighting.weight = queued;
-        sighting.state = STATE_RUNNABLE;
-        sighting.cause = sighting.holder = 0;
-        ledger_add_sighting(&thread->ledger, &sighting);
-    }
-    thread->explained_runnable += queued;
-}
-
 static void add_standing(struct visit *visit, uint64_t weight)
 {
     struct watched_thread *thread = visit->thread;
@@ -193,18 +157,14 @@ static void look_closely(struct visit *visit, bool ran, bool still)
                      active ? ACTIVITY_ACTIVE : ACTIVITY_BLOCKED);
     thread->has_run |= ran || active;
     thread->asleep_until = active ? MIN(thread->asleep_until, visit->now) : UINT64_MAX;
-    sight_runnable(visit);
+    runnable_sight(watch, thread, arrivals, visit->elapsed);
     if (!still)
         thread->standing.sighting.weight = 0;
     if (!active)
         sight_blocked(visit, ran, still);
-    if (visit->kind == ROUND_LAST)
-        return;
-    if (watch->stopper && active && !still)
+    if (watch->stopper && active && !still && visit->kind != ROUND_LAST)
         stops_request(watch, thread, &visit->stat,
                       MIN(visit->elapsed, LONGEST_WEIGHT * watch->period));
-    if (watch->sees_kernel && !still && (active || arrivals > 1))
-        switch_probe_open(watch, thread);
 }
 
 static bool is_due(const struct visit *visit, bool still)

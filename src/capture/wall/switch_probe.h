@@ -1,6 +1,5 @@
 /*
- * Sights a thread that is waiting for a CPU. /proc shows nothing of such a thread, but with
- * privilege perf_event can sample it as it is switched out, and say when it is switched in. A
+ * A perf event of one thread's own, which reports all its switches to its log (switch_log.h). A
  * sample costs the thread some microseconds, so one that switches often has only every Nth switch
  * sampled.
  */
@@ -15,5 +14,3 @@ void switch_probe_close(struct watch *watch, struct watched_thread *thread);
 /* Adds sightings for the switches since the last call. `queued` is the runnable time that the
  * scheduler has counted meanwhile. It may close the probe. */
 void switch_probe_drain(struct watch *watch, struct watched_thread *thread, uint64_t queued);
-
-void switch_probe_forget_ids(struct switch_probe *probe);

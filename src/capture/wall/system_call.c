@@ -1,7 +1,12 @@
 #include "capture/wall/system_call.h"
 
+#include "base/clock.h"
 #include "base/cursor.h"
+#include "base/hash.h"
 #include "capture/process/target_memory.h"
+#include <string.h>
+
+#define CALL_SITE_LIFETIME (200 * NS_PER_MS)
 
 static const char *const native_names[] = {
 #include "src/capture/wall/system_calls_native.h"
@@ -44,21 +49,40 @@ static int64_t aarch64_call(const uint8_t code[8], const struct registers *regis
     return (int64_t)registers->values[X8];
 }
 
-int64_t system_call_before(uint32_t tid, enum isa isa, const struct registers *registers)
+/* Zeroes, which are no call, if the code cannot be read. */
+static void read_code_before(uint32_t tid, uint64_t pc, uint8_t code[8])
 {
-    uint8_t code[8];
-    if (target_memory_read(tid, registers->pc - sizeof(code), code, sizeof(code)) != sizeof(code))
-        return -1;
+    if (target_memory_read(tid, pc - 8, code, 8) != 8)
+        memset(code, 0, 8);
+}
+
+static int64_t call_in(const uint8_t code[8], enum isa isa, const struct registers *registers)
+{
     if (isa == ISA_X86_64)
         return x86_64_call(code);
     return isa == ISA_AARCH64 ? aarch64_call(code, registers) : -1;
 }
 
-string_id system_call_of_sample(struct recording *recording, const struct perf_sample *sample)
+int64_t system_call_before(uint32_t tid, enum isa isa, const struct registers *registers)
+{
+    uint8_t code[8];
+    read_code_before(tid, registers->pc, code);
+    return call_in(code, isa, registers);
+}
+
+string_id system_call_of_sample(struct call_sites *sites, struct recording *recording,
+                                const struct perf_sample *sample)
 {
     if (!sample->in_kernel || !sample->arch)
         return 0;
+    const struct perf_origin *origin = &sample->origin;
+    uint64_t pc = sample->registers.pc;
+    struct call_site *site = &sites->sites[hash_number(pc) % COUNT_OF(sites->sites)];
+    if (site->pid != origin->pid || site->pc != pc || site->good_until < origin->time) {
+        *site = (struct call_site){origin->pid, pc, origin->time + CALL_SITE_LIFETIME};
+        read_code_before(origin->tid, pc, site->code);
+    }
     enum isa isa = sample->arch->isa;
-    int64_t number = system_call_before(sample->origin.tid, isa, &sample->registers);
-    return recording_intern_string(recording, system_call_name(isa, number));
+    return recording_intern_string(
+        recording, system_call_name(isa, call_in(site->code, isa, &sample->registers)));
 }

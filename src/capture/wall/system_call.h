@@ -10,5 +10,15 @@ const char *system_call_name(enum isa isa, int64_t number);
  * -1 if that does not show one. For when the kernel does not say. */
 int64_t system_call_before(uint32_t tid, enum isa isa, const struct registers *registers);
 
+/* The code before places where samples were taken of late. All zeroes is none. */
+struct call_sites {
+    struct call_site {
+        uint32_t pid;
+        uint64_t pc, good_until;
+        uint8_t code[8];
+    } sites[64];
+};
+
 /* The name of the call in which a perf sample caught a thread, or none. */
-string_id system_call_of_sample(struct recording *recording, const struct perf_sample *sample);
+string_id system_call_of_sample(struct call_sites *sites, struct recording *recording,
+                                const struct perf_sample *sample);

@@ -11,6 +11,7 @@
 #include "capture/wall/round.h"
 #include "capture/wall/stopper.h"
 #include "capture/wall/stops.h"
+#include "capture/wall/switch_windows.h"
 #include "capture/wall/system_call.h"
 #include <poll.h>
 #include <sys/syscall.h>
@@ -41,6 +42,7 @@ static void wall_deinit(struct wall *wall)
 {
     struct watch *watch = &wall->watch;
     stopper_destroy(watch->stopper);
+    switch_windows_destroy(watch->windows);
     if (watch->sampler)
         perf_sampler_destroy(watch->sampler);
     if (watch->walker)
@@ -65,7 +67,7 @@ static void on_sample(void *context, struct tracked_thread *tracked, struct samp
     sighting.state = STATE_RUNNING;
     sighting.cpu = 0;
     sighting.flags &= (uint8_t)~SAMPLE_HAS_CPU;
-    sighting.system_call = system_call_of_sample(watch->recording, source);
+    sighting.system_call = system_call_of_sample(&watch->call_sites, watch->recording, source);
     ledger_add_sighting(&thread->ledger, &sighting);
     timesheet_saw_running(&thread->sheet, sample->time, sample->weight);
 }
@@ -120,6 +122,8 @@ static struct error *open_sampler(struct wall *wall)
     TRY(perf_sampler_create(watch->session, &options, &watch->sampler));
     watch->sees_kernel = perf_sampler_facts(watch->sampler)->sees_kernel;
     watch->wire_limit = MOST_WIRES;
+    if (watch->sees_kernel)
+        watch->windows = switch_windows_create(watch);
     return NULL;
 }
 
@@ -270,9 +274,11 @@ static struct error *sample_until_over(struct wall *wall)
     uint64_t next_round = schedule_round(wall, start), next_tick = start + SETTLING_INTERVAL;
     bool rounds_are_sparse = wall->watch.period > SETTLING_INTERVAL / 4;
     while (!is_over(wall)) {
-        sleep_until(wall, MIN(MIN(next_round, wall->watch.deadline),
-                              rounds_are_sparse ? next_tick : UINT64_MAX));
+        uint64_t next =
+            MIN(MIN(next_round, wall->watch.deadline), switch_windows_next(&wall->watch));
+        sleep_until(wall, rounds_are_sparse ? MIN(next, next_tick) : next);
         collect(&wall->watch);
+        switch_windows_advance(&wall->watch, clock_now());
         uint64_t now = clock_now();
         bool round_is_due = now >= next_round && now < wall->watch.deadline;
         /* Ticks follow a settling round: the observer may void the ids of unsettled stacks. */

@@ -103,8 +103,7 @@ void watch_forget_ids(struct watch *watch, struct watched_thread *thread)
     thread->standing = (struct standing_wait){0};
     thread->known_wait_count = 0;
     ledger_forget_sightings(&thread->ledger);
-    if (thread->probe)
-        switch_probe_forget_ids(thread->probe);
+    thread->switches.sighting.count = 0;
 }
 
 /* Time that the counters leave over was not blocked if the thread never slept. It went to
@@ -191,6 +190,7 @@ void watch_remove(struct watch *watch, struct watched_thread *thread, uint64_t e
     map_remove(&watch->threads, thread->tid);
     if (thread->tid == thread->pid)
         map_remove(&watch->refreshed, thread->pid);
+    switch_log_deinit(&thread->switches);
     ledger_deinit(&thread->ledger);
     thread_files_deinit(&thread->files);
     free(thread);

@@ -4,7 +4,7 @@
  *
  *     blocked   read from its memory while it sleeps (blocked.h)
  *     running   perf_event's timer, or where that is denied a brief stop (stops.h)
- *     runnable  the stack that it was woken with, or was switched out with (switch_probe.h)
+ *     runnable  the stack that it was woken with, or was switched out with (runnable.h)
  *
  * The ledger then shares each state's time among its sightings (ledger.h). This header is the state
  * that those parts share.
@@ -13,6 +13,8 @@
 
 #include "capture/session.h"
 #include "capture/wall/ledger.h"
+#include "capture/wall/switch_log.h"
+#include "capture/wall/system_call.h"
 #include "capture/wall/thread_files.h"
 #include "capture/wall/tripwire.h"
 #include "recording/stack_walk.h"
@@ -72,8 +74,11 @@ struct watched_thread {
     size_t known_wait_count; /* ever added: the oldest is overwritten */
     size_t copy_size;
 
+    struct switch_log switches;
     struct switch_probe *probe;
-    bool shuns_probe;
+    uint64_t in_windows_until;
+    uint64_t unsighted; /* runnable ns since its last sample at a switch */
+    bool shuns_probe, shuns_windows;
     struct stop_history stops;
 };
 
@@ -94,6 +99,8 @@ struct watch {
     struct perf_sampler *sampler; /* either this */
     struct stopper *stopper;      /* or this */
     struct blocked_reader *blocked;
+    struct switch_windows *windows; /* or NULL */
+    struct call_sites call_sites;
     size_t probe_count;
     size_t wire_count, wire_limit; /* the limit falls to what locked memory allows */
     void *record_room;             /* for the probes */
