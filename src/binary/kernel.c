@@ -12,16 +12,18 @@ enum {
     /* kallsyms gives no sizes. A longer gap is not one function, but the end of some region. */
     FUNCTION_SIZE_LIMIT = 256 << 10,
     LAST_FUNCTION_SIZE = 4096,
+    LONGEST_LINE = 1024, /* a name has at most 512 bytes */
+    READ_SIZE = 16 << 10,
     TEXT_START_LINE_LIMIT = 8192, /* only per-CPU variables come before _stext */
 };
 
 struct kernel_symbol {
     uint64_t address;
-    const char *name; /* NULL for anything but a function, which only ends the one before it */
+    size_t name; /* in `names`; 0 for anything but a function, which only ends the one before it */
 };
 
 struct kernel_symbols {
-    char *text;
+    struct buffer names;
     VECTOR(struct kernel_symbol) sorted;
     struct address_range core;
     uint64_t read_time;
@@ -48,7 +50,7 @@ uint64_t kernel_text_address(void)
     if (!file)
         return 0;
     uint64_t address = 0;
-    char line[1024];
+    char line[LONGEST_LINE];
     for (int i = 0; i < TEXT_START_LINE_LIMIT && fgets(line, sizeof(line), file); i++) {
         if (strstr(line, " _stext\n")) {
             address = strtoull(line, NULL, 16);
@@ -76,27 +78,50 @@ void kernel_read_modules(kernel_module_vector *modules)
     SORT_BY_ADDRESS(modules, address);
 }
 
+/* strtoull() would add a tenth to the time that the kernel takes to print the file. */
+static uint64_t next_hexadecimal(char **text)
+{
+    uint64_t number = 0;
+    char *next = *text;
+    for (; *next >= '0'; next++)
+        number = number << 4 | (uint64_t)(*next >= 'a' ? *next - 'a' + 10 : *next - '0');
+    *text = next;
+    return number;
+}
+
 /* Each line is: address type name [module] */
+static void add_symbol(struct kernel_symbols *symbols, char *line)
+{
+    uint64_t address = next_hexadecimal(&line);
+    if (!address || strnlen(line, 4) < 4 || line[3] == '$')
+        return;
+    char *name = line + 3;
+    size_t length = strcspn(name, "\t\n");
+    name[length] = '\0';
+    bool ends_core = !strcmp(name, "_etext");
+    bool is_function = strchr("tTwW", line[1]) && !ends_core && strcmp(name, "_einittext") != 0;
+    if (ends_core)
+        symbols->core.end = address;
+    vector_push(&symbols->sorted,
+                (struct kernel_symbol){address, is_function ? symbols->names.size : 0});
+    if (is_function)
+        buffer_append(&symbols->names, name, length + 1);
+}
+
 struct kernel_symbols *kernel_symbols_read(void)
 {
     struct kernel_symbols *symbols = MEMORY_NEW(struct kernel_symbols);
     symbols->read_time = clock_now();
     symbols->core.start = kernel_text_address();
-    symbols->text = symbols->core.start ? file_read_text("/proc/kallsyms") : NULL;
-    for (char *rest = symbols->text, *line = NULL; (line = strsep(&rest, "\n"));) {
-        uint64_t address = strtoull(line, &line, 16);
-        if (!address || strnlen(line, 4) < 4)
-            continue;
-        char *name = line + 3;
-        *strchrnul(name, '\t') = '\0';
-        bool is_function = strchr("tTwW", line[1]) && strcmp(name, "_etext") != 0 &&
-                           strcmp(name, "_einittext") != 0;
-        if (!strcmp(name, "_etext"))
-            symbols->core.end = address;
-        if (*name != '$')
-            vector_push(&symbols->sorted,
-                        (struct kernel_symbol){address, is_function ? name : NULL});
-    }
+    FILE *file = symbols->core.start ? fopen("/proc/kallsyms", "re") : NULL;
+    if (!file)
+        return symbols;
+    char block[READ_SIZE], line[LONGEST_LINE];
+    setvbuf(file, block, _IOFBF, sizeof(block));
+    buffer_append(&symbols->names, "", 1);
+    while (fgets_unlocked(line, sizeof(line), file))
+        add_symbol(symbols, line);
+    fclose(file);
     SORT_BY_ADDRESS(&symbols->sorted, address);
     return symbols;
 }
@@ -105,7 +130,7 @@ void kernel_symbols_destroy(struct kernel_symbols *symbols)
 {
     if (!symbols)
         return;
-    free(symbols->text);
+    buffer_deinit(&symbols->names);
     vector_deinit(&symbols->sorted);
     free(symbols);
 }
@@ -140,6 +165,6 @@ bool kernel_symbols_find(const struct kernel_symbols *symbols, uint64_t address,
     /* The kernel lists the best of several names first. */
     for (size_t i = below; i && rows[i - 1].address == start; i--)
         if (rows[i - 1].name)
-            symbol->name = rows[i - 1].name;
+            symbol->name = (const char *)symbols->names.bytes + rows[i - 1].name;
     return symbol->name && address - start < symbol->size;
 }

@@ -103,20 +103,11 @@ static bool read_stat(struct visit *visit)
     return true;
 }
 
-static void add_standing(struct visit *visit, uint64_t weight)
-{
-    struct watched_thread *thread = visit->thread;
-    thread->standing.sighting.time = visit->now;
-    thread->standing.sighting.weight = MAX(weight, 1);
-    thread->standing.total_weight += thread->standing.sighting.weight;
-    ledger_add_sighting(&thread->ledger, &thread->standing.sighting);
-}
-
 static void extend_standing(struct visit *visit)
 {
     if (visit->thread->standing.owner_address)
         lock_update_holder(visit->watch, visit->thread);
-    add_standing(visit, visit->elapsed);
+    watch_add_standing(visit->thread, visit->elapsed);
 }
 
 static void sight_blocked(struct visit *visit, bool ran, bool still)
@@ -142,7 +133,7 @@ static void sight_blocked(struct visit *visit, bool ran, bool still)
     if (still && standing->sighting.end == STACK_COMPLETE &&
         schedstat_equal(&standing->counters, &before.counters))
         weight += ledger_retract(&thread->ledger, &before.sighting, before.total_weight);
-    add_standing(visit, weight);
+    watch_add_standing(thread, weight);
 }
 
 static void look_closely(struct visit *visit, bool ran, bool still)
@@ -189,22 +180,26 @@ static void consider_wire(struct visit *visit)
         watch->wire_limit = watch->wire_count;
 }
 
-/* A thread that slept through the last round, and has had no CPU since, has the same counters.
- * They are still read now and then, since a wire stays with a thread whose number exec takes over.
- */
-static bool read_counters(struct visit *visit)
+/* A thread that slept through the last round, and has had no CPU since, needs no look at all. It
+ * still gets one now and then, since a wire stays with a thread whose number exec takes over. */
+static bool sleeps_on(struct visit *visit)
 {
     struct watched_thread *thread = visit->thread;
-    visit->counters = thread->sheet.last;
-    if (!tripwire_check(&thread->wire) && thread->idle_rounds % ROUNDS_TO_TRUST_WIRE)
-        return true;
-    return thread_files_schedstat(&thread->files, &visit->counters);
+    if (tripwire_check(&thread->wire) || thread->idle_rounds % ROUNDS_TO_TRUST_WIRE == 0 ||
+        !thread->sheet.blocked || !thread->standing.sighting.weight ||
+        thread->standing.owner_address || is_due(visit, true))
+        return false;
+    thread->idle_rounds++;
+    thread->slept_until = visit->now;
+    return true;
 }
 
 static void visit_thread(struct visit *visit)
 {
     struct watched_thread *thread = visit->thread;
-    bool readable = !thread->wanted || read_counters(visit);
+    watch_catch_up(thread);
+    visit->counters = thread->sheet.last;
+    bool readable = !thread->wanted || thread_files_schedstat(&thread->files, &visit->counters);
     visit->now = clock_now();
     visit->elapsed = visit->now - MIN(visit->now, thread->sheet.last_time);
     if (!readable) {
@@ -213,6 +208,7 @@ static void visit_thread(struct visit *visit)
     }
     if (!thread->wanted) {
         thread->sheet.last_time = visit->now;
+        thread->idle_rounds = 0;
         if (visit->kind != ROUND_PLAIN || visit->now - thread->sheet.start < IDLE_SETTLING_INTERVAL)
             read_stat(visit);
         return;
@@ -250,21 +246,21 @@ void round_run(struct watch *watch, struct roster *roster, enum round_kind kind)
 {
     /* `gone` are those that the last round missed. perf_event has had its chance to say when they
      * ended. */
-    AUTO(vector_deinit) VECTOR(struct watched_thread *) present = {0}, gone = {0};
+    AUTO(vector_deinit) thread_vector threads = {0}, gone = {0};
     if (kind != ROUND_LAST)
         roster_update(roster, watch);
-    map_for_each(entry, &watch->threads) {
-        struct watched_thread *thread = entry->pointer;
-        vector_push(thread->gone_at ? &gone : &present, thread);
-    }
-    bool lays_wires = kind != ROUND_LAST && watch->threads.count >= THREADS_FOR_WIRES;
+    watch_list(watch, &threads);
+    bool lays_wires = kind != ROUND_LAST && threads.count >= THREADS_FOR_WIRES;
     size_t wire_limit = lays_wires ? watch->wire_count + WIRES_A_ROUND : 0;
-    uint64_t next_search = clock_now() + LONGEST_BLIND_SPELL;
-    vector_for_each(thread, &present) {
-        struct visit visit = {watch, *thread, kind, wire_limit};
-        if (!visit.thread->gone_at)
+    uint64_t now = clock_now(), next_search = now + LONGEST_BLIND_SPELL;
+    vector_for_each(thread, &threads) {
+        struct visit visit = {watch, *thread, kind, wire_limit, now};
+        if (visit.thread->gone_at)
+            vector_push(&gone, visit.thread);
+        else if (!sleeps_on(&visit))
             visit_thread(&visit);
-        if (visit.now >= next_search && kind != ROUND_LAST) {
+        now = visit.now;
+        if (now >= next_search && kind != ROUND_LAST) {
             roster_update(roster, watch);
             next_search = clock_now() + LONGEST_BLIND_SPELL;
         }

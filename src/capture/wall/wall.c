@@ -296,9 +296,8 @@ static struct error *sample_until_over(struct wall *wall)
 
 static void end_all_threads(struct watch *watch, uint64_t end)
 {
-    AUTO(vector_deinit) VECTOR(struct watched_thread *) threads = {0};
-    map_for_each(entry, &watch->threads)
-        vector_push(&threads, entry->pointer);
+    AUTO(vector_deinit) thread_vector threads = {0};
+    watch_list(watch, &threads);
     vector_for_each(thread, &threads)
         watch_remove(watch, *thread, (*thread)->gone_at ? MIN((*thread)->gone_at, end) : end);
 }

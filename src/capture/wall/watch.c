@@ -78,6 +78,13 @@ struct watched_thread *watch_add(struct watch *watch, uint32_t pid, uint32_t tid
     return thread;
 }
 
+void watch_list(const struct watch *watch, thread_vector *threads)
+{
+    vector_reserve(threads, threads->count + watch->threads.count);
+    map_for_each(entry, &watch->threads)
+        vector_push(threads, entry->pointer);
+}
+
 struct tracked_thread *watch_tracked(struct watch *watch, struct watched_thread *thread)
 {
     struct tracked_thread *tracked = tracker_find_thread(watch->tracker, thread->tid);
@@ -96,8 +103,28 @@ struct tracked_thread *watch_tracked(struct watch *watch, struct watched_thread 
     return tracked;
 }
 
+void watch_add_standing(struct watched_thread *thread, uint64_t weight)
+{
+    struct standing_wait *standing = &thread->standing;
+    standing->sighting.time = thread->sheet.last_time;
+    standing->sighting.weight = MAX(weight, 1);
+    standing->total_weight += standing->sighting.weight;
+    ledger_add_sighting(&thread->ledger, &standing->sighting);
+}
+
+void watch_catch_up(struct watched_thread *thread)
+{
+    struct timesheet *sheet = &thread->sheet;
+    if (thread->slept_until <= sheet->last_time)
+        return;
+    uint64_t duration = thread->slept_until - sheet->last_time;
+    timesheet_update(sheet, thread->slept_until, &sheet->last, ACTIVITY_UNCHECKED);
+    watch_add_standing(thread, duration);
+}
+
 void watch_forget_ids(struct watch *watch, struct watched_thread *thread)
 {
+    watch_catch_up(thread);
     const struct tracked_thread *tracked = tracker_find_thread(watch->tracker, thread->tid);
     thread->id = tracked ? tracked->id : 0;
     thread->standing = (struct standing_wait){0};
@@ -147,6 +174,7 @@ void watch_settle(struct watch *watch, struct watched_thread *thread, uint64_t n
         watch_tracked(watch, thread);
     if (!thread->wanted || !thread->id)
         return;
+    watch_catch_up(thread);
     audit_blocked_time(watch, thread, false);
     write_samples(watch, thread, now, false);
     thread->settled_at = now;
@@ -179,6 +207,7 @@ void watch_remove(struct watch *watch, struct watched_thread *thread, uint64_t e
         capture_wants_thread(
             watch->session->request,
             recording_string(watch->recording, watch->recording->threads.items[thread->id].name))) {
+        watch_catch_up(thread);
         account_for_missed_rounds(watch, thread, MIN(end, watch->deadline));
         timesheet_close(&thread->sheet, MIN(end, watch->deadline));
         audit_blocked_time(watch, thread, true);

@@ -60,6 +60,7 @@ struct watched_thread {
     struct thread_files files;
     struct tripwire wire;
     unsigned idle_rounds; /* in a row in which its counters stood still */
+    uint64_t slept_until; /* as its wire showed, which may be after its last reading */
 
     struct timesheet sheet;
     struct ledger ledger;
@@ -70,9 +71,6 @@ struct watched_thread {
     uint64_t asleep_until;              /* it may have slept up to this time since then; or 0 */
 
     struct standing_wait standing;
-    struct known_wait known_waits[12];
-    size_t known_wait_count; /* ever added: the oldest is overwritten */
-    size_t copy_size;
 
     struct switch_log switches;
     struct switch_probe *probe;
@@ -80,7 +78,13 @@ struct watched_thread {
     uint64_t unsighted; /* runnable ns since its last sample at a switch */
     bool shuns_probe, shuns_windows;
     struct stop_history stops;
+
+    struct known_wait known_waits[12];
+    size_t known_wait_count; /* ever added: the oldest is overwritten */
+    size_t copy_size;
 };
+
+typedef VECTOR(struct watched_thread *) thread_vector;
 
 struct watch {
     struct session *session;
@@ -114,6 +118,9 @@ struct watched_thread *watch_add(struct watch *watch, uint32_t pid, uint32_t tid
 /* Writes the thread's last samples and frees it. `end` is 0 if recording never began. */
 void watch_remove(struct watch *watch, struct watched_thread *thread, uint64_t end);
 
+/* Appends every watched thread, for work that adds or removes some. */
+void watch_list(const struct watch *watch, thread_vector *threads);
+
 /* Counts the thread's time afresh from `start`, which is about now. */
 void watch_restart_clock(struct watch *watch, struct watched_thread *thread, uint64_t start,
                          uint64_t phase);
@@ -123,6 +130,12 @@ struct tracked_thread *watch_tracked(struct watch *watch, struct watched_thread 
 
 /* Forgets the ids that a thread holds, after exec or recording_clear(). */
 void watch_forget_ids(struct watch *watch, struct watched_thread *thread);
+
+/* Sights its standing wait once more, as of its last reading. */
+void watch_add_standing(struct watched_thread *thread, uint64_t weight);
+
+/* Accounts for the rounds that it is known to have slept through. */
+void watch_catch_up(struct watched_thread *thread);
 
 /* Writes the samples that are due. */
 void watch_settle(struct watch *watch, struct watched_thread *thread, uint64_t now);
