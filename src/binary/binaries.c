@@ -206,15 +206,12 @@ static bool worth_copying(const struct binaries *binaries, const char *name, siz
     return size <= COPY_SIZE_LIMIT && binaries->copied_size + size <= COPY_TOTAL_LIMIT;
 }
 
-struct error *binaries_open_as(struct binaries *binaries, const char *path, const char *name,
-                               struct binary **result)
+struct error *binaries_open_as(struct binaries *binaries, const char *path,
+                               const struct stat *status, const char *name, struct binary **result)
 {
-    struct stat status;
-    if (stat(path, &status) < 0)
-        return error_errno(errno, "cannot open %s", path);
-    size_t size = (size_t)status.st_size;
+    size_t size = (size_t)status->st_size;
     *result = map_pointer(&binaries->index,
-                          file_key(status.st_dev, status.st_ino, size, modified_date_of(&status)));
+                          file_key(status->st_dev, status->st_ino, size, modified_date_of(status)));
     if (*result)
         return NULL;
     TRY(binary_create_from_file(binaries, path, worth_copying(binaries, name, size), result));
@@ -224,9 +221,18 @@ struct error *binaries_open_as(struct binaries *binaries, const char *path, cons
     return NULL;
 }
 
+struct error *binaries_open_unpinned(struct binaries *binaries, const char *path,
+                                     struct binary **binary)
+{
+    struct stat status;
+    if (stat(path, &status) < 0)
+        return error_errno(errno, "cannot open %s", path);
+    return binaries_open_as(binaries, path, &status, path, binary);
+}
+
 struct error *binaries_open(struct binaries *binaries, const char *path, struct binary **binary)
 {
-    TRY(binaries_open_as(binaries, path, path, binary));
+    TRY(binaries_open_unpinned(binaries, path, binary));
     (*binary)->pinned = true;
     return NULL;
 }

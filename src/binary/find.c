@@ -23,7 +23,7 @@ static struct binary *open_given(struct binaries *binaries, const struct binary_
 {
     AUTO_FREE char *path = string_format("%s%s%s", folder, *name ? "/" : "", name);
     struct binary *binary = NULL;
-    if (error_discard(binaries_open_as(binaries, path, path, &binary)))
+    if (error_discard(binaries_open_unpinned(binaries, path, &binary)))
         return NULL;
     return is_same(binary, identity, true) && binary_has_code(binary) ? binary : NULL;
 }
@@ -59,7 +59,7 @@ static struct error *open_recorded_path(struct binaries *binaries,
                                         struct binary **result)
 {
     struct binary *binary = NULL;
-    TRY(binaries_open_as(binaries, identity->path, identity->path, &binary));
+    TRY(binaries_open_unpinned(binaries, identity->path, &binary));
     if (!*identity->build_id && !identity->file_size)
         return error_create("nothing shows that %s is the file that was recorded", identity->path);
     if (!is_same(binary, identity, false))

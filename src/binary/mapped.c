@@ -34,7 +34,7 @@ static struct binary *try_path(struct binaries *binaries, const struct live_mapp
                                 written_since_mapped(&status, mapping)))
         return NULL;
     struct binary *binary = NULL;
-    if (error_discard(binaries_open_as(binaries, path, mapping->path, &binary)))
+    if (error_discard(binaries_open_as(binaries, path, &status, mapping->path, &binary)))
         return NULL;
     return !*mapping->build_id || !strcmp(binary->info.build_id, mapping->build_id) ? binary : NULL;
 }

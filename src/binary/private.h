@@ -112,9 +112,13 @@ static inline uint64_t modified_date_of(const struct stat *status)
     return (uint64_t)status->st_mtim.tv_sec * 1000000000 + (uint64_t)status->st_mtim.tv_nsec;
 }
 
-/* Opens a file unless it is open already. `path` is where it is, and `name` what it is called. */
+/* These open a file unless it is open already. `path` is where it is, and `name` what it is called.
+ */
 MUST_CHECK struct error *binaries_open_as(struct binaries *binaries, const char *path,
-                                          const char *name, struct binary **binary);
+                                          const struct stat *status, const char *name,
+                                          struct binary **binary);
+MUST_CHECK struct error *binaries_open_unpinned(struct binaries *binaries, const char *path,
+                                                struct binary **binary);
 struct binary *binaries_own_vdso(struct binaries *binaries); /* or NULL */
 /* Hands a new binary over to its owner. */
 void binaries_adopt(struct binaries *binaries, struct binary *binary);

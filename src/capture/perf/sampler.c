@@ -15,6 +15,7 @@
 #include <sys/epoll.h>
 
 #define LEAST_PATIENCE (3 * NS_PER_MS)
+#define LEAST_PATIENCE_AT_LOW_RATES (10 * NS_PER_MS)
 #define MOST_PATIENCE (100 * NS_PER_MS)
 
 /* With --deep-stacks, stops begin a little before they are needed. */
@@ -130,11 +131,13 @@ int perf_sampler_descriptor(const struct perf_sampler *sampler)
     return sampler->descriptor;
 }
 
-/* New programs are met early, while their files are there and before holes have cost samples. */
+/* New programs are met early, while their files are there and before holes have cost samples.
+ * At a low rate, waking more often than samples come would be most of the recorder's work. */
 uint64_t perf_sampler_patience(const struct perf_sampler *sampler)
 {
     uint64_t now = clock_now(), age = now - MIN(now, sampler->last_birth);
-    return MIN(MAX(age, LEAST_PATIENCE), MOST_PATIENCE);
+    uint64_t period = MIN(event_set_period_ns(&sampler->events), LEAST_PATIENCE_AT_LOW_RATES);
+    return MIN(MAX(age, MAX(period, LEAST_PATIENCE)), MOST_PATIENCE);
 }
 
 static void meet_kernel(struct perf_sampler *sampler)
