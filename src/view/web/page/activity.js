@@ -10,6 +10,13 @@ const STRIP_HEIGHT = 4;
 
 /** @typedef {(thread: number) => Float32Array} Gauge */
 
+/** @param {ArrayLike<number>} table @param {ArrayLike<number>} keys */
+function lookUp(table, keys) {
+  const values = new Uint8Array(keys.length);
+  for (let i = 0; i < keys.length; i++) values[i] = table[keys[i]];
+  return values;
+}
+
 export class Activity {
   /** @param {import("./model.js").Model} model @param {import("./tracks.js").Tracks} tracks */
   constructor(model, tracks) {
@@ -19,8 +26,10 @@ export class Activity {
     this.tracks = tracks;
     this.byState = report.mode === "wall";
     this.nodes = stack.map((id) => paths.nodeOfStack[0][id]);
-    const hueOf = report.functions.map(({ module }) => HUES.indexOf(hues[module]));
-    this.kinds = this.byState ? state : this.nodes.map((node) => hueOf[paths.function[node]]);
+    const kindOfFunction = report.functions.map(({ module }) => HUES.indexOf(hues[module]) + 1);
+    const kindOfNode = lookUp(kindOfFunction, paths.function);
+    /** As a gauge takes them. */
+    this.kinds = this.byState ? lookUp([1, 2, 3], state) : lookUp(kindOfNode, this.nodes);
     this.all = /** @type {Memo<Gauge>} */ (new Memo());
     this.marked = /** @type {Memo<Gauge>} */ (new Memo());
   }
@@ -42,7 +51,7 @@ export class Activity {
     const colours = this.colours();
     const { kinds, nodes } = this;
     const amounts = this.all.get([`${window}`, columns], () =>
-      this.tracks.gauge(window, columns, colours.length, (row) => kinds[row]),
+      this.tracks.gauge(window, columns, colours.length, kinds),
     )(thread);
     const wholes = this.tracks.wholes(thread, amounts, colours.length);
     const room = height - STRIP_HEIGHT - 1;
@@ -67,7 +76,7 @@ export class Activity {
     const marked = this.marked.get([`${window}`, columns, wanted], () => {
       const marks =
         this.model.matchingPaths ?? paths.under(marksOf(report.functions.length, [state.function]));
-      return this.tracks.gauge(window, columns, 1, (row) => marks[nodes[row]] - 1);
+      return this.tracks.gauge(window, columns, 1, lookUp(marks, nodes));
     })(thread);
     context.save();
     context.fillStyle = palette.ink;

@@ -26,6 +26,17 @@ const ROW_HEIGHT = 22;
  * @property {(row: Row, made: HTMLElement) => void} [decorate]
  */
 
+/** @type {Set<Table<any>>} */
+const pending = new Set();
+
+/** All are measured before any changes, since measuring after a change lays the page out again. */
+function drawPending() {
+  const tables = [...pending];
+  const sights = tables.map((table) => table.rowsInSight());
+  pending.clear();
+  tables.forEach((table, place) => table.makeRows(sights[place]));
+}
+
 /** @template Row */
 export class Table {
   /** @param {TableOptions<Row>} options */
@@ -35,7 +46,6 @@ export class Table {
     this.selected = -1;
     /** A column's title, after a minus if the order is the reverse of the usual. */
     this.order = "";
-    this.drawPending = false;
     this.emptyText = "Nothing here.";
     this.head = element("div", "row head");
     this.head.setAttribute("role", "row");
@@ -162,14 +172,21 @@ export class Table {
 
   /** Several changes in one go make the rows only once. */
   draw() {
-    if (!this.drawPending) queueMicrotask(() => this.makeRows());
-    this.drawPending = true;
+    if (!pending.size) queueMicrotask(drawPending);
+    pending.add(this);
   }
 
-  makeRows() {
-    this.drawPending = false;
-    const first = Math.max(0, Math.floor(this.element.scrollTop / ROW_HEIGHT) - 2);
-    const count = Math.ceil(this.element.clientHeight / ROW_HEIGHT) + 4;
+  /** The first row to make, and how many. */
+  rowsInSight() {
+    const { scrollTop, clientHeight } = this.element;
+    return [
+      Math.max(0, Math.floor(scrollTop / ROW_HEIGHT) - 2),
+      Math.ceil(clientHeight / ROW_HEIGHT) + 4,
+    ];
+  }
+
+  /** @param {number[]} inSight */
+  makeRows([first, count]) {
     const made = this.rows
       .slice(first, first + count)
       .map((row, i) => this.makeRow(row, first + i));

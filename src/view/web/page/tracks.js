@@ -49,7 +49,7 @@ export class Tracks {
    * Gives, for a thread, how much of each column it spent on each kind of sample: a share of the
    * column's time, or in a trace a number of instructions.
    * @param {number[]} window @param {number} columns @param {number} kinds
-   * @param {(row: number) => number} kindOf -1 leaves a row out
+   * @param {Uint8Array} kindOf by row; one more than the kind, and 0 leaves a row out
    * @returns {(thread: number) => Float32Array} by column, then kind
    */
   gauge([from, to], columns, kinds, kindOf) {
@@ -63,7 +63,7 @@ export class Tracks {
       const rows = this.rowsOf(thread);
       for (let i = 0; i < rows.length; i++) {
         const row = rows[i];
-        const kind = kindOf(row);
+        const kind = kindOf[row] - 1;
         if (kind < 0) continue;
         const left = (time[row] - from) * scale;
         const right = Math.min(columns, left + (span[row] ? span[row] * scale : 1));
