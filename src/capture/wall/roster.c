@@ -10,7 +10,8 @@
 #define CGROUP_SCAN_INTERVAL (100 * NS_PER_MS)
 #define REFRESH_INTERVAL NS_PER_SECOND
 
-/* Listing threads costs less than a round of them does, so it is never put off for long. */
+/* Without perf_event, a thread that no search finds is lost. Listing threads costs less than a
+ * round of them does, so it is then never put off for long. */
 #define LONGEST_REST_FROM_THREADS (50 * NS_PER_MS)
 
 enum {
@@ -160,7 +161,8 @@ static void search_for_threads(struct roster *roster, struct watch *watch)
     struct roster_search *search = &roster->for_threads;
     list_members(roster, &pids);
     finish_search(roster, watch, search, &pids, clock_read(CLOCK_THREAD_CPUTIME_ID));
-    search->rested_at = MIN(search->rested_at, search->empty_at + LONGEST_REST_FROM_THREADS);
+    if (watch->stopper)
+        search->rested_at = MIN(search->rested_at, search->empty_at + LONGEST_REST_FROM_THREADS);
 }
 
 void roster_scan(struct roster *roster, struct watch *watch)

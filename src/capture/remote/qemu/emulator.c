@@ -128,19 +128,21 @@ struct error *emulator_start(struct emulator *emulator, struct session *session)
     return NULL;
 }
 
-void emulator_end(struct emulator *emulator)
+void emulator_end(struct emulator *emulator, bool was_due)
 {
     struct launch *launch = emulator->launch;
     if (emulator->log)
         __atomic_store_n(&emulator->log->closed, true, __ATOMIC_RELEASE);
-    if (launch && launch->released && !launch_poll(launch)) {
+    bool is_running = launch && launch->released && !launch_poll(launch);
+    if (is_running) {
         kill(launch->pid, SIGTERM); /* which lets it put the terminal right */
         for (uint64_t deadline = clock_now() + EXIT_PATIENCE; !launch_poll(launch);
              usleep(POLL_MICROSECONDS))
             if (clock_now() > deadline)
                 kill(launch->pid, SIGKILL);
-        launch_set_ended(launch, 0);
     }
+    if (is_running || (launch && was_due))
+        launch_set_ended(launch, 0);
     if (emulator->log)
         munmap(TAKE(emulator->log), sizeof(struct shared_log));
 }

@@ -17,8 +17,9 @@ struct emulator {
  * zeroed, and is ended whether or not this fails. */
 MUST_CHECK struct error *emulator_start(struct emulator *emulator, struct session *session);
 
-/* Ends QEMU if it is running, which then counts as a success of the command. */
-void emulator_end(struct emulator *emulator);
+/* Ends QEMU if it is running, which then counts as a success of the command. If its end
+ * `was_due`, so does one that it came to by itself: which is first is a matter of chance. */
+void emulator_end(struct emulator *emulator, bool was_due);
 
 /* As QEMU's programs are named, or NULL for a mode of another CPU. */
 const char *emulator_cpu_name(enum isa isa);

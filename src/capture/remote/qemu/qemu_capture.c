@@ -137,11 +137,8 @@ static struct error *record(struct qemu_capture *capture)
     struct error *error = follow(capture);
     session->recording->info.end_time = clock_now();
     add_notes(capture);
-    emulator_end(&capture->emulator);
     error = error_first(error, flow_finish(capture->flow));
-    /* Whether QEMU got to its own end before --stop was read is a matter of chance. */
-    if (flow_has_stopped(capture->flow))
-        launch_set_ended(capture->emulator.launch, 0);
+    emulator_end(&capture->emulator, flow_has_stopped(capture->flow));
     error = error_first(error, descriptions_check_images(&capture->descriptions));
     error = error_first(error, tracing_check_symbols(session->request, &capture->images));
     tracing_note_missed(session, flow_has_started(capture->flow), flow_has_stopped(capture->flow));
@@ -152,7 +149,7 @@ static struct error *run(struct session *session)
 {
     struct qemu_capture capture = {.session = session};
     struct error *error = record(&capture);
-    emulator_end(&capture.emulator);
+    emulator_end(&capture.emulator, false);
     cpu_logs_deinit(&capture.logs);
     descriptions_deinit(&capture.descriptions);
     flow_destroy(capture.flow);
