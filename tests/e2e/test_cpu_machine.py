@@ -101,9 +101,9 @@ def check_pid_namespace(guest):
 
 def check_cgroup(guest):
     for step in ("cgroup", "by_process", "joined"):
-        folded = guest.folded(step)
-        check_stacks(folded, PATHS["calls"]["chain"], least=5)
-        assert not any("callback" in stack for stack in folded)
+        # The shell that joins is busybox, which has no unwind tables.
+        check_stacks(guest.folded(step, "--threads", "calls"), PATHS["calls"]["chain"], least=5)
+        assert not any("callback" in stack for stack in guest.folded(step))
 
 
 def check_bzsprof(guest):

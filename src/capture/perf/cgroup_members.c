@@ -11,6 +11,7 @@
 void cgroup_members_deinit(struct cgroup_members *members)
 {
     map_deinit(&members->known);
+    vector_deinit(&members->unscanned);
 }
 
 /* Gives the first refusal. */
@@ -62,13 +63,15 @@ void cgroup_members_note(struct cgroup_members *members, const struct perf_event
 void cgroup_members_update(struct cgroup_members *members, struct event_set *events,
                            struct session *session, uint64_t now)
 {
+    /* A newcomer may be a child so new that its birth had not been read. By now it has, and a scan
+     * before that would have put its present mappings under its earlier samples. */
+    vector_for_each(pid, &members->unscanned)
+        if (!tracker_find_process(session->tracker, *pid))
+            error_discard(tracker_scan(session->tracker, *pid, now));
+    members->unscanned.count = 0;
     if (now < members->next_listing)
         return;
     members->next_listing = now + LISTING_INTERVAL;
-    AUTO(vector_deinit) u32_vector added = {0};
-    error_discard(add_newcomers(members, events, session, &added));
-    vector_for_each(pid, &added) {
-        events->may_overlap = true; /* it may be a child so new that its birth has not been read */
-        error_discard(tracker_scan(session->tracker, *pid, now));
-    }
+    error_discard(add_newcomers(members, events, session, &members->unscanned));
+    events->may_overlap |= members->unscanned.count > 0;
 }

@@ -8,7 +8,8 @@
 
 /* All zeroes is an empty one. */
 struct cgroup_members {
-    struct map known; /* the pids that have events, or were refused */
+    struct map known;     /* the pids that have events, or were refused */
+    u32_vector unscanned; /* the newcomers of the last update */
     uint64_t next_listing;
 };
 
