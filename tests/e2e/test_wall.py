@@ -132,8 +132,10 @@ def test_a_sleep_that_ends_between_rounds_is_still_blocked_time(footfall, folder
     assert row["blocked"] >= 100 and row["running"] <= 100 * busy + 2
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("way", WAYS[:2])
 def test_threads_that_change_state_and_exit_between_rounds(recorder, folder, compiled, way):
+    """While the recorder is stopped, each CPU's buffer holds only some 30 samples."""
     footfall = recorder(way)
     with target(folder, compiled("wall/endings.c", "-O2")) as process:
         with attached(footfall, process.pid, "-F", 50) as recording:
@@ -150,6 +152,17 @@ def test_threads_that_change_state_and_exit_between_rounds(recorder, folder, com
         assert rows[name]["running"] == pytest.approx(5, abs=2), name
     assert rows["newborn"]["blocked"] >= 13
     assert footfall.json("info")["counters"]["inferred_ns"] > 1e9
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_threads_that_follow_an_exec_closely_belong_to_the_new_program(recorder, compiled, way):
+    footfall = recorder(way)
+    heirs = compiled("wall/heirs.c", "-O2")
+    footfall("record", "--wall", "-F", 10, "sh", "-c", f"sleep 0.3; exec {heirs} 32")
+    tids = [row["tid"] for row in by_thread(footfall) if row["tid"] != row["pid"]]
+    assert len(tids) == len(set(tids)) == 32
+    stacks = footfall.folded("--threads", "heir", "--state", "blocked")
+    assert share(stacks, "doze") > 0.9
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -234,6 +247,7 @@ def test_stops_restart_the_calls_that_they_interrupt(recorder, folder, compiled)
     assert (counts["interrupted"], counts["early"]) == ("0", "0")
 
 
+@pytest.mark.alone
 def test_cpu_falls_back_to_stops(recorder, compiled):
     footfall = recorder("denied")
     result = footfall("record", compiled("wall/shares.c", "-O2"), 1, "spin", "sleep")
@@ -324,6 +338,7 @@ def test_more_threads_than_descriptors_to_keep_open(recorder, folder, compiled, 
     assert share(footfall.folded("--threads", "worker"), "serve") > 0.98
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("way", WAYS[:2])
 def test_idle_threads_are_not_read_and_yet_seen_to_wake(recorder, folder, compiled, way):
     def reads():

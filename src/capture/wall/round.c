@@ -70,22 +70,19 @@ static void follow_name(struct visit *visit)
     thread->wanted = wanted;
 }
 
-/* Without perf_event nothing reports an exec. */
+/* Without perf_event nothing reports an exec. Any thread's stat shows it, and the first to be read
+ * may be of one that the new program has started. */
 static void follow_exec(struct visit *visit)
 {
     struct watch *watch = visit->watch;
-    struct watched_thread *thread = visit->thread;
     uint64_t image = visit->stat.image;
-    if (!watch->stopper || !image || thread->tid != thread->pid)
+    struct watched_thread *leader = map_pointer(&watch->threads, visit->thread->pid);
+    if (!watch->stopper || !image || !leader)
         return;
-    if (thread->image && thread->image != image && thread->id) {
-        watch_settle(watch, thread, visit->now);
-        tracker_exec(watch->tracker, thread->pid, visit->stat.name, visit->now);
-        error_discard(tracker_scan(watch->tracker, thread->pid, visit->now));
-        map_remove(&watch->refreshed, thread->pid);
-        watch_forget_ids(watch, thread);
-    }
-    thread->image = image;
+    if (leader->image && leader->image != image &&
+        tracker_find_process(watch->tracker, leader->pid))
+        watch_follow_exec(watch, leader, visit->now);
+    leader->image = image;
 }
 
 static bool read_stat(struct visit *visit)

@@ -133,6 +133,20 @@ void watch_forget_ids(struct watch *watch, struct watched_thread *thread)
     thread->switches.sighting.count = 0;
 }
 
+void watch_follow_exec(struct watch *watch, struct watched_thread *leader, uint64_t now)
+{
+    watch_settle(watch, leader, now);
+    tracker_exec(watch->tracker, leader->pid, NULL, now);
+    error_discard(tracker_scan(watch->tracker, leader->pid, now));
+    map_remove(&watch->refreshed, leader->pid);
+    map_for_each(entry, &watch->threads) {
+        struct watched_thread *thread = entry->pointer;
+        /* Those that the exec ended keep their ids, for their last samples. */
+        if (thread->pid == leader->pid && tracker_find_thread(watch->tracker, thread->tid))
+            watch_forget_ids(watch, thread);
+    }
+}
+
 /* Time that the counters leave over was not blocked if the thread never slept. It went to
  * interrupts or the hypervisor while the thread had its CPU, or to footfall's own stops, which kept
  * it from one. */

@@ -131,6 +131,9 @@ struct tracked_thread *watch_tracked(struct watch *watch, struct watched_thread 
 /* Forgets the ids that a thread holds, after exec or recording_clear(). */
 void watch_forget_ids(struct watch *watch, struct watched_thread *thread);
 
+/* Tells the tracker of an exec that nothing reported. */
+void watch_follow_exec(struct watch *watch, struct watched_thread *leader, uint64_t now);
+
 /* Sights its standing wait once more, as of its last reading. */
 void watch_add_standing(struct watched_thread *thread, uint64_t weight);
 
