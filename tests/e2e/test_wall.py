@@ -134,10 +134,11 @@ def test_a_sleep_that_ends_between_rounds_is_still_blocked_time(footfall, folder
 
 @pytest.mark.alone
 @pytest.mark.parametrize("way", WAYS[:2])
-def test_threads_that_change_state_and_exit_between_rounds(recorder, folder, compiled, way):
-    """While the recorder is stopped, each CPU's buffer holds only some 30 samples."""
+@pytest.mark.parametrize("worker", ["works", "newborn", "endings"])
+def test_threads_that_change_state_and_exit_between_rounds(recorder, folder, compiled, way, worker):
+    """Only one thread works: while the recorder is stopped, a CPU's buffer holds 31 samples."""
     footfall = recorder(way)
-    with target(folder, compiled("wall/endings.c", "-O2")) as process:
+    with target(folder, compiled("wall/endings.c", "-O2"), worker, 0) as process:
         with attached(footfall, process.pid, "-F", 50) as recording:
             await_samples(footfall)
             recording.send_signal(signal.SIGSTOP)
@@ -149,9 +150,11 @@ def test_threads_that_change_state_and_exit_between_rounds(recorder, folder, com
     rows = {row["name"]: row for row in by_thread(footfall)}
     assert rows["sleeps"]["blocked"] >= 27
     for name in ("works", "newborn", "endings"):
-        assert rows[name]["running"] == pytest.approx(5, abs=2), name
+        expected = pytest.approx(13, abs=4) if name == worker else pytest.approx(0, abs=2)
+        assert rows[name]["running"] == expected, name
     assert rows["newborn"]["blocked"] >= 13
-    assert footfall.json("info")["counters"]["inferred_ns"] > 1e9
+    unread_work = 0 if worker == "endings" else 0.26e9  # the leader's counters outlive it
+    assert footfall.json("info")["counters"]["inferred_ns"] > 0.6e9 + 0.3e9 + unread_work
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -345,7 +348,7 @@ def test_idle_threads_are_not_read_and_yet_seen_to_wake(recorder, folder, compil
         return int(re.search(r"syscr: (\d+)", Path(f"/proc/{recording.pid}/io").read_text())[1])
 
     footfall = recorder(way)
-    with target(folder, compiled("wall/endings.c", "-O2"), 200) as process:
+    with target(folder, compiled("wall/endings.c", "-O2"), "works", 200) as process:
         with attached(footfall, process.pid) as recording:
             await_samples(footfall)
             process.stdin.close()

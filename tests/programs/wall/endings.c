@@ -1,11 +1,15 @@
-/* endings [IDLE-THREADS]: at the end of input each thread changes what it does, and soon exits. */
+/* endings WORKER IDLE-THREADS: at the end of input each thread changes what it does, and soon
+ * exits. Of those that could work, only the one named WORKER does. */
 #include "common.h"
 
 static volatile int ending;
+static const char *worker;
 
-FRAME static void work(void)
+FRAME static void work(const char *name)
 {
-    for (double end = seconds_on(CLOCK_THREAD_CPUTIME_ID) + 0.1;
+    if (strcmp(name, worker))
+        return;
+    for (double end = seconds_on(CLOCK_THREAD_CPUTIME_ID) + 0.26;
          seconds_on(CLOCK_THREAD_CPUTIME_ID) < end;)
         for (volatile int i = 0; i < 100000; i++)
             continue;
@@ -22,13 +26,13 @@ static void *spin_then_sleep(void *unused)
 static void *sleep_then_work(void *unused)
 {
     await_end_of_input();
-    work();
+    work("works");
     return unused;
 }
 
 static void *work_then_sleep(void *unused)
 {
-    work();
+    work("newborn");
     sleep_for(0.3);
     return unused;
 }
@@ -48,7 +52,8 @@ static void *idle(void *unused)
 
 int main(int count, char **arguments)
 {
-    for (long i = count > 1 ? strtol(arguments[1], NULL, 10) : 0; i > 0; i--)
+    worker = arguments[1];
+    for (long i = strtol(arguments[2], NULL, 10); i > 0; i--)
         start_thread_named("idle", idle, NULL);
     pthread_t threads[3] = {start_thread_named("sleeps", spin_then_sleep, NULL),
                             start_thread_named("works", sleep_then_work, NULL)};
@@ -56,7 +61,7 @@ int main(int count, char **arguments)
     await_end_of_input();
     ending = 1;
     threads[2] = start_thread_named("newborn", work_then_sleep, NULL);
-    work();
+    work("endings");
     for (int i = 0; i < 3; i++)
         pthread_join(threads[i], NULL);
 }
