@@ -24,6 +24,7 @@ struct switch_windows {
     struct drain *drain;
     uint64_t interval, length; /* from one window to the next, on average; and of the next */
     uint64_t wanted_until;
+    uint64_t rest; /* the least time from one window to the next that toggling leaves room for */
     uint64_t next_change;
     uint64_t since;                /* the start of the time that this window stands for */
     uint64_t opened_at, closed_at; /* `opened_at` is 0 between windows */
@@ -76,13 +77,19 @@ uint64_t switch_windows_next(const struct watch *watch)
                : UINT64_MAX;
 }
 
+/* Records also come while the events are being toggled, which can take longer than a window. */
+static bool is_within(const struct switch_windows *windows, uint64_t time)
+{
+    return time >= windows->opened_at && time < windows->closed_at;
+}
+
 /* NULL if the windows do not serve it. */
 static struct watched_thread *served_thread(struct watch *watch, const struct perf_origin *origin)
 {
     struct switch_windows *windows = watch->windows;
     struct watched_thread *thread = map_pointer(&watch->threads, origin->tid);
     if (!thread || thread->probe || thread->in_windows_until < windows->opened_at ||
-        origin->time < windows->opened_at || origin->time >= windows->closed_at)
+        !is_within(windows, origin->time))
         return NULL;
     if (thread->switches.scale == 0) { /* what it did before its first record is not known */
         thread->switches.scale = (double)(windows->closed_at - windows->since) /
@@ -99,9 +106,10 @@ static void take_record(void *context, const struct perf_event_header *record)
     struct perf_sample sample;
     struct perf_origin origin;
     if (record->type == PERF_RECORD_SAMPLE) {
-        watch->windows->samples++;
-        if (perf_parse_sample(record, STRIDE, &sample) &&
-            (thread = served_thread(watch, &sample.origin)))
+        if (!perf_parse_sample(record, STRIDE, &sample))
+            return;
+        watch->windows->samples += is_within(watch->windows, sample.origin.time);
+        if ((thread = served_thread(watch, &sample.origin)))
             switch_log_sample(watch, thread, &sample, STRIDE, STRIDE);
     } else if (record->type == PERF_RECORD_SWITCH) {
         if (perf_parse_origin(record, &origin) && (thread = served_thread(watch, &origin)))
@@ -151,8 +159,12 @@ static void close_window(struct watch *watch)
     /* At a random moment, so that windows cannot lock on to the program's own rhythm. */
     uint64_t pause = windows->interval - windows->length;
     pause = pause / 2 + hash_number(++watch->seed) % (pause + 1);
-    uint64_t rest = work * TOGGLING_TIME_SHARE;
-    windows->next_change = windows->closed_at + MAX(pause, rest - MIN(rest, windows->length));
+    /* Toggling spins until other CPUs answer, which a busy hypervisor can delay several times in a
+     * row. So only a lasting cost lengthens the rest. */
+    uint64_t longest_rest = MAX(windows->rest + windows->rest / 8, windows->interval);
+    windows->rest = MIN(work * TOGGLING_TIME_SHARE, longest_rest);
+    windows->next_change =
+        windows->closed_at + MAX(pause, windows->rest - MIN(windows->rest, windows->length));
     windows->since = windows->closed_at;
     windows->opened_at = 0;
 }
