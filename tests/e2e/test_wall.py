@@ -14,7 +14,7 @@ import pytest
 from support.guest import Guest
 from support.running import run, wait_until
 from support.wall import (WAYS, attached, await_samples, await_state, by_thread, finish,
-                          needs_root, status_of_threads, target)
+                          needs_root, seconds_stolen, status_of_threads, target)
 
 pytest_plugins = ["support.wall_fixtures"]
 
@@ -27,10 +27,13 @@ def share(stacks, name):
 @pytest.mark.parametrize("way", WAYS)
 def test_states_match_the_programs_own_clocks_with_more_threads_than_cores(recorder, compiled, way):
     footfall = recorder(way)
-    one_cpu = {min(os.sched_getaffinity(0))}
+    one_cpu = min(os.sched_getaffinity(0))
     shares = compiled("wall/shares.c", "-O2")
-    truth = footfall("record", "--wall", "taskset", "-c", *one_cpu, shares, 4,
+    before = seconds_stolen(one_cpu)
+    truth = footfall("record", "--wall", "taskset", "-c", one_cpu, shares, 4,
                      "sleep", "mixed", "kernel", "spin", "spin").stdout
+    # The program counts what a hypervisor takes as waiting for a CPU. The kernel does not.
+    stolen = seconds_stolen(one_cpu) - before
     assert "short read" not in truth
     rows = {row["tid"]: row for row in by_thread(footfall)}
     assert len(truth.splitlines()) == 5
@@ -40,8 +43,10 @@ def test_states_match_the_programs_own_clocks_with_more_threads_than_cores(recor
         assert row["self"] == pytest.approx(100 * life, rel=0.03), kind
         known = {"running": running, "blocked": blocked, "runnable": life - running - blocked}
         for state, seconds in known.items():
-            assert row[state] / row["self"] == \
-                pytest.approx(seconds / life, abs=0.02), (kind, state)
+            least, most = (seconds - stolen, seconds) if state == "runnable" else \
+                (seconds, seconds + stolen)
+            assert least / life - 0.02 <= row[state] / row["self"] <= most / life + 0.02, \
+                (kind, state)
 
     in_kernel = footfall.folded("--threads", "kernel", "--state", "running", "--time", "1.5-4")
     queued = footfall.folded("--threads", "spin", "--state", "runnable", "--time", "1.5-4")

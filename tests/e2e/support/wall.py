@@ -72,3 +72,10 @@ def contains(stack, *names):
     """Whether the names are on the stack in this order."""
     remaining = iter(stack)
     return all(name in remaining for name in names)
+
+
+def seconds_stolen(cpu):
+    """How long a hypervisor has kept that CPU from running, since boot."""
+    line = next(line for line in Path("/proc/stat").read_text().splitlines()
+                if line.startswith(f"cpu{cpu} "))
+    return int(line.split()[8]) / os.sysconf("SC_CLK_TCK")
