@@ -2,6 +2,7 @@
 
 import collections
 import json
+import random
 import re
 
 import jsonschema
@@ -186,7 +187,18 @@ def test_chrome_has_a_timeline_of_samples(recordings):
     recorded = recordings["wall"]
     slices = chrome_slices(recorded.export("a.chrome.json"))[THREAD]
     assert sum(duration for name, duration, _ in slices if name == "second_thread") == \
-        pytest.approx(recorded.total["second_thread"] * 2000, rel=0.3)
+        pytest.approx(recorded.total["second_thread"] * 2000)
+
+
+def test_no_slice_is_lost_to_rounding(footfall):
+    chance = random.Random(1)
+    script = "".join(
+        f"app{tid} {tid} 1.{10**6 * step + chance.randrange(10**5):09}: cycles:\n"
+        f"\t1{step} step{step} (/app)\n\t20 main (/app)\n\n"
+        for step in range(1, 9) for tid in range(1, 201))
+    footfall("export", "-o", "a.chrome.json", "-", input=script)
+    threads = chrome_slices(footfall.folder / "a.chrome.json")
+    assert [sum(depth for _, _, depth in slices) for slices in threads.values()] == [8] * 200
 
 
 def test_chrome_needs_a_path(recordings):

@@ -13,7 +13,10 @@
 
 enum {
     VIEWER_EVENT_LIMIT = 20000000,
-    SPARE_TRACK_IDS = 1 << 30
+    SPARE_TRACK_IDS = 1 << 30,
+    /* Times are multiples of this, which is exact in floating-point microseconds. DevTools drop a
+     * slice whose start and length add up to a rounding error beyond its parent's end. */
+    TICKS_PER_US = 8,
 };
 
 struct track {
@@ -81,22 +84,22 @@ static struct track find_track(struct chrome_writer *writer, thread_id id, uint3
     return track;
 }
 
-static void put_time(struct chrome_writer *writer, uint64_t ns)
+static void put_time(struct chrome_writer *writer, uint64_t ticks)
 {
-    if (ns % NS_PER_US)
-        json_put_double(&writer->json, "ts", (double)ns / NS_PER_US);
+    if (ticks % TICKS_PER_US)
+        json_put_double(&writer->json, "ts", (double)ticks / TICKS_PER_US);
     else
-        json_put_unsigned(&writer->json, "ts", ns / NS_PER_US);
+        json_put_unsigned(&writer->json, "ts", ticks / TICKS_PER_US);
 }
 
-/* Perfetto puts ends before beginnings of the same time, so a slice must last a nanosecond. */
+/* Gives ticks. Perfetto puts ends before beginnings of the same time, so a slice must last one. */
 static uint64_t advance_clock(struct chrome_writer *writer, struct track track, uint64_t ns,
                               bool begins)
 {
     struct map_entry *clock = map_at(&writer->clocks, track.tid);
-    ns = MAX(ns, (clock->value + !begins) / 2);
-    clock->value = 2 * ns + begins;
-    return ns;
+    uint64_t ticks = MAX(ns / (NS_PER_US / TICKS_PER_US), (clock->value + !begins) / 2);
+    clock->value = 2 * ticks + begins;
+    return ticks;
 }
 
 /* Chrome's DevTools want the name at both ends of a slice. The caller ends the object. */
