@@ -77,7 +77,8 @@ def test_cortex_m_handlers_lead_to_the_process_stack(footfall, public_folder):
             mock_probe(stub.address, rewrite=with_psp) as probe:
         sample(footfall, probe.address, image, 300)
         reads = sum(request.startswith(b"m") for request in probe.requests)
-    handled = [stack for stack in stacks(footfall) if "on_timer" in stack]
+    # In timer_handler itself the copy may be stale, and then the mock leads to any frames at all.
+    handled = [stack for stack in stacks(footfall) if stack.endswith(("on_timer", "count_tick"))]
     assert handled and all(re.match(POSSIBLE + ";timer_handler", stack) for stack in handled)
     assert reads < 3 * 300
 
