@@ -7,7 +7,7 @@ static const char *worker;
 
 FRAME static void work(const char *name)
 {
-    if (strcmp(name, worker))
+    if (strcmp(name, worker) != 0)
         return;
     for (double end = seconds_on(CLOCK_THREAD_CPUTIME_ID) + 0.26;
          seconds_on(CLOCK_THREAD_CPUTIME_ID) < end;)
