@@ -187,7 +187,8 @@ def test_a_large_interval_is_split(footfall, folder, compiled, server, depth, pe
     if depth == 40 and server.count() < 1.2 * SAMPLE_LIMIT:
         pytest.skip("this machine took too few samples")
     assert len(mazes) > 1
-    stacks = decode(folder, mazes[-1:]).folded()
+    # The last piece may be a remainder of one shallow stack.
+    stacks = decode(folder, [max(mazes, key=lambda profile: profile.size)]).folded()
     assert any(stack[0] == "[truncated]" and len(stack) == 1000 for stack in stacks) == (depth > 40)
 
 
