@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/filter.h"
-#include "binary/binaries.h"
+#include "binary/search/binaries.h"
 
 /* --include, --exclude and --source-map. */
 struct source_options {

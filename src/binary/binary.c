@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "binary/dwarf/dwarf.h"
-#include "binary/go_table.h"
+#include "binary/symbols/go_table.h"
 #include <errno.h>
 #include <gelf.h>
 #include <string.h>

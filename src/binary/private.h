@@ -3,12 +3,12 @@
 
 #include "base/cursor.h"
 #include "base/error.h"
+#include "base/layers.h"
 #include "base/map.h"
-#include "binary/binaries.h"
+#include "base/sorted.h"
 #include "binary/binary.h"
-#include "binary/contents.h"
-#include "binary/layers.h"
-#include "binary/sorted.h"
+#include "binary/elf/contents.h"
+#include "binary/search/binaries.h"
 #include <sys/stat.h>
 
 struct section_header {

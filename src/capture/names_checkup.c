@@ -1,8 +1,8 @@
 /* What `doctor` says about where names will come from. */
-#include "binary/binaries.h"
 #include "binary/binary.h"
-#include "binary/debuginfod.h"
-#include "binary/kernel.h"
+#include "binary/kernel/kernel.h"
+#include "binary/search/binaries.h"
+#include "binary/search/debuginfod.h"
 #include "capture/checkup.h"
 #include <dlfcn.h>
 #include <gnu/libc-version.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/registry.h"
-#include "binary/binaries.h"
+#include "binary/search/binaries.h"
 #include "recording/recording.h"
 
 struct import_request {

@@ -1,7 +1,7 @@
 /* Opens anything that footfall can read, by its content. */
 #pragma once
 
-#include "binary/binaries.h"
+#include "binary/search/binaries.h"
 #include "recording/recording.h"
 
 struct open_options {

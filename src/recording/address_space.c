@@ -1,6 +1,6 @@
 #include "recording/address_space.h"
 
-#include "binary/sorted.h"
+#include "base/sorted.h"
 
 enum {
     RUN_LIMIT = 256

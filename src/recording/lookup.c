@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "binary/demangle.h"
+#include "binary/symbols/demangle.h"
 #include <inttypes.h>
 #include <string.h>
 

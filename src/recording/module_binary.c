@@ -1,7 +1,7 @@
 #include "recording/module_binary.h"
 
 #include "binary/binary.h"
-#include "binary/mapped.h"
+#include "binary/search/mapped.h"
 #include <string.h>
 
 module_id module_of_binary(struct recording *recording, const struct binary *binary,

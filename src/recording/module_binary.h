@@ -1,7 +1,7 @@
 /* Between a recording's modules and the files that they stand for. */
 #pragma once
 
-#include "binary/binaries.h"
+#include "binary/search/binaries.h"
 #include "recording/recording.h"
 
 #define MODULE_PATH_KERNEL "[kernel]"

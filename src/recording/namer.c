@@ -3,10 +3,10 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "binary/demangle.h"
-#include "binary/jit.h"
-#include "binary/kernel.h"
-#include "binary/source.h"
+#include "binary/jit/jit.h"
+#include "binary/kernel/kernel.h"
+#include "binary/source/source.h"
+#include "binary/symbols/demangle.h"
 #include "recording/lookup.h"
 #include "recording/naming.h"
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 /* Names the addresses of one module, from whatever source its kind has. */
 #pragma once
 
-#include "binary/binaries.h"
 #include "binary/binary.h"
+#include "binary/search/binaries.h"
 #include "recording/recording.h"
 
 struct namer {

@@ -1,8 +1,8 @@
 /* Chooses where a module's names come from. */
 #include "recording/namer.h"
 
-#include "binary/jit.h"
-#include "binary/kernel.h"
+#include "binary/jit/jit.h"
+#include "binary/kernel/kernel.h"
 #include "recording/module_binary.h"
 #include <string.h>
 #include <sys/utsname.h>

@@ -1,8 +1,8 @@
 #include "recording/naming.h"
 
 #include "base/memory.h"
+#include "base/sorted.h"
 #include "base/text.h"
-#include "binary/sorted.h"
 #include "recording/lookup.h"
 #include "recording/namer.h"
 #include <limits.h>

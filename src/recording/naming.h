@@ -1,7 +1,7 @@
 /* Gives names, lines and inlined frames to the addresses that a recording holds. */
 #pragma once
 
-#include "binary/binaries.h"
+#include "binary/search/binaries.h"
 #include "recording/recording.h"
 
 /* How the note about a module that could not be named begins. */

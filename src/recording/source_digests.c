@@ -1,6 +1,6 @@
 #include "recording/source_digests.h"
 
-#include "binary/source_file.h"
+#include "binary/source/source_file.h"
 #include "recording/lookup.h"
 
 void source_digests_add(struct recording *recording)

@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "binary/jit.h"
+#include "binary/jit/jit.h"
 #include <inttypes.h>
 
 struct tracker *tracker_create(struct recording *recording, struct binaries *binaries, bool live)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "binary/binaries.h"
+#include "binary/search/binaries.h"
 #include "recording/recording.h"
 
 struct binary;

@@ -5,9 +5,9 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "binary/binary.h"
-#include "binary/jit.h"
-#include "binary/kernel.h"
-#include "binary/mapped.h"
+#include "binary/jit/jit.h"
+#include "binary/kernel/kernel.h"
+#include "binary/search/mapped.h"
 #include "recording/module_binary.h"
 #include "recording/naming.h"
 #include <string.h>

@@ -4,8 +4,8 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "binary/kernel.h"
-#include "binary/proc_maps.h"
+#include "binary/kernel/kernel.h"
+#include "binary/search/proc_maps.h"
 #include "recording/module_binary.h"
 #include <dirent.h>
 #include <errno.h>

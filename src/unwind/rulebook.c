@@ -2,7 +2,7 @@
 
 #include "base/map.h"
 #include "base/memory.h"
-#include "binary/symbols.h"
+#include "binary/symbols/symbols.h"
 #include "unwind/cfi.h"
 #include "unwind/landmarks.h"
 

@@ -123,7 +123,7 @@ def test_exports(footfall, folder, grades):
 
 def test_gcov_agrees_on_footfalls_own_base_library(footfall, folder):
     """docs/source.md lists how they can differ."""
-    sources = [*(ROOT / "src/base").glob("*.c"), ROOT / "src/binary/source_file.c",
+    sources = [*(ROOT / "src/base").glob("*.c"), ROOT / "src/binary/source/source_file.c",
                ROOT / "tests/unit/base_test.c"]
     build = ["gcc", "-g", "-O0", "-D_GNU_SOURCE", f"-I{ROOT}/src", *sources, "-lcmocka", "-lmd"]
     run([*build, "--coverage", "-o", "counted"], cwd=folder)

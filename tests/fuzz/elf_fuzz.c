@@ -1,7 +1,7 @@
 /* An ELF file: its symbols, PLT, .eh_frame, DWARF and Go table. */
-#include "binary/binaries.h"
-#include "binary/source.h"
-#include "binary/symbols.h"
+#include "binary/search/binaries.h"
+#include "binary/source/source.h"
+#include "binary/symbols/symbols.h"
 #include "recording/module_binary.h"
 #include "recording/naming.h"
 

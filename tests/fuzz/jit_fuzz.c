@@ -1,5 +1,5 @@
 /* A perf map or a jitdump file. */
-#include "binary/jit_formats.h"
+#include "binary/jit/jit_formats.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

@@ -4,7 +4,7 @@
  */
 #include "base/file.h"
 #include "base/memory.h"
-#include "binary/binaries.h"
+#include "binary/search/binaries.h"
 #include "formats/exporter.h"
 #include "recording/reader.h"
 #include "view/text/info.h"

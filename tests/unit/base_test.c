@@ -7,7 +7,7 @@
 #include "base/map.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "binary/source_file.h"
+#include "binary/source/source_file.h"
 #include <sys/stat.h>
 
 static void map_agrees_with_an_array(void **state)

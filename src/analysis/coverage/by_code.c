@@ -2,7 +2,7 @@
 #include "analysis/coverage/binary_coverage.h"
 
 #include "analysis/source/module_code.h"
-#include "binary/symbols.h"
+#include "binary/symbols/symbols.h"
 
 static void count_function(const struct covered_binary *covered, struct address_range range,
                            struct covered_module *module)

@@ -12,8 +12,8 @@
 
 #include "analysis/source/module_code.h"
 #include "base/memory.h"
-#include "binary/demangle.h"
-#include "binary/symbols.h"
+#include "binary/symbols/demangle.h"
+#include "binary/symbols/symbols.h"
 #include <string.h>
 
 /* One line in one copy of a function. */

@@ -1,7 +1,7 @@
 #include "analysis/coverage/tally.h"
 
 #include "analysis/source/own_code.h"
-#include "binary/source_file.h"
+#include "binary/source/source_file.h"
 #include <string.h>
 
 #define TALLY_LEFT_OUT UINT64_MAX

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/coverage/coverage.h"
-#include "binary/source.h"
+#include "binary/source/source.h"
 
 struct tally {
     struct coverage *coverage;

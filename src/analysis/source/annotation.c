@@ -3,8 +3,8 @@
 #include "analysis/source/module_code.h"
 #include "analysis/source/own_code.h"
 #include "base/memory.h"
-#include "binary/demangle.h"
-#include "binary/source.h"
+#include "binary/source/source.h"
+#include "binary/symbols/demangle.h"
 #include "recording/lookup.h"
 #include <string.h>
 

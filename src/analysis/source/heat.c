@@ -2,7 +2,7 @@
 
 #include "analysis/breakdown.h"
 #include "analysis/trace/trace_counts.h"
-#include "binary/sorted.h"
+#include "base/sorted.h"
 #include <string.h>
 
 static int compare_points(const void *first, const void *second)

@@ -1,9 +1,9 @@
 #include "analysis/source/module_code.h"
 
 #include "base/memory.h"
-#include "binary/demangle.h"
-#include "binary/kernel.h"
-#include "binary/kernel_memory.h"
+#include "binary/kernel/kernel.h"
+#include "binary/kernel/kernel_memory.h"
+#include "binary/symbols/demangle.h"
 #include "recording/lookup.h"
 #include "recording/module_binary.h"
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "binary/source_file.h"
+#include "binary/source/source_file.h"
 #include <errno.h>
 #include <string.h>
 

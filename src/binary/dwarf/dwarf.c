@@ -6,7 +6,7 @@
 #include "binary/dwarf/lines.h"
 #include "binary/dwarf/ranges.h"
 #include "binary/dwarf/scopes.h"
-#include "binary/symbols.h"
+#include "binary/symbols/symbols.h"
 #include <dwarf.h>
 #include <stdio.h>
 

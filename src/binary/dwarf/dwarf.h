@@ -8,10 +8,10 @@
  */
 #pragma once
 
+#include "base/layers.h"
 #include "base/map.h"
-#include "binary/layers.h"
 #include "binary/private.h"
-#include "binary/source.h"
+#include "binary/source/source.h"
 
 enum dwarf_section {
     DWARF_INFO,

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "binary/dwarf/line_program.h"
 #include "binary/dwarf/other_files.h"
-#include "binary/source_path.h"
+#include "binary/source/source_path.h"
 
 struct line_table {
     struct line_header header;

@@ -4,7 +4,7 @@
 #include "base/cursor.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "binary/symbols.h"
+#include "binary/symbols/symbols.h"
 #include "capture/remote/image_check.h"
 #include "capture/remote/protocol/packet.h"
 #include <elf.h>

@@ -1,6 +1,6 @@
 #include "capture/trace/trace_session.h"
 
-#include "binary/symbols.h"
+#include "binary/symbols/symbols.h"
 #include "capture/process/target_memory.h"
 #include "recording/stack_walk.h"
 

@@ -1,8 +1,8 @@
 #include "capture/wall/lock.h"
 
 #include "base/memory.h"
-#include "binary/demangle.h"
-#include "binary/symbols.h"
+#include "binary/symbols/demangle.h"
+#include "binary/symbols/symbols.h"
 #include "capture/process/target_memory.h"
 #include <inttypes.h>
 #include <linux/futex.h>

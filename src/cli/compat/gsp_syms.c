@@ -1,8 +1,8 @@
 /* gsp-syms: names each address of a text trace. */
 #include "base/memory.h"
 #include "base/text.h"
-#include "binary/demangle.h"
-#include "binary/symbols.h"
+#include "binary/symbols/demangle.h"
+#include "binary/symbols/symbols.h"
 #include "cli/command.h"
 #include "cli/compat/gsp_files.h"
 #include "formats/gsp_trace.h"

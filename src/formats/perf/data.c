@@ -1,6 +1,6 @@
 /* perf.data: turns the kernel's records into samples and branches. */
 #include "base/text.h"
-#include "binary/kernel.h"
+#include "binary/kernel/kernel.h"
 #include "formats/importer.h"
 #include "formats/input.h"
 #include "formats/perf/data_deferred.h"

@@ -1,7 +1,7 @@
 #include "formats/perf/data_tasks.h"
 
 #include "base/text.h"
-#include "binary/kernel.h"
+#include "binary/kernel/kernel.h"
 #include "recording/module_binary.h"
 #include <string.h>
 #include <sys/mman.h>

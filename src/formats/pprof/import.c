@@ -1,7 +1,7 @@
 /* pprof's profile.proto. Its parts refer to each other and may come in any order, so each kind is
  * read in a pass of its own. */
 #include "base/text.h"
-#include "binary/demangle.h"
+#include "binary/symbols/demangle.h"
 #include "formats/importer.h"
 #include "formats/pprof/protobuf.h"
 #include <string.h>

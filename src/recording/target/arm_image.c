@@ -1,8 +1,8 @@
 #include "recording/target/arm_image.h"
 
 #include "base/cursor.h"
-#include "binary/sorted.h"
-#include "binary/symbols.h"
+#include "base/sorted.h"
+#include "binary/symbols/symbols.h"
 #include <gelf.h>
 #include <string.h>
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "binary/symbols.h"
+#include "binary/symbols/symbols.h"
 #include "recording/tracker.h"
 
 struct instruction_set_mark {

@@ -1,4 +1,4 @@
-#include "binary/contents.h"
+#include "binary/elf/contents.h"
 #include "unit.h"
 #include <sys/mman.h>
 

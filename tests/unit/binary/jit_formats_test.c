@@ -1,4 +1,4 @@
-#include "binary/jit_formats.h"
+#include "binary/jit/jit_formats.h"
 #include "unit.h"
 
 static const char *name_at(const struct jit_table *table, uint64_t address, uint64_t time)

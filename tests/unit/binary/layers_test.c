@@ -1,5 +1,5 @@
-#include "binary/layers.h"
-#include "binary/sorted.h"
+#include "base/layers.h"
+#include "base/sorted.h"
 #include "unit.h"
 
 enum {

@@ -1,8 +1,8 @@
 /* Names and paths as text: demangling, source paths and the lines of /proc/PID/maps. */
 #include "base/buffer.h"
-#include "binary/demangle.h"
-#include "binary/proc_maps.h"
-#include "binary/source_path.h"
+#include "binary/search/proc_maps.h"
+#include "binary/source/source_path.h"
+#include "binary/symbols/demangle.h"
 #include "unit.h"
 
 static void check_and_free(char *text, const char *expected)

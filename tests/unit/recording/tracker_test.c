@@ -1,5 +1,5 @@
 /* The tracker and naming, with made-up events and on this very process. */
-#include "binary/symbols.h"
+#include "binary/symbols/symbols.h"
 #include "recording/lookup.h"
 #include "recording/naming.h"
 #include "recording/tracker.h"

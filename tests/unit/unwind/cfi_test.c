@@ -1,7 +1,7 @@
 /* Rules for the C library that this test runs on, against libdw's and against each other. */
 #include "unit.h"
 
-#include "binary/binaries.h"
+#include "binary/search/binaries.h"
 #include "unwind/cfi.h"
 #include "unwind/code_flow.h"
 

@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "binary/proc_maps.h"
+#include "binary/search/proc_maps.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>

@@ -1,0 +1,281 @@
+/* The layouts are those of runtime/symtab.go and runtime/runtime2.go, from Go 1.18 on. */
+#include "binary/symbols/go_table.h"
+
+#include "base/map.h"
+#include "base/memory.h"
+#include "binary/private.h"
+#include <string.h>
+
+#define MAGIC_1_18 UINT32_C(0xfffffff0)
+#define MAGIC_1_20 UINT32_C(0xfffffff1)
+
+enum {
+    /* 32-bit fields of a function's record. */
+    FIELD_NAME = 1,
+    FIELD_FILES = 5,
+    FIELD_LINES = 6,
+    FIELD_TABLE_COUNT = 7,
+    FIELD_UNIT = 8,
+    FIELD_START_LINE = 9, /* from 1.20 */
+    TABLE_INLINED_CALLS = 2,
+    DATA_INLINED_CALLS = 3,
+    /* Words of the runtime's description of the program. */
+    MODULE_TEXT = 22,
+    MODULE_FUNCTION_DATA = 38, /* two later from 1.20 */
+};
+
+struct go_table {
+    const struct binary *binary;
+    bool from_1_20;
+    uint8_t instruction_size;
+    uint64_t function_count, text;
+    struct section names, units, file_names, values, functions;
+    struct section function_data; /* empty if it was not found: then nothing shows as inlined */
+    struct map known_functions, known_files; /* by the offsets of their names */
+};
+
+void go_table_destroy(struct go_table *table)
+{
+    if (!table)
+        return;
+    map_for_each(entry, &table->known_functions)
+        free(entry->pointer);
+    map_for_each(entry, &table->known_files)
+        free(entry->pointer);
+    map_deinit(&table->known_functions);
+    map_deinit(&table->known_files);
+    free(table);
+}
+
+static uint64_t number_at(const struct binary *binary, const struct section *section,
+                          uint64_t offset, size_t size)
+{
+    struct cursor cursor = binary_cursor(binary, section, offset);
+    return cursor_number(&cursor, size);
+}
+
+static uint32_t field(const struct go_table *table, const struct section *record, uint64_t index)
+{
+    return (uint32_t)number_at(table->binary, record, index * 4, 4);
+}
+
+static struct section from_offset(const struct section *section, uint64_t offset)
+{
+    if (offset >= section->size)
+        return (struct section){0};
+    return (struct section){section->bytes + offset, section->size - offset,
+                            section->address + offset};
+}
+
+static const char *string_at(const struct section *strings, uint64_t offset)
+{
+    return offset < strings->size ? (const char *)strings->bytes + offset : "";
+}
+
+static bool is_header(const struct binary *binary, const struct section *section)
+{
+    uint64_t magic = number_at(binary, section, 0, 4);
+    return (magic == MAGIC_1_18 || magic == MAGIC_1_20) && !number_at(binary, section, 4, 2) &&
+           number_at(binary, section, 7, 1) == binary->info.word_size;
+}
+
+/* A system linker merges the table into other data. */
+static bool find_header(struct binary *binary, struct section *header)
+{
+    if (binary_own_section(binary, ".gopclntab", header) ||
+        binary_own_section(binary, ".data.rel.ro.gopclntab", header))
+        return true;
+    if (!binary_section_header(binary, ".go.buildinfo"))
+        return false;
+    binary_own_section(binary, ".data.rel.ro", header);
+    while (header->size && !is_header(binary, header))
+        *header = from_offset(header, binary->info.word_size);
+    return header->size;
+}
+
+/* The runtime's description of the program opens with the addresses of the header and the names. */
+static void read_module(struct binary *binary, struct go_table *table, uint64_t header_address)
+{
+    size_t word = binary->info.word_size;
+    struct section data;
+    if (!binary_own_section(binary, ".go.module", &data))
+        binary_own_section(binary, ".noptrdata", &data);
+    for (; data.size; data = from_offset(&data, word)) {
+        if (number_at(binary, &data, 0, word) != header_address ||
+            number_at(binary, &data, word, word) != table->names.address)
+            continue;
+        size_t index = MODULE_FUNCTION_DATA + (table->from_1_20 ? 2 : 0);
+        table->text = number_at(binary, &data, MODULE_TEXT * word, word);
+        table->function_data =
+            binary_section_at(binary, number_at(binary, &data, index * word, word));
+        return;
+    }
+}
+
+struct go_table *go_table_of(struct binary *binary)
+{
+    struct section header;
+    bool tried = binary->tried_go;
+    binary->tried_go = true;
+    if (tried || !find_header(binary, &header))
+        return binary->go;
+    if (!is_header(binary, &header)) {
+        binary_warn(binary, "%s is from a version of Go whose function table footfall cannot read",
+                    binary->info.path);
+        return NULL;
+    }
+    struct go_table *table = binary->go = MEMORY_NEW(struct go_table);
+    size_t word = binary->info.word_size;
+    table->binary = binary;
+    table->from_1_20 = number_at(binary, &header, 0, 4) == MAGIC_1_20;
+    table->instruction_size = (uint8_t)number_at(binary, &header, 6, 1);
+    struct cursor cursor = binary_cursor(binary, &header, 8);
+    uint64_t count = cursor_number(&cursor, word);
+    cursor_number(&cursor, word); /* the number of files */
+    table->text = cursor_number(&cursor, word);
+    struct section *parts[] = {&table->names, &table->units, &table->file_names, &table->values,
+                               &table->functions};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        *parts[i] = from_offset(&header, cursor_number(&cursor, word));
+    table->function_count = MIN(count, table->functions.size / 8);
+    read_module(binary, table, header.address);
+    return table;
+}
+
+/* The list of functions has two fields for each: where its code is, and where its record is. */
+static uint64_t function_start(const struct go_table *table, uint64_t index)
+{
+    return table->text + field(table, &table->functions, 2 * index);
+}
+
+static struct section function_record(const struct go_table *table, uint64_t index)
+{
+    return from_offset(&table->functions, field(table, &table->functions, 2 * index + 1));
+}
+
+bool go_table_function(const struct go_table *table, size_t index, struct symbol *symbol)
+{
+    if (index >= table->function_count)
+        return false;
+    struct section record = function_record(table, index);
+    uint64_t start = function_start(table, index), end = function_start(table, index + 1);
+    *symbol = (struct symbol){.name = string_at(&table->names, field(table, &record, FIELD_NAME)),
+                              .address = start,
+                              .size = end > start ? end - start : 0};
+    return true;
+}
+
+struct go_function {
+    struct go_table *table;
+    struct section record;
+    uint64_t start;
+};
+
+/* A table of values is a run of pairs: how the value changes, and for how long it then holds.
+ * Gives -1 where there is none. */
+static int32_t value_at(const struct go_function *function, uint32_t offset, uint64_t address,
+                        struct address_range *extent)
+{
+    const struct go_table *table = function->table;
+    struct cursor cursor = binary_cursor(table->binary, &table->values, offset);
+    uint32_t value = UINT32_MAX;
+    uint64_t start = function->start;
+    for (bool first = true; offset; first = false) {
+        uint32_t change = (uint32_t)cursor_uleb(&cursor);
+        if (!change && !first)
+            break;
+        value += change >> 1 ^ -(change & 1);
+        uint64_t end = start + cursor_uleb(&cursor) * table->instruction_size;
+        if (address < end) {
+            address_range_narrow(extent, start, end);
+            return (int32_t)value;
+        }
+        start = end;
+    }
+    address_range_narrow(extent, start, UINT64_MAX);
+    return -1;
+}
+
+static struct source_frame frame_at(const struct go_function *function, uint64_t address,
+                                    struct address_range *extent)
+{
+    struct go_table *table = function->table;
+    const struct section *record = &function->record;
+    int32_t file = value_at(function, field(table, record, FIELD_FILES), address, extent);
+    int32_t line = value_at(function, field(table, record, FIELD_LINES), address, extent);
+    if (file < 0 || line < 0)
+        return (struct source_frame){0};
+    uint32_t name = field(table, &table->units, field(table, record, FIELD_UNIT) + (uint64_t)file);
+    struct map_entry *known = map_at(&table->known_files, name);
+    if (!known->pointer) {
+        struct source_file fresh = {.path = string_at(&table->file_names, name)};
+        known->pointer = memory_copy(&fresh, sizeof(fresh));
+    }
+    return (struct source_frame){.file = known->pointer, .line = (uint32_t)line};
+}
+
+static const struct source_function *function_named(struct go_table *table, uint32_t name,
+                                                    const struct source_file *file, uint32_t line)
+{
+    struct map_entry *known = map_at(&table->known_functions, name);
+    if (!known->pointer) {
+        struct source_function fresh = {string_at(&table->names, name), file, line};
+        known->pointer = memory_copy(&fresh, sizeof(fresh));
+    }
+    return known->pointer;
+}
+
+/* The record of the call that was inlined at an address; empty if none was. */
+static struct section inlined_call_at(const struct go_function *function, uint64_t address,
+                                      struct address_range *extent)
+{
+    const struct go_table *table = function->table;
+    const struct section *record = &function->record;
+    uint64_t first_table = FIELD_START_LINE + 1 + table->from_1_20;
+    uint64_t table_count = field(table, record, FIELD_TABLE_COUNT);
+    uint64_t data_count = number_at(table->binary, record, first_table * 4 - 1, 1);
+    if (table_count <= TABLE_INLINED_CALLS || data_count <= DATA_INLINED_CALLS)
+        return (struct section){0};
+    int32_t index = value_at(function, field(table, record, first_table + TABLE_INLINED_CALLS),
+                             address, extent);
+    uint64_t calls = field(table, record, first_table + table_count + DATA_INLINED_CALLS);
+    if (index < 0)
+        return (struct section){0};
+    return from_offset(&table->function_data,
+                       calls + (uint64_t)index * (table->from_1_20 ? 16 : 20));
+}
+
+void go_table_source_at(struct go_table *table, uint64_t address, struct source_place *place)
+{
+    uint64_t low = 0;
+    for (uint64_t high = table->function_count + 1; low < high;) {
+        uint64_t middle = low + (high - low) / 2;
+        if (function_start(table, middle) <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    address_range_narrow(&place->extent, low ? function_start(table, low - 1) : 0,
+                         low <= table->function_count ? function_start(table, low) : UINT64_MAX);
+    if (!low || low > table->function_count)
+        return;
+
+    struct go_function function = {table, function_record(table, low - 1),
+                                   function_start(table, low - 1)};
+    struct address_range of_callers = {0}, *extent = &place->extent;
+    for (;; extent = &of_callers) {
+        struct source_frame *frame = &place->frames[place->depth++];
+        *frame = frame_at(&function, address, extent);
+        struct section call = inlined_call_at(&function, address, extent);
+        bool recent = table->from_1_20;
+        if (!call.size || place->depth == SOURCE_DEPTH_LIMIT) {
+            frame->function =
+                function_named(table, field(table, &function.record, FIELD_NAME), frame->file,
+                               recent ? field(table, &function.record, FIELD_START_LINE) : 0);
+            return;
+        }
+        frame->function = function_named(table, field(table, &call, recent ? 1 : 3), frame->file,
+                                         recent ? field(table, &call, 3) : 0);
+        address = function.start + field(table, &call, recent ? 2 : 4);
+    }
+}

@@ -1,0 +1,208 @@
+#include "binary/symbols/symbols.h"
+
+#include "base/memory.h"
+#include "binary/elf/elf_symbols.h"
+#include "binary/private.h"
+#include "binary/symbols/demangle.h"
+#include "binary/symbols/plt.h"
+#include "binary/symbols/symbol_sources.h"
+#include <ctype.h>
+#include <string.h>
+
+/* How far back to look for a symbol that encloses smaller ones, as in hand-written assembly. */
+enum {
+    NESTING_REACH = 16
+};
+
+/* Each is sorted by address, and built when it is first needed. */
+struct symbol_tables {
+    symbol_vector functions, variables, stubs;
+    bool has_functions, has_variables, has_stubs;
+    struct binary *mini;
+};
+
+static struct symbol_tables *tables_of(struct binary *binary)
+{
+    if (!binary->symbols) {
+        binary->symbols = MEMORY_NEW(struct symbol_tables);
+        binary->symbols->mini = mini_debug_info_open(binary);
+    }
+    return binary->symbols;
+}
+
+void symbol_tables_destroy(struct symbol_tables *tables)
+{
+    if (!tables)
+        return;
+    vector_for_each(stub, &tables->stubs)
+        free((char *)stub->name);
+    vector_deinit(&tables->functions);
+    vector_deinit(&tables->variables);
+    vector_deinit(&tables->stubs);
+    binary_destroy(tables->mini);
+    free(tables);
+}
+
+/* A label reaches to the next symbol, but not out of its section or its .eh_frame entry. */
+static uint64_t label_size(struct binary *binary, const struct defined_symbol *label, uint64_t next)
+{
+    uint64_t address = label->symbol.address, end = MIN(next, label->section_end);
+    if (!label->symbol.is_data) {
+        struct address_range frame;
+        binary_frame_bounds(binary, address, &frame);
+        end = MIN(end, frame.end);
+    }
+    return end > address ? end - address : 0;
+}
+
+static void build_table(struct binary *binary, enum symbol_kinds kind, symbol_vector *table)
+{
+    AUTO(vector_deinit) defined_symbol_vector all = {0};
+    symbol_sources_read(binary, tables_of(binary)->mini, kind, &all);
+    SORT_BY_ADDRESS(&all, symbol.address);
+    vector_reserve(table, all.count);
+    uint64_t sized_end = 0;
+    for (size_t next = 0; next < all.count;) {
+        const struct defined_symbol *best = &all.items[next++];
+        for (; next < all.count && all.items[next].symbol.address == best->symbol.address; next++)
+            if (defined_symbol_rank(&all.items[next], best) < 0)
+                best = &all.items[next];
+        struct symbol symbol = best->symbol;
+        struct address_range plt;
+        if (symbol.size)
+            sized_end = MAX(sized_end, symbol.address + symbol.size);
+        else if (symbol.address >= sized_end && !plt_section_at(binary, symbol.address, &plt))
+            symbol.size = label_size(
+                binary, best, next < all.count ? all.items[next].symbol.address : UINT64_MAX);
+        if (symbol.size)
+            vector_push(table, symbol);
+    }
+}
+
+static const symbol_vector *functions_of(struct binary *binary)
+{
+    struct symbol_tables *tables = tables_of(binary);
+    if (!tables->has_functions)
+        build_table(binary, SYMBOLS_OF_CODE, &tables->functions);
+    tables->has_functions = true;
+    return &tables->functions;
+}
+
+static const symbol_vector *stubs_of(struct binary *binary)
+{
+    struct symbol_tables *tables = tables_of(binary);
+    if (!tables->has_stubs)
+        plt_read_stubs(binary, &tables->stubs);
+    tables->has_stubs = true;
+    return &tables->stubs;
+}
+
+static const struct symbol *search(const symbol_vector *table, uint64_t address,
+                                   struct address_range *extent)
+{
+    size_t below = COUNT_AT_OR_BELOW(table, address, address);
+    if (below < table->count)
+        address_range_narrow(extent, 0, table->items[below].address);
+    for (size_t back = 1; back <= MIN(below, NESTING_REACH); back++) {
+        const struct symbol *symbol = &table->items[below - back];
+        uint64_t end = symbol->address + symbol->size;
+        if (address < end) {
+            address_range_narrow(extent, symbol->address, end);
+            return symbol;
+        }
+        address_range_narrow(extent, end, UINT64_MAX);
+    }
+    return NULL;
+}
+
+const struct symbol *binary_function_over(struct binary *binary, uint64_t address,
+                                          struct address_range *extent)
+{
+    struct address_range plt;
+    if (!plt_section_at(binary, address, &plt))
+        return search(functions_of(binary), address, extent);
+    address_range_narrow(extent, plt.start, plt.end);
+    return search(stubs_of(binary), address, extent);
+}
+
+const struct symbol *binary_function_at(struct binary *binary, uint64_t address)
+{
+    struct address_range extent = {0};
+    return binary_function_over(binary, address, &extent);
+}
+
+const struct symbol *binary_data_at(struct binary *binary, uint64_t address)
+{
+    struct symbol_tables *tables = tables_of(binary);
+    if (!tables->has_variables)
+        build_table(binary, SYMBOLS_OF_DATA, &tables->variables);
+    tables->has_variables = true;
+    struct address_range extent = {0};
+    return search(&tables->variables, address, &extent);
+}
+
+static bool same_but_for_version(const char *name, const char *wanted)
+{
+    size_t length = strlen(wanted);
+    return !strncmp(name, wanted, length) && (!name[length] || name[length] == '@');
+}
+
+/* A word that every mangling of a name contains, to spare demangling all the others. */
+static char *telling_word(const char *name)
+{
+    size_t end = strcspn(name, "(<["), start = end;
+    while (start && (isalnum((unsigned char)name[start - 1]) || name[start - 1] == '_'))
+        start--;
+    return memory_copy(name + start, strstr(name, "operator") ? 0 : end - start);
+}
+
+static bool goes_by(const char *name, const char *wanted, const char *word)
+{
+    if (same_but_for_version(name, wanted))
+        return true;
+    if (name[0] != '_' || (name[1] != 'Z' && name[1] != 'R') || !strstr(name, word))
+        return false;
+    AUTO_FREE char *full = demangle(name);
+    AUTO_FREE char *brief = demangle_without_parameters(name);
+    /* The cold part of a function is not a way into it. */
+    return !strcmp(full, wanted) || (!strcmp(brief, wanted) && !strstr(name, ".cold"));
+}
+
+static void add_once(symbol_vector *found, size_t first, const struct symbol *symbol)
+{
+    for (size_t i = first; i < found->count; i++)
+        if (found->items[i].address == symbol->address)
+            return;
+    vector_push(found, *symbol);
+}
+
+void binary_find_functions(struct binary *binary, const char *name, symbol_vector *found)
+{
+    size_t first = found->count;
+    AUTO_FREE char *word = telling_word(name);
+    if (strstr(name, "@plt")) {
+        vector_for_each(stub, stubs_of(binary))
+            if (goes_by(stub->name, name, ""))
+                add_once(found, first, stub);
+        return;
+    }
+    AUTO(vector_deinit) defined_symbol_vector all = {0};
+    symbol_sources_read(binary, tables_of(binary)->mini, SYMBOLS_OF_CODE, &all);
+    vector_for_each(defined, &all)
+        if (goes_by(defined->symbol.name, name, word))
+            add_once(found, first, &defined->symbol);
+}
+
+bool binary_find_symbol(struct binary *binary, const char *name, struct symbol *symbol)
+{
+    AUTO(vector_deinit) defined_symbol_vector all = {0};
+    symbol_sources_read(binary, tables_of(binary)->mini, SYMBOLS_OF_CODE | SYMBOLS_OF_DATA, &all);
+    const struct defined_symbol *best = NULL;
+    vector_for_each(defined, &all)
+        if (same_but_for_version(defined->symbol.name, name) &&
+            (!best || defined_symbol_rank(defined, best) < 0))
+            best = defined;
+    if (best)
+        *symbol = best->symbol;
+    return best;
+}
