@@ -1,7 +1,7 @@
 #include "analysis/breakdown.h"
 
 #include "analysis/trace/trace_profile.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 
 /* The profile's stacks as a tree, so that totals take one walk however deep the stacks are. */
 struct stack_node {

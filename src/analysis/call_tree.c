@@ -1,6 +1,6 @@
 #include "analysis/call_tree.h"
 
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 #include <string.h>
 
 struct builder {

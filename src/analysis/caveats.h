@@ -1,7 +1,7 @@
 /* What a reader must know before trusting a recording: what was cut, lost, unseen or guessed. */
 #pragma once
 
-#include "recording/recording.h"
+#include "recording/model/recording.h"
 
 typedef VECTOR(char *) caveat_vector;
 

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 
 /* What is remembered of a thread, a function or a stack. */
 enum {

@@ -1,7 +1,7 @@
 /* The choice of samples that every view offers. All zeroes chooses everything. */
 #pragma once
 
-#include "recording/recording.h"
+#include "recording/model/recording.h"
 #include <regex.h>
 
 struct filter {

@@ -1,7 +1,7 @@
 #include "analysis/profile.h"
 
 #include "analysis/trace/trace_profile.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 
 void stack_marker_deinit(struct stack_marker *marker)
 {

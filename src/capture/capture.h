@@ -11,7 +11,7 @@
 #pragma once
 
 #include "base/registry.h"
-#include "recording/recording.h"
+#include "recording/model/recording.h"
 
 enum target_kind {
     TARGET_COMMAND,

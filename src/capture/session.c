@@ -4,8 +4,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "capture/signals.h"
-#include "recording/naming.h"
-#include "recording/source_digests.h"
+#include "recording/naming/naming.h"
+#include "recording/naming/source_digests.h"
 #include <poll.h>
 #include <signal.h>
 #include <sys/syscall.h>

@@ -6,8 +6,8 @@
 
 #include "capture/capture.h"
 #include "capture/launch.h"
-#include "recording/tracker.h"
-#include "recording/writer.h"
+#include "recording/file/writer.h"
+#include "recording/tracker/tracker.h"
 
 /* Of the captures that sample in rounds. */
 #define COUNTER_ROUNDS "rounds"

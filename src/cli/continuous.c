@@ -7,7 +7,7 @@
 #include "formats/fleet/pyroscope.h"
 #include "formats/fleet/series.h"
 #include "formats/fleet/spool.h"
-#include "recording/naming.h"
+#include "recording/naming/naming.h"
 #include <ctype.h>
 #include <errno.h>
 #include <malloc.h>

@@ -1,7 +1,7 @@
 /* gsp's traces: the address of each instruction, in hexadecimal, one a line. */
 #include "formats/gsp_trace.h"
 #include "formats/importer.h"
-#include "recording/target/flow.h"
+#include "recording/remote/flow.h"
 
 enum {
     DIGITS = 16,

@@ -1,7 +1,7 @@
 #include "formats/importer.h"
 
 #include "base/text.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 #include <string.h>
 
 #define TOTAL_LIMIT ((uint64_t)INT64_MAX)

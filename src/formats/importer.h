@@ -3,7 +3,7 @@
 
 #include "base/registry.h"
 #include "binary/search/binaries.h"
-#include "recording/recording.h"
+#include "recording/model/recording.h"
 
 struct import_request {
     const char *name;     /* of the file, for messages */

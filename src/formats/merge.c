@@ -3,7 +3,7 @@
 #include "analysis/profile.h"
 #include "base/text.h"
 #include "formats/importer.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 #include <string.h>
 
 /* Where the first part begins on the sum's clock, with room for any date before it. */

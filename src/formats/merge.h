@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/progress.h"
-#include "recording/recording.h"
+#include "recording/model/recording.h"
 
 /* All zeroes is ready for use. */
 struct merger {

@@ -5,8 +5,8 @@
 #include "formats/input.h"
 #include "formats/lines.h"
 #include "formats/merge.h"
-#include "recording/naming.h"
-#include "recording/reader.h"
+#include "recording/file/reader.h"
+#include "recording/naming/naming.h"
 #include <string.h>
 
 enum {

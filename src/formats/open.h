@@ -2,7 +2,7 @@
 #pragma once
 
 #include "binary/search/binaries.h"
-#include "recording/recording.h"
+#include "recording/model/recording.h"
 
 struct open_options {
     const string_vector *images;

@@ -1,7 +1,7 @@
 #include "view/call_counts.h"
 
 #include "analysis/trace/trace_counts.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 
 struct error *call_counts_collect(const struct subject *subject, struct map *calls)
 {

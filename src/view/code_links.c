@@ -1,6 +1,6 @@
 #include "view/code_links.h"
 
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 
 function_id code_callee(struct recording *recording, const struct annotation *annotation,
                         const struct annotated_instruction *instruction)

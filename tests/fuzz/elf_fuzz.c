@@ -2,8 +2,8 @@
 #include "binary/search/binaries.h"
 #include "binary/source/source.h"
 #include "binary/symbols/symbols.h"
-#include "recording/module_binary.h"
-#include "recording/naming.h"
+#include "recording/naming/module_binary.h"
+#include "recording/naming/naming.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

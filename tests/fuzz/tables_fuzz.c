@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "binary/search/binaries.h"
 #include "formats/exporter.h"
-#include "recording/reader.h"
+#include "recording/file/reader.h"
 #include "view/text/info.h"
 #include "view/text/report.h"
 #include "view/text/samples.h"

@@ -3,7 +3,7 @@
 
 #include "analysis/breakdown.h"
 #include "analysis/call_tree.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 
 enum {
     FUNCTIONS = 6,

@@ -3,10 +3,10 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "recording/lookup.h"
-#include "recording/reader.h"
-#include "recording/schema.h"
-#include "recording/writer.h"
+#include "recording/file/reader.h"
+#include "recording/file/writer.h"
+#include "recording/model/lookup.h"
+#include "recording/model/schema.h"
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>

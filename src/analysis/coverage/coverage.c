@@ -3,8 +3,8 @@
 #include "analysis/coverage/binary_coverage.h"
 #include "analysis/source/own_code.h"
 #include "base/memory.h"
-#include "recording/lookup.h"
-#include "recording/module_binary.h"
+#include "recording/model/lookup.h"
+#include "recording/naming/module_binary.h"
 #include <string.h>
 
 typedef VECTOR(struct covered_binary) covered_binary_vector;

@@ -3,7 +3,7 @@
 #include "analysis/breakdown.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 #include <math.h>
 #include <string.h>
 

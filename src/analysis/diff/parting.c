@@ -2,7 +2,7 @@
 
 #include "analysis/source/own_code.h"
 #include "analysis/trace/replay.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 
 /* A place is known by its function's name and its offset there, which survive address
  * randomisation, and a rebuild that leaves the function as it was. */

@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "binary/source/source.h"
 #include "binary/symbols/demangle.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 #include <string.h>
 
 struct annotator {

@@ -4,8 +4,8 @@
 #include "binary/kernel/kernel.h"
 #include "binary/kernel/kernel_memory.h"
 #include "binary/symbols/demangle.h"
-#include "recording/lookup.h"
-#include "recording/module_binary.h"
+#include "recording/model/lookup.h"
+#include "recording/naming/module_binary.h"
 #include <inttypes.h>
 #include <string.h>
 

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 #include <fnmatch.h>
 
 static bool matches_any(const char *path, const char *const *globs, size_t count)

@@ -4,7 +4,7 @@
 #include "analysis/trace/stacks.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 
 /* What is worked out once for the start of a block, or for a frame. */
 struct spot {

@@ -1,6 +1,6 @@
 #include "analysis/trace/choice.h"
 
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 
 static uint64_t saturating_sum(uint64_t first, uint64_t second)
 {

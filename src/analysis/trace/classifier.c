@@ -3,7 +3,7 @@
 #include "analysis/trace/owner.h"
 #include "analysis/trace/stacks.h"
 #include "base/memory.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 
 void classifier_init(struct classifier *classifier, struct recording *recording,
                      enum breakdown_key key, bool no_inline)

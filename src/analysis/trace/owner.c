@@ -1,6 +1,6 @@
 #include "analysis/trace/owner.h"
 
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 
 struct owner owner_of_address(struct recording *recording, module_id module, uint64_t address)
 {

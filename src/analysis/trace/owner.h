@@ -1,7 +1,7 @@
 /* Which function an address of a trace is in. */
 #pragma once
 
-#include "recording/recording.h"
+#include "recording/model/recording.h"
 
 struct owner {
     function_id function; /* canonical, and not an inlined one */

@@ -1,6 +1,6 @@
 #include "analysis/trace/trace_profile.h"
 
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 
 void trace_sum_recorded(struct recording *recording, struct map *sums)
 {

@@ -12,7 +12,7 @@
 
 #include "analysis/filter.h"
 #include "base/progress.h"
-#include "recording/trace_log.h"
+#include "recording/trace/trace_log.h"
 
 struct replay;
 

@@ -3,7 +3,7 @@
 
 #include "analysis/trace/summer.h"
 #include "base/text.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 #include <stdatomic.h>
 
 enum {

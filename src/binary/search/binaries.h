@@ -24,7 +24,7 @@ const struct binaries_options *binaries_options(const struct binaries *binaries)
 MUST_CHECK struct error *binaries_check_options(struct binaries *binaries);
 
 /* These give a binary that lasts as long as `binaries`. The second copies the bytes. For a module
- * of a recording, see recording/module_binary.h. */
+ * of a recording, see recording/naming/module_binary.h. */
 MUST_CHECK struct error *binaries_open(struct binaries *binaries, const char *path,
                                        struct binary **binary);
 MUST_CHECK struct error *binaries_open_memory(struct binaries *binaries, const char *name,

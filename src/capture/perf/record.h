@@ -1,7 +1,7 @@
 /* The records that footfall's own perf events write, taken apart. */
 #pragma once
 
-#include "recording/stack_walk.h"
+#include "recording/tracker/stack_walk.h"
 #include <linux/perf_event.h>
 
 /* Every event is opened with these, so every record has this layout. Samples taken at a frequency

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "recording/target/images.h"
+#include "recording/remote/images.h"
 
 typedef bool memory_reader(void *context, uint64_t address, void *bytes, size_t size);
 

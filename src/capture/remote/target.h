@@ -3,7 +3,7 @@
 
 #include "capture/remote/protocol/stub.h"
 #include "capture/session.h"
-#include "recording/target/images.h"
+#include "recording/remote/images.h"
 
 struct remote_target {
     struct session *session;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/session.h"
-#include "recording/target/flow.h"
+#include "recording/remote/flow.h"
 
 /* Fails if no image has the symbol of --start or of --stop. */
 MUST_CHECK struct error *tracing_check_symbols(const struct capture_request *request,

@@ -2,7 +2,7 @@
 
 #include "binary/symbols/symbols.h"
 #include "capture/process/target_memory.h"
-#include "recording/stack_walk.h"
+#include "recording/tracker/stack_walk.h"
 
 void trace_session_init(struct trace_session *trace, struct session *session)
 {

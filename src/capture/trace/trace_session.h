@@ -8,7 +8,7 @@
 #pragma once
 
 #include "capture/session.h"
-#include "recording/trace_sink.h"
+#include "recording/trace/trace_sink.h"
 
 struct stack_walker;
 

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "base/vector.h"
-#include "recording/rows.h"
+#include "recording/model/rows.h"
 
 /* A sighting is a `struct sample` whose weight is the nanoseconds that it is evidence for. */
 typedef VECTOR(struct sample) sample_vector;

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "recording/rows.h"
+#include "recording/model/rows.h"
 
 /* /proc/PID/task/TID/schedstat. While it stays the same, the thread has not run. */
 struct schedstat {

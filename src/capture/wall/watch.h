@@ -17,7 +17,7 @@
 #include "capture/wall/system_call.h"
 #include "capture/wall/thread_files.h"
 #include "capture/wall/tripwire.h"
-#include "recording/stack_walk.h"
+#include "recording/tracker/stack_walk.h"
 
 /* A stack that a thread is known to have had when it blocked at this place. */
 struct known_wait {

@@ -1,5 +1,5 @@
 #include "cli/viewing.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 #include "view/text/annotation.h"
 #include "view/text/heading.h"
 

@@ -5,11 +5,11 @@
 #include "formats/clean_text.h"
 #include "formats/lines.h"
 #include "formats/open.h"
-#include "recording/lookup.h"
-#include "recording/module_binary.h"
-#include "recording/naming.h"
-#include "recording/reader.h"
-#include "recording/writer.h"
+#include "recording/file/reader.h"
+#include "recording/file/writer.h"
+#include "recording/model/lookup.h"
+#include "recording/naming/module_binary.h"
+#include "recording/naming/naming.h"
 #include <inttypes.h>
 #include <string.h>
 

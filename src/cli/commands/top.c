@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "capture/session.h"
 #include "cli/capture_options.h"
-#include "recording/naming.h"
+#include "recording/naming/naming.h"
 #include "view/tui/held_output.h"
 #include "view/tui/top_screen.h"
 #include <math.h>

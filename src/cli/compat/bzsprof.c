@@ -2,8 +2,8 @@
 #include "base/text.h"
 #include "capture/cpu/cpu.h"
 #include "cli/command.h"
-#include "recording/lookup.h"
-#include "recording/naming.h"
+#include "recording/model/lookup.h"
+#include "recording/naming/naming.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -4,7 +4,7 @@
 #include "cli/command.h"
 #include "cli/compat/gsp_files.h"
 #include "formats/gsp_trace.h"
-#include "recording/recording.h"
+#include "recording/model/recording.h"
 #include <inttypes.h>
 
 #define UNNAMED "[unknown]"

@@ -6,7 +6,7 @@
 #include "cli/command.h"
 #include "cli/compat/gsp_files.h"
 #include "formats/gsp_trace.h"
-#include "recording/target/images.h"
+#include "recording/remote/images.h"
 #include <inttypes.h>
 
 enum {

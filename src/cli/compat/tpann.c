@@ -2,7 +2,7 @@
 #include "analysis/source/annotation.h"
 #include "base/text.h"
 #include "cli/compat/tprof_input.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 #include <inttypes.h>
 
 enum {

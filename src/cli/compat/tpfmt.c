@@ -1,7 +1,7 @@
 /* tpfmt: how often each address was sampled. */
 #include "base/text.h"
 #include "cli/compat/tprof_input.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 
 #include <inttypes.h>
 

@@ -3,9 +3,9 @@
 #include "base/cursor.h"
 #include "base/file.h"
 #include "binary/binary.h"
-#include "recording/naming.h"
-#include "recording/reader.h"
-#include "recording/tracker.h"
+#include "recording/file/reader.h"
+#include "recording/naming/naming.h"
+#include "recording/tracker/tracker.h"
 
 #include <errno.h>
 #include <string.h>

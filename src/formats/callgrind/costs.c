@@ -2,7 +2,7 @@
 
 #include "analysis/profile.h"
 #include "analysis/trace/trace_counts.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 
 void costs_deinit(struct costs *costs)
 {

@@ -9,7 +9,7 @@
 #include "formats/exporter.h"
 #include "formats/json_file.h"
 #include "formats/timeline.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 
 enum {
     VIEWER_EVENT_LIMIT = 20000000,

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "recording/recording.h"
+#include "recording/model/recording.h"
 
 #define PYROSCOPE_PUSH_PATH "/push.v1.PusherService/Push"
 

@@ -7,7 +7,7 @@
 #include "formats/perf/data_stack.h"
 #include "formats/perf/data_stream.h"
 #include "formats/perf/data_tasks.h"
-#include "recording/trace_builder.h"
+#include "recording/trace/trace_builder.h"
 
 enum {
     MISC_DROPPED_BY_FILTER = 1 << 15,

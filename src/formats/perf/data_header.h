@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "recording/recording.h"
+#include "recording/model/recording.h"
 #include <linux/perf_event.h>
 
 #define DATA_KERNEL_PATH "[kernel.kallsyms]"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "formats/perf/data_sample.h"
-#include "recording/stack_walk.h"
+#include "recording/tracker/stack_walk.h"
 
 struct data_stacks {
     struct recording *recording;

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "binary/kernel/kernel.h"
-#include "recording/module_binary.h"
+#include "recording/naming/module_binary.h"
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/utsname.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "formats/perf/data_header.h"
-#include "recording/tracker.h"
+#include "recording/tracker/tracker.h"
 
 struct data_tasks {
     struct data_header *header;

@@ -3,7 +3,7 @@
 #include "formats/importer.h"
 #include "formats/lines.h"
 #include "formats/perf/script_line.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 #include <string.h>
 
 enum {

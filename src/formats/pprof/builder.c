@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "formats/pprof/protobuf.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 #include <ctype.h>
 #include <string.h>
 #define ZLIB_CONST

@@ -4,7 +4,7 @@
 #include "formats/exporter.h"
 #include "formats/json_file.h"
 #include "formats/timeline.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 #include <string.h>
 
 struct frame_table {

@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "formats/exporter.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 #include <math.h>
 #include <string.h>
 

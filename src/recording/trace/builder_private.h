@@ -1,7 +1,7 @@
 /* What a builder and its walkers share. */
 #pragma once
 
-#include "recording/trace_builder.h"
+#include "recording/trace/trace_builder.h"
 
 struct trace_builder {
     struct recording *recording;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "recording/recording.h"
+#include "recording/model/recording.h"
 #include "recording/trace/stored.h"
 
 struct listed_chunk {

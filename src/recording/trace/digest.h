@@ -6,7 +6,7 @@
 
 #include "recording/trace/encoder.h"
 #include "recording/trace/plan.h"
-#include "recording/trace_sink.h"
+#include "recording/trace/trace_sink.h"
 
 struct packed_chunk {
     struct trace_head head;

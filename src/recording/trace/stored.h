@@ -7,9 +7,9 @@
  */
 #pragma once
 
-#include "recording/chunk.h"
-#include "recording/trace_log.h"
-#include "recording/trace_tables.h"
+#include "recording/file/chunk.h"
+#include "recording/model/trace_tables.h"
+#include "recording/trace/trace_log.h"
 #include <string.h>
 
 enum stored_code {

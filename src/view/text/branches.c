@@ -3,7 +3,7 @@
 #include "analysis/trace/owner.h"
 #include "analysis/trace/replay.h"
 #include "base/memory.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 #include <inttypes.h>
 
 enum {

@@ -2,7 +2,7 @@
 
 #include "analysis/trace/call_events.h"
 #include "base/text.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 #include "view/text/path_labels.h"
 #include <inttypes.h>
 

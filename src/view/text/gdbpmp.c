@@ -3,7 +3,7 @@
 #include "analysis/call_tree.h"
 #include "analysis/waits.h"
 #include "base/text.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 #include <inttypes.h>
 #include <string.h>
 

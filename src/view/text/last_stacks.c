@@ -4,7 +4,7 @@
 #include "analysis/trace/replay.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 #include <inttypes.h>
 #include <string.h>
 #include <sys/wait.h>

@@ -1,7 +1,7 @@
 #include "view/text/path_labels.h"
 
 #include "base/text.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 #include <inttypes.h>
 
 enum {

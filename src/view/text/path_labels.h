@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "recording/recording.h"
+#include "recording/model/recording.h"
 #include <stdio.h>
 #include <string.h>
 

@@ -3,7 +3,7 @@
 #include "analysis/profile.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 #include <inttypes.h>
 
 enum {

@@ -4,7 +4,7 @@
 #include "analysis/trace/replay.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 #include <inttypes.h>
 
 enum {

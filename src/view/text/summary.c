@@ -3,7 +3,7 @@
 #include "analysis/trace/trace_profile.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 #include "view/text/heading.h"
 #include "view/text/report.h"
 #include <inttypes.h>

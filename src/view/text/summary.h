@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "recording/recording.h"
+#include "recording/model/recording.h"
 #include "view/text/output.h"
 
 void summary_print(const struct output *output, struct recording *recording, const char *path,

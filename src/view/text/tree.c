@@ -1,7 +1,7 @@
 #include "view/text/tree.h"
 
 #include "base/text.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 #include "view/text/heading.h"
 #include <string.h>
 

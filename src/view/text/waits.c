@@ -3,7 +3,7 @@
 #include "analysis/profile.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 #include "view/text/heading.h"
 
 #define UNKNOWN_CAUSE "[cause not observed]"

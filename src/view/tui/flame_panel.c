@@ -1,6 +1,6 @@
 /* A flame graph in character cells, callers above callees. The list's rows are its depths. */
 #include "base/text.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 #include "view/tui/tree_search.h"
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* Every function with its self and total, in an order of the user's choice. */
 #include "base/text.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 #include "view/tui/panel.h"
 #include <string.h>
 

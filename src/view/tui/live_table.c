@@ -1,7 +1,7 @@
 #include "view/tui/live_table.h"
 
 #include "base/memory.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 #include <string.h>
 
 /* Past this many rows, those with nothing recent and under a millionth of the whole are dropped. */

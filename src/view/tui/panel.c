@@ -1,7 +1,7 @@
 #include "view/tui/panel.h"
 
 #include "base/text.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 #include <string.h>
 
 void panel_draw_rows(struct panel *panel, int top, int height)

@@ -1,7 +1,7 @@
 #include "view/tui/path_stepper.h"
 
 #include "base/memory.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 
 enum {
     MOVES_BETWEEN_CHECKS = 1 << 18

@@ -1,7 +1,7 @@
 /* One function between its callers and its callees. Enter moves to one of them. */
 #include "base/memory.h"
 #include "base/text.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 #include "view/call_counts.h"
 #include "view/tui/panel.h"
 

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 #include <string.h>
 
 struct error *scope_init(struct scope *scope, const struct subject *subject)

@@ -1,7 +1,7 @@
 /* The source and the disassembly of a function, or all of one source file of a trace. */
 #include "base/file.h"
 #include "base/text.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 #include "view/code_links.h"
 #include "view/tui/code_rows.h"
 #include <string.h>

@@ -2,7 +2,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 #include "view/tui/code_rows.h"
 #include <ctype.h>
 

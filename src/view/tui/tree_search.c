@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 
 /* Negative if the first comes earlier in order of falling total. */
 static int compare_nodes(const struct call_tree *tree, uint32_t a, uint32_t b)

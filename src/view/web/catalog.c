@@ -1,7 +1,7 @@
 #include "view/web/catalog.h"
 
 #include "base/text.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 #include <string.h>
 
 uint32_t string_set_add(struct string_set *set, const char *string)

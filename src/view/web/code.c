@@ -2,7 +2,7 @@
 
 #include "analysis/coverage/coverage.h"
 #include "base/memory.h"
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 #include "view/code_links.h"
 #include <inttypes.h>
 #include <string.h>

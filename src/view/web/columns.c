@@ -1,6 +1,6 @@
 #include "view/web/columns.h"
 
-#include "recording/lookup.h"
+#include "recording/model/lookup.h"
 
 static uint32_t numbering_add(struct numbering *numbering, uint32_t id)
 {

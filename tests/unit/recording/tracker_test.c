@@ -1,8 +1,8 @@
 /* The tracker and naming, with made-up events and on this very process. */
 #include "binary/symbols/symbols.h"
-#include "recording/lookup.h"
-#include "recording/naming.h"
-#include "recording/tracker.h"
+#include "recording/model/lookup.h"
+#include "recording/naming/naming.h"
+#include "recording/tracker/tracker.h"
 #include "unit.h"
 #include <dirent.h>
 #include <malloc.h>

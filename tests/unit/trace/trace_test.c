@@ -6,7 +6,7 @@
 #include "analysis/trace/stacks.h"
 #include "analysis/trace/trace_counts.h"
 #include "analysis/trace/trace_profile.h"
-#include "recording/trace_builder.h"
+#include "recording/trace/trace_builder.h"
 
 /* The code is cells, each of which is these instructions in turn. */
 enum spot {

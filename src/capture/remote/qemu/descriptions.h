@@ -3,7 +3,7 @@
 
 #include "capture/capture.h"
 #include "capture/remote/qemu/emulator.h"
-#include "recording/target/flow.h"
+#include "recording/remote/flow.h"
 
 struct block_shape {
     uint16_t size;       /* instructions, as the plugin counts them */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/remote/target.h"
-#include "recording/target/flow.h"
+#include "recording/remote/flow.h"
 
 struct remote_instruction {
     uint64_t address;

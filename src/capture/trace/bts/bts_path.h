@@ -8,7 +8,7 @@
 
 #include "capture/perf/record.h"
 #include "capture/trace/trace_session.h"
-#include "recording/trace_builder.h"
+#include "recording/trace/trace_builder.h"
 
 #define COUNTER_PATH_BREAKS "path_breaks"
 

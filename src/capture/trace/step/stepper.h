@@ -10,7 +10,7 @@
 
 #include "capture/process/tracee.h"
 #include "capture/trace/trace_session.h"
-#include "recording/trace_builder.h"
+#include "recording/trace/trace_builder.h"
 
 /* What a thread was last let go to do. */
 enum motion {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/trace/translate/code/translation.h"
-#include "recording/trace_sink.h"
+#include "recording/trace/trace_sink.h"
 
 struct describer {
     struct recording *recording;

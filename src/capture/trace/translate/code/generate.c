@@ -1,7 +1,7 @@
 #include "capture/trace/translate/code/generate.h"
 
 #include "capture/trace/translate/code/generator.h"
-#include "recording/trace_log.h"
+#include "recording/trace/trace_log.h"
 
 enum {
     /* Only forward jumps inside such a span go without a test for a full log. With superblocks of

@@ -7,7 +7,7 @@
 
 #include "base/map.h"
 #include "base/vector.h"
-#include "recording/rows.h"
+#include "recording/model/rows.h"
 
 typedef uint32_t placement_id; /* 0 is none: the code is described where it runs */
 

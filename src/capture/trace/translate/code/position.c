@@ -1,6 +1,6 @@
 #include "capture/trace/translate/code/position.h"
 
-#include "recording/trace_log.h"
+#include "recording/trace/trace_log.h"
 
 enum {
     LOW_FLAGS = 0xd5, /* sign, zero, adjust, parity and carry: what lahf takes */

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "capture/trace/translate/code/placements.h"
-#include "recording/trace_tables.h"
+#include "recording/model/trace_tables.h"
 
 typedef uint32_t recipe_id; /* 0 is none */
 

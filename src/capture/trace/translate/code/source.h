@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/map.h"
 #include "capture/trace/translate/code/placements.h"
-#include "recording/tracker.h"
+#include "recording/tracker/tracker.h"
 
 enum {
     PAGE_SHIFT_BITS = 12,

@@ -1,0 +1,196 @@
+/* Turns what a source says about an address into rows of the recording. */
+#include "recording/naming/namer.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "binary/jit/jit.h"
+#include "binary/kernel/kernel.h"
+#include "binary/source/source.h"
+#include "binary/symbols/demangle.h"
+#include "recording/model/lookup.h"
+#include "recording/naming/naming.h"
+#include <inttypes.h>
+#include <string.h>
+
+/* For a module whose addresses are offsets in its file. */
+static bool find_offset_shift(struct namer *namer, uint64_t offset)
+{
+    vector_for_each(segment, &binary_info(namer->binary)->segments) {
+        if (segment->executable && binary_has_code(namer->binary) &&
+            offset - segment->file_offset < segment->file_size) {
+            namer->shift = segment->address - segment->file_offset;
+            namer->shifted = (struct address_range){segment->file_offset,
+                                                    segment->file_offset + segment->file_size};
+            return true;
+        }
+    }
+    vector_for_each(mapping, &namer->recording->mappings) {
+        uint64_t size = mapping->end - mapping->start;
+        if (mapping->module == namer->module && offset - mapping->file_offset < size) {
+            namer->shift = mapping->start - mapping->file_offset -
+                           binary_mapping_bias(namer->binary, mapping->start, mapping->end,
+                                               mapping->file_offset);
+            namer->shifted =
+                (struct address_range){mapping->file_offset, mapping->file_offset + size};
+            return true;
+        }
+    }
+    return false;
+}
+
+static string_id file_id(struct namer *namer, const struct source_file *file)
+{
+    if (!file)
+        return 0;
+    struct map_entry *known = map_at(&namer->ids, (uintptr_t)file);
+    if (!known->value)
+        known->value = recording_intern_string(namer->recording, file->path);
+    return (string_id)known->value;
+}
+
+/* liblzma.so.5 rather than liblzma.so.5.4.1. */
+static const char *short_module_name(const struct namer *namer)
+{
+    const char *name = lookup_module_name(namer->recording, namer->module);
+    const char *soname = namer->binary ? binary_soname(namer->binary) : "";
+    return *soname && text_starts_with(name, soname) ? soname : name;
+}
+
+/* Without a name, a function is called by its module and address. */
+static function_id add_function(struct namer *namer, const char *name,
+                                const struct source_function *source, struct address_range range)
+{
+    struct recording *recording = namer->recording;
+    struct function function = {.module = namer->module};
+    if (range.end) {
+        function.address = range.start - namer->shift;
+        function.size = range.end - range.start;
+    }
+    AUTO_FREE char *readable =
+        *name ? demangle(name)
+              : string_format("%s+0x%" PRIx64, short_module_name(namer), function.address);
+    function.name = recording_intern_string(recording, readable);
+    if (!*name)
+        function.flags = FUNCTION_NO_SYMBOL;
+    else if (name[0] == '_' && (name[1] == 'Z' || name[1] == 'R') && strcmp(name, readable) != 0)
+        function.linkage_name = recording_intern_string(recording, name);
+    if (source) {
+        function.file = file_id(namer, source->file);
+        function.line = source->line;
+    }
+    return recording_intern_function(recording, &function);
+}
+
+/* add_function(), but once for each `key`, since demangling is slow. */
+static function_id function_for(struct namer *namer, const void *key, const char *name,
+                                const struct source_function *source, struct address_range range)
+{
+    function_id id = (function_id)map_value(&namer->ids, (uintptr_t)key);
+    if (!id) {
+        id = add_function(namer, name, source, range);
+        map_add(&namer->ids, (uintptr_t)key)->value = id;
+    }
+    return id;
+}
+
+static struct address_range range_of(const struct symbol *symbol)
+{
+    return (struct address_range){symbol->address, symbol->address + symbol->size};
+}
+
+/* The function that the machine code belongs to, by symbol for choice. None if nothing bounds it.
+ */
+static function_id outer_function(struct namer *namer, uint64_t address,
+                                  const struct source_place *place, struct address_range *extent)
+{
+    const struct source_function *source =
+        place->depth ? place->frames[place->depth - 1].function : NULL;
+    const struct symbol *symbol = binary_function_over(namer->binary, address, extent);
+    if (symbol)
+        return function_for(namer, symbol, symbol->name, source, range_of(symbol));
+
+    struct address_range bounds;
+    bool bounded = binary_frame_bounds(namer->binary, address, &bounds);
+    address_range_narrow(extent, bounds.start, bounds.end);
+    if (source && *source->name)
+        return add_function(namer, source->name, source,
+                            bounded ? bounds : (struct address_range){0});
+    return bounded || place->depth ? add_function(namer, "", source, bounded ? bounds : *extent)
+                                   : 0;
+}
+
+static frame_id binary_frame_at(struct namer *namer, uint64_t address, struct address_range *extent)
+{
+    struct source_place place;
+    place.depth = 0;
+    if (!binaries_options(namer->binaries)->symbols_only) {
+        binary_source_at(namer->binary, address, &place);
+        address_range_narrow(extent, place.extent.start, place.extent.end);
+    }
+    struct frame frame = {.function = outer_function(namer, address, &place, extent)};
+    if (!frame.function || !place.depth)
+        return frame.function ? recording_intern_frame(namer->recording, &frame) : 0;
+    for (size_t i = place.depth; i--;) {
+        const struct source_frame *source = &place.frames[i];
+        if (frame.inlined_into)
+            frame.function = function_for(namer, source->function, source->function->name,
+                                          source->function, (struct address_range){0});
+        frame.file = file_id(namer, source->file);
+        frame.line = source->line;
+        frame.inlined_into = recording_intern_frame(namer->recording, &frame);
+    }
+    return frame.inlined_into;
+}
+
+static frame_id kernel_frame_at(struct namer *namer, uint64_t address, struct address_range *extent)
+{
+    struct symbol symbol;
+    if (kernel_symbols_are_stale(namer->kernel, address))
+        namer->kernel = binaries_reread_kernel(namer->binaries);
+    if (!kernel_symbols_find(namer->kernel, address, &symbol)) {
+        address_range_narrow(extent, address, address + 1);
+        return 0;
+    }
+    address_range_narrow(extent, symbol.address, symbol.address + symbol.size);
+    struct frame frame = {.function = add_function(namer, symbol.name, NULL, range_of(&symbol))};
+    return recording_intern_frame(namer->recording, &frame);
+}
+
+frame_id naming_jit_frame(struct recording *recording, module_id module,
+                          const struct jit_table *table, const struct jit_entry *entry,
+                          uint64_t address)
+{
+    struct namer namer = {.recording = recording, .module = module};
+    struct frame frame = {
+        .function =
+            add_function(&namer, jit_table_text(table, entry->name), NULL,
+                         (struct address_range){entry->address, entry->address + entry->size})};
+    const struct jit_line *line = jit_table_line(table, entry, address);
+    if (line) {
+        frame.file = recording_intern_string(recording, jit_table_text(table, line->file));
+        frame.line = line->line;
+    }
+    return recording_intern_frame(recording, &frame);
+}
+
+frame_id namer_frame_at(struct namer *namer, uint64_t address, struct address_range *extent)
+{
+    *extent = (struct address_range){address, address + 1};
+    if (namer->jit) { /* its entries overlap, so the answer holds for this address alone */
+        const struct jit_entry *entry = jit_table_find(namer->jit, address, 0).first;
+        return entry ? naming_jit_frame(namer->recording, namer->module, namer->jit, entry, address)
+                     : 0;
+    }
+    if ((address < namer->shifted.start || address >= namer->shifted.end) &&
+        (!namer->binary || !find_offset_shift(namer, address)))
+        return 0;
+
+    uint64_t moved = address + namer->shift;
+    struct address_range holds = {0, UINT64_MAX};
+    frame_id frame = (namer->binary ? binary_frame_at : kernel_frame_at)(namer, moved, &holds);
+    if (holds.start <= moved && moved < holds.end) { /* unless the file's tables are out of order */
+        extent->start = address - MIN(moved - holds.start, address - namer->shifted.start);
+        extent->end = address + MIN(holds.end - moved, namer->shifted.end - address);
+    }
+    return frame;
+}

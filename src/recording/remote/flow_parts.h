@@ -1,0 +1,138 @@
+/* What the files behind flow.h share. */
+#pragma once
+
+#include "recording/remote/flow.h"
+
+/* A word in a thread's queue is a block's number, or one of these tags and a value. */
+#define WORD_CUT UINT32_C(0x80000000)  /* instructions that completed */
+#define WORD_TIME UINT32_C(0xc0000000) /* microseconds since the last */
+#define WORD_VALUE UINT32_C(0x3fffffff)
+
+enum arrival {
+    ARRIVAL_RETURN = 1 << 0,
+    ARRIVAL_INDIRECT = 1 << 1,
+};
+
+/* What has been learned of a block, kept small for the loop that nearly every block goes through.
+ */
+struct block_links {
+    uint32_t piece;         /* the builder's; 0 until it runs in the trace, or if it needs care */
+    uint32_t successors[2]; /* blocks that followed it directly: not taken, and taken */
+    uint8_t leaves_by;      /* enum arrival */
+    uint8_t reached_by;     /* the ways in which it was reached that were no interrupt */
+};
+
+struct flow_block {
+    struct piece_code code;    /* it owns `bytes` and `lengths` */
+    uint64_t start, last, end; /* at run time: its first and last instructions, and just past it */
+    struct instruction instruction; /* the last */
+    bool has_mark;                  /* it holds an address to start or stop at */
+};
+
+/* What is known of an address, as bits of a map's value. */
+enum address_fact {
+    FACT_START = 1 << 0,
+    FACT_STOP = 1 << 1,
+    FACT_HANDLER = 1 << 2,
+    FACT_AFTER_CALL = 1 << 3,
+};
+
+struct flow_blocks {
+    VECTOR(struct flow_block) rows; /* row 0 is no block */
+    VECTOR(struct block_links) links;
+    struct hash_index index;
+    struct map facts;
+    struct map guards; /* address -> how many instructions from there a Thumb `it` covers */
+};
+
+void flow_blocks_init(struct flow_blocks *blocks);
+void flow_blocks_deinit(struct flow_blocks *blocks);
+uint32_t flow_blocks_intern(struct flow_blocks *blocks, const struct piece_code *code);
+/* A block of the instructions [from, to) of another, or 0 if that is none. */
+uint32_t flow_blocks_slice(struct flow_blocks *blocks, uint32_t block, uint32_t from, uint32_t to);
+uint64_t flow_block_address(const struct flow_block *block, uint32_t instruction);
+
+static inline bool flow_blocks_know(const struct flow_blocks *blocks, uint64_t address,
+                                    enum address_fact fact)
+{
+    return map_value(&blocks->facts, address) & fact;
+}
+
+static inline bool is_known_to_follow(const struct block_links *links, uint32_t previous,
+                                      uint32_t next)
+{
+    /* No short circuits: which of the three holds is as hard to predict as the target itself. */
+    return (links[previous].successors[0] == next) | (links[previous].successors[1] == next) |
+           !!(links[previous].leaves_by & links[next].reached_by);
+}
+
+typedef VECTOR(struct trace_caller) caller_vector;
+
+struct flow_thread {
+    struct flow *flow;
+    thread_id id;
+    struct trace_walker *walker; /* from its first block in the trace */
+
+    u32_vector queue;
+    uint64_t queued_time, time;
+    uint32_t held;      /* the block that began last, whose outcome is not known yet */
+    uint32_t completed; /* of its instructions, if a cut said so; else WALKER_WHOLE_PIECE */
+    uint32_t open_handlers;
+    bool ended;      /* by --stop */
+    bool is_stopper; /* it came to the stop symbol itself */
+
+    /* Until the trace starts: its callers, outermost first. */
+    caller_vector callers;
+    bool callers_are_complete;
+};
+
+struct flow {
+    struct recording *recording;
+    struct flow_options options;
+    struct trace_builder *builder;
+    struct flow_blocks blocks;
+    VECTOR(struct flow_thread *) threads;
+    struct map interrupted;  /* address -> how many handlers have yet to return there */
+    uint64_t reading_credit; /* words that may still be read ahead, which keeps time linear */
+    uint64_t interrupts, uncertain_interrupts;
+    bool started, stopped;
+    uint64_t start_time, stop_time;
+};
+
+static inline const struct flow_block *block_of(const struct flow_thread *thread, uint32_t block)
+{
+    return &thread->flow->blocks.rows.items[block];
+}
+
+enum passage_kind {
+    PASSAGE_UNDECIDED, /* until more of the queue has come */
+    PASSAGE_ORDINARY,
+    PASSAGE_ROUND, /* another round of a `rep` that has been counted */
+    PASSAGE_HANDLER,
+    PASSAGE_SIGNAL_RETURN,
+};
+
+/* How a thread got from the block that it holds to the next. */
+struct passage {
+    enum passage_kind kind;
+    uint32_t completed; /* instructions of the block that is held */
+    bool resume_is_known;
+    uint64_t resume; /* where the thread was going when a handler came */
+};
+
+/* `ahead` is the rest of the queue, from the next block on; `is_all` if no more will come. */
+struct passage flow_judge(struct flow_thread *thread, const uint32_t *ahead, size_t count,
+                          bool is_all);
+
+/* Takes a passage to the address `next`, before the trace has started. */
+void flow_follow_callers(struct flow_thread *thread, const struct passage *passage, uint64_t next);
+
+/* A handler has returned to an address. */
+static inline void flow_note_return(struct flow_thread *thread, uint64_t address)
+{
+    struct map_entry *waiting = map_find(&thread->flow->interrupted, address);
+    if (waiting && !--waiting->value)
+        map_remove(&thread->flow->interrupted, address);
+    if (thread->open_handlers)
+        thread->open_handlers--;
+}
