@@ -4,9 +4,9 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "formats/fleet/pyroscope.h"
-#include "formats/fleet/series.h"
-#include "formats/fleet/spool.h"
+#include "fleet/pyroscope.h"
+#include "fleet/series.h"
+#include "fleet/spool.h"
 #include "recording/naming/naming.h"
 #include <ctype.h>
 #include <errno.h>

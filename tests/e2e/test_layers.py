@@ -4,8 +4,8 @@ import re
 
 from support.running import ROOT
 
-LAYERS = ["cli", "capture", "view", "formats", "analysis", "recording", "unwind", "binary", "arch",
-          "base"]
+LAYERS = ["cli", "fleet", "capture", "view", "formats", "analysis", "recording", "unwind", "binary",
+          "arch", "base"]
 
 
 def includes():

@@ -1,4 +1,4 @@
-#include "formats/fleet/pyroscope.h"
+#include "fleet/pyroscope.h"
 
 #include "base/json.h"
 #include "base/memory.h"

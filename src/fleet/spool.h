@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/progress.h"
-#include "formats/fleet/client.h"
+#include "fleet/client.h"
 
 enum spool_fate {
     FATE_SENT,

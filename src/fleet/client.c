@@ -1,4 +1,4 @@
-#include "formats/fleet/client.h"
+#include "fleet/client.h"
 
 #include "base/clock.h"
 #include "base/file.h"

@@ -1,4 +1,4 @@
-#include "formats/fleet/series.h"
+#include "fleet/series.h"
 
 #include "base/clock.h"
 #include "base/file.h"

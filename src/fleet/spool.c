@@ -1,11 +1,11 @@
-#include "formats/fleet/spool.h"
+#include "fleet/spool.h"
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "formats/fleet/series.h"
+#include "fleet/series.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
