@@ -3,11 +3,11 @@
 
 #include "base/cursor.h"
 #include "base/error.h"
-#include "base/layers.h"
 #include "base/map.h"
 #include "base/sorted.h"
 #include "binary/binary.h"
 #include "binary/elf/contents.h"
+#include "binary/layers.h"
 #include "binary/search/binaries.h"
 #include <sys/stat.h>
 

@@ -8,8 +8,8 @@
  */
 #pragma once
 
-#include "base/layers.h"
 #include "base/map.h"
+#include "binary/layers.h"
 #include "binary/private.h"
 #include "binary/source/source.h"
 

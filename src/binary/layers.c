@@ -1,4 +1,4 @@
-#include "base/layers.h"
+#include "binary/layers.h"
 
 #include "base/sorted.h"
 

@@ -1,5 +1,5 @@
-#include "base/layers.h"
 #include "base/sorted.h"
+#include "binary/layers.h"
 #include "unit.h"
 
 enum {
