@@ -1,5 +1,5 @@
 /* Opening an ELF file, and what its headers say. */
-#include "binary/private.h"
+#include "binary/binary_private.h"
 
 #include "base/file.h"
 #include "base/memory.h"

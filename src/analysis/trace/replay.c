@@ -1,7 +1,7 @@
 #include "analysis/trace/replay.h"
 
 #include "analysis/trace/choice.h"
-#include "analysis/trace/lane.h"
+#include "analysis/trace/thread_cursor.h"
 #include "base/memory.h"
 
 struct replay {

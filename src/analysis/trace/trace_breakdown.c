@@ -7,7 +7,7 @@
  * and that is mostly the same as when the route last ran. So runs are merely counted, and are
  * shared out among the items when the set's hash differs.
  */
-#include "analysis/trace/summer.h"
+#include "analysis/trace/accumulator.h"
 #include "analysis/trace/trace_profile.h"
 
 enum {

@@ -1,8 +1,8 @@
 #include "analysis/trace/trace_counts.h"
 
-#include "analysis/trace/crew.h"
 #include "analysis/trace/inclusive.h"
 #include "analysis/trace/owner.h"
+#include "analysis/trace/parallel_replay.h"
 #include "base/memory.h"
 
 /* One member's counts. Most edges follow from the routes' runs, and the rest are counted singly. */

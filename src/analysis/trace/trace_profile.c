@@ -1,7 +1,7 @@
 /* The sums of a trace as a tree of stacks. */
 #include "analysis/trace/trace_profile.h"
 
-#include "analysis/trace/summer.h"
+#include "analysis/trace/accumulator.h"
 #include "base/text.h"
 #include "recording/model/lookup.h"
 #include <stdatomic.h>

@@ -9,8 +9,8 @@
 #pragma once
 
 #include "base/map.h"
+#include "binary/binary_private.h"
 #include "binary/layers.h"
-#include "binary/private.h"
 #include "binary/source/source.h"
 
 enum dwarf_section {

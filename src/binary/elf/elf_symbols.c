@@ -1,7 +1,7 @@
 #include "binary/elf/elf_symbols.h"
 
 #include "base/buffer.h"
-#include "binary/private.h"
+#include "binary/binary_private.h"
 #include <elf.h>
 #include <lzma.h>
 

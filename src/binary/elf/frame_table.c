@@ -1,7 +1,7 @@
 #include "binary/elf/frame_table.h"
 
 #include "base/memory.h"
-#include "binary/private.h"
+#include "binary/binary_private.h"
 #include <dwarf.h>
 #include <string.h>
 

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "binary/private.h"
+#include "binary/binary_private.h"
 #include "binary/search/proc_maps.h"
 #include <fcntl.h>
 #include <gelf.h>

@@ -1,5 +1,5 @@
 /* The bytes of sections: plain, compressed, or found without section headers. */
-#include "binary/private.h"
+#include "binary/binary_private.h"
 
 #include "base/text.h"
 #include "binary/elf/frame_table.h"

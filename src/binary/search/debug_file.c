@@ -1,5 +1,5 @@
 /* Finds a binary's separate debug file: by build id, by .gnu_debuglink, then from debuginfod. */
-#include "binary/private.h"
+#include "binary/binary_private.h"
 
 #include "base/file.h"
 #include "base/memory.h"

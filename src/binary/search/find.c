@@ -1,5 +1,5 @@
 /* Finds the file that a recording names, and takes no other in its place. */
-#include "binary/private.h"
+#include "binary/binary_private.h"
 
 #include "base/file.h"
 #include "base/memory.h"

@@ -1,7 +1,7 @@
 #include "binary/search/folder_index.h"
 
 #include "base/memory.h"
-#include "binary/private.h"
+#include "binary/binary_private.h"
 #include <fts.h>
 
 enum {

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "binary/binary_private.h"
 #include "binary/elf/memory_image.h"
-#include "binary/private.h"
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>

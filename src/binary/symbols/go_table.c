@@ -3,7 +3,7 @@
 
 #include "base/map.h"
 #include "base/memory.h"
-#include "binary/private.h"
+#include "binary/binary_private.h"
 #include <string.h>
 
 #define MAGIC_1_18 UINT32_C(0xfffffff0)

@@ -3,8 +3,8 @@
 #include "base/map.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "binary/binary_private.h"
 #include "binary/elf/elf_symbols.h"
-#include "binary/private.h"
 #include <elf.h>
 #include <string.h>
 

@@ -1,8 +1,8 @@
 #include "binary/symbols/symbol_sources.h"
 
 #include "base/text.h"
+#include "binary/binary_private.h"
 #include "binary/elf/elf_symbols.h"
-#include "binary/private.h"
 #include "binary/symbols/go_table.h"
 #include <elf.h>
 #include <string.h>

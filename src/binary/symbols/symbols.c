@@ -1,8 +1,8 @@
 #include "binary/symbols/symbols.h"
 
 #include "base/memory.h"
+#include "binary/binary_private.h"
 #include "binary/elf/elf_symbols.h"
-#include "binary/private.h"
 #include "binary/symbols/demangle.h"
 #include "binary/symbols/plt.h"
 #include "binary/symbols/symbol_sources.h"

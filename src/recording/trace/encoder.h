@@ -1,7 +1,7 @@
 /* Writes one thread's stored log, a chunk at a time. */
 #pragma once
 
-#include "recording/trace/follower.h"
+#include "recording/trace/shadow_stack.h"
 
 enum {
     RECENT_LINK_BITS = 15

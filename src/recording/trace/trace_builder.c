@@ -1,7 +1,7 @@
 #include "recording/trace/trace_builder.h"
 
 #include "base/memory.h"
-#include "recording/trace/builder_private.h"
+#include "recording/trace/trace_builder_private.h"
 
 struct trace_builder *trace_builder_create(struct recording *recording,
                                            const struct trace_sink_options *options)

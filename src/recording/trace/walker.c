@@ -1,5 +1,5 @@
 /* The builder's walkers: from the pieces that one thread runs to its raw log. */
-#include "recording/trace/builder_private.h"
+#include "recording/trace/trace_builder_private.h"
 
 #include "base/memory.h"
 

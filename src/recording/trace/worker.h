@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "recording/trace/digest.h"
+#include "recording/trace/log_processor.h"
 
 enum order_kind {
     ORDER_SHAPES, /* the payload is new rows of the plan */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "recording/trace/follower.h"
+#include "recording/trace/shadow_stack.h"
 
 /* A route with more than these is unusual. */
 enum {

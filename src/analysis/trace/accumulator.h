@@ -7,7 +7,7 @@
 #pragma once
 
 #include "analysis/trace/classifier.h"
-#include "analysis/trace/crew.h"
+#include "analysis/trace/parallel_replay.h"
 #include "analysis/trace/stacks.h"
 
 enum {

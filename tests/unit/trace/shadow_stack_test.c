@@ -1,7 +1,7 @@
 /* Call stacks from the path alone, as for firmware, and under runtimes that play with stacks. */
 #include "unit.h"
 
-#include "recording/trace/follower.h"
+#include "recording/trace/shadow_stack.h"
 
 enum {
     FAR = 0x9000

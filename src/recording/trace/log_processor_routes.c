@@ -1,4 +1,4 @@
-#include "recording/trace/routes.h"
+#include "recording/trace/log_processor_private.h"
 
 enum {
     BATCH = 64,                 /* records */

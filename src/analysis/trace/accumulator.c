@@ -1,4 +1,4 @@
-#include "analysis/trace/summer.h"
+#include "analysis/trace/accumulator.h"
 
 enum {
     FOLDED_DEPTH_LIMIT = 16,

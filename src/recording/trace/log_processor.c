@@ -1,8 +1,8 @@
-#include "recording/trace/digest.h"
+#include "recording/trace/log_processor.h"
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "recording/trace/routes.h"
+#include "recording/trace/log_processor_private.h"
 
 enum {
     CHUNK_SIZE = 4 << 20, /* before compression */

@@ -1,4 +1,4 @@
-#include "analysis/trace/crew.h"
+#include "analysis/trace/parallel_replay.h"
 
 #include <pthread.h>
 #include <sched.h>

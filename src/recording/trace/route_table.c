@@ -1,4 +1,4 @@
-#include "recording/trace/plan.h"
+#include "recording/trace/route_table.h"
 
 #include "base/memory.h"
 #include <sys/mman.h>

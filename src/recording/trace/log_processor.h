@@ -5,7 +5,7 @@
 #pragma once
 
 #include "recording/trace/encoder.h"
-#include "recording/trace/plan.h"
+#include "recording/trace/route_table.h"
 #include "recording/trace/trace_sink.h"
 
 struct packed_chunk {

@@ -1,4 +1,4 @@
-#include "analysis/trace/lane.h"
+#include "analysis/trace/thread_cursor.h"
 
 void lane_rewind(struct lane *lane, const struct listed_chunk *chunk)
 {

@@ -1,7 +1,7 @@
 /* The digest's inner loop: the route records of a raw log, hundreds of millions of them. */
 #pragma once
 
-#include "recording/trace/digest.h"
+#include "recording/trace/log_processor.h"
 
 /* What is left of a raw log. */
 struct log_words {

@@ -1,4 +1,4 @@
-#include "recording/trace/follower.h"
+#include "recording/trace/shadow_stack.h"
 
 #include "base/memory.h"
 
