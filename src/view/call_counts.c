@@ -1,5 +1,6 @@
 #include "view/call_counts.h"
 
+#include "analysis/trace/owner.h"
 #include "analysis/trace/trace_counts.h"
 #include "recording/model/lookup.h"
 

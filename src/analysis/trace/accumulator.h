@@ -42,7 +42,7 @@ static inline bool arrival_enters(uint32_t arrival, function_id begins)
            ((arrival != ARRIVAL_NONE) & (begins != 0) & (arrival != begins));
 }
 
-struct itinerary {
+struct route_cost {
     uint32_t
         first_item; /* 0 until it is worked out. That item is of its first outermost function. */
     function_id begins;
@@ -50,42 +50,43 @@ struct itinerary {
     uint32_t first_segment; /* the flat sums' */
 };
 
-struct summer;
+struct accumulator;
 
-struct summer_methods {
+struct accumulator_methods {
     /* Whether a call that returns within its route may go on no stack: the items under it then add
      * to the `total` of its values. */
     bool folds_calls;
     /* These two are called with the classifier's lock held. The first appends what a location
      * counts for, outermost first, and the second gives what push() and an item's `caller` get. */
-    void (*values_of)(struct summer *summer, location_id location, u32_vector *values);
-    uint32_t (*caller_of)(struct summer *summer, location_id location);
+    void (*values_of)(struct accumulator *accumulator, location_id location, u32_vector *values);
+    uint32_t (*caller_of)(struct accumulator *accumulator, location_id location);
 
     /* Counts whole routes, and follows their calls and returns on both stacks. */
-    void (*run)(struct summer *summer, const route_id *routes, size_t count);
+    void (*run)(struct accumulator *accumulator, const route_id *routes, size_t count);
     /* Counts one item, without its transfer. */
-    void (*add)(struct summer *summer, struct item *item, uint64_t times, uint64_t more_calls);
+    void (*add)(struct accumulator *accumulator, struct item *item, uint64_t times,
+                uint64_t more_calls);
     /* Its own stack, of `depth` callers. */
-    void (*push)(struct summer *summer, uint32_t caller);
-    void (*pop)(struct summer *summer);
+    void (*push)(struct accumulator *accumulator, uint32_t caller);
+    void (*pop)(struct accumulator *accumulator);
     /* While that is empty: `thread`, `slice` or `stacks.cut` may have changed. */
-    void (*begin)(struct summer *summer);
-    /* All items and itineraries are about to go. It may be NULL. */
-    void (*forget)(struct summer *summer);
+    void (*begin)(struct accumulator *accumulator);
+    /* All items and costs are about to go. It may be NULL. */
+    void (*forget)(struct accumulator *accumulator);
 };
 
-/* What all the summers of one sum share. */
-struct summing {
+/* What all the accumulators of one sum share. */
+struct accumulation {
     struct classifier classifier;
     struct trace_choice choice;
     uint64_t slice_size; /* ns, or 0 */
-    const struct summer_methods *methods;
-    struct summer *summers[CREW_LIMIT];
+    const struct accumulator_methods *methods;
+    struct accumulator *accumulators[REPLAY_WORKER_LIMIT];
 };
 
-struct summer {
-    struct summing *summing;
-    struct itinerary *itineraries; /* by route_id */
+struct accumulator {
+    struct accumulation *accumulation;
+    struct route_cost *route_costs; /* by route_id */
     VECTOR(struct item) items;
     struct stacks stacks;
     uint32_t depth, arrival;
@@ -97,17 +98,19 @@ struct summer {
     size_t folded; /* the first few values are those of folded calls */
 };
 
-void summer_init(struct summer *summer, struct summing *summing);
-void summer_deinit(struct summer *summer);
+void accumulator_init(struct accumulator *accumulator, struct accumulation *accumulation);
+void accumulator_deinit(struct accumulator *accumulator);
 
-void summer_plan_route(struct summer *summer, route_id route);
+void accumulator_prepare_route(struct accumulator *accumulator, route_id route);
 
-static inline const struct itinerary *summer_itinerary(struct summer *summer, route_id route)
+static inline const struct route_cost *accumulator_route_cost(struct accumulator *accumulator,
+                                                              route_id route)
 {
-    if (UNLIKELY(!summer->itineraries[route].first_item))
-        summer_plan_route(summer, route);
-    return &summer->itineraries[route];
+    if (UNLIKELY(!accumulator->route_costs[route].first_item))
+        accumulator_prepare_route(accumulator, route);
+    return &accumulator->route_costs[route];
 }
 
 /* Plays the chosen part of the trace, or adds up its tallies if it has no path. */
-MUST_CHECK struct error *summing_run(struct summing *summing, struct progress *progress);
+MUST_CHECK struct error *accumulation_run(struct accumulation *accumulation,
+                                          struct progress *progress);

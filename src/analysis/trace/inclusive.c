@@ -1,7 +1,6 @@
 #include "analysis/trace/inclusive.h"
 
 #include "analysis/trace/owner.h"
-#include "analysis/trace/trace_counts.h"
 #include "base/memory.h"
 
 struct open_call {

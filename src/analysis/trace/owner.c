@@ -23,3 +23,13 @@ struct owner owner_of_block_end(struct recording *recording, block_id block)
     return owner_of_address(recording, recording->trace.blocks.items[block].module,
                             trace_block_last_address(recording, block));
 }
+
+function_id trace_edge_callee(struct recording *recording, block_id from, block_id to)
+{
+    struct owner callee = owner_of_block_start(recording, to);
+    if (recording->trace.blocks.items[from].last_kind == INSTRUCTION_CALL)
+        return callee.function;
+    bool enters = callee.is_start &&
+                  (!from || owner_of_block_end(recording, from).function != callee.function);
+    return enters ? callee.function : 0;
+}

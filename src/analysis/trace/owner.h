@@ -13,3 +13,7 @@ struct owner {
 struct owner owner_of_address(struct recording *recording, module_id module, uint64_t address);
 struct owner owner_of_block_start(struct recording *recording, block_id block);
 struct owner owner_of_block_end(struct recording *recording, block_id block);
+
+/* The function that an edge enters (canonical, not inlined), or none: a call enters one, and so
+ * does whatever else comes from outside a function to its first instruction. */
+function_id trace_edge_callee(struct recording *recording, block_id from, block_id to);

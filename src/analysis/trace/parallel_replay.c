@@ -4,15 +4,15 @@
 #include <sched.h>
 #include <stdatomic.h>
 
-struct crew {
+struct chunk_queue {
     struct trace_catalogue catalogue;
-    crew_job *job;
+    chunk_job *job;
     void *context;
     atomic_size_t next;
 };
 
-struct member {
-    struct crew *crew;
+struct replay_worker {
+    struct chunk_queue *queue;
     unsigned number;
     struct progress *progress; /* only the caller's own thread has it */
     pthread_t thread;
@@ -21,54 +21,55 @@ struct member {
 
 static void *work(void *argument)
 {
-    struct member *member = argument;
-    struct crew *crew = member->crew;
-    size_t count = crew->catalogue.chunks.count;
-    AUTO_FREE struct known_route *known = decoder_create_routes(&crew->catalogue);
-    struct decoder *decoder = decoder_create(&crew->catalogue, known);
-    for (size_t index; !member->error && (index = crew->next++) < count;) {
-        const struct listed_chunk *chunk = &crew->catalogue.chunks.items[index];
-        progress_update(member->progress, "replaying", index, count);
-        member->error = decoder_load(decoder, chunk);
-        if (member->error)
+    struct replay_worker *worker = argument;
+    struct chunk_queue *queue = worker->queue;
+    size_t count = queue->catalogue.chunks.count;
+    AUTO_FREE struct known_route *known = decoder_create_routes(&queue->catalogue);
+    struct decoder *decoder = decoder_create(&queue->catalogue, known);
+    for (size_t index; !worker->error && (index = queue->next++) < count;) {
+        const struct listed_chunk *chunk = &queue->catalogue.chunks.items[index];
+        progress_update(worker->progress, "replaying", index, count);
+        worker->error = decoder_load(decoder, chunk);
+        if (worker->error)
             break;
-        crew->job(crew->context, member->number, decoder, chunk);
-        member->error = decoder_check(decoder);
+        queue->job(queue->context, worker->number, decoder, chunk);
+        worker->error = decoder_check(decoder);
     }
-    if (member->error)
-        crew->next = count;
+    if (worker->error)
+        queue->next = count;
     decoder_destroy(decoder);
     return NULL;
 }
 
-static unsigned useful_members(size_t chunk_count)
+static unsigned useful_workers(size_t chunk_count)
 {
     cpu_set_t cpus;
     size_t count = sched_getaffinity(0, sizeof(cpus), &cpus) ? 1 : (size_t)CPU_COUNT(&cpus);
-    return (unsigned)MIN(MIN(count, chunk_count), CREW_LIMIT);
+    return (unsigned)MIN(MIN(count, chunk_count), REPLAY_WORKER_LIMIT);
 }
 
-struct error *crew_run(const struct recording *recording, const struct trace_choice *choice,
-                       struct progress *progress, crew_job *job, void *context)
+struct error *parallel_replay_run(const struct recording *recording,
+                                  const struct trace_choice *choice, struct progress *progress,
+                                  chunk_job *job, void *context)
 {
-    struct crew crew = {.job = job, .context = context};
-    struct member members[CREW_LIMIT] = {{&crew, 0, progress}};
-    struct error *error = trace_catalogue_init(&crew.catalogue, recording);
+    struct chunk_queue queue = {.job = job, .context = context};
+    struct replay_worker workers[REPLAY_WORKER_LIMIT] = {{&queue, 0, progress}};
+    struct error *error = trace_catalogue_init(&queue.catalogue, recording);
     if (!error) {
-        trace_choice_narrow(choice, &crew.catalogue);
+        trace_choice_narrow(choice, &queue.catalogue);
         unsigned count = 1;
-        for (; count < useful_members(crew.catalogue.chunks.count); count++) {
-            members[count] = (struct member){&crew, count};
-            if (pthread_create(&members[count].thread, NULL, work, &members[count]))
+        for (; count < useful_workers(queue.catalogue.chunks.count); count++) {
+            workers[count] = (struct replay_worker){&queue, count};
+            if (pthread_create(&workers[count].thread, NULL, work, &workers[count]))
                 break;
         }
-        work(&members[0]);
-        error = members[0].error;
+        work(&workers[0]);
+        error = workers[0].error;
         for (unsigned i = 1; i < count; i++) {
-            pthread_join(members[i].thread, NULL);
-            error = error_first(error, members[i].error);
+            pthread_join(workers[i].thread, NULL);
+            error = error_first(error, workers[i].error);
         }
     }
-    trace_catalogue_deinit(&crew.catalogue);
+    trace_catalogue_deinit(&queue.catalogue);
     return error;
 }

@@ -5,14 +5,15 @@
 #include "base/progress.h"
 
 enum {
-    CREW_LIMIT = 4
+    REPLAY_WORKER_LIMIT = 4
 }; /* each has sums of its own, so more would cost memory for little time */
 
-/* Plays the chunk that `decoder` has loaded. `member` is below CREW_LIMIT. */
-typedef void crew_job(void *context, unsigned member, struct decoder *decoder,
-                      const struct listed_chunk *chunk);
+/* Plays the chunk that `decoder` has loaded. `worker` is below REPLAY_WORKER_LIMIT. */
+typedef void chunk_job(void *context, unsigned worker, struct decoder *decoder,
+                       const struct listed_chunk *chunk);
 
 /* Gives each chosen chunk to `job`, and returns when all are done. */
-MUST_CHECK struct error *crew_run(const struct recording *recording,
-                                  const struct trace_choice *choice, struct progress *progress,
-                                  crew_job *job, void *context);
+MUST_CHECK struct error *parallel_replay_run(const struct recording *recording,
+                                             const struct trace_choice *choice,
+                                             struct progress *progress, chunk_job *job,
+                                             void *context);

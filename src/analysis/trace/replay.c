@@ -8,11 +8,11 @@ struct replay {
     struct recording *recording;
     struct trace_choice choice;
     struct progress *progress;
-    struct lane_tables tables;
-    VECTOR(struct lane) lanes;
-    VECTOR(struct lane *) heap; /* by time; the first is playing */
-    struct lane *shown;         /* whose step was given last */
-    uint64_t skip_before;       /* an instruction, after a seek */
+    struct replay_tables tables;
+    VECTOR(struct thread_cursor) cursors;
+    VECTOR(struct thread_cursor *) heap; /* by time; the first is playing */
+    struct thread_cursor *shown;         /* whose step was given last */
+    uint64_t skip_before;                /* an instruction, after a seek */
     bool by_thread;
     bool is_choosy; /* not every step is given */
 
@@ -46,8 +46,8 @@ struct error *replay_require_instructions(const struct recording *recording)
         "`branches` shows them; for the whole path, use `footfall record --trace`");
 }
 
-static bool plays_before(const struct replay *replay, const struct lane *first,
-                         const struct lane *second)
+static bool plays_before(const struct replay *replay, const struct thread_cursor *first,
+                         const struct thread_cursor *second)
 {
     return first->time == second->time || replay->by_thread ? first < second
                                                             : first->time < second->time;
@@ -55,13 +55,13 @@ static bool plays_before(const struct replay *replay, const struct lane *first,
 
 static void sift_down(struct replay *replay, size_t position)
 {
-    struct lane **heap = replay->heap.items;
+    struct thread_cursor **heap = replay->heap.items;
     for (size_t child; (child = 2 * position + 1) < replay->heap.count; position = child) {
         child +=
             child + 1 < replay->heap.count && plays_before(replay, heap[child + 1], heap[child]);
         if (!plays_before(replay, heap[child], heap[position]))
             return;
-        struct lane *moved = heap[position];
+        struct thread_cursor *moved = heap[position];
         heap[position] = heap[child];
         heap[child] = moved;
     }
@@ -70,21 +70,21 @@ static void sift_down(struct replay *replay, size_t position)
 static void build_heap(struct replay *replay)
 {
     replay->heap.count = 0;
-    vector_for_each(lane, &replay->lanes)
-        vector_push(&replay->heap, lane);
+    vector_for_each(cursor, &replay->cursors)
+        vector_push(&replay->heap, cursor);
     for (size_t i = replay->heap.count; i-- > 0;)
         sift_down(replay, i);
 }
 
-static void make_lanes(struct replay *replay)
+static void make_cursors(struct replay *replay)
 {
     vector_for_each(chunk, &replay->tables.catalogue.chunks) {
-        if (!replay->lanes.count || chunk[-1].head.thread != chunk->head.thread)
-            vector_push(&replay->lanes, (struct lane){.first = chunk});
-        vector_last(&replay->lanes)->end = chunk + 1;
+        if (!replay->cursors.count || chunk[-1].head.thread != chunk->head.thread)
+            vector_push(&replay->cursors, (struct thread_cursor){.first = chunk});
+        vector_last(&replay->cursors)->end = chunk + 1;
     }
-    vector_for_each(lane, &replay->lanes)
-        lane_rewind(lane, lane->first);
+    vector_for_each(cursor, &replay->cursors)
+        thread_cursor_rewind(cursor, cursor->first);
     build_heap(replay);
 }
 
@@ -93,7 +93,7 @@ struct error *replay_open(struct recording *recording, const struct filter *filt
 {
     TRY(replay_require_path(recording));
     struct replay *replay = MEMORY_NEW(struct replay);
-    struct lane_tables *tables = &replay->tables;
+    struct replay_tables *tables = &replay->tables;
     tables->error = trace_catalogue_init(&tables->catalogue, recording);
     if (tables->error)
         return replay_close(replay);
@@ -110,7 +110,7 @@ struct error *replay_open(struct recording *recording, const struct filter *filt
         replay->frame_marks = memory_allocate(recording->trace.blocks.count, 2);
         replay->is_choosy = true;
     }
-    make_lanes(replay);
+    make_cursors(replay);
     *result = replay;
     return NULL;
 }
@@ -120,9 +120,9 @@ struct error *replay_close(struct replay *replay)
     if (!replay)
         return NULL;
     struct error *error = replay->tables.error;
-    vector_for_each(lane, &replay->lanes)
-        lane_deinit(lane);
-    vector_deinit(&replay->lanes);
+    vector_for_each(cursor, &replay->cursors)
+        thread_cursor_deinit(cursor);
+    vector_deinit(&replay->cursors);
     vector_deinit(&replay->heap);
     trace_catalogue_deinit(&replay->tables.catalogue);
     free(replay->tables.known);
@@ -151,34 +151,34 @@ static uint8_t marks_of(struct replay *replay, uint32_t frame)
 }
 
 /* A block goes by its last instruction, where inlining makes them differ. */
-static bool accepts_stack(struct replay *replay, struct lane *lane)
+static bool accepts_stack(struct replay *replay, struct thread_cursor *cursor)
 {
-    const u32_vector *frames = &lane->stacks.frames;
-    lane->marks.count = MIN(lane->marks.count, lane->stacks.kept);
-    for (size_t i = lane->marks.count; i < frames->count; i++)
-        vector_push(&lane->marks,
-                    marks_of(replay, frames->items[i]) | (i ? lane->marks.items[i - 1] : 0));
-    uint8_t marks = frames->count ? *vector_last(&lane->marks) : 0;
+    const u32_vector *frames = &cursor->stacks.frames;
+    cursor->marks.count = MIN(cursor->marks.count, cursor->stacks.kept);
+    for (size_t i = cursor->marks.count; i < frames->count; i++)
+        vector_push(&cursor->marks,
+                    marks_of(replay, frames->items[i]) | (i ? cursor->marks.items[i - 1] : 0));
+    uint8_t marks = frames->count ? *vector_last(&cursor->marks) : 0;
     return trace_choice_accepts_marks(&replay->choice,
-                                      marks | marks_of(replay, frame_of_call(lane->step.block)));
+                                      marks | marks_of(replay, frame_of_call(cursor->step.block)));
 }
 
-static bool accepts_step(struct replay *replay, struct lane *lane)
+static bool accepts_step(struct replay *replay, struct thread_cursor *cursor)
 {
-    bool accepted = lane->instruction > replay->skip_before &&
-                    trace_choice_accepts_time(&replay->choice, lane->time) &&
-                    (!replay->frame_marks || accepts_stack(replay, lane));
-    lane->kept = MIN(lane->kept, lane->stacks.kept);
-    if (!accepted && lane->marks.count == lane->stacks.frames.count)
-        lane->stacks.kept = (uint32_t)lane->stacks.frames.count;
+    bool accepted = cursor->instruction > replay->skip_before &&
+                    trace_choice_accepts_time(&replay->choice, cursor->time) &&
+                    (!replay->frame_marks || accepts_stack(replay, cursor));
+    cursor->kept = MIN(cursor->kept, cursor->stacks.kept);
+    if (!accepted && cursor->marks.count == cursor->stacks.frames.count)
+        cursor->stacks.kept = (uint32_t)cursor->stacks.frames.count;
     return accepted;
 }
 
-static void show_progress(const struct replay *replay, const struct lane *lane)
+static void show_progress(const struct replay *replay, const struct thread_cursor *cursor)
 {
     const struct recording_info *info = &replay->recording->info;
-    if (lane->time >= info->start_time)
-        progress_update(replay->progress, "replaying", lane->time - info->start_time,
+    if (cursor->time >= info->start_time)
+        progress_update(replay->progress, "replaying", cursor->time - info->start_time,
                         recording_duration(replay->recording));
 }
 
@@ -188,17 +188,17 @@ const struct replay_step *replay_next(struct replay *replay)
         replay->shown->kept = replay->shown->stacks.kept =
             (uint32_t)replay->shown->stacks.frames.count;
     while (replay->heap.count && !replay->tables.error) {
-        struct lane *lane = replay->heap.items[0];
-        enum lane_news news = lane_advance(lane, &replay->tables);
-        if (LIKELY(news == LANE_STEP)) {
-            if (UNLIKELY(replay->is_choosy) && !accepts_step(replay, lane))
+        struct thread_cursor *cursor = replay->heap.items[0];
+        enum thread_cursor_status news = thread_cursor_advance(cursor, &replay->tables);
+        if (LIKELY(news == CURSOR_STEP)) {
+            if (UNLIKELY(replay->is_choosy) && !accepts_step(replay, cursor))
                 continue;
-            replay->shown = lane;
-            return &lane->step;
+            replay->shown = cursor;
+            return &cursor->step;
         }
-        if (!lane->decoder)
-            show_progress(replay, lane);
-        if (news == LANE_END || lane->time >= replay->choice.to)
+        if (!cursor->decoder)
+            show_progress(replay, cursor);
+        if (news == CURSOR_END || cursor->time >= replay->choice.to)
             replay->heap.items[0] = replay->heap.items[--replay->heap.count];
         sift_down(replay, 0);
     }
@@ -207,24 +207,24 @@ const struct replay_step *replay_next(struct replay *replay)
 
 struct replay_stack replay_stack(const struct replay *replay)
 {
-    const struct lane *lane = replay->shown;
-    if (!lane)
+    const struct thread_cursor *cursor = replay->shown;
+    if (!cursor)
         return (struct replay_stack){0};
-    const struct stacks *stacks = &lane->stacks;
+    const struct stacks *stacks = &cursor->stacks;
     return (struct replay_stack){stacks->frames.items, (uint32_t)stacks->frames.count,
-                                 MIN(lane->kept, stacks->kept), stacks->context, stacks->cut};
+                                 MIN(cursor->kept, stacks->kept), stacks->context, stacks->cut};
 }
 
 void replay_seek(struct replay *replay, uint64_t instruction)
 {
-    vector_for_each(lane, &replay->lanes) {
-        const struct listed_chunk *chunk = lane->first;
-        while (chunk + 1 < lane->end && chunk[1].head.first_instruction <= instruction)
+    vector_for_each(cursor, &replay->cursors) {
+        const struct listed_chunk *chunk = cursor->first;
+        while (chunk + 1 < cursor->end && chunk[1].head.first_instruction <= instruction)
             chunk++;
         bool is_on_the_way =
-            lane->decoder && lane->next == chunk + 1 && lane->instruction <= instruction;
+            cursor->decoder && cursor->next == chunk + 1 && cursor->instruction <= instruction;
         if (!is_on_the_way)
-            lane_rewind(lane, chunk);
+            thread_cursor_rewind(cursor, chunk);
     }
     replay->skip_before = instruction;
     replay->is_choosy = true;
@@ -253,16 +253,16 @@ void replay_seek_tail(struct replay *replay, uint64_t branches)
         found += heads.items[i].branches;
         time = found < branches ? 0 : heads.items[i].start_time;
     }
-    vector_for_each(lane, &replay->lanes) {
+    vector_for_each(cursor, &replay->cursors) {
         /* A thread's own last N are enough too, which helps where a trace has no times. */
-        const struct listed_chunk *chunk = lane->end;
+        const struct listed_chunk *chunk = cursor->end;
         for (found = 0;
-             chunk > lane->first && chunk[-1].head.end_time >= time && found < branches;) {
+             chunk > cursor->first && chunk[-1].head.end_time >= time && found < branches;) {
             chunk--;
             if (chunk->head.end_time < replay->choice.to)
                 found += chunk->head.branches;
         }
-        lane_rewind(lane, chunk);
+        thread_cursor_rewind(cursor, chunk);
     }
     build_heap(replay);
 }

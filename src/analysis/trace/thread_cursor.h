@@ -1,10 +1,10 @@
 /* One thread's part of a replay: its chunks, played a block at a time. */
 #pragma once
 
-#include "analysis/trace/replay.h"
+#include "analysis/trace/replay_step.h"
 #include "analysis/trace/stacks.h"
 
-struct lane {
+struct thread_cursor {
     const struct listed_chunk *first, *next, *end; /* `next` is the one to load */
     struct decoder *decoder;                       /* while a chunk is loaded */
     struct stacks stacks;
@@ -22,23 +22,24 @@ struct lane {
     VECTOR(uint8_t) marks;
 };
 
-/* What the lanes of a replay share. */
-struct lane_tables {
+/* What the cursors of a replay share. */
+struct replay_tables {
     struct trace_catalogue catalogue;
     struct known_route *known;
     uint16_t *counts; /* each block's instructions */
     struct error *error;
 };
 
-enum lane_news {
-    LANE_STEP,
-    LANE_LATER,
-    LANE_END
+enum thread_cursor_status {
+    CURSOR_STEP,
+    CURSOR_LATER,
+    CURSOR_END
 };
 
-/* LANE_LATER: its time moved on, and it may be another thread's turn. */
-enum lane_news lane_advance(struct lane *lane, struct lane_tables *tables);
+/* CURSOR_LATER: its time moved on, and it may be another thread's turn. */
+enum thread_cursor_status thread_cursor_advance(struct thread_cursor *cursor,
+                                                struct replay_tables *tables);
 
 /* Makes `chunk` the next to be played. */
-void lane_rewind(struct lane *lane, const struct listed_chunk *chunk);
-void lane_deinit(struct lane *lane);
+void thread_cursor_rewind(struct thread_cursor *cursor, const struct listed_chunk *chunk);
+void thread_cursor_deinit(struct thread_cursor *cursor);

@@ -28,10 +28,10 @@ struct segment {
     uint32_t transfer, caller;
 };
 
-struct flat_summer {
-    struct summer summer;     /* first, so that the methods can find the rest */
-    VECTOR(struct sums) rows; /* row 0 ends a chain */
-    u32_vector ids;           /* of the rows, for the breakdown */
+struct flat_accumulator {
+    struct accumulator accumulator; /* first, so that the methods can find the rest */
+    VECTOR(struct sums) rows;       /* row 0 ends a chain */
+    u32_vector ids;                 /* of the rows, for the breakdown */
     struct map row_of_id, chain_of_location;
     u32_vector chains;  /* the rows of each caller */
     u32_vector callers; /* where each frame's chain starts */
@@ -44,10 +44,10 @@ struct flat_summer {
 };
 
 /* Where the rows of a location start in `chains`. */
-static uint32_t caller_of(struct summer *summer, location_id location)
+static uint32_t caller_of(struct accumulator *accumulator, location_id location)
 {
-    struct flat_summer *flat = (struct flat_summer *)summer;
-    const struct classifier *classifier = &summer->summing->classifier;
+    struct flat_accumulator *flat = (struct flat_accumulator *)accumulator;
+    const struct classifier *classifier = &accumulator->accumulation->classifier;
     struct map_entry *chain = map_at(&flat->chain_of_location, location);
     if (chain->value)
         return (uint32_t)chain->value;
@@ -68,16 +68,17 @@ static uint32_t caller_of(struct summer *summer, location_id location)
     return (uint32_t)chain->value;
 }
 
-static void values_of(struct summer *summer, location_id location, u32_vector *values)
+static void values_of(struct accumulator *accumulator, location_id location, u32_vector *values)
 {
-    const u32_vector *chains = &((struct flat_summer *)summer)->chains;
-    for (uint32_t i = caller_of(summer, location); chains->items[i]; i++)
+    const u32_vector *chains = &((struct flat_accumulator *)accumulator)->chains;
+    for (uint32_t i = caller_of(accumulator, location); chains->items[i]; i++)
         vector_push(values, chains->items[i]);
 }
 
-static void add(struct summer *summer, struct item *item, uint64_t times, uint64_t more_calls)
+static void add(struct accumulator *accumulator, struct item *item, uint64_t times,
+                uint64_t more_calls)
 {
-    struct flat_summer *flat = (struct flat_summer *)summer;
+    struct flat_accumulator *flat = (struct flat_accumulator *)accumulator;
     struct sums *row = &flat->rows.items[item->value];
     row->self += item->self * times;
     row->total += row->nesting ? 0 : item->total * times;
@@ -85,7 +86,7 @@ static void add(struct summer *summer, struct item *item, uint64_t times, uint64
     flat->clock += item->self * times;
 }
 
-static inline void enter_chain(struct flat_summer *flat, uint32_t caller, uint64_t clock)
+static inline void enter_chain(struct flat_accumulator *flat, uint32_t caller, uint64_t clock)
 {
     vector_push(&flat->callers, caller);
     const uint32_t *chain = &flat->chains.items[caller];
@@ -97,7 +98,7 @@ static inline void enter_chain(struct flat_summer *flat, uint32_t caller, uint64
     } while (*++chain);
 }
 
-static inline void leave_chain(struct flat_summer *flat, uint64_t clock)
+static inline void leave_chain(struct flat_accumulator *flat, uint64_t clock)
 {
     const uint32_t *chain = &flat->chains.items[flat->callers.items[--flat->callers.count]];
     do {
@@ -108,31 +109,31 @@ static inline void leave_chain(struct flat_summer *flat, uint64_t clock)
     } while (*++chain);
 }
 
-static void push(struct summer *summer, uint32_t caller)
+static void push(struct accumulator *accumulator, uint32_t caller)
 {
-    struct flat_summer *flat = (struct flat_summer *)summer;
+    struct flat_accumulator *flat = (struct flat_accumulator *)accumulator;
     enter_chain(flat, caller, flat->clock);
 }
 
-static void pop(struct summer *summer)
+static void pop(struct accumulator *accumulator)
 {
-    struct flat_summer *flat = (struct flat_summer *)summer;
+    struct flat_accumulator *flat = (struct flat_accumulator *)accumulator;
     leave_chain(flat, flat->clock);
 }
 
-static void begin(struct summer *summer)
+static void begin(struct accumulator *accumulator)
 {
-    struct flat_summer *flat = (struct flat_summer *)summer;
+    struct flat_accumulator *flat = (struct flat_accumulator *)accumulator;
     if (flat->clock != flat->clock_at_begin)
         map_at(&flat->by_thread, flat->thread)->value += flat->clock - flat->clock_at_begin;
     flat->clock_at_begin = flat->clock;
-    flat->thread = summer->thread;
+    flat->thread = accumulator->thread;
 }
 
 /* Shares out a segment's runs, and readies it for the callers of this moment. */
-static inline void settle(struct flat_summer *flat, struct segment *segment)
+static inline void settle(struct flat_accumulator *flat, struct segment *segment)
 {
-    struct item *item = &flat->summer.items.items[segment->first_item];
+    struct item *item = &flat->accumulator.items.items[segment->first_item];
     uint64_t runs = segment->runs;
     flat->rows.items[item->value].calls += segment->entries;
     for (;; item++) {
@@ -148,21 +149,21 @@ static inline void settle(struct flat_summer *flat, struct segment *segment)
     segment->set_hash = flat->set_hash;
 }
 
-static void forget(struct summer *summer)
+static void forget(struct accumulator *accumulator)
 {
-    struct flat_summer *flat = (struct flat_summer *)summer;
+    struct flat_accumulator *flat = (struct flat_accumulator *)accumulator;
     for (size_t i = 1; i < flat->segments.count; i++)
         settle(flat, &flat->segments.items[i]);
     flat->segments.count = 1;
 }
 
 /* With no callers no item is nested, which is how new ones are. */
-static void plan_segments(struct flat_summer *flat, route_id route)
+static void prepare_segments(struct flat_accumulator *flat, route_id route)
 {
-    uint32_t index = summer_itinerary(&flat->summer, route)->first_item;
-    flat->summer.itineraries[route].first_segment = (uint32_t)flat->segments.count;
+    uint32_t index = accumulator_route_cost(&flat->accumulator, route)->first_item;
+    flat->accumulator.route_costs[route].first_segment = (uint32_t)flat->segments.count;
     for (struct segment segment = {.first_item = index}; !segment.is_last; index++) {
-        const struct item *item = &flat->summer.items.items[index];
+        const struct item *item = &flat->accumulator.items.items[index];
         segment.instructions += item->self;
         if (!item->transfer && !item->is_last)
             continue;
@@ -174,25 +175,25 @@ static void plan_segments(struct flat_summer *flat, route_id route)
     }
 }
 
-static void run(struct summer *summer, const route_id *routes, size_t count)
+static void run(struct accumulator *accumulator, const route_id *routes, size_t count)
 {
-    struct flat_summer *flat = (struct flat_summer *)summer;
-    const struct itinerary *itineraries = summer->itineraries;
-    u32_vector *frames = &summer->stacks.frames;
-    uint32_t arrival = summer->arrival;
+    struct flat_accumulator *flat = (struct flat_accumulator *)accumulator;
+    const struct route_cost *route_costs = accumulator->route_costs;
+    u32_vector *frames = &accumulator->stacks.frames;
+    uint32_t arrival = accumulator->arrival;
     uint64_t clock = flat->clock;
     for (size_t i = 0; i < count; i++) {
         if (i + (size_t)2 * LOOK_AHEAD < count) {
-            __builtin_prefetch(&itineraries[routes[i + (size_t)2 * LOOK_AHEAD]]);
+            __builtin_prefetch(&route_costs[routes[i + (size_t)2 * LOOK_AHEAD]]);
             __builtin_prefetch(
-                &flat->segments.items[itineraries[routes[i + LOOK_AHEAD]].first_segment]);
+                &flat->segments.items[route_costs[routes[i + LOOK_AHEAD]].first_segment]);
         }
-        const struct itinerary *itinerary = &itineraries[routes[i]];
-        if (UNLIKELY(!itinerary->first_segment))
-            plan_segments(flat, routes[i]);
-        struct segment *segment = &flat->segments.items[itinerary->first_segment];
-        segment->entries += arrival_enters(arrival, itinerary->begins);
-        arrival = itinerary->departure;
+        const struct route_cost *cost = &route_costs[routes[i]];
+        if (UNLIKELY(!cost->first_segment))
+            prepare_segments(flat, routes[i]);
+        struct segment *segment = &flat->segments.items[cost->first_segment];
+        segment->entries += arrival_enters(arrival, cost->begins);
+        arrival = cost->departure;
         for (;; segment++) {
             if (segment->set_hash != flat->set_hash || UNLIKELY(segment->runs == INT32_MAX))
                 settle(flat, segment);
@@ -209,26 +210,26 @@ static void run(struct summer *summer, const route_id *routes, size_t count)
                 break;
         }
     }
-    summer->arrival = arrival;
+    accumulator->arrival = arrival;
     flat->clock = clock;
 }
 
-static const struct summer_methods methods = {true, values_of, caller_of, run,   add,
-                                              push, pop,       begin,     forget};
+static const struct accumulator_methods methods = {true, values_of, caller_of, run,   add,
+                                                   push, pop,       begin,     forget};
 
-static void flat_init(struct flat_summer *flat, struct summing *summing)
+static void flat_init(struct flat_accumulator *flat, struct accumulation *accumulation)
 {
-    *flat = (struct flat_summer){0};
-    summer_init(&flat->summer, summing);
+    *flat = (struct flat_accumulator){0};
+    accumulator_init(&flat->accumulator, accumulation);
     vector_resize(&flat->rows, 1);
     vector_resize(&flat->ids, 1);
     vector_resize(&flat->chains, 1);
     vector_resize(&flat->segments, 1);
 }
 
-static void flat_deinit(struct flat_summer *flat)
+static void flat_deinit(struct flat_accumulator *flat)
 {
-    summer_deinit(&flat->summer);
+    accumulator_deinit(&flat->accumulator);
     vector_deinit(&flat->rows);
     vector_deinit(&flat->ids);
     map_deinit(&flat->row_of_id);
@@ -262,11 +263,11 @@ static bool is_by_task(enum breakdown_key key)
     return key == BY_THREAD || key == BY_PROCESS;
 }
 
-static void merge(struct flat_summer *flat, struct map *rows, struct breakdown *breakdown)
+static void merge(struct flat_accumulator *flat, struct map *rows, struct breakdown *breakdown)
 {
-    const struct recording *recording = flat->summer.summing->classifier.recording;
-    forget(&flat->summer);
-    begin(&flat->summer);
+    const struct recording *recording = flat->accumulator.accumulation->classifier.recording;
+    forget(&flat->accumulator);
+    begin(&flat->accumulator);
     for (size_t i = 1; i < flat->rows.count && !is_by_task(breakdown->key); i++)
         add_to_breakdown(breakdown, rows, flat->ids.items[i], flat->rows.items[i]);
     if (is_by_task(breakdown->key))
@@ -295,27 +296,28 @@ struct error *trace_breakdown(struct recording *recording, const struct filter *
                               enum breakdown_key key, struct progress *progress,
                               struct breakdown *breakdown)
 {
-    struct summing summing = {.choice = trace_choice_of(recording, filter, 0), .methods = &methods};
-    if (trace_choice_looks_at_stacks(&summing.choice))
+    struct accumulation accumulation = {.choice = trace_choice_of(recording, filter, 0),
+                                        .methods = &methods};
+    if (trace_choice_looks_at_stacks(&accumulation.choice))
         return break_down_stacks(recording, filter, key, progress, breakdown);
     bool has_stacks = !(recording->info.flags & RECORDING_COUNTS_ONLY);
     *breakdown = (struct breakdown){
         .key = key, .has_totals = has_stacks && !is_by_task(key), .has_calls = key == BY_FUNCTION};
-    classifier_init(&summing.classifier, recording, is_by_task(key) ? BY_MODULE : key,
+    classifier_init(&accumulation.classifier, recording, is_by_task(key) ? BY_MODULE : key,
                     filter->no_inline);
-    struct flat_summer flats[CREW_LIMIT];
-    for (size_t i = 0; i < CREW_LIMIT; i++) {
-        flat_init(&flats[i], &summing);
-        summing.summers[i] = &flats[i].summer;
+    struct flat_accumulator flats[REPLAY_WORKER_LIMIT];
+    for (size_t i = 0; i < REPLAY_WORKER_LIMIT; i++) {
+        flat_init(&flats[i], &accumulation);
+        accumulation.accumulators[i] = &flats[i].accumulator;
     }
-    struct error *error = summing_run(&summing, progress);
+    struct error *error = accumulation_run(&accumulation, progress);
     AUTO(map_deinit) struct map rows = {0};
-    for (size_t i = 0; i < CREW_LIMIT; i++) {
+    for (size_t i = 0; i < REPLAY_WORKER_LIMIT; i++) {
         if (!error)
             merge(&flats[i], &rows, breakdown);
         flat_deinit(&flats[i]);
     }
-    classifier_deinit(&summing.classifier);
+    classifier_deinit(&accumulation.classifier);
     breakdown_sort(breakdown);
     return error;
 }

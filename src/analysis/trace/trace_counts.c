@@ -14,7 +14,7 @@ struct route_counts {
 struct counting {
     struct trace_choice choice;
     uint8_t *ends_in_edge; /* by route_id: a taken call or jump to a target that it does not name */
-    struct route_counts members[CREW_LIMIT];
+    struct route_counts members[REPLAY_WORKER_LIMIT];
 };
 
 static bool is_edge(const struct trace_tables *tables, struct trace_leg leg)
@@ -109,7 +109,7 @@ static void spread_over_blocks(const struct trace_tables *tables, const struct c
     for (route_id id = 1; id < tables->routes.count; id++) {
         const struct trace_route *route = &tables->routes.items[id];
         uint64_t runs = 0;
-        for (size_t i = 0; i < CREW_LIMIT; i++)
+        for (size_t i = 0; i < REPLAY_WORKER_LIMIT; i++)
             runs += counting->members[i].runs[id];
         if (!runs || !route->leg_count)
             continue;
@@ -133,14 +133,14 @@ static struct error *count_routes(struct recording *recording,
     for (route_id id = 1; id < tables->routes.count; id++)
         counting.ends_in_edge[id] =
             is_edge(tables, last_leg(tables, id)) && !named_target(tables, id);
-    for (size_t i = 0; i < CREW_LIMIT; i++)
+    for (size_t i = 0; i < REPLAY_WORKER_LIMIT; i++)
         counting.members[i].runs = memory_allocate(tables->routes.count, sizeof(uint64_t));
-    struct error *error =
-        recording->info.flags & RECORDING_COUNTS_ONLY
-            ? count_tallies(recording, &counting)
-            : crew_run(recording, &counting.choice, options->progress, count_chunk, &counting);
+    struct error *error = recording->info.flags & RECORDING_COUNTS_ONLY
+                              ? count_tallies(recording, &counting)
+                              : parallel_replay_run(recording, &counting.choice, options->progress,
+                                                    count_chunk, &counting);
     spread_over_blocks(tables, &counting, counts, edges);
-    for (size_t i = 0; i < CREW_LIMIT; i++) {
+    for (size_t i = 0; i < REPLAY_WORKER_LIMIT; i++) {
         map_for_each(entry, &counting.members[i].edges)
             map_at(edges, entry->key)->value += entry->value;
         map_deinit(&counting.members[i].edges);
@@ -215,14 +215,4 @@ void trace_counts_deinit(struct trace_counts *counts)
 {
     vector_deinit(&counts->blocks);
     vector_deinit(&counts->edges);
-}
-
-function_id trace_edge_callee(struct recording *recording, block_id from, block_id to)
-{
-    struct owner callee = owner_of_block_start(recording, to);
-    if (recording->trace.blocks.items[from].last_kind == INSTRUCTION_CALL)
-        return callee.function;
-    bool enters = callee.is_start &&
-                  (!from || owner_of_block_end(recording, from).function != callee.function);
-    return enters ? callee.function : 0;
 }

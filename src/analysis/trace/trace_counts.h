@@ -40,7 +40,3 @@ MUST_CHECK struct error *trace_counts_collect(struct recording *recording,
                                               const struct trace_counts_options *options,
                                               struct trace_counts *counts);
 void trace_counts_deinit(struct trace_counts *counts);
-
-/* The function that an edge enters (canonical, not inlined), or none: a call enters one, and so
- * does whatever else comes from outside a function to its first instruction. */
-function_id trace_edge_callee(struct recording *recording, block_id from, block_id to);

@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 
 enum {
-    NODE_LIMIT = 4 << 20, /* of all summers: this keeps a view under 1 GB */
+    NODE_LIMIT = 4 << 20, /* of all accumulators: this keeps a view under 1 GB */
     NODE_ALLOWANCE = 1 << 12,
 };
 
@@ -24,35 +24,35 @@ struct root {
     bool cut;
 };
 
-struct tree_summer {
-    struct summer summer; /* first, so that the methods can find the rest */
+struct tree_accumulator {
+    struct accumulator accumulator; /* first, so that the methods can find the rest */
     VECTOR(struct node) nodes;
     struct map children; /* parent and location -> node */
     VECTOR(struct root) roots;
     struct map root_nodes;
     u32_vector path; /* a root, then a node for each frame */
 
-    atomic_size_t *granted; /* nodes, to all summers */
+    atomic_size_t *granted; /* nodes, to all accumulators */
     size_t allowance;
     uint32_t overflow; /* the root that stacks go under, cut, when no more can be told apart */
     bool overflowed;
 };
 
-static uint32_t root_node(struct tree_summer *tree, bool cut)
+static uint32_t root_node(struct tree_accumulator *tree, bool cut)
 {
-    const struct summer *summer = &tree->summer;
+    const struct accumulator *accumulator = &tree->accumulator;
     struct map_entry *entry =
-        map_at(&tree->root_nodes, map_key(summer->thread << 1 | cut, summer->slice));
+        map_at(&tree->root_nodes, map_key(accumulator->thread << 1 | cut, accumulator->slice));
     if (!entry->value) {
         entry->value = tree->nodes.count;
         vector_push(&tree->nodes, (struct node){0});
-        vector_push(&tree->roots,
-                    (struct root){(uint32_t)entry->value, summer->thread, summer->slice, cut});
+        vector_push(&tree->roots, (struct root){(uint32_t)entry->value, accumulator->thread,
+                                                accumulator->slice, cut});
     }
     return (uint32_t)entry->value;
 }
 
-static bool may_grow(struct tree_summer *tree)
+static bool may_grow(struct tree_accumulator *tree)
 {
     if (!tree->allowance && !tree->overflowed) {
         tree->overflowed = atomic_fetch_add(tree->granted, NODE_ALLOWANCE) >= NODE_LIMIT;
@@ -61,7 +61,7 @@ static bool may_grow(struct tree_summer *tree)
     return tree->allowance && tree->allowance--;
 }
 
-static uint32_t child_of(struct tree_summer *tree, uint32_t parent, location_id location)
+static uint32_t child_of(struct tree_accumulator *tree, uint32_t parent, location_id location)
 {
     uint32_t child = (uint32_t)map_value(&tree->children, map_key(parent, location));
     if (LIKELY(child))
@@ -75,17 +75,17 @@ static uint32_t child_of(struct tree_summer *tree, uint32_t parent, location_id 
     return (uint32_t)entry->value;
 }
 
-static void values_of(struct summer *summer, location_id location, u32_vector *values)
+static void values_of(struct accumulator *accumulator, location_id location, u32_vector *values)
 {
     vector_push(values, location);
 }
 
-static uint32_t caller_of(struct summer *summer, location_id location)
+static uint32_t caller_of(struct accumulator *accumulator, location_id location)
 {
     return location;
 }
 
-static inline uint32_t node_of(struct tree_summer *tree, struct item *item)
+static inline uint32_t node_of(struct tree_accumulator *tree, struct item *item)
 {
     uint32_t parent = *vector_last(&tree->path);
     if (item->cached_parent != parent) {
@@ -95,43 +95,44 @@ static inline uint32_t node_of(struct tree_summer *tree, struct item *item)
     return item->cached_node;
 }
 
-static void add(struct summer *summer, struct item *item, uint64_t times, uint64_t more_calls)
+static void add(struct accumulator *accumulator, struct item *item, uint64_t times,
+                uint64_t more_calls)
 {
-    struct tree_summer *tree = (struct tree_summer *)summer;
+    struct tree_accumulator *tree = (struct tree_accumulator *)accumulator;
     uint32_t node = node_of(tree, item);
     tree->nodes.items[node].count += item->self * times;
     tree->nodes.items[node].calls += item->calls * times + more_calls;
 }
 
-static void push(struct summer *summer, uint32_t caller)
+static void push(struct accumulator *accumulator, uint32_t caller)
 {
-    struct tree_summer *tree = (struct tree_summer *)summer;
+    struct tree_accumulator *tree = (struct tree_accumulator *)accumulator;
     vector_push(&tree->path, child_of(tree, *vector_last(&tree->path), caller));
 }
 
-static void pop(struct summer *summer)
+static void pop(struct accumulator *accumulator)
 {
-    ((struct tree_summer *)summer)->path.count--;
+    ((struct tree_accumulator *)accumulator)->path.count--;
 }
 
-static void begin(struct summer *summer)
+static void begin(struct accumulator *accumulator)
 {
-    struct tree_summer *tree = (struct tree_summer *)summer;
+    struct tree_accumulator *tree = (struct tree_accumulator *)accumulator;
     tree->path.count = 0;
-    vector_push(&tree->path, root_node(tree, summer->stacks.cut));
+    vector_push(&tree->path, root_node(tree, accumulator->stacks.cut));
     tree->overflow = root_node(tree, true);
 }
 
-static void run(struct summer *summer, const route_id *routes, size_t count)
+static void run(struct accumulator *accumulator, const route_id *routes, size_t count)
 {
-    struct tree_summer *tree = (struct tree_summer *)summer;
-    u32_vector *frames = &summer->stacks.frames;
-    uint32_t arrival = summer->arrival;
+    struct tree_accumulator *tree = (struct tree_accumulator *)accumulator;
+    u32_vector *frames = &accumulator->stacks.frames;
+    uint32_t arrival = accumulator->arrival;
     for (size_t i = 0; i < count; i++) {
-        const struct itinerary *itinerary = summer_itinerary(summer, routes[i]);
-        uint64_t calls = arrival_enters(arrival, itinerary->begins);
-        arrival = itinerary->departure;
-        for (struct item *item = &summer->items.items[itinerary->first_item];; item++, calls = 0) {
+        const struct route_cost *cost = accumulator_route_cost(accumulator, routes[i]);
+        uint64_t calls = arrival_enters(arrival, cost->begins);
+        arrival = cost->departure;
+        for (struct item *item = &accumulator->items.items[cost->first_item];; item++, calls = 0) {
             uint32_t node = node_of(tree, item);
             tree->nodes.items[node].count += item->self;
             tree->nodes.items[node].calls += item->calls + calls;
@@ -140,7 +141,7 @@ static void run(struct summer *summer, const route_id *routes, size_t count)
                 if (item->caller == item->value)
                     vector_push(&tree->path, node);
                 else
-                    push(summer, item->caller);
+                    push(accumulator, item->caller);
             } else if (item->transfer && frames->count) {
                 frames->count--;
                 tree->path.count--;
@@ -149,13 +150,13 @@ static void run(struct summer *summer, const route_id *routes, size_t count)
                 break;
         }
     }
-    summer->arrival = arrival;
+    accumulator->arrival = arrival;
 }
 
-static const struct summer_methods methods = {false, values_of, caller_of, run,
-                                              add,   push,      pop,       begin};
+static const struct accumulator_methods methods = {false, values_of, caller_of, run,
+                                                   add,   push,      pop,       begin};
 
-/* Gathers the trees of all summers into one profile. */
+/* Gathers the trees of all accumulators into one profile. */
 struct merger {
     struct profile *profile;
     u32_vector *slices; /* or NULL */
@@ -185,7 +186,7 @@ static void merge_node(struct merger *merger, const struct root *root, stack_id 
 }
 
 /* A node that is merged keeps its root in `parent` and its stack in `location`. */
-static void merge_tree(struct merger *merger, struct tree_summer *tree)
+static void merge_tree(struct merger *merger, struct tree_accumulator *tree)
 {
     struct recording *recording = merger->profile->recording;
     struct node *nodes = tree->nodes.items;
@@ -205,26 +206,26 @@ static void merge_tree(struct merger *merger, struct tree_summer *tree)
     }
 }
 
-static struct error *collect(struct merger *merger, struct summing *summing,
+static struct error *collect(struct merger *merger, struct accumulation *accumulation,
                              struct progress *progress)
 {
-    struct tree_summer trees[CREW_LIMIT] = {0};
+    struct tree_accumulator trees[REPLAY_WORKER_LIMIT] = {0};
     atomic_size_t granted = 0;
-    for (size_t i = 0; i < CREW_LIMIT; i++) {
-        summer_init(summing->summers[i] = &trees[i].summer, summing);
+    for (size_t i = 0; i < REPLAY_WORKER_LIMIT; i++) {
+        accumulator_init(accumulation->accumulators[i] = &trees[i].accumulator, accumulation);
         trees[i].granted = &granted;
         vector_resize(&trees[i].nodes, 1);
     }
-    struct error *error = summing_run(summing, progress);
+    struct error *error = accumulation_run(accumulation, progress);
     bool overflowed = false;
-    for (size_t i = 0; i < CREW_LIMIT; i++) {
-        summer_deinit(&trees[i].summer);
+    for (size_t i = 0; i < REPLAY_WORKER_LIMIT; i++) {
+        accumulator_deinit(&trees[i].accumulator);
         map_deinit(&trees[i].children);
         map_deinit(&trees[i].root_nodes);
         vector_deinit(&trees[i].path);
         overflowed |= trees[i].overflowed;
     }
-    for (size_t i = 0; i < CREW_LIMIT; i++) {
+    for (size_t i = 0; i < REPLAY_WORKER_LIMIT; i++) {
         if (!error)
             merge_tree(merger, &trees[i]);
         vector_deinit(&trees[i].nodes);
@@ -244,15 +245,15 @@ static struct error *collect_profile(const struct filter *filter, enum breakdown
                                      struct merger merger)
 {
     struct recording *recording = merger.profile->recording;
-    struct summing summing = {.choice = trace_choice_of(recording, filter, 0),
-                              .slice_size = slice_size,
-                              .methods = &methods};
-    classifier_init(&summing.classifier, recording, key, filter->no_inline);
+    struct accumulation accumulation = {.choice = trace_choice_of(recording, filter, 0),
+                                        .slice_size = slice_size,
+                                        .methods = &methods};
+    classifier_init(&accumulation.classifier, recording, key, filter->no_inline);
     selection_init(&merger.selection, recording, filter);
     merger.profile->has_calls = true;
     merger.profile->has_stacks = !(recording->info.flags & RECORDING_COUNTS_ONLY);
-    struct error *error = collect(&merger, &summing, progress);
-    classifier_deinit(&summing.classifier);
+    struct error *error = collect(&merger, &accumulation, progress);
+    classifier_deinit(&accumulation.classifier);
     selection_deinit(&merger.selection);
     map_deinit(&merger.groups);
     map_deinit(&merger.entries);

@@ -1,6 +1,7 @@
 #include "formats/callgrind/costs.h"
 
 #include "analysis/profile.h"
+#include "analysis/trace/owner.h"
 #include "analysis/trace/trace_counts.h"
 #include "recording/model/lookup.h"
 

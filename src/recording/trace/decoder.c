@@ -68,7 +68,7 @@ void trace_catalogue_deinit(struct trace_catalogue *catalogue)
 
 struct known_route *decoder_create_routes(const struct trace_catalogue *catalogue)
 {
-    return route_table_allocate(catalogue->recording->trace.routes.count,
+    return large_table_allocate(catalogue->recording->trace.routes.count,
                                 sizeof(struct known_route));
 }
 

@@ -2,19 +2,19 @@
 
 #include "base/memory.h"
 
-void link_book_deinit(struct link_book *book)
+void link_table_deinit(struct link_table *links)
 {
-    map_deinit(&book->numbers);
-    map_deinit(&book->counts);
-    vector_deinit(&book->unsent);
+    map_deinit(&links->numbers);
+    map_deinit(&links->counts);
+    vector_deinit(&links->unsent);
 }
 
-uint32_t link_book_look_up(struct link_book *book, uint32_t site, route_id route)
+uint32_t link_table_look_up(struct link_table *links, uint32_t site, route_id route)
 {
-    struct map_entry *entry = map_at(&book->numbers, map_key(site, route));
+    struct map_entry *entry = map_at(&links->numbers, map_key(site, route));
     if (UNLIKELY(!entry->value)) {
-        entry->value = ++map_at(&book->counts, site)->value;
-        vector_push(&book->unsent,
+        entry->value = ++map_at(&links->counts, site)->value;
+        vector_push(&links->unsent,
                     (struct trace_link){.site = site >> 1, .returned = site & 1, .route = route});
     }
     return (uint32_t)entry->value - 1;

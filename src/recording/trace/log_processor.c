@@ -13,15 +13,16 @@ enum {
     MOST_SEPARATE_TALLIES = 1 << 20,
 };
 
-void digest_init(struct digest *digest, const struct trace_sink_options *options)
+void log_processor_init(struct log_processor *processor, const struct trace_sink_options *options)
 {
-    digest->plan.stack_pointers = options->stack_pointers;
-    vector_resize(&digest->plan.transfers, 1); /* so that a route with none points somewhere */
-    digest->counts_only = options->counts;
-    digest->chunk_branches = options->last ? MAX(options->last, FEWEST_CHUNK_BRANCHES) : UINT64_MAX;
-    digest->stretch = options->last ? SHORT_STRETCH : LONG_STRETCH;
-    digest->packer = chunk_packer_create(COMPRESSION_LEVEL);
-    chunk_packer_favour_long_matches(digest->packer);
+    processor->table.stack_pointers = options->stack_pointers;
+    vector_resize(&processor->table.transfers, 1); /* so that a route with none points somewhere */
+    processor->counts_only = options->counts;
+    processor->chunk_branches =
+        options->last ? MAX(options->last, FEWEST_CHUNK_BRANCHES) : UINT64_MAX;
+    processor->stretch = options->last ? SHORT_STRETCH : LONG_STRETCH;
+    processor->packer = chunk_packer_create(COMPRESSION_LEVEL);
+    chunk_packer_favour_long_matches(processor->packer);
 }
 
 void packed_chunk_vector_deinit(packed_chunk_vector *chunks)
@@ -31,53 +32,54 @@ void packed_chunk_vector_deinit(packed_chunk_vector *chunks)
     vector_deinit(chunks);
 }
 
-static void thread_destroy(struct digest_thread *thread)
+static void thread_destroy(struct thread_log *thread)
 {
-    follower_deinit(&thread->follower);
+    shadow_stack_deinit(&thread->shadow);
     encoder_deinit(&thread->encoder);
     map_deinit(&thread->tallies);
     free(thread);
 }
 
-void digest_deinit(struct digest *digest)
+void log_processor_deinit(struct log_processor *processor)
 {
-    vector_for_each(thread, &digest->threads)
+    vector_for_each(thread, &processor->threads)
         thread_destroy(*thread);
-    vector_deinit(&digest->threads);
-    plan_deinit(&digest->plan);
-    chunk_packer_destroy(digest->packer);
-    link_book_deinit(&digest->links);
-    vector_deinit(&digest->touched);
-    vector_deinit(&digest->tallies);
-    map_for_each(pool, &digest->pools) {
+    vector_deinit(&processor->threads);
+    route_table_deinit(&processor->table);
+    chunk_packer_destroy(processor->packer);
+    link_table_deinit(&processor->links);
+    vector_deinit(&processor->touched);
+    vector_deinit(&processor->tallies);
+    map_for_each(pool, &processor->pools) {
         map_deinit(pool->pointer);
         free(pool->pointer);
     }
-    map_deinit(&digest->pools);
-    packed_chunk_vector_deinit(&digest->chunks);
-    error_destroy(digest->error);
+    map_deinit(&processor->pools);
+    packed_chunk_vector_deinit(&processor->chunks);
+    error_destroy(processor->error);
 }
 
-void digest_begin_thread(struct digest *digest, struct digest_thread *thread, thread_id id)
+void log_processor_begin_thread(struct log_processor *processor, struct thread_log *thread,
+                                thread_id id)
 {
-    follower_init(&thread->follower, digest->plan.stack_pointers);
+    shadow_stack_init(&thread->shadow, processor->table.stack_pointers);
     thread->encoder.head.thread = id;
-    thread->position = digest->threads.count;
-    vector_push(&digest->threads, thread);
+    thread->position = processor->threads.count;
+    vector_push(&processor->threads, thread);
 }
 
 /* With --counts, routes count for one thread at a time. */
-static void count_for(struct digest *digest, struct digest_thread *thread)
+static void count_for(struct log_processor *processor, struct thread_log *thread)
 {
-    if (!digest->counts_only || digest->running == thread)
+    if (!processor->counts_only || processor->running == thread)
         return;
-    vector_for_each(id, &digest->touched) {
-        struct plan_route *route = &digest->plan.routes.items[*id];
-        map_at(&digest->running->tallies, map_key(*id, 0))->value += route->runs;
+    vector_for_each(id, &processor->touched) {
+        struct prepared_route *route = &processor->table.routes.items[*id];
+        map_at(&processor->running->tallies, map_key(*id, 0))->value += route->runs;
         route->runs = 0;
     }
-    digest->touched.count = 0;
-    digest->running = thread;
+    processor->touched.count = 0;
+    processor->running = thread;
 }
 
 static int compare_tallies(const void *first, const void *second)
@@ -97,99 +99,100 @@ static void list_tallies(thread_id thread, const struct map *counts, tally_vecto
               compare_tallies);
 }
 
-void digest_list_tallies(struct digest *digest, tally_vector *tallies)
+void log_processor_list_tallies(struct log_processor *processor, tally_vector *tallies)
 {
-    count_for(digest, NULL);
-    vector_for_each(id, &digest->touched)
-        vector_push(tallies, (struct trace_tally){.route = *id,
-                                                  .count = digest->plan.routes.items[*id].runs});
-    vector_for_each(tally, &digest->tallies)
+    count_for(processor, NULL);
+    vector_for_each(id, &processor->touched)
+        vector_push(tallies, (struct trace_tally){
+                                 .route = *id, .count = processor->table.routes.items[*id].runs});
+    vector_for_each(tally, &processor->tallies)
         vector_push(tallies, *tally);
-    map_for_each(pool, &digest->pools)
+    map_for_each(pool, &processor->pools)
         list_tallies((thread_id)pool->key, pool->pointer, tallies);
-    vector_for_each(thread, &digest->threads)
+    vector_for_each(thread, &processor->threads)
         list_tallies((*thread)->encoder.head.thread, &(*thread)->tallies, tallies);
 }
 
-static void keep_tallies(struct digest *digest, const struct digest_thread *thread, thread_id heir)
+static void keep_tallies(struct log_processor *processor, const struct thread_log *thread,
+                         thread_id pool_owner)
 {
     thread_id id = thread->encoder.head.thread;
-    if (digest->tallies.count < MOST_SEPARATE_TALLIES || heir == id) {
-        list_tallies(id, &thread->tallies, &digest->tallies);
+    if (processor->tallies.count < MOST_SEPARATE_TALLIES || pool_owner == id) {
+        list_tallies(id, &thread->tallies, &processor->tallies);
         return;
     }
-    struct map_entry *pool = map_at(&digest->pools, heir);
+    struct map_entry *pool = map_at(&processor->pools, pool_owner);
     if (!pool->pointer)
         pool->pointer = MEMORY_NEW(struct map);
     map_for_each(entry, &thread->tallies)
         map_at(pool->pointer, entry->key)->value += entry->value;
-    digest->pooled_threads++;
+    processor->pooled_threads++;
 }
 
 /* Says where the last route led, unless that is said already. */
-static void put_stop(struct digest *digest, struct digest_thread *thread)
+static void put_stop(struct log_processor *processor, struct thread_log *thread)
 {
     struct encoder *encoder = &thread->encoder;
     if (encoder->needs_stop)
-        encoder_put(encoder, STORED_STOP, digest->plan.forks.items[thread->fork].block);
+        encoder_put(encoder, STORED_STOP, processor->table.forks.items[thread->fork].block);
     encoder->needs_stop = false;
 }
 
-static void close_chunk(struct digest *digest, struct digest_thread *thread)
+static void close_chunk(struct log_processor *processor, struct thread_log *thread)
 {
     if (!encoder_is_open(&thread->encoder))
         return;
-    put_stop(digest, thread);
+    put_stop(processor, thread);
     thread->encoder.head.end_time = MAX(thread->encoder.head.end_time, thread->time);
     struct packed_chunk chunk = {0};
-    chunk.head = encoder_close(&thread->encoder, digest->packer, &chunk.bytes);
-    vector_push(&digest->chunks, chunk);
+    chunk.head = encoder_close(&thread->encoder, processor->packer, &chunk.bytes);
+    vector_push(&processor->chunks, chunk);
 }
 
-void digest_flush(struct digest *digest)
+void log_processor_flush(struct log_processor *processor)
 {
-    vector_for_each(thread, &digest->threads) {
+    vector_for_each(thread, &processor->threads) {
         if (encoder_is_open(&(*thread)->encoder))
-            close_chunk(digest, *thread);
+            close_chunk(processor, *thread);
         else
             encoder_deinit(&(*thread)->encoder); /* an idle thread needs no buffer */
     }
 }
 
-void digest_end_thread(struct digest *digest, struct digest_thread *thread, uint64_t time,
-                       thread_id heir)
+void log_processor_end_thread(struct log_processor *processor, struct thread_log *thread,
+                              uint64_t time, thread_id pool_owner)
 {
     thread->time = MAX(thread->time, time);
-    close_chunk(digest, thread);
-    if (digest->running == thread)
-        count_for(digest, NULL);
-    keep_tallies(digest, thread, heir);
-    struct digest_thread *last = *vector_last(&digest->threads);
-    digest->threads.items[last->position = thread->position] = last;
-    digest->threads.count--;
+    close_chunk(processor, thread);
+    if (processor->running == thread)
+        count_for(processor, NULL);
+    keep_tallies(processor, thread, pool_owner);
+    struct thread_log *last = *vector_last(&processor->threads);
+    processor->threads.items[last->position = thread->position] = last;
+    processor->threads.count--;
     thread_destroy(thread);
 }
 
-static void fail(struct digest *digest, struct digest_thread *thread, const char *reason)
+static void fail(struct log_processor *processor, struct thread_log *thread, const char *reason)
 {
     thread->failed = true;
-    if (!digest->error)
-        digest->error = error_create("a thread's log makes no sense: %s", reason);
+    if (!processor->error)
+        processor->error = error_create("a thread's log makes no sense: %s", reason);
 }
 
 /* Entries and times are written only when a route follows them. */
-static void prepare_for_route(struct digest *digest, struct digest_thread *thread)
+static void prepare_for_route(struct log_processor *processor, struct thread_log *thread)
 {
     struct encoder *encoder = &thread->encoder;
-    if (digest->counts_only) {
-        count_for(digest, thread);
+    if (processor->counts_only) {
+        count_for(processor, thread);
         if (trace_entry_may_begin_function(thread->entry))
             map_at(&thread->tallies, map_key(0, thread->fork))->value++;
     } else {
-        if (encoder->body.size >= CHUNK_SIZE || encoder->head.branches >= digest->chunk_branches)
-            close_chunk(digest, thread);
+        if (encoder->body.size >= CHUNK_SIZE || encoder->head.branches >= processor->chunk_branches)
+            close_chunk(processor, thread);
         if (!encoder_is_open(encoder))
-            encoder_open(encoder, thread->follower.current, thread->time);
+            encoder_open(encoder, thread->shadow.current, thread->time);
         if (thread->entry || thread->time - encoder->head.end_time >= NS_PER_MS)
             encoder_put_time(encoder, thread->time);
         if (thread->entry)
@@ -208,111 +211,112 @@ static uint64_t scaled_time(const struct tick_scale *scale, uint64_t ticks, uint
     return elapsed < (double)(limit - scale->time) ? scale->time + (uint64_t)elapsed : limit;
 }
 
-static void take_event(struct digest *digest, struct digest_thread *thread, struct log_words *log,
-                       const struct tick_scale *scale, uint64_t limit)
+static void take_event(struct log_processor *processor, struct thread_log *thread,
+                       struct log_words *log, const struct tick_scale *scale, uint64_t limit)
 {
     const uint32_t *record = log->next;
     if (*record != LOG_KERNEL && *record != LOG_STACK)
-        return fail(digest, thread, "it holds an unknown event");
+        return fail(processor, thread, "it holds an unknown event");
     if (log->end - record <= log_head_length(*record))
-        return fail(digest, thread, "it ends inside an event");
+        return fail(processor, thread, "it ends inside an event");
     log->next += 1 + log_head_length(*record);
     if (*record == LOG_KERNEL) {
         uint64_t time = scaled_time(scale, map_key(record[2], record[1]), limit);
         thread->time = MAX(thread->time, time);
         thread->entry = thread->entry ? thread->entry : ENTRY_KERNEL;
     } else {
-        thread->follower.loaded_pointer = record[1];
-        thread->follower.loaded = thread->follower.has_stack_pointers;
+        thread->shadow.loaded_pointer = record[1];
+        thread->shadow.loaded = thread->shadow.has_stack_pointers;
     }
 }
 
-void digest_log(struct digest *digest, struct digest_thread *thread, const uint32_t *words,
-                size_t size, const struct tick_scale *scale, uint64_t time)
+void log_processor_take(struct log_processor *processor, struct thread_log *thread,
+                        const uint32_t *words, size_t size, const struct tick_scale *scale,
+                        uint64_t time)
 {
     struct log_words log = {words, words + size / LOG_WORD_SIZE};
     while (log.next < log.end && !thread->failed) {
         if (!log_head_route(*log.next)) {
-            take_event(digest, thread, &log, scale, time);
+            take_event(processor, thread, &log, scale, time);
             continue;
         }
-        prepare_for_route(digest, thread);
-        if (!routes_take(digest, thread, &log))
-            fail(digest, thread, "it takes a route that does not exist");
+        prepare_for_route(processor, thread);
+        if (!log_processor_take_routes(processor, thread, &log))
+            fail(processor, thread, "it takes a route that does not exist");
     }
     if (size % LOG_WORD_SIZE)
-        fail(digest, thread, "it ends inside a word");
+        fail(processor, thread, "it ends inside a word");
     thread->time = MAX(thread->time, time);
 }
 
-void digest_cut(struct digest *digest, struct digest_thread *thread, route_id route,
-                const uint32_t *stack_pointers, fork_id next)
+void log_processor_cut(struct log_processor *processor, struct thread_log *thread, route_id route,
+                       const uint32_t *stack_pointers, fork_id next)
 {
     if (thread->failed)
         return;
     if (route) {
-        prepare_for_route(digest, thread);
-        if (!routes_take_one(digest, thread, route, stack_pointers, next))
-            fail(digest, thread, "it is cut in a route that does not exist");
+        prepare_for_route(processor, thread);
+        if (!log_processor_take_route(processor, thread, route, stack_pointers, next))
+            fail(processor, thread, "it is cut in a route that does not exist");
     }
     thread->fork = next;
 }
 
-static struct stack_edit push_handler(struct digest *digest, struct digest_thread *thread,
+static struct stack_edit push_handler(struct log_processor *processor, struct thread_log *thread,
                                       const struct trace_arrival *arrival)
 {
-    const struct context *context = thread->follower.current;
+    const struct context *context = thread->shadow.current;
     if (context->frames.count > STACK_DEPTH_LIMIT)
-        return follower_lose_track(&thread->follower);
+        return shadow_stack_lose_track(&thread->shadow);
     /* Without a stack pointer, just under the frame that was interrupted is the best guess. */
     uint32_t below = vector_last(&context->frames)->slot - 1;
     struct live_frame frame = {
-        .frame = frame_of_interruption(digest->plan.forks.items[thread->fork].block),
-        .address = digest->plan.forks.items[thread->fork].address,
+        .frame = frame_of_interruption(processor->table.forks.items[thread->fork].block),
+        .address = processor->table.forks.items[thread->fork].address,
         .slot = arrival->stack_pointer ? (uint32_t)arrival->stack_pointer + 8 : below,
         .outer = arrival->interrupted_stack_pointer
                      ? (uint32_t)arrival->interrupted_stack_pointer - 1
                      : below,
     };
-    follower_push(&thread->follower, frame);
+    shadow_stack_push(&thread->shadow, frame);
     return (struct stack_edit){.push = frame.frame};
 }
 
-static void edit_on_entry(struct digest *digest, struct digest_thread *thread,
+static void edit_on_entry(struct log_processor *processor, struct thread_log *thread,
                           const struct trace_arrival *arrival)
 {
     struct stack_edit edit;
     if (arrival->entry == ENTRY_HANDLER)
-        edit = push_handler(digest, thread, arrival);
+        edit = push_handler(processor, thread, arrival);
     else if (arrival->entry == ENTRY_SIGRETURN)
-        edit = follower_leave_handler(&thread->follower, (uint32_t)arrival->stack_pointer);
+        edit = shadow_stack_leave_handler(&thread->shadow, (uint32_t)arrival->stack_pointer);
     else if (arrival->entry == ENTRY_GAP)
-        edit = follower_lose_track(&thread->follower);
+        edit = shadow_stack_lose_track(&thread->shadow);
     else
         return;
     if (encoder_is_open(&thread->encoder))
-        encoder_put_edit(&thread->encoder, EDIT_NOW, edit, thread->follower.current);
+        encoder_put_edit(&thread->encoder, EDIT_NOW, edit, thread->shadow.current);
 }
 
-void digest_enter(struct digest *digest, struct digest_thread *thread,
-                  const struct trace_arrival *arrival)
+void log_processor_enter(struct log_processor *processor, struct thread_log *thread,
+                         const struct trace_arrival *arrival)
 {
-    if (arrival->fork >= digest->plan.forks.count)
-        fail(digest, thread, "it enters a fork that does not exist");
+    if (arrival->fork >= processor->table.forks.count)
+        fail(processor, thread, "it enters a fork that does not exist");
     if (thread->failed)
         return;
     if (arrival->entry)
-        put_stop(digest, thread);
+        put_stop(processor, thread);
     thread->encoder.successor = SUCCESSOR_UNKNOWN;
-    if (!digest->counts_only)
-        edit_on_entry(digest, thread, arrival);
+    if (!processor->counts_only)
+        edit_on_entry(processor, thread, arrival);
     thread->fork = arrival->fork;
     thread->time = MAX(thread->time, arrival->time);
 
     enum trace_entry entry = arrival->entry;
     if (entry == ENTRY_START && thread->inherited)
         entry = ENTRY_KERNEL;
-    else if (entry == ENTRY_START && thread->follower.began_inside)
+    else if (entry == ENTRY_START && thread->shadow.began_inside)
         entry = ENTRY_GAP;
     if (entry && (entry != ENTRY_KERNEL || !thread->entry))
         thread->entry = (uint8_t)entry;

@@ -6,7 +6,7 @@
 
 #include "recording/trace/encoder.h"
 #include "recording/trace/route_table.h"
-#include "recording/trace/trace_sink.h"
+#include "recording/trace/sink_input.h"
 
 struct packed_chunk {
     struct trace_head head;
@@ -22,58 +22,60 @@ struct tick_scale {
     double ns_per_tick; /* 0 where the log holds times already */
 };
 
-struct digest_thread {
-    struct follower follower;
+struct thread_log {
+    struct shadow_stack shadow;
     struct encoder encoder;
     fork_id fork; /* where it stands */
     uint64_t time;
     uint8_t entry; /* enum trace_entry of the next route */
     bool inherited, failed;
     struct map tallies; /* route and target -> count */
-    size_t position;    /* in digest->threads */
+    size_t position;    /* in processor->threads */
 };
 
-struct digest {
-    struct plan plan;
+struct log_processor {
+    struct route_table table;
     bool counts_only;
     uint64_t chunk_branches; /* a chunk is closed once it has so many */
     size_t stretch;          /* words of log that are taken between looks at that */
     struct chunk_packer *packer;
-    struct link_book links;
-    VECTOR(struct digest_thread *) threads;
+    struct link_table links;
+    VECTOR(struct thread_log *) threads;
 
     /* Routes whose `runs` are not 0. With --counts those all belong to `running`. */
     u32_vector touched;
-    struct digest_thread *running;
+    struct thread_log *running;
     tally_vector tallies; /* of threads that have ended; of all, as thread 0, for a whole path */
-    struct map pools;     /* heir -> a map like a thread's `tallies` */
+    struct map pools;     /* pool_owner -> a map like a thread's `tallies` */
     uint64_t pooled_threads;
 
     packed_chunk_vector chunks;
     struct error *error;
 };
 
-/* `digest` starts zeroed. */
-void digest_init(struct digest *digest, const struct trace_sink_options *options);
-void digest_deinit(struct digest *digest);
+/* `processor` starts zeroed. */
+void log_processor_init(struct log_processor *processor, const struct trace_sink_options *options);
+void log_processor_deinit(struct log_processor *processor);
 void packed_chunk_vector_deinit(packed_chunk_vector *chunks);
 
-/* The digest owns the thread, which starts zeroed, and frees it when it ends. */
-void digest_begin_thread(struct digest *digest, struct digest_thread *thread, thread_id id);
-/* Once there are very many tallies, the thread's are counted for `heir` instead. */
-void digest_end_thread(struct digest *digest, struct digest_thread *thread, uint64_t time,
-                       thread_id heir);
+/* The processor owns the thread, which starts zeroed, and frees it when it ends. */
+void log_processor_begin_thread(struct log_processor *processor, struct thread_log *thread,
+                                thread_id id);
+/* Once there are very many tallies, the thread's are counted for `pool_owner` instead. */
+void log_processor_end_thread(struct log_processor *processor, struct thread_log *thread,
+                              uint64_t time, thread_id pool_owner);
 
 /* `size` is in bytes. */
-void digest_log(struct digest *digest, struct digest_thread *thread, const uint32_t *words,
-                size_t size, const struct tick_scale *scale, uint64_t time);
+void log_processor_take(struct log_processor *processor, struct thread_log *thread,
+                        const uint32_t *words, size_t size, const struct tick_scale *scale,
+                        uint64_t time);
 /* Runs a route, or none, that belongs to no fork, and leaves the thread at `next`. */
-void digest_cut(struct digest *digest, struct digest_thread *thread, route_id route,
-                const uint32_t *stack_pointers, fork_id next);
-void digest_enter(struct digest *digest, struct digest_thread *thread,
-                  const struct trace_arrival *arrival);
+void log_processor_cut(struct log_processor *processor, struct thread_log *thread, route_id route,
+                       const uint32_t *stack_pointers, fork_id next);
+void log_processor_enter(struct log_processor *processor, struct thread_log *thread,
+                         const struct trace_arrival *arrival);
 
 /* Closes every open chunk. */
-void digest_flush(struct digest *digest);
+void log_processor_flush(struct log_processor *processor);
 /* Appends the tallies so far. */
-void digest_list_tallies(struct digest *digest, tally_vector *tallies);
+void log_processor_list_tallies(struct log_processor *processor, tally_vector *tallies);

@@ -3,98 +3,101 @@
 #include "base/memory.h"
 #include <sys/mman.h>
 
-_Static_assert(sizeof(struct plan_route) == 64, "a route should fill one cache line");
+_Static_assert(sizeof(struct prepared_route) == 64, "a route should fill one cache line");
 
-void plan_deinit(struct plan *plan)
+void route_table_deinit(struct route_table *table)
 {
-    vector_deinit(&plan->shapes);
-    vector_deinit(&plan->kinds);
-    vector_deinit(&plan->legs);
-    vector_deinit(&plan->rows);
-    vector_deinit(&plan->origins);
-    vector_deinit(&plan->forks);
-    if (plan->routes.items)
-        munmap(plan->routes.items, plan->routes.capacity * sizeof(struct plan_route));
-    vector_deinit(&plan->transfers);
-    map_deinit(&plan->return_addresses);
+    vector_deinit(&table->shapes);
+    vector_deinit(&table->kinds);
+    vector_deinit(&table->legs);
+    vector_deinit(&table->rows);
+    vector_deinit(&table->origins);
+    vector_deinit(&table->forks);
+    if (table->routes.items)
+        munmap(table->routes.items, table->routes.capacity * sizeof(struct prepared_route));
+    vector_deinit(&table->transfers);
+    map_deinit(&table->return_addresses);
 }
 
-void plan_add_shapes(struct plan *plan, const struct block_shape *shapes, size_t count)
+void route_table_add_shapes(struct route_table *table, const struct block_shape *shapes,
+                            size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        vector_push(&plan->shapes, shapes[i]);
-        vector_push(&plan->kinds, shapes[i].kind);
+        vector_push(&table->shapes, shapes[i]);
+        vector_push(&table->kinds, shapes[i].kind);
     }
 }
 
-void plan_add_legs(struct plan *plan, const struct trace_leg *legs, size_t count)
+void route_table_add_legs(struct route_table *table, const struct trace_leg *legs, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        vector_push(&plan->legs, legs[i]);
+        vector_push(&table->legs, legs[i]);
 }
 
-static void grow_routes(struct plan *plan, size_t capacity)
+static void grow_routes(struct route_table *table, size_t capacity)
 {
-    size_t old_size = plan->routes.capacity * sizeof(struct plan_route);
-    size_t size = capacity * sizeof(struct plan_route);
+    size_t old_size = table->routes.capacity * sizeof(struct prepared_route);
+    size_t size = capacity * sizeof(struct prepared_route);
     void *items =
-        old_size ? mremap(plan->routes.items, old_size, size, MREMAP_MAYMOVE)
+        old_size ? mremap(table->routes.items, old_size, size, MREMAP_MAYMOVE)
                  : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (items == MAP_FAILED)
         memory_exhausted();
-    route_table_advise(items, size);
-    plan->routes.items = items;
-    plan->routes.capacity = capacity;
+    large_table_advise(items, size);
+    table->routes.items = items;
+    table->routes.capacity = capacity;
 }
 
-void plan_add_routes(struct plan *plan, const struct trace_route *routes, size_t count)
+void route_table_add_routes(struct route_table *table, const struct trace_route *routes,
+                            size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        vector_push(&plan->rows, routes[i]);
-    vector_resize(&plan->origins, plan->rows.count);
-    if (plan->rows.count > plan->routes.capacity)
-        grow_routes(plan, (size_t)4 << (63 - __builtin_clzll(plan->rows.count | 256)));
-    plan->routes.count = plan->rows.count;
+        vector_push(&table->rows, routes[i]);
+    vector_resize(&table->origins, table->rows.count);
+    if (table->rows.count > table->routes.capacity)
+        grow_routes(table, (size_t)4 << (63 - __builtin_clzll(table->rows.count | 256)));
+    table->routes.count = table->rows.count;
 }
 
-static block_id first_block(const struct plan *plan, route_id id)
+static block_id first_block(const struct route_table *table, route_id id)
 {
-    const struct trace_route *route = &plan->rows.items[id];
-    if (!route->leg_count || route->first_leg >= plan->legs.count)
+    const struct trace_route *route = &table->rows.items[id];
+    if (!route->leg_count || route->first_leg >= table->legs.count)
         return 0;
-    block_id block = plan->legs.items[route->first_leg].block;
-    return block < plan->shapes.count ? block : 0;
+    block_id block = table->legs.items[route->first_leg].block;
+    return block < table->shapes.count ? block : 0;
 }
 
-void plan_set_fork(struct plan *plan, fork_id fork, struct trace_fork row)
+void route_table_set_fork(struct route_table *table, fork_id fork, struct trace_fork row)
 {
-    if (fork >= plan->forks.count)
-        vector_resize(&plan->forks, (size_t)fork + 1);
+    if (fork >= table->forks.count)
+        vector_resize(&table->forks, (size_t)fork + 1);
     if (!row.route_count || row.route_count > TRACE_FORK_ROUTE_LIMIT ||
-        (uint64_t)row.first_route + row.route_count > plan->rows.count)
+        (uint64_t)row.first_route + row.route_count > table->rows.count)
         return;
-    block_id block = first_block(plan, row.first_route);
-    plan->forks.items[fork] = (struct plan_fork){block, plan->shapes.items[block].start};
+    block_id block = first_block(table, row.first_route);
+    table->forks.items[fork] = (struct prepared_fork){block, table->shapes.items[block].start};
     for (uint32_t i = 0; i < row.route_count; i++)
-        plan->origins.items[row.first_route + i] = (struct plan_origin){fork, (uint8_t)i};
+        table->origins.items[row.first_route + i] = (struct route_origin){fork, (uint8_t)i};
 }
 
-static bool route_is_sound(const struct plan *plan, const struct trace_route *row)
+static bool route_is_sound(const struct route_table *table, const struct trace_route *row)
 {
-    if (row->leg_count > TRACE_ROUTE_LEG_LIMIT || row->next >= plan->forks.count ||
-        (uint64_t)row->first_leg + row->leg_count > plan->legs.count)
+    if (row->leg_count > TRACE_ROUTE_LEG_LIMIT || row->next >= table->forks.count ||
+        (uint64_t)row->first_leg + row->leg_count > table->legs.count)
         return false;
     for (uint32_t i = 0; i < row->leg_count; i++)
-        if (plan->legs.items[row->first_leg + i].block >= plan->shapes.count)
+        if (table->legs.items[row->first_leg + i].block >= table->shapes.count)
             return false;
     return true;
 }
 
 /* At the route's end only the log knows the target. */
-static void add_return(struct plan *plan, struct plan_route *route, uint32_t target, bool is_last)
+static void add_return(struct route_table *table, struct prepared_route *route, uint32_t target,
+                       bool is_last)
 {
     if (route->calls) {
-        uint32_t paired = plan->transfers.items[--plan->transfers.count].address;
+        uint32_t paired = table->transfers.items[--table->transfers.count].address;
         route->calls--;
         route->unusual |= !is_last && paired != target;
         route->paired_address = paired;
@@ -102,62 +105,63 @@ static void add_return(struct plan *plan, struct plan_route *route, uint32_t tar
     } else if (is_last) {
         route->ending = ENDING_RETURN;
     } else {
-        vector_push(&plan->transfers, (struct plan_transfer){target});
+        vector_push(&table->transfers, (struct route_transfer){target});
         route->returns++;
     }
 }
 
-static void add_taken_leg(struct plan *plan, const struct trace_route *row, uint32_t index,
-                          struct plan_route *route)
+static void add_taken_leg(struct route_table *table, const struct trace_route *row, uint32_t index,
+                          struct prepared_route *route)
 {
-    const struct trace_leg *leg = &plan->legs.items[row->first_leg + index];
-    const struct block_shape *shape = &plan->shapes.items[leg->block];
+    const struct trace_leg *leg = &table->legs.items[row->first_leg + index];
+    const struct block_shape *shape = &table->shapes.items[leg->block];
     bool is_last = index + 1 == row->leg_count;
     route->branches++;
     route->wants_targets = is_last && !row->next &&
                            (shape->kind == INSTRUCTION_CALL || shape->kind == INSTRUCTION_JUMP);
     route->unusual |= shape->kind == INSTRUCTION_EXCEPTION_RETURN ||
-                      route->calls + route->returns >= PLAN_QUICK_TRANSFERS;
+                      route->calls + route->returns >= FAST_PATH_TRANSFERS;
     if (shape->kind == INSTRUCTION_CALL && !route->unusual) {
-        vector_push(&plan->transfers, (struct plan_transfer){shape->end, frame_of_call(leg->block),
-                                                             1U + route->length});
+        vector_push(
+            &table->transfers,
+            (struct route_transfer){shape->end, frame_of_call(leg->block), 1U + route->length});
         route->calls++;
     } else if (shape->kind == INSTRUCTION_RETURN && !route->unusual) {
-        add_return(plan, route, is_last ? 0 : plan->shapes.items[leg[1].block].start, is_last);
+        add_return(table, route, is_last ? 0 : table->shapes.items[leg[1].block].start, is_last);
     }
-    if (shape->kind == INSTRUCTION_CALL && plan->stack_pointers)
+    if (shape->kind == INSTRUCTION_CALL && table->stack_pointers)
         route->length += route->length < 1 << LOG_LENGTH_BITS; /* then no head can name it */
 }
 
-bool plan_prepare_route(struct plan *plan, route_id id)
+bool route_table_prepare_route(struct route_table *table, route_id id)
 {
-    const struct trace_route *row = &plan->rows.items[id];
-    struct plan_route *route = &plan->routes.items[id];
+    const struct trace_route *row = &table->rows.items[id];
+    struct prepared_route *route = &table->routes.items[id];
     if (route->facts.successor)
         return true;
-    if (!route_is_sound(plan, row))
+    if (!route_is_sound(table, row))
         return false;
-    route->facts = route_facts_of(row, plan->legs.items, plan->kinds.items);
+    route->facts = route_facts_of(row, table->legs.items, table->kinds.items);
     route->next = row->next;
-    route->fork = plan->origins.items[id].fork;
-    route->choice = plan->origins.items[id].choice;
-    route->first_transfer = (uint32_t)plan->transfers.count;
+    route->fork = table->origins.items[id].fork;
+    route->choice = table->origins.items[id].choice;
+    route->first_transfer = (uint32_t)table->transfers.count;
     for (uint32_t i = 0; i < row->leg_count; i++) {
-        struct trace_leg leg = trace_route_leg(plan->legs.items, row, i);
-        route->instructions += plan->shapes.items[leg.block].count;
-        if (leg.taken && trace_kind_branches(plan->kinds.items[leg.block]))
-            add_taken_leg(plan, row, i, route);
+        struct trace_leg leg = trace_route_leg(table->legs.items, row, i);
+        route->instructions += table->shapes.items[leg.block].count;
+        if (leg.taken && trace_kind_branches(table->kinds.items[leg.block]))
+            add_taken_leg(table, row, i, route);
     }
     route->length += !row->next;
-    route->unusual |= route->instructions > PLAN_QUICK_INSTRUCTIONS;
+    route->unusual |= route->instructions > FAST_PATH_INSTRUCTIONS;
     route->moves_stack = route->returns || route->calls || route->ending;
     return true;
 }
 
-bool plan_is_return_address(struct plan *plan, uint32_t address)
+bool route_table_is_return_address(struct route_table *table, uint32_t address)
 {
-    for (; plan->listed_shapes < plan->shapes.count; plan->listed_shapes++)
-        if (plan->kinds.items[plan->listed_shapes] == INSTRUCTION_CALL)
-            map_at(&plan->return_addresses, plan->shapes.items[plan->listed_shapes].end);
-    return map_find(&plan->return_addresses, address);
+    for (; table->listed_shapes < table->shapes.count; table->listed_shapes++)
+        if (table->kinds.items[table->listed_shapes] == INSTRUCTION_CALL)
+            map_at(&table->return_addresses, table->shapes.items[table->listed_shapes].end);
+    return map_find(&table->return_addresses, address);
 }

@@ -8,8 +8,8 @@
 
 /* A route with more than these is unusual. */
 enum {
-    PLAN_QUICK_TRANSFERS = 64,
-    PLAN_QUICK_INSTRUCTIONS = 1 << 16
+    FAST_PATH_TRANSFERS = 64,
+    FAST_PATH_INSTRUCTIONS = 1 << 16
 };
 
 struct block_shape {
@@ -19,33 +19,33 @@ struct block_shape {
     bool indirect, thumb;
 };
 
-struct plan_fork {
+struct prepared_fork {
     block_id block;   /* where it begins; none while it has no routes */
     uint32_t address; /* of that block */
 };
 
 /* Where a route stands among its fork's. */
-struct plan_origin {
+struct route_origin {
     fork_id fork; /* none if it belongs to no fork */
     uint8_t choice;
 };
 
 /* A call or return that is not paired within its route. The returns all come first. */
-struct plan_transfer {
+struct route_transfer {
     uint32_t address; /* a return's target, unless it ends the route; a call's return address */
     uint32_t frame;   /* of a call */
     uint32_t offset;  /* of a call's stack pointer in the record, in words */
 };
 
 /* What to do with the address of the fork that a route leads to. */
-enum plan_ending {
+enum route_ending {
     ENDING_PLAIN,
     ENDING_RETURN, /* one more frame is popped, which must lead there */
     ENDING_PAIRED, /* it must be `paired_address`, as the route's own call returns there */
 };
 
 /* One cache line. What a route costs does not depend on its length. */
-struct plan_route {
+struct prepared_route {
     uint64_t runs;
     struct route_facts facts;
     fork_id fork, next;
@@ -56,38 +56,40 @@ struct plan_route {
     uint8_t link_number, choice;
     uint8_t length; /* of its record, after the head */
     uint8_t returns, calls;
-    uint8_t ending : 2;     /* enum plan_ending */
+    uint8_t ending : 2;     /* enum route_ending */
     bool moves_stack : 1;   /* any of those three is not 0 */
     bool unusual : 1;       /* only the careful loop can take it */
     bool wants_targets : 1; /* for --counts: it ends in a call or jump, and has no `next` */
 };
 
-struct plan {
+struct route_table {
     bool stack_pointers;
     VECTOR(struct block_shape) shapes;
     VECTOR(uint8_t) kinds;
     VECTOR(struct trace_leg) legs;
     VECTOR(struct trace_route) rows;
-    VECTOR(struct plan_origin) origins;
-    VECTOR(struct plan_fork) forks;
+    VECTOR(struct route_origin) origins;
+    VECTOR(struct prepared_fork) forks;
     struct {
-        struct plan_route *items; /* mapped, so that growing copies nothing and aligns them */
+        struct prepared_route *items; /* mapped, so that growing copies nothing and aligns them */
         size_t count, capacity;
     } routes;
-    VECTOR(struct plan_transfer) transfers;
+    VECTOR(struct route_transfer) transfers;
     struct map return_addresses; /* of the first `listed_shapes` */
     size_t listed_shapes;
 };
 
-void plan_deinit(struct plan *plan);
+void route_table_deinit(struct route_table *table);
 
-void plan_add_shapes(struct plan *plan, const struct block_shape *shapes, size_t count);
-void plan_add_legs(struct plan *plan, const struct trace_leg *legs, size_t count);
-void plan_add_routes(struct plan *plan, const struct trace_route *routes, size_t count);
+void route_table_add_shapes(struct route_table *table, const struct block_shape *shapes,
+                            size_t count);
+void route_table_add_legs(struct route_table *table, const struct trace_leg *legs, size_t count);
+void route_table_add_routes(struct route_table *table, const struct trace_route *routes,
+                            size_t count);
 /* Adds the fork if it is the next, else replaces it. Its routes must have been added. */
-void plan_set_fork(struct plan *plan, fork_id fork, struct trace_fork row);
+void route_table_set_fork(struct route_table *table, fork_id fork, struct trace_fork row);
 
 /* False if the route refers to rows that do not exist. */
-bool plan_prepare_route(struct plan *plan, route_id route);
+bool route_table_prepare_route(struct route_table *table, route_id route);
 
-bool plan_is_return_address(struct plan *plan, uint32_t address);
+bool route_table_is_return_address(struct route_table *table, uint32_t address);

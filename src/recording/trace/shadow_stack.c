@@ -17,10 +17,10 @@ enum {
     SUSPENDED_LIMIT = 1 << 20,
 };
 
-static struct context *context_create(struct follower *follower, bool cut)
+static struct context *context_create(struct shadow_stack *shadow, bool cut)
 {
     struct context *context = MEMORY_NEW(struct context);
-    context->id = follower->next_id++;
+    context->id = shadow->next_id++;
     context->cut = cut;
     vector_reserve(&context->frames, 16);
     vector_push(&context->frames, (struct live_frame){.address = UINT32_MAX});
@@ -45,100 +45,100 @@ static const struct live_frame *context_frame(const struct context *context, uin
     return &context->frames.items[context_depth(context) - above];
 }
 
-void follower_init(struct follower *follower, bool has_stack_pointers)
+void shadow_stack_init(struct shadow_stack *shadow, bool has_stack_pointers)
 {
-    *follower = (struct follower){.has_stack_pointers = has_stack_pointers};
-    follower->current = context_create(follower, false);
+    *shadow = (struct shadow_stack){.has_stack_pointers = has_stack_pointers};
+    shadow->current = context_create(shadow, false);
 }
 
-static void forget_suspended(struct follower *follower)
+static void forget_suspended(struct shadow_stack *shadow)
 {
-    map_for_each(entry, &follower->suspended)
+    map_for_each(entry, &shadow->suspended)
         context_destroy(entry->pointer);
-    map_clear(&follower->suspended);
+    map_clear(&shadow->suspended);
 }
 
-void follower_deinit(struct follower *follower)
+void shadow_stack_deinit(struct shadow_stack *shadow)
 {
-    forget_suspended(follower);
-    map_deinit(&follower->suspended);
-    context_destroy(TAKE(follower->current));
+    forget_suspended(shadow);
+    map_deinit(&shadow->suspended);
+    context_destroy(TAKE(shadow->current));
 }
 
-void follower_push(struct follower *follower, struct live_frame frame)
+void shadow_stack_push(struct shadow_stack *shadow, struct live_frame frame)
 {
-    follower->current->handlers += frame_is_interruption(frame.frame);
-    vector_push(&follower->current->frames, frame);
+    shadow->current->handlers += frame_is_interruption(frame.frame);
+    vector_push(&shadow->current->frames, frame);
 }
 
-void follower_copy(struct follower *follower, const struct follower *from)
+void shadow_stack_copy(struct shadow_stack *shadow, const struct shadow_stack *from)
 {
     for (size_t i = 1; i < from->current->frames.count; i++)
-        follower_push(follower, from->current->frames.items[i]);
-    follower->current->cut = from->current->cut;
-    follower->began_inside = from->began_inside;
+        shadow_stack_push(shadow, from->current->frames.items[i]);
+    shadow->current->cut = from->current->cut;
+    shadow->began_inside = from->began_inside;
 }
 
-static void pop(struct follower *follower, struct stack_edit *edit, uint32_t count)
+static void pop(struct shadow_stack *shadow, struct stack_edit *edit, uint32_t count)
 {
-    struct context *context = follower->current;
+    struct context *context = shadow->current;
     for (uint32_t i = 0; i < count; i++)
         context->handlers -= frame_is_interruption(context_frame(context, i)->frame);
     context->frames.count -= count;
     edit->pops += count;
 }
 
-static uint64_t suspended_key(const struct follower *follower, const struct context *context)
+static uint64_t suspended_key(const struct shadow_stack *shadow, const struct context *context)
 {
-    return follower->has_stack_pointers ? context_frame(context, 0)->outer >> PLACE_SHIFT
-                                        : context->id;
+    return shadow->has_stack_pointers ? context_frame(context, 0)->outer >> PLACE_SHIFT
+                                      : context->id;
 }
 
-static void make_room_for_suspended(struct follower *follower)
+static void make_room_for_suspended(struct shadow_stack *shadow)
 {
-    if (follower->has_stack_pointers) {
-        if (follower->suspended.count >= SUSPENDED_LIMIT)
-            forget_suspended(follower);
-    } else if (follower->suspended.count >= SUSPENDED_LIMIT_BY_PATH) {
+    if (shadow->has_stack_pointers) {
+        if (shadow->suspended.count >= SUSPENDED_LIMIT)
+            forget_suspended(shadow);
+    } else if (shadow->suspended.count >= SUSPENDED_LIMIT_BY_PATH) {
         struct context *oldest = NULL;
-        map_for_each(entry, &follower->suspended) {
+        map_for_each(entry, &shadow->suspended) {
             struct context *context = entry->pointer;
             if (!oldest || context->suspended_at < oldest->suspended_at)
                 oldest = context;
         }
         if (oldest)
-            map_remove(&follower->suspended, oldest->id);
+            map_remove(&shadow->suspended, oldest->id);
         context_destroy(oldest);
     }
 }
 
 /* Makes a suspended context current, or with NULL a new one. */
-static void switch_to(struct follower *follower, struct stack_edit *edit, struct context *next)
+static void switch_to(struct shadow_stack *shadow, struct stack_edit *edit, struct context *next)
 {
-    struct context *old = follower->current;
+    struct context *old = shadow->current;
     if (next)
-        map_remove(&follower->suspended, suspended_key(follower, next));
+        map_remove(&shadow->suspended, suspended_key(shadow, next));
     else
-        next = context_create(follower, follower->began_inside || !follower->has_stack_pointers);
-    old->suspended_at = ++follower->switches;
+        next = context_create(shadow, shadow->began_inside || !shadow->has_stack_pointers);
+    old->suspended_at = ++shadow->switches;
     if (context_depth(old)) {
-        make_room_for_suspended(follower);
-        follower->last_suspended = suspended_key(follower, old);
-        struct map_entry *entry = map_at(&follower->suspended, follower->last_suspended);
+        make_room_for_suspended(shadow);
+        shadow->last_suspended = suspended_key(shadow, old);
+        struct map_entry *entry = map_at(&shadow->suspended, shadow->last_suspended);
         context_destroy(entry->pointer);
         entry->pointer = old;
     } else {
         context_destroy(old);
     }
-    follower->current = next;
+    shadow->current = next;
     *edit = (struct stack_edit){.switched = true};
 }
 
-struct stack_edit follower_lose_track(struct follower *follower)
+struct stack_edit shadow_stack_lose_track(struct shadow_stack *shadow)
 {
-    context_destroy(follower->current);
-    follower->current = context_create(follower, true);
-    follower->began_inside = true;
+    context_destroy(shadow->current);
+    shadow->current = context_create(shadow, true);
+    shadow->began_inside = true;
     return (struct stack_edit){.switched = true};
 }
 
@@ -169,16 +169,16 @@ static struct fit fit_of(const struct context *context, uint32_t pointer)
 }
 
 /* The suspended context that a stack pointer fits better than `*best`, or NULL. */
-static struct context *find_by_pointer(const struct follower *follower, uint32_t pointer,
+static struct context *find_by_pointer(const struct shadow_stack *shadow, uint32_t pointer,
                                        struct fit *best)
 {
     struct context *found = NULL;
-    if (!follower->suspended.count)
+    if (!shadow->suspended.count)
         return NULL;
     /* One that was left through longjmp or a handler has its top well below where it resumes. */
     for (int unit = -16; unit <= NEAR_FRAME >> PLACE_SHIFT; unit++) {
         uint32_t key = (pointer + (uint32_t)(unit * (1 << PLACE_SHIFT))) >> PLACE_SHIFT;
-        struct context *context = map_pointer(&follower->suspended, key);
+        struct context *context = map_pointer(&shadow->suspended, key);
         struct fit fit = context ? fit_of(context, pointer) : *best;
         if (fit.gap < best->gap && fit.gap <= NEAR_FRAME) {
             *best = fit;
@@ -206,34 +206,34 @@ static bool is_on_this_stack(const struct context *context, struct fit fit,
 }
 
 /* Go copies a stack that has to grow, and goes on in the copy where it left the original. */
-static bool resume_moved(struct follower *follower, struct stack_edit *edit, uint32_t pointer,
+static bool resume_moved(struct shadow_stack *shadow, struct stack_edit *edit, uint32_t pointer,
                          uint32_t target)
 {
-    struct context *context = map_pointer(&follower->suspended, follower->last_suspended);
+    struct context *context = map_pointer(&shadow->suspended, shadow->last_suspended);
     if (!context || context_frame(context, 0)->address != target)
         return false;
-    switch_to(follower, edit, context);
+    switch_to(shadow, edit, context);
     uint32_t shift = pointer - sizeof(uint64_t) - context_frame(context, 0)->slot;
     vector_for_each(frame, &context->frames) {
         frame->slot += shift;
         frame->outer += shift;
     }
-    pop(follower, edit, 1);
+    pop(shadow, edit, 1);
     return true;
 }
 
-static void move_to_pointer(struct follower *follower, struct stack_edit *edit, uint32_t pointer,
+static void move_to_pointer(struct shadow_stack *shadow, struct stack_edit *edit, uint32_t pointer,
                             const struct transfer *transfer)
 {
-    struct fit fit = fit_of(follower->current, pointer);
-    struct context *other = fit.gap > 8 ? find_by_pointer(follower, pointer, &fit) : NULL;
+    struct fit fit = fit_of(shadow->current, pointer);
+    struct context *other = fit.gap > 8 ? find_by_pointer(shadow, pointer, &fit) : NULL;
     if (other)
-        switch_to(follower, edit, other);
-    if (other || is_on_this_stack(follower->current, fit, transfer)) {
-        pop(follower, edit, fit.pops);
-    } else if (!resume_moved(follower, edit, pointer, transfer->target)) {
-        switch_to(follower, edit, NULL);
-        follower->current->cut |= transfer->lands_after_call;
+        switch_to(shadow, edit, other);
+    if (other || is_on_this_stack(shadow->current, fit, transfer)) {
+        pop(shadow, edit, fit.pops);
+    } else if (!resume_moved(shadow, edit, pointer, transfer->target)) {
+        switch_to(shadow, edit, NULL);
+        shadow->current->cut |= transfer->lands_after_call;
     }
 }
 
@@ -252,12 +252,12 @@ static uint32_t frames_up_to(const struct context *context, uint32_t target, uin
 }
 
 /* Of several that would do, the one that has waited longest: schedulers take turns. */
-static bool resume_by_path(struct follower *follower, struct stack_edit *edit, uint32_t target)
+static bool resume_by_path(struct shadow_stack *shadow, struct stack_edit *edit, uint32_t target)
 {
     struct context *found = NULL;
-    if (follower->has_stack_pointers)
+    if (shadow->has_stack_pointers)
         return false;
-    map_for_each(entry, &follower->suspended) {
+    map_for_each(entry, &shadow->suspended) {
         struct context *context = entry->pointer;
         if ((!found || context->suspended_at < found->suspended_at) &&
             frames_up_to(context, target, SEARCHED_FRAMES))
@@ -265,8 +265,8 @@ static bool resume_by_path(struct follower *follower, struct stack_edit *edit, u
     }
     if (!found)
         return false;
-    switch_to(follower, edit, found);
-    pop(follower, edit, frames_up_to(found, target, SEARCHED_FRAMES));
+    switch_to(shadow, edit, found);
+    pop(shadow, edit, frames_up_to(found, target, SEARCHED_FRAMES));
     return true;
 }
 
@@ -283,96 +283,97 @@ static uint32_t distance(uint32_t first, uint32_t second)
     return stack_is_below(first, second) ? second - first : first - second;
 }
 
-static void follow_exception_return(struct follower *follower, struct stack_edit *edit,
+static void follow_exception_return(struct shadow_stack *shadow, struct stack_edit *edit,
                                     uint32_t target)
 {
-    uint32_t count = frames_of_handler(follower->current);
-    const struct live_frame *frame = context_frame(follower->current, count ? count - 1 : 0);
+    uint32_t count = frames_of_handler(shadow->current);
+    const struct live_frame *frame = context_frame(shadow->current, count ? count - 1 : 0);
     bool comes_back = count && returns_to(frame, target);
-    if (!comes_back && resume_by_path(follower, edit, target))
+    if (!comes_back && resume_by_path(shadow, edit, target))
         return;
     /* A handler may step over the instruction that trapped. */
     if (comes_back || (count && distance(frame->address, target) <= ARCH_LONGEST_INSTRUCTION))
-        pop(follower, edit, count);
+        pop(shadow, edit, count);
     else
-        switch_to(follower, edit, NULL);
+        switch_to(shadow, edit, NULL);
 }
 
-static void follow_return(struct follower *follower, struct stack_edit *edit,
+static void follow_return(struct shadow_stack *shadow, struct stack_edit *edit,
                           const struct transfer *transfer)
 {
-    struct context *context = follower->current;
+    struct context *context = shadow->current;
     const struct live_frame *top = context_frame(context, 0);
     if (frame_is_interruption(top->frame)) {
         /* Elsewhere this is a signal handler going to the code that calls sigreturn. */
         if (transfer->thumb)
-            follow_exception_return(follower, edit, transfer->target);
+            follow_exception_return(shadow, edit, transfer->target);
         return;
     }
     /* A retpoline calls a few bytes ahead, and returns to where it wants to jump. */
     if (context_depth(context) &&
         (returns_to(top, transfer->target) || transfer->after - top->address <= THUNK_SIZE)) {
-        pop(follower, edit, 1);
+        pop(shadow, edit, 1);
         return;
     }
     /* Where stack pointers are known, the next call ends the frames that were skipped, and a
      * return address that is also far down the stack would only mislead. */
     uint32_t count = frames_up_to(context, transfer->target,
-                                  follower->has_stack_pointers ? 2 : UNWOUND_BY_PATH_LIMIT);
+                                  shadow->has_stack_pointers ? 2 : UNWOUND_BY_PATH_LIMIT);
     if (count)
-        pop(follower, edit, count);
-    else if (!resume_by_path(follower, edit, transfer->target) && !follower->has_stack_pointers &&
+        pop(shadow, edit, count);
+    else if (!resume_by_path(shadow, edit, transfer->target) && !shadow->has_stack_pointers &&
              context_depth(context))
-        switch_to(follower, edit, NULL);
+        switch_to(shadow, edit, NULL);
 }
 
-static void follow_call(struct follower *follower, struct stack_edit *edit,
+static void follow_call(struct shadow_stack *shadow, struct stack_edit *edit,
                         const struct transfer *transfer, bool loaded)
 {
     uint32_t slot = transfer->stack_pointer;
-    const struct context *context = follower->current;
-    if (follower->has_stack_pointers &&
+    const struct context *context = shadow->current;
+    if (shadow->has_stack_pointers &&
         (loaded || !stack_is_below(slot, context_frame(context, 0)->slot)))
-        move_to_pointer(follower, edit, slot + 1, transfer);
-    if (context_depth(follower->current) >= STACK_DEPTH_LIMIT)
-        *edit = follower_lose_track(follower);
+        move_to_pointer(shadow, edit, slot + 1, transfer);
+    if (context_depth(shadow->current) >= STACK_DEPTH_LIMIT)
+        *edit = shadow_stack_lose_track(shadow);
     edit->push = frame_of_call(transfer->block);
-    follower_push(follower, (struct live_frame){edit->push, transfer->after, slot, slot});
+    shadow_stack_push(shadow, (struct live_frame){edit->push, transfer->after, slot, slot});
 }
 
-struct stack_edit follower_transfer(struct follower *follower, const struct transfer *transfer)
+struct stack_edit shadow_stack_transfer(struct shadow_stack *shadow,
+                                        const struct transfer *transfer)
 {
     struct stack_edit edit = {0};
-    bool loaded = follower->loaded;
-    follower->loaded = false;
+    bool loaded = shadow->loaded;
+    shadow->loaded = false;
     if (transfer->kind == TRANSFER_CALL) {
-        follow_call(follower, &edit, transfer, loaded);
+        follow_call(shadow, &edit, transfer, loaded);
         return edit;
     }
     if (loaded) {
-        move_to_pointer(follower, &edit, follower->loaded_pointer, transfer);
-        if (edit.pops || (edit.switched && !context_depth(follower->current)))
+        move_to_pointer(shadow, &edit, shadow->loaded_pointer, transfer);
+        if (edit.pops || (edit.switched && !context_depth(shadow->current)))
             return edit;
     }
     if (transfer->kind == TRANSFER_RETURN)
-        follow_return(follower, &edit, transfer);
+        follow_return(shadow, &edit, transfer);
     else if (transfer->kind == TRANSFER_EXCEPTION_RETURN)
-        follow_exception_return(follower, &edit, transfer->target);
-    else if (loaded && context_frame(follower->current, 0)->address == transfer->target)
-        pop(follower, &edit, MIN(1, context_depth(follower->current))); /* pop rcx; jmp rcx */
+        follow_exception_return(shadow, &edit, transfer->target);
+    else if (loaded && context_frame(shadow->current, 0)->address == transfer->target)
+        pop(shadow, &edit, MIN(1, context_depth(shadow->current))); /* pop rcx; jmp rcx */
     return edit;
 }
 
-struct stack_edit follower_leave_handler(struct follower *follower, uint32_t stack_pointer)
+struct stack_edit shadow_stack_leave_handler(struct shadow_stack *shadow, uint32_t stack_pointer)
 {
     struct stack_edit edit = {0};
-    uint32_t count = frames_of_handler(follower->current);
-    pop(follower, &edit, count);
+    uint32_t count = frames_of_handler(shadow->current);
+    pop(shadow, &edit, count);
     /* The handler may have edited the registers, to unwind or to change coroutines. */
-    if (stack_pointer && follower->has_stack_pointers && count &&
-        distance(follower->current->frames.items[follower->current->frames.count].outer,
+    if (stack_pointer && shadow->has_stack_pointers && count &&
+        distance(shadow->current->frames.items[shadow->current->frames.count].outer,
                  stack_pointer) > NEAR_FRAME)
-        move_to_pointer(follower, &edit, stack_pointer,
+        move_to_pointer(shadow, &edit, stack_pointer,
                         &(struct transfer){TRANSFER_JUMP, .lands_after_call = true});
     return edit;
 }

@@ -26,11 +26,11 @@ struct context {
     uint32_t id;
     uint32_t handlers; /* at least as many as there are interruptions among the frames */
     bool cut;
-    uint64_t suspended_at; /* the follower's count of switches */
+    uint64_t suspended_at; /* the shadow stack's count of switches */
     uint64_t mentioned_in; /* the encoder's: the last chunk that holds its frames */
 };
 
-struct follower {
+struct shadow_stack {
     struct context *current;
     struct map suspended;    /* by the place of the top frame; by id without stack pointers */
     uint64_t last_suspended; /* such a key */
@@ -42,7 +42,7 @@ struct follower {
     uint64_t switches;
 };
 
-/* First to follower->current if `switched`, then `pops` frames off, then `push` on unless 0. */
+/* First to shadow->current if `switched`, then `pops` frames off, then `push` on unless 0. */
 struct stack_edit {
     bool switched;
     uint32_t pops, push;
@@ -65,17 +65,18 @@ struct transfer {
     bool thumb;             /* where an ordinary return also ends a handler */
 };
 
-void follower_init(struct follower *follower, bool has_stack_pointers);
-void follower_deinit(struct follower *follower);
+void shadow_stack_init(struct shadow_stack *shadow, bool has_stack_pointers);
+void shadow_stack_deinit(struct shadow_stack *shadow);
 
-void follower_push(struct follower *follower, struct live_frame frame);
-void follower_copy(struct follower *follower, const struct follower *from);
+void shadow_stack_push(struct shadow_stack *shadow, struct live_frame frame);
+void shadow_stack_copy(struct shadow_stack *shadow, const struct shadow_stack *from);
 
-struct stack_edit follower_transfer(struct follower *follower, const struct transfer *transfer);
+struct stack_edit shadow_stack_transfer(struct shadow_stack *shadow,
+                                        const struct transfer *transfer);
 /* The kernel ended the innermost handler. `stack_pointer` is 0 if it is not known. */
-struct stack_edit follower_leave_handler(struct follower *follower, uint32_t stack_pointer);
+struct stack_edit shadow_stack_leave_handler(struct shadow_stack *shadow, uint32_t stack_pointer);
 /* Begins a stack whose callers are not known. */
-struct stack_edit follower_lose_track(struct follower *follower);
+struct stack_edit shadow_stack_lose_track(struct shadow_stack *shadow);
 
 /* Whether one stack pointer is below another, given that they are less than 2 GB apart. */
 static inline bool stack_is_below(uint32_t first, uint32_t second)

@@ -61,16 +61,16 @@ struct route_facts route_facts_of(const struct trace_route *route, const struct 
     return facts;
 }
 
-void route_table_advise(void *table, size_t size)
+void large_table_advise(void *table, size_t size)
 {
     size_t page = (size_t)getpagesize(), skipped = -(uintptr_t)table & (page - 1);
     if (size >= 2 * HUGE_PAGE_SIZE)
         madvise((uint8_t *)table + skipped, (size - skipped) & ~(page - 1), MADV_HUGEPAGE);
 }
 
-void *route_table_allocate(size_t count, size_t size)
+void *large_table_allocate(size_t count, size_t size)
 {
     void *table = memory_allocate(count, size);
-    route_table_advise(table, count * size);
+    large_table_advise(table, count * size);
     return table;
 }

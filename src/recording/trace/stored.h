@@ -115,6 +115,6 @@ static inline uint32_t predictor_advance(uint32_t *sites, uint32_t *top,
 }
 
 /* Asks for huge pages under a large table that an inner loop reads all over. */
-void route_table_advise(void *table, size_t size);
+void large_table_advise(void *table, size_t size);
 /* Zeroed, and so advised. Release it with free(). */
-void *route_table_allocate(size_t count, size_t size);
+void *large_table_allocate(size_t count, size_t size);

@@ -10,7 +10,7 @@ enum {
 
 struct trace_stream {
     struct trace_sink *sink;
-    struct digest_thread *thread; /* the worker's: never read here */
+    struct thread_log *thread; /* the worker's: never read here */
     thread_id id;
     size_t position; /* in sink->streams */
 };
@@ -25,7 +25,7 @@ struct trace_sink {
     } sent;
     struct map cut_routes;  /* route and instruction count -> the route that is that much of it */
     struct map place_forks; /* hash of a place -> a fork that only names it */
-    struct map heirs;       /* a name -> the first thread of that name to have ended */
+    struct map pool_owners; /* a name -> the first thread of that name to have ended */
     struct tick_scale scale;
     uint64_t latest_time; /* that the engine has given */
     uint64_t next_flush;  /* UINT64_MAX while one is under way */
@@ -67,15 +67,15 @@ void trace_sink_destroy(struct trace_sink *sink)
     store_deinit(&sink->store);
     map_deinit(&sink->cut_routes);
     map_deinit(&sink->place_forks);
-    map_deinit(&sink->heirs);
+    map_deinit(&sink->pool_owners);
     free(sink);
 }
 
-static void send(struct trace_sink *sink, struct order order, const void *payload)
+static void send(struct trace_sink *sink, struct work_item item, const void *payload)
 {
-    void *place = worker_order(sink->worker, &order);
-    if (payload && order.payload_size)
-        memcpy(place, payload, order.payload_size);
+    void *place = worker_queue(sink->worker, &item);
+    if (payload && item.payload_size)
+        memcpy(place, payload, item.payload_size);
 }
 
 static void send_shapes(struct trace_sink *sink)
@@ -83,7 +83,7 @@ static void send_shapes(struct trace_sink *sink)
     const struct trace_tables *tables = &sink->recording->trace;
     size_t size = (tables->blocks.count - sink->sent.blocks) * sizeof(struct block_shape);
     struct block_shape *shape =
-        worker_order(sink->worker, &(struct order){.kind = ORDER_SHAPES, .payload_size = size});
+        worker_queue(sink->worker, &(struct work_item){.kind = WORK_SHAPES, .payload_size = size});
     for (; sink->sent.blocks < tables->blocks.count; sink->sent.blocks++) {
         const struct trace_block *block = &tables->blocks.items[sink->sent.blocks];
         struct trace_code code = trace_block_code(sink->recording, (block_id)sink->sent.blocks);
@@ -97,14 +97,14 @@ static void send_shapes(struct trace_sink *sink)
     }
 }
 
-static void send_rows(struct trace_sink *sink, enum order_kind kind, const void *rows,
+static void send_rows(struct trace_sink *sink, enum work_kind kind, const void *rows,
                       size_t row_size, size_t count, size_t *sent)
 {
     if (count > *sent)
-        send(
-            sink,
-            (struct order){kind, .id = (uint32_t)*sent, .payload_size = (count - *sent) * row_size},
-            (const uint8_t *)rows + *sent * row_size);
+        send(sink,
+             (struct work_item){kind, .id = (uint32_t)*sent,
+                                .payload_size = (count - *sent) * row_size},
+             (const uint8_t *)rows + *sent * row_size);
     *sent = count;
 }
 
@@ -113,20 +113,20 @@ static void send_tables(struct trace_sink *sink)
     const struct trace_tables *tables = &sink->recording->trace;
     if (tables->blocks.count > sink->sent.blocks)
         send_shapes(sink);
-    send_rows(sink, ORDER_LEGS, tables->legs.items, sizeof(struct trace_leg), tables->legs.count,
+    send_rows(sink, WORK_LEGS, tables->legs.items, sizeof(struct trace_leg), tables->legs.count,
               &sink->sent.legs);
-    send_rows(sink, ORDER_ROUTES, tables->routes.items, sizeof(struct trace_route),
+    send_rows(sink, WORK_ROUTES, tables->routes.items, sizeof(struct trace_route),
               tables->routes.count, &sink->sent.routes);
-    send_rows(sink, ORDER_FORKS, tables->forks.items, sizeof(struct trace_fork),
-              tables->forks.count, &sink->sent.forks);
+    send_rows(sink, WORK_FORKS, tables->forks.items, sizeof(struct trace_fork), tables->forks.count,
+              &sink->sent.forks);
 }
 
-static void send_for(struct trace_stream *stream, struct order order, const void *payload)
+static void send_for(struct trace_stream *stream, struct work_item item, const void *payload)
 {
     send_tables(stream->sink);
-    order.thread = stream->thread;
-    stream->sink->latest_time = MAX(stream->sink->latest_time, order.time);
-    send(stream->sink, order, payload);
+    item.thread = stream->thread;
+    stream->sink->latest_time = MAX(stream->sink->latest_time, item.time);
+    send(stream->sink, item, payload);
 }
 
 void trace_sink_fill_fork(struct trace_sink *sink, fork_id fork, route_id first_route,
@@ -140,25 +140,27 @@ void trace_sink_fill_fork(struct trace_sink *sink, fork_id fork, route_id first_
         return;
     recording_touch(sink->recording, (enum table)TABLE_FORKS, fork);
     send_tables(sink);
-    send(sink, (struct order){ORDER_FORKS, .id = fork, .payload_size = sizeof(*row)}, row);
+    send(sink, (struct work_item){WORK_FORKS, .id = fork, .payload_size = sizeof(*row)}, row);
 }
 
 struct trace_stream *trace_stream_open(struct trace_sink *sink, thread_id thread)
 {
     struct trace_stream *stream = MEMORY_NEW(struct trace_stream);
     *stream =
-        (struct trace_stream){sink, MEMORY_NEW(struct digest_thread), thread, sink->streams.count};
+        (struct trace_stream){sink, MEMORY_NEW(struct thread_log), thread, sink->streams.count};
     vector_push(&sink->streams, stream);
-    send_for(stream, (struct order){ORDER_BEGIN, .id = thread}, NULL);
+    send_for(stream, (struct work_item){WORK_BEGIN, .id = thread}, NULL);
     return stream;
 }
 
 void trace_stream_close(struct trace_stream *stream, uint64_t time)
 {
     struct trace_sink *sink = stream->sink;
-    struct map_entry *heir = map_at(&sink->heirs, sink->recording->threads.items[stream->id].name);
-    heir->value = heir->value ? heir->value : stream->id;
-    send_for(stream, (struct order){ORDER_END, .id = (thread_id)heir->value, .time = time}, NULL);
+    struct map_entry *pool_owner =
+        map_at(&sink->pool_owners, sink->recording->threads.items[stream->id].name);
+    pool_owner->value = pool_owner->value ? pool_owner->value : stream->id;
+    send_for(stream, (struct work_item){WORK_END, .id = (thread_id)pool_owner->value, .time = time},
+             NULL);
     struct trace_stream *last = *vector_last(&sink->streams);
     sink->streams.items[last->position = stream->position] = last;
     sink->streams.count--;
@@ -191,14 +193,14 @@ void trace_stream_seed(struct trace_stream *stream, const struct trace_caller *c
                         (uint32_t)(caller->place.address + caller->place.bias), inner, slot});
     }
     send_for(stream,
-             (struct order){ORDER_SEED, .id = complete,
-                            .payload_size = frames.count * sizeof(*frames.items)},
+             (struct work_item){WORK_SEED, .id = complete,
+                                .payload_size = frames.count * sizeof(*frames.items)},
              frames.items);
 }
 
 void trace_stream_inherit(struct trace_stream *child, struct trace_stream *parent)
 {
-    send_for(child, (struct order){ORDER_INHERIT, .parent = parent->thread}, NULL);
+    send_for(child, (struct work_item){WORK_INHERIT, .parent = parent->thread}, NULL);
 }
 
 void trace_stream_write(struct trace_stream *stream, const void *bytes, size_t size, uint64_t time)
@@ -207,7 +209,8 @@ void trace_stream_write(struct trace_stream *stream, const void *bytes, size_t s
     if (stream->sink->store.options.tsc_times)
         scale->ns_per_tick =
             (double)(clock_now() - scale->time + 1) / (double)(read_ticks() - scale->ticks + 1);
-    send_for(stream, (struct order){ORDER_LOG, .payload_size = size, .time = time, .scale = *scale},
+    send_for(stream,
+             (struct work_item){WORK_LOG, .payload_size = size, .time = time, .scale = *scale},
              bytes);
 }
 
@@ -258,21 +261,22 @@ void trace_stream_cut(struct trace_stream *stream, route_id route, uint32_t inst
                       const uint32_t *stack_pointers, struct trace_place place)
 {
     struct trace_sink *sink = stream->sink;
-    struct order order = {ORDER_CUT, .fork = place_fork(sink, place)};
+    struct work_item item = {WORK_CUT, .fork = place_fork(sink, place)};
     if (route && instructions) {
         struct map_entry *entry = map_at(&sink->cut_routes, map_key(route, instructions));
         if (!entry->value)
             entry->value = add_route_prefix(sink->recording, route, instructions);
-        order.id = (route_id)entry->value;
+        item.id = (route_id)entry->value;
         if (stack_pointers)
-            order.payload_size = count_calls(&sink->recording->trace, order.id) * sizeof(uint32_t);
+            item.payload_size = count_calls(&sink->recording->trace, item.id) * sizeof(uint32_t);
     }
-    send_for(stream, order, stack_pointers);
+    send_for(stream, item, stack_pointers);
 }
 
 void trace_stream_enter(struct trace_stream *stream, const struct trace_arrival *arrival)
 {
-    send_for(stream, (struct order){ORDER_ENTER, .time = arrival->time, .arrival = *arrival}, NULL);
+    send_for(stream, (struct work_item){WORK_ENTER, .time = arrival->time, .arrival = *arrival},
+             NULL);
 }
 
 /* Takes what the worker has made, and tells whether a flush is among it. */
@@ -303,7 +307,7 @@ struct error *trace_sink_tick(struct trace_sink *sink)
                             "trace less, with -d, --start or --stop");
     bool snapshots = store_takes_snapshots(&sink->store), flushed;
     if (now >= sink->next_flush && sink->store.options.writer) {
-        send(sink, (struct order){ORDER_FLUSH, .id = sink->store.options.counts}, NULL);
+        send(sink, (struct work_item){WORK_FLUSH, .id = sink->store.options.counts}, NULL);
         sink->next_flush = UINT64_MAX;
         sink->flush_began = now;
     }
@@ -324,7 +328,7 @@ struct error *trace_sink_finish(struct trace_sink *sink)
 {
     while (sink->streams.count)
         trace_stream_close(sink->streams.items[0], sink->latest_time);
-    send(sink, (struct order){ORDER_FLUSH, .id = true}, NULL);
+    send(sink, (struct work_item){WORK_FLUSH, .id = true}, NULL);
     worker_hand_over(sink->worker, true);
     bool flushed;
     struct error *error = collect(sink, &flushed);

@@ -8,19 +8,10 @@
  */
 #pragma once
 
-#include "recording/file/writer.h"
-#include "recording/trace/trace_log.h"
+#include "recording/trace/sink_input.h"
 
 struct trace_sink;
 struct trace_stream;
-
-struct trace_sink_options {
-    struct writer *writer; /* NULL: chunks go to memory that recording->file then holds */
-    bool counts;           /* --counts */
-    uint64_t last;         /* --last, or 0 */
-    bool stack_pointers;   /* calls in the log carry them */
-    bool tsc_times;        /* LOG_KERNEL's times come from rdtsc, not from the recording's clock */
-};
 
 /* With a writer the sink does all flushing: set session->capture_flushes. */
 struct trace_sink *trace_sink_create(struct recording *recording,
@@ -68,14 +59,6 @@ void trace_stream_write(struct trace_stream *stream, const void *bytes, size_t s
  * where the thread stands. Follow it with trace_stream_enter() or trace_stream_close(). */
 void trace_stream_cut(struct trace_stream *stream, route_id route, uint32_t instructions,
                       const uint32_t *stack_pointers, struct trace_place place);
-
-struct trace_arrival {
-    enum trace_entry entry; /* ENTRY_NONE moves to another fork at the same address, unseen */
-    fork_id fork;
-    uint64_t time;
-    /* Where known: the stack pointer at `fork`, and for ENTRY_HANDLER the interrupted one. */
-    uint64_t stack_pointer, interrupted_stack_pointer;
-};
 
 /* Puts the thread at a fork. Of entries with no instruction between them, views show the last. */
 void trace_stream_enter(struct trace_stream *stream, const struct trace_arrival *arrival);

@@ -10,7 +10,7 @@ enum {
 };
 
 struct worker {
-    struct digest digest; /* the worker's thread's alone */
+    struct log_processor processor; /* the worker's thread's alone */
     pthread_t thread;
     bool has_thread, tried_thread;
 
@@ -36,67 +36,68 @@ static size_t padded(size_t size)
     return (size + 7) & ~(size_t)7;
 }
 
-static void seed(struct digest_thread *thread, const struct order *order, const void *payload)
+static void seed(struct thread_log *thread, const struct work_item *item, const void *payload)
 {
     const struct live_frame *frames = payload;
-    for (size_t i = 0; i < order->payload_size / sizeof(*frames); i++)
-        follower_push(&thread->follower, frames[i]);
-    thread->follower.current->cut = !order->id;
-    thread->follower.began_inside = true;
+    for (size_t i = 0; i < item->payload_size / sizeof(*frames); i++)
+        shadow_stack_push(&thread->shadow, frames[i]);
+    thread->shadow.current->cut = !item->id;
+    thread->shadow.began_inside = true;
 }
 
-static void set_forks(struct plan *plan, const struct order *order, const struct trace_fork *forks)
+static void set_forks(struct route_table *table, const struct work_item *item,
+                      const struct trace_fork *forks)
 {
-    for (uint32_t i = 0; i < order->payload_size / sizeof(*forks); i++)
-        plan_set_fork(plan, order->id + i, forks[i]);
+    for (uint32_t i = 0; i < item->payload_size / sizeof(*forks); i++)
+        route_table_set_fork(table, item->id + i, forks[i]);
 }
 
-static void carry_out(struct digest *digest, const struct order *order,
+static void carry_out(struct log_processor *processor, const struct work_item *item,
                       struct worker_results *results)
 {
-    const void *payload = order + 1;
-    size_t size = order->payload_size;
-    switch (order->kind) {
-    case ORDER_SHAPES:
-        plan_add_shapes(&digest->plan, payload, size / sizeof(struct block_shape));
+    const void *payload = item + 1;
+    size_t size = item->payload_size;
+    switch (item->kind) {
+    case WORK_SHAPES:
+        route_table_add_shapes(&processor->table, payload, size / sizeof(struct block_shape));
         break;
-    case ORDER_LEGS:
-        plan_add_legs(&digest->plan, payload, size / sizeof(struct trace_leg));
+    case WORK_LEGS:
+        route_table_add_legs(&processor->table, payload, size / sizeof(struct trace_leg));
         break;
-    case ORDER_ROUTES:
-        plan_add_routes(&digest->plan, payload, size / sizeof(struct trace_route));
+    case WORK_ROUTES:
+        route_table_add_routes(&processor->table, payload, size / sizeof(struct trace_route));
         break;
-    case ORDER_FORKS:
-        set_forks(&digest->plan, order, payload);
+    case WORK_FORKS:
+        set_forks(&processor->table, item, payload);
         break;
-    case ORDER_BEGIN:
-        digest_begin_thread(digest, order->thread, order->id);
+    case WORK_BEGIN:
+        log_processor_begin_thread(processor, item->thread, item->id);
         break;
-    case ORDER_END:
-        digest_end_thread(digest, order->thread, order->time, order->id);
+    case WORK_END:
+        log_processor_end_thread(processor, item->thread, item->time, item->id);
         break;
-    case ORDER_SEED:
-        seed(order->thread, order, payload);
+    case WORK_SEED:
+        seed(item->thread, item, payload);
         break;
-    case ORDER_INHERIT:
-        follower_copy(&order->thread->follower, &order->parent->follower);
-        order->thread->inherited = true;
+    case WORK_INHERIT:
+        shadow_stack_copy(&item->thread->shadow, &item->parent->shadow);
+        item->thread->inherited = true;
         break;
-    case ORDER_LOG:
-        digest_log(digest, order->thread, payload, size, &order->scale, order->time);
+    case WORK_LOG:
+        log_processor_take(processor, item->thread, payload, size, &item->scale, item->time);
         break;
-    case ORDER_CUT:
-        digest_cut(digest, order->thread, order->id, size ? payload : NULL, order->fork);
+    case WORK_CUT:
+        log_processor_cut(processor, item->thread, item->id, size ? payload : NULL, item->fork);
         break;
-    case ORDER_ENTER:
-        digest_enter(digest, order->thread, &order->arrival);
+    case WORK_ENTER:
+        log_processor_enter(processor, item->thread, &item->arrival);
         break;
-    case ORDER_FLUSH:
-        digest_flush(digest);
+    case WORK_FLUSH:
+        log_processor_flush(processor);
         results->tallies.count = 0;
-        if (order->id)
-            digest_list_tallies(digest, &results->tallies);
-        results->pooled_threads = digest->pooled_threads;
+        if (item->id)
+            log_processor_list_tallies(processor, &results->tallies);
+        results->pooled_threads = processor->pooled_threads;
         results->flushes++;
         break;
     }
@@ -104,14 +105,14 @@ static void carry_out(struct digest *digest, const struct order *order,
 
 static void publish(struct worker *worker, struct worker_results *fresh)
 {
-    struct digest *digest = &worker->digest;
+    struct log_processor *processor = &worker->processor;
     struct worker_results *results = &worker->results;
-    vector_for_each(chunk, &digest->chunks)
+    vector_for_each(chunk, &processor->chunks)
         vector_push(&results->chunks, *chunk);
-    vector_for_each(link, &digest->links.unsent)
+    vector_for_each(link, &processor->links.unsent)
         vector_push(&results->links, *link);
-    digest->chunks.count = digest->links.unsent.count = 0;
-    results->error = error_first(results->error, TAKE(digest->error));
+    processor->chunks.count = processor->links.unsent.count = 0;
+    results->error = error_first(results->error, TAKE(processor->error));
     if (fresh->flushes) {
         vector_deinit(&results->tallies);
         results->tallies = fresh->tallies;
@@ -127,9 +128,9 @@ static void work_on_batch(struct worker *worker)
     struct worker_results fresh = {0};
     pthread_mutex_unlock(&worker->lock);
     for (size_t offset = 0; offset < batch->size;) {
-        const struct order *order = (const struct order *)(batch->bytes + offset);
-        carry_out(&worker->digest, order, &fresh);
-        offset += sizeof(*order) + padded(order->payload_size);
+        const struct work_item *item = (const struct work_item *)(batch->bytes + offset);
+        carry_out(&worker->processor, item, &fresh);
+        offset += sizeof(*item) + padded(item->payload_size);
     }
     batch->size = 0;
     pthread_mutex_lock(&worker->lock);
@@ -166,7 +167,7 @@ static void start_thread(struct worker *worker)
 struct worker *worker_create(const struct trace_sink_options *options)
 {
     struct worker *worker = MEMORY_NEW(struct worker);
-    digest_init(&worker->digest, options);
+    log_processor_init(&worker->processor, options);
     pthread_mutex_init(&worker->lock, NULL);
     pthread_cond_init(&worker->changed, NULL);
     return worker;
@@ -184,7 +185,7 @@ void worker_destroy(struct worker *worker)
     for (size_t i = 0; i < BATCH_COUNT; i++)
         buffer_deinit(&worker->batches[i]);
     worker_results_deinit(&worker->results);
-    digest_deinit(&worker->digest);
+    log_processor_deinit(&worker->processor);
     pthread_cond_destroy(&worker->changed);
     pthread_mutex_destroy(&worker->lock);
     free(worker);
@@ -209,15 +210,15 @@ void worker_hand_over(struct worker *worker, bool wait)
     pthread_mutex_unlock(&worker->lock);
 }
 
-void *worker_order(struct worker *worker, const struct order *order)
+void *worker_queue(struct worker *worker, const struct work_item *item)
 {
     if (worker->batches[worker->handed % BATCH_COUNT].size >= BATCH_SIZE)
         worker_hand_over(worker, false);
     struct buffer *batch = &worker->batches[worker->handed % BATCH_COUNT];
-    size_t size = sizeof(*order) + padded(order->payload_size);
-    struct order *place = (struct order *)buffer_room(batch, size);
+    size_t size = sizeof(*item) + padded(item->payload_size);
+    struct work_item *place = (struct work_item *)buffer_room(batch, size);
     batch->size += size;
-    *place = *order;
+    *place = *item;
     return place + 1;
 }
 

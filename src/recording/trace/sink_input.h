@@ -1,0 +1,21 @@
+/* What an engine tells the sink beside its raw logs, and the sink passes on to its worker. */
+#pragma once
+
+#include "recording/file/writer.h"
+#include "recording/trace/trace_log.h"
+
+struct trace_sink_options {
+    struct writer *writer; /* NULL: chunks go to memory that recording->file then holds */
+    bool counts;           /* --counts */
+    uint64_t last;         /* --last, or 0 */
+    bool stack_pointers;   /* calls in the log carry them */
+    bool tsc_times;        /* LOG_KERNEL's times come from rdtsc, not from the recording's clock */
+};
+
+struct trace_arrival {
+    enum trace_entry entry; /* ENTRY_NONE moves to another fork at the same address, unseen */
+    fork_id fork;
+    uint64_t time;
+    /* Where known: the stack pointer at `fork`, and for ENTRY_HANDLER the interrupted one. */
+    uint64_t stack_pointer, interrupted_stack_pointer;
+};
