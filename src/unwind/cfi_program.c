@@ -1,5 +1,5 @@
 /* Runs the instructions of call frame information, to get the rule for one address. */
-#include "unwind/cfi.h"
+#include "unwind/cfi_program.h"
 
 #include <dwarf.h>
 

@@ -3,7 +3,7 @@
 #include "base/map.h"
 #include "base/memory.h"
 #include "binary/symbols/symbols.h"
-#include "unwind/cfi.h"
+#include "unwind/cfi_program.h"
 #include "unwind/landmarks.h"
 
 #include <string.h>

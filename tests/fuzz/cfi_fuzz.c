@@ -1,5 +1,5 @@
 /* A byte of choices, the size of an .eh_frame_hdr, that header, and call frame information. */
-#include "unwind/cfi.h"
+#include "unwind/cfi_program.h"
 #include "unwind/frame_state.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

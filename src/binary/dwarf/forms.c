@@ -1,7 +1,7 @@
 #include "binary/dwarf/forms.h"
 
 #include "binary/dwarf/entries.h"
-#include "binary/dwarf/other_files.h"
+#include "binary/dwarf/split_units.h"
 #include <dwarf.h>
 
 uint8_t form_size(const struct dwarf_unit *unit, uint64_t form)

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "binary/dwarf/line_program.h"
-#include "binary/dwarf/other_files.h"
+#include "binary/dwarf/split_units.h"
 #include "binary/source/source_path.h"
 
 struct line_table {

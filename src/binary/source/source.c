@@ -2,8 +2,8 @@
 
 #include "binary/dwarf/entries.h"
 #include "binary/dwarf/lines.h"
-#include "binary/dwarf/other_files.h"
 #include "binary/dwarf/scopes.h"
+#include "binary/dwarf/split_units.h"
 #include "binary/symbols/go_table.h"
 
 bool binary_source_at(struct binary *binary, uint64_t address, struct source_place *place)

@@ -2,7 +2,7 @@
 #include "unit.h"
 
 #include "binary/search/binaries.h"
-#include "unwind/cfi.h"
+#include "unwind/cfi_program.h"
 #include "unwind/code_flow.h"
 
 #include <dlfcn.h>

@@ -1,4 +1,4 @@
-#include "binary/dwarf/other_files.h"
+#include "binary/dwarf/split_units.h"
 
 #include "base/file.h"
 #include "base/memory.h"

@@ -1,5 +1,5 @@
 /* Finds and takes apart the entry that describes an address. */
-#include "unwind/cfi.h"
+#include "unwind/cfi_program.h"
 
 #include <dwarf.h>
 #include <string.h>
