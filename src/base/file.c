@@ -102,3 +102,9 @@ const char *file_base_name(const char *path)
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
 }
+
+char *file_folder(const char *path)
+{
+    size_t size = (size_t)(file_base_name(path) - path);
+    return size ? memory_copy(path, size - 1) : string_copy(".");
+}

@@ -25,3 +25,6 @@ MUST_CHECK struct error *file_write_all(int descriptor, const char *name, const 
 
 /* The part of a path after its last slash. */
 const char *file_base_name(const char *path);
+
+/* The part before that slash, or "." if there is none. The caller frees it. */
+char *file_folder(const char *path);

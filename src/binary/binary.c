@@ -3,8 +3,6 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "binary/dwarf/dwarf.h"
-#include "binary/symbols/go_table.h"
 #include <errno.h>
 #include <gelf.h>
 #include <string.h>
@@ -171,12 +169,9 @@ void binary_destroy(struct binary *binary)
 {
     if (!binary)
         return;
-    if (binary->unwind.destroy)
-        binary->unwind.destroy(binary->unwind.data);
-    go_table_destroy(binary->go);
-    dwarf_destroy(binary->dwarf);
-    symbol_tables_destroy(binary->symbols);
-    frame_table_destroy(binary->frames);
+    for (size_t i = 0; i < BINARY_CACHE_COUNT; i++)
+        if (binary->caches[i].data)
+            binary->caches[i].destroy(binary->caches[i].data);
     binary_destroy(binary->debug);
     vector_for_each(section, &binary->sections)
         free(section->inflated);
@@ -205,9 +200,9 @@ struct Elf *binary_elf(struct binary *binary)
     return binary->elf;
 }
 
-struct binary_slot *binary_unwind_slot(struct binary *binary)
+struct binary_cache *binary_cache(struct binary *binary, enum binary_cache_kind kind)
 {
-    return &binary->unwind;
+    return &binary->caches[kind];
 }
 
 bool binary_is_intact(const struct binary *binary)

@@ -1,6 +1,6 @@
 /*
- * One ELF file, of any CPU, word size and byte order. Its symbols, its debug file and each of its
- * compressed sections are read on first use. Addresses are those that it was linked at.
+ * One ELF file, of any CPU, word size and byte order. Each of its compressed sections is
+ * inflated on first use. Addresses are those that it was linked at.
  *
  * A binary belongs to the `struct binaries` that opened it, and so does all that it hands out.
  * It holds no descriptor, and serves one thread at a time.
@@ -9,20 +9,10 @@
 
 #include "arch/arch.h"
 #include "base/vector.h"
+#include "binary/address_range.h"
 
 struct binary;
 struct Elf;
-
-struct address_range {
-    uint64_t start, end;
-};
-
-/* Narrows `range` to the part that is also in [start, end). */
-static inline void address_range_narrow(struct address_range *range, uint64_t start, uint64_t end)
-{
-    range->start = MAX(range->start, start);
-    range->end = MIN(range->end, end);
-}
 
 /* A PT_LOAD program header. */
 struct segment {
@@ -55,8 +45,7 @@ struct section {
     uint64_t address;
 };
 
-/* False if it is absent or empty. A ".debug_*" section that the file lacks is taken from its debug
- * file. ".eh_frame_hdr" and ".eh_frame" are found even where there are no section headers. */
+/* False if this file lacks it, or it is empty. See also binary_debug_section(). */
 bool binary_section(struct binary *binary, const char *name, struct section *section);
 
 /* DT_SONAME, or "". */
@@ -82,10 +71,6 @@ uint64_t binary_mapping_bias(const struct binary *binary, uint64_t start, uint64
 /* The bias of an image whose lowest segment was loaded at `load_address`. */
 uint64_t binary_load_bias(const struct binary *binary, uint64_t load_address);
 
-/* The range of the .eh_frame entry that covers an address: a function, even in stripped code. If
- * none does the result is false, and `bounds` is the gap between entries. */
-bool binary_frame_bounds(struct binary *binary, uint64_t address, struct address_range *bounds);
-
 /* False if the file has been overwritten in place since it was opened, and took the bytes along. */
 bool binary_is_intact(const struct binary *binary);
 
@@ -96,10 +81,20 @@ char *binary_take_warning(struct binary *binary);
 char *build_id_from_notes(const void *notes, size_t size, bool big_endian);
 char *build_id_format(const uint8_t *bytes, size_t size);
 
-/* Where the unwinder keeps what it has learned. `destroy` runs before the binary is closed. */
-struct binary_slot {
+/* What the readers of a binary have made of it. Each is destroyed before those listed after it. */
+enum binary_cache_kind {
+    CACHE_UNWIND_RULES,
+    CACHE_GO_TABLE,
+    CACHE_DWARF,
+    CACHE_SYMBOLS,
+    CACHE_EH_FRAME,
+    BINARY_CACHE_COUNT
+};
+
+/* `data` may be NULL once `destroy` is set: the reader found nothing. */
+struct binary_cache {
     void *data;
     void (*destroy)(void *data);
 };
 
-struct binary_slot *binary_unwind_slot(struct binary *binary);
+struct binary_cache *binary_cache(struct binary *binary, enum binary_cache_kind kind);

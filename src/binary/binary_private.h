@@ -1,4 +1,4 @@
-/* The inside of a binary, for the files of this folder alone. */
+/* The inside of a binary, for the files under binary/ alone. */
 #pragma once
 
 #include "base/cursor.h"
@@ -8,8 +8,9 @@
 #include "binary/binary.h"
 #include "binary/elf/contents.h"
 #include "binary/layers.h"
-#include "binary/search/binaries.h"
 #include <sys/stat.h>
+
+struct binaries;
 
 struct section_header {
     const char *name;
@@ -18,13 +19,6 @@ struct section_header {
     uint8_t *inflated; /* once it has been read, if it is compressed */
     size_t inflated_size;
     bool unreadable;
-};
-
-/* How far the search for a separate debug file has gone. */
-enum debug_search {
-    SEARCHED_NOWHERE,
-    SEARCHED_LOCALLY,
-    SEARCHED_SERVERS
 };
 
 struct binary {
@@ -44,15 +38,10 @@ struct binary {
     bool pinned;  /* it lasts as long as its owner */
     size_t users; /* else it lasts until binaries_sweep() finds none */
 
-    enum debug_search searched;
+    uint8_t searched;     /* enum debug_search */
     struct binary *debug; /* its separate debug file, which it owns; or NULL */
 
-    struct frame_table *frames;
-    struct symbol_tables *symbols;
-    struct dwarf *dwarf;
-    struct go_table *go;
-    bool tried_dwarf, tried_go;
-    struct binary_slot unwind;
+    struct binary_cache caches[BINARY_CACHE_COUNT];
     VECTOR(char *) warnings;
     const char *warned[8]; /* the formats of the warnings so far */
 };
@@ -77,7 +66,6 @@ const struct section_header *binary_own_code_section(const struct binary *binary
 struct section_header *binary_section_header(const struct binary *binary, const char *name);
 bool binary_read_section(struct binary *binary, struct section_header *header,
                          struct section *section);
-bool binary_own_section(struct binary *binary, const char *name, struct section *section);
 bool binary_has_dwarf(const struct binary *binary);
 
 /* A cursor in the binary's byte order, from an offset to the end. It has failed if that is past. */
@@ -102,42 +90,7 @@ struct section binary_dynamic_table(const struct binary *binary, uint64_t tag);
 bool binary_code_section(const struct binary *binary, uint64_t address,
                          struct address_range *bounds);
 
-/* The file that has the binary's DWARF or full symbols: its debug file, else itself. */
-struct binary *binary_debug_file(struct binary *binary, enum debug_search reach);
-/* Looks for the debug file now, under a folder such as /proc/PID/root that will not last. */
-void binary_find_debug_file_under(struct binary *binary, const char *root);
-
 static inline uint64_t modified_date_of(const struct stat *status)
 {
     return (uint64_t)status->st_mtim.tv_sec * 1000000000 + (uint64_t)status->st_mtim.tv_nsec;
 }
-
-/* These open a file unless it is open already. `path` is where it is, and `name` what it is called.
- */
-MUST_CHECK struct error *binaries_open_as(struct binaries *binaries, const char *path,
-                                          const struct stat *status, const char *name,
-                                          struct binary **binary);
-MUST_CHECK struct error *binaries_open_unpinned(struct binaries *binaries, const char *path,
-                                                struct binary **binary);
-struct binary *binaries_own_vdso(struct binaries *binaries); /* or NULL */
-/* Hands a new binary over to its owner. */
-void binaries_adopt(struct binaries *binaries, struct binary *binary);
-/* One that is open, or NULL. An `inode` of 0 is any. */
-struct binary *binaries_find_open(struct binaries *binaries, const char *build_id, uint64_t inode);
-struct binary *binaries_find_identical(struct binaries *binaries,
-                                       const struct binary_identity *identity);
-
-/* The files under the --symbols folders that have a build id. The strings are borrowed. */
-void binaries_search_folders(struct binaries *binaries, const char *build_id, string_vector *paths);
-/* The server's file for a build id, in the local cache; NULL without one. The caller frees it. */
-char *binaries_fetch(struct binaries *binaries, const char *build_id, const char *name);
-
-/* A debug file that has this build id and that the caller destroys, or NULL. */
-struct binary *debug_file_by_build_id(struct binaries *binaries, const char *build_id,
-                                      const char *name, enum debug_search reach);
-/* The file if it is ELF with this build id ("" for any), else NULL. The caller destroys it. */
-struct binary *debug_file_open(struct binaries *binaries, const char *build_id,
-                               const char *path_format, ...) PRINTF_LIKE(3);
-
-void frame_table_destroy(struct frame_table *table);
-void symbol_tables_destroy(struct symbol_tables *tables);

@@ -1,7 +1,8 @@
 /* Flattens ranges that nest or overlap into boundaries that a binary search can use. */
 #pragma once
 
-#include "binary/binary.h"
+#include "base/vector.h"
+#include "binary/address_range.h"
 
 #define NO_LAYER UINT32_MAX
 

@@ -2,6 +2,7 @@
 #include "binary/binary.h"
 #include "binary/kernel/kernel.h"
 #include "binary/search/binaries.h"
+#include "binary/search/debug_file.h"
 #include "binary/search/debuginfod.h"
 #include "capture/checkup.h"
 #include <dlfcn.h>
@@ -16,7 +17,7 @@ static void check_c_library(finding_vector *findings)
     if (dladdr(gnu_get_libc_version(), &loaded))
         error_discard(binaries_open(binaries, loaded.dli_fname, &library));
     struct section unused;
-    if (library && binary_section(library, ".debug_abbrev", &unused))
+    if (library && binary_debug_section(library, ".debug_abbrev", &unused))
         finding_add(findings, "Names in libraries", VERDICT_WORKS, NULL,
                     "the C library has its debug file");
     else

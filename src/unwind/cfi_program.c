@@ -213,11 +213,17 @@ void cfi_rule_at(const struct cfi_table *table, const struct cfi_entry *entry, u
                                                : in_register(return_column, 0);
     if (rule->pc.kind != TERM_UNKNOWN && rule->cfa.kind == TERM_UNKNOWN)
         return;
-    rule->origin = table->origin;
+    rule->origin = table->is_debug_frame ? RULE_DEBUG_FRAME : RULE_EH_FRAME;
     rule->flags = RULE_TRUSTED | (entry->is_signal_frame ? RULE_SIGNAL : 0) |
                   (rule->pc.kind == TERM_UNKNOWN ? RULE_OUTERMOST : 0);
     for (unsigned column = 0; column < ARCH_REGISTER_COUNT; column++)
         if (row->given >> column & 1 && column != return_column &&
             !term_equal(row->columns[column], in_register(column, 0)))
             rule_change(rule, column, row->columns[column]);
+}
+
+struct cursor cfi_expression(const struct cfi_table *table, struct term term)
+{
+    struct cursor cursor = cfi_cursor(table, (uint32_t)term.offset);
+    return cursor_split(&cursor, cursor_uleb(&cursor));
 }

@@ -6,12 +6,14 @@
 #include "unwind/cfi_program.h"
 #include "unwind/landmarks.h"
 
+#include "binary/dwarf/eh_frame.h"
+#include "binary/search/debug_file.h"
 #include <string.h>
 
 struct rulebook {
     struct binary *binary;
     struct code_view code;
-    struct cfi_table eh_frame, debug_frame;
+    struct cfi_table *eh_frame, debug_frame;
     bool tried_debug_frame;
     bool is_go;
     uint64_t entry; /* 0 in a library */
@@ -39,7 +41,6 @@ static void rulebook_destroy(void *data)
     map_deinit(&book->prologue_rules);
     map_deinit(&book->code_rules);
     map_deinit(&book->return_checks);
-    cfi_table_deinit(&book->eh_frame);
     cfi_table_deinit(&book->debug_frame);
     free(book);
 }
@@ -63,22 +64,19 @@ static struct rulebook *rulebook_create(struct binary *binary, const struct arch
     book->code = (struct code_view){arch, code_reader_of(arch), bytes_at, binary};
     book->entry = real_entry(binary);
     book->is_go = binary_section(binary, ".go.buildinfo", &section);
-    book->eh_frame = (struct cfi_table){arch, binary_info(binary)->big_endian, RULE_EH_FRAME};
-    book->debug_frame = (struct cfi_table){arch, book->eh_frame.big_endian, RULE_DEBUG_FRAME};
-    if (binary_section(binary, ".eh_frame", &section))
-        book->eh_frame.frames = section;
-    if (binary_section(binary, ".eh_frame_hdr", &section))
-        book->eh_frame.header = section;
+    book->eh_frame = binary_eh_frame(binary);
+    book->debug_frame = (struct cfi_table){book->eh_frame->word_size, book->eh_frame->big_endian,
+                                           .is_debug_frame = true};
     return book;
 }
 
 struct rulebook *rulebook_of(struct binary *binary)
 {
-    struct binary_slot *slot = binary_unwind_slot(binary);
-    const struct arch *arch = slot->data ? NULL : arch_of_isa(binary_info(binary)->isa);
+    struct binary_cache *cache = binary_cache(binary, CACHE_UNWIND_RULES);
+    const struct arch *arch = cache->data ? NULL : arch_of_isa(binary_info(binary)->isa);
     if (arch)
-        *slot = (struct binary_slot){rulebook_create(binary, arch), rulebook_destroy};
-    return slot->data;
+        *cache = (struct binary_cache){rulebook_create(binary, arch), rulebook_destroy};
+    return cache->data;
 }
 
 static struct frame_rule *intern(struct rulebook *book, const struct frame_rule *rule)
@@ -99,11 +97,11 @@ static struct frame_rule *intern(struct rulebook *book, const struct frame_rule 
 static struct cfi_table *find_entry(struct rulebook *book, uint64_t address,
                                     struct cfi_entry *entry)
 {
-    if (cfi_find_entry(&book->eh_frame, address, entry))
-        return &book->eh_frame;
+    if (cfi_find_entry(book->eh_frame, address, entry))
+        return book->eh_frame;
     struct section section;
     if (!book->tried_debug_frame && !(book->is_go && book->code.reader) &&
-        binary_section(book->binary, ".debug_frame", &section))
+        binary_debug_section(book->binary, ".debug_frame", &section))
         book->debug_frame.frames = section;
     book->tried_debug_frame = true;
     return cfi_find_entry(&book->debug_frame, address, entry) ? &book->debug_frame : NULL;
@@ -112,8 +110,8 @@ static struct cfi_table *find_entry(struct rulebook *book, uint64_t address,
 static bool find_signal_rule(struct rulebook *book, uint64_t address, struct frame_rule *rule)
 {
     struct cfi_entry entry;
-    if (cfi_find_entry(&book->eh_frame, address, &entry) && entry.is_signal_frame) {
-        cfi_rule_at(&book->eh_frame, &entry, address, rule);
+    if (cfi_find_entry(book->eh_frame, address, &entry) && entry.is_signal_frame) {
+        cfi_rule_at(book->eh_frame, &entry, address, rule);
         return true;
     }
     size_t available = 0;
@@ -130,8 +128,8 @@ static bool has_no_caller(struct rulebook *book, uint64_t address)
 {
     struct cfi_entry entry;
     struct frame_rule rule = {RULE_NONE};
-    if (cfi_find_entry(&book->eh_frame, address, &entry))
-        cfi_rule_at(&book->eh_frame, &entry, address, &rule);
+    if (cfi_find_entry(book->eh_frame, address, &entry))
+        cfi_rule_at(book->eh_frame, &entry, address, &rule);
     return rule.flags & RULE_OUTERMOST;
 }
 
@@ -225,8 +223,9 @@ static bool is_in_frame_top(struct term term)
 static bool is_plain(const struct rulebook *book, const struct frame_rule *rule)
 {
     const struct arch *arch = book->code.arch;
-    bool plain = arch->word_size == 8 && !book->eh_frame.big_endian && rule->flags & RULE_TRUSTED &&
-                 rule->cfa.kind == TERM_VALUE && is_in_frame_top(rule->pc);
+    bool plain = arch->word_size == 8 && !book->eh_frame->big_endian &&
+                 rule->flags & RULE_TRUSTED && rule->cfa.kind == TERM_VALUE &&
+                 is_in_frame_top(rule->pc);
     for (unsigned i = 0; i < rule->changed_count; i++)
         plain &=
             is_in_frame_top(rule->changed[i]) && rule->changed[i].number != arch->stack_pointer;
@@ -324,6 +323,6 @@ bool rulebook_can_return_to(struct rulebook *book, uint64_t address)
 struct cursor rulebook_expression(const struct rulebook *book, const struct frame_rule *rule,
                                   struct term term)
 {
-    return cfi_expression(rule->origin == RULE_EH_FRAME ? &book->eh_frame : &book->debug_frame,
+    return cfi_expression(rule->origin == RULE_EH_FRAME ? book->eh_frame : &book->debug_frame,
                           term);
 }

@@ -16,16 +16,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct cursor input = cursor_over(data, size);
     uint8_t choices = cursor_u8(&input);
     struct cursor header = cursor_split(&input, cursor_u8(&input));
-    struct cfi_table table = {.arch = arch_of_isa(choices & 1 ? ISA_I386 : ISA_X86_64),
+    const struct arch *arch = arch_of_isa(choices & 1 ? ISA_I386 : ISA_X86_64);
+    struct cfi_table table = {.word_size = arch->word_size,
                               .big_endian = choices & 2,
-                              .origin = choices & 4 ? RULE_DEBUG_FRAME : RULE_EH_FRAME,
+                              .is_debug_frame = choices & 4,
                               .frames = {input.next, cursor_remaining(&input), 0x100},
                               .header = {header.next, cursor_remaining(&header), 0}};
-    struct unwind_input memory = {table.arch, table.big_endian, .stack = data, .stack_size = size};
+    struct unwind_input memory = {arch, table.big_endian, .stack = data, .stack_size = size};
     struct frame_state state = {&memory, {.known = 0xfff}, choices & 1 ? UINT32_MAX : UINT64_MAX};
     for (uint64_t address = 0; address < 0x200; address += 0x1f) {
         struct cfi_entry entry;
         struct frame_rule rule;
+        cfi_find_bounds(&table, address, &(struct address_range){0});
         if (!cfi_find_entry(&table, address, &entry))
             continue;
         cfi_rule_at(&table, &entry, address, &rule);

@@ -2,6 +2,7 @@
 #include "analysis/coverage/binary_coverage.h"
 
 #include "analysis/source/module_code.h"
+#include "binary/dwarf/eh_frame.h"
 #include "binary/symbols/symbols.h"
 
 static void count_function(const struct covered_binary *covered, struct address_range range,

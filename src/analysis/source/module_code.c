@@ -1,9 +1,11 @@
 #include "analysis/source/module_code.h"
 
 #include "base/memory.h"
+#include "binary/dwarf/eh_frame.h"
 #include "binary/kernel/kernel.h"
 #include "binary/kernel/kernel_memory.h"
 #include "binary/symbols/demangle.h"
+#include "binary/symbols/symbols.h"
 #include "recording/model/lookup.h"
 #include "recording/naming/module_binary.h"
 #include <inttypes.h>

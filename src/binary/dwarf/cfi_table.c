@@ -1,5 +1,5 @@
 /* Finds and takes apart the entry that describes an address. */
-#include "unwind/cfi_program.h"
+#include "binary/dwarf/cfi_table.h"
 
 #include <dwarf.h>
 #include <string.h>
@@ -24,11 +24,16 @@ static struct cursor cursor_at(const struct cfi_table *table, const struct secti
     return cursor;
 }
 
+struct cursor cfi_cursor(const struct cfi_table *table, uint64_t offset)
+{
+    return cursor_at(table, &table->frames, offset);
+}
+
 static uint64_t read_number(const struct cfi_table *table, struct cursor *cursor, uint8_t format)
 {
     switch (format) {
     case DW_EH_PE_absptr:
-        return cursor_number(cursor, table->arch->word_size);
+        return cursor_number(cursor, table->word_size);
     case DW_EH_PE_uleb128:
         return cursor_uleb(cursor);
     case DW_EH_PE_sleb128:
@@ -50,15 +55,21 @@ static uint64_t read_number(const struct cfi_table *table, struct cursor *cursor
     }
 }
 
-uint64_t cfi_read_pointer(const struct cfi_table *table, struct cursor *cursor, uint8_t encoding)
+static uint64_t read_pointer(const struct cfi_table *table, const struct section *section,
+                             struct cursor *cursor, uint8_t encoding)
 {
-    uint64_t here = table->frames.address + (uint64_t)(cursor->next - table->frames.bytes);
+    uint64_t here = section->address + (uint64_t)(cursor->next - section->bytes);
     uint64_t value = read_number(table, cursor, encoding & FORMAT_BITS);
     if ((encoding & RELATIVE_BITS) == DW_EH_PE_pcrel)
         value += here;
     else if (encoding & RELATIVE_BITS)
         cursor_fail(cursor);
-    return table->arch->word_size == 4 ? (uint32_t)value : value;
+    return table->word_size == 4 ? (uint32_t)value : value;
+}
+
+uint64_t cfi_read_pointer(const struct cfi_table *table, struct cursor *cursor, uint8_t encoding)
+{
+    return read_pointer(table, &table->frames, cursor, encoding);
 }
 
 struct raw_entry {
@@ -75,11 +86,11 @@ static bool read_raw_entry(const struct cfi_table *table, struct cursor *cursor,
     bool wide = length == UINT32_MAX;
     if (wide)
         length = cursor_u64(cursor);
-    if (cursor->failed || (!length && table->origin == RULE_EH_FRAME))
+    if (cursor->failed || (!length && !table->is_debug_frame))
         return false;
     uint64_t position = (uint64_t)(cursor->next - table->frames.bytes);
     raw->body = cursor_split(cursor, length);
-    if (table->origin == RULE_EH_FRAME) {
+    if (!table->is_debug_frame) {
         uint64_t distance = cursor_u32(&raw->body);
         raw->is_common = !distance;
         raw->common_offset = position - distance;
@@ -111,7 +122,7 @@ static bool read_augmentation(const struct cfi_table *table, const char *letters
 static bool read_common(const struct cfi_table *table, uint64_t offset, struct cfi_entry *entry,
                         bool *augmented)
 {
-    struct cursor cursor = cursor_at(table, &table->frames, offset);
+    struct cursor cursor = cfi_cursor(table, offset);
     struct raw_entry raw;
     if (!read_raw_entry(table, &cursor, &raw) || !raw.is_common)
         return false;
@@ -120,7 +131,7 @@ static bool read_common(const struct cfi_table *table, uint64_t offset, struct c
     const char *letters = cursor_string(body);
     if (version != 1 && version != 3 && version != 4)
         return false;
-    if (version == 4 && (cursor_u8(body) != table->arch->word_size || cursor_u8(body)))
+    if (version == 4 && (cursor_u8(body) != table->word_size || cursor_u8(body)))
         return false; /* the sizes of an address and of a segment */
     entry->code_alignment = cursor_uleb(body);
     entry->data_alignment = cursor_sleb(body);
@@ -149,20 +160,32 @@ static bool read_description(const struct cfi_table *table, struct raw_entry *ra
     return !raw->body.failed;
 }
 
-/* Every linker writes the table in this one encoding. */
-static bool use_sorted_table(struct cfi_table *table)
+struct header {
+    uint64_t frames_address; /* 0 if it cannot be read */
+    const uint8_t *rows;     /* NULL unless they have the one encoding that linkers write */
+    size_t row_count;
+};
+
+static struct header read_header(const struct cfi_table *table)
 {
     struct cursor cursor = cursor_at(table, &table->header, 0);
     uint8_t version = cursor_u8(&cursor), frames_encoding = cursor_u8(&cursor);
     uint8_t count_encoding = cursor_u8(&cursor), row_encoding = cursor_u8(&cursor);
-    read_number(table, &cursor, frames_encoding & FORMAT_BITS);
+    struct header header = {read_pointer(table, &table->header, &cursor, frames_encoding)};
+    if (cursor.failed || version != 1)
+        return (struct header){0};
     uint64_t count = read_number(table, &cursor, count_encoding);
-    if (cursor.failed || version != 1 || row_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4) ||
-        !count || count > cursor_remaining(&cursor) / SORTED_ROW_SIZE)
-        return false;
-    table->sorted = cursor.next;
-    table->sorted_count = count;
-    return true;
+    if (row_encoding == (DW_EH_PE_datarel | DW_EH_PE_sdata4) && count &&
+        count <= cursor_remaining(&cursor) / SORTED_ROW_SIZE) {
+        header.rows = cursor.next;
+        header.row_count = count;
+    }
+    return header;
+}
+
+uint64_t cfi_frames_address(const struct cfi_table *table)
+{
+    return read_header(table).frames_address;
 }
 
 static int compare_starts(const void *left, const void *right)
@@ -173,7 +196,7 @@ static int compare_starts(const void *left, const void *right)
 
 static void build_index(struct cfi_table *table)
 {
-    struct cursor cursor = cursor_at(table, &table->frames, 0);
+    struct cursor cursor = cfi_cursor(table, 0);
     struct raw_entry raw;
     struct cfi_entry entry;
     for (size_t offset = 0; read_raw_entry(table, &cursor, &raw);
@@ -181,6 +204,7 @@ static void build_index(struct cfi_table *table)
         if (read_description(table, &raw, &entry) && entry.start < entry.end)
             vector_push(&table->index, (struct cfi_index_entry){entry.start, offset});
     vector_sort(&table->index, compare_starts);
+    table->row_count = table->index.count;
 }
 
 static struct cfi_index_entry index_row(const struct cfi_table *table, size_t row)
@@ -194,13 +218,18 @@ static struct cfi_index_entry index_row(const struct cfi_table *table, size_t ro
     return (struct cfi_index_entry){start, description - table->frames.address};
 }
 
-bool cfi_find_entry(struct cfi_table *table, uint64_t address, struct cfi_entry *entry)
+/* How many entries start at or below an address. */
+static size_t count_rows_up_to(struct cfi_table *table, uint64_t address)
 {
-    if (!table->indexed && !use_sorted_table(table))
-        build_index(table);
-    table->indexed = true;
-
-    size_t low = 0, high = table->sorted ? table->sorted_count : table->index.count;
+    if (!table->indexed) {
+        struct header header = read_header(table);
+        table->sorted = header.rows;
+        table->row_count = header.row_count;
+        if (!table->sorted)
+            build_index(table);
+        table->indexed = true;
+    }
+    size_t low = 0, high = table->row_count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
         if (table->sorted) { /* in a large library each step misses the cache */
@@ -212,16 +241,33 @@ bool cfi_find_entry(struct cfi_table *table, uint64_t address, struct cfi_entry 
         else
             high = middle;
     }
-    if (!low)
-        return false;
-    struct cursor cursor = cursor_at(table, &table->frames, index_row(table, low - 1).offset);
-    struct raw_entry raw;
-    return read_raw_entry(table, &cursor, &raw) && read_description(table, &raw, entry) &&
-           address >= entry->start && address < entry->end;
+    return low;
 }
 
-struct cursor cfi_expression(const struct cfi_table *table, struct term term)
+static bool read_row(const struct cfi_table *table, size_t row, struct cfi_entry *entry)
 {
-    struct cursor cursor = cursor_at(table, &table->frames, (uint32_t)term.offset);
-    return cursor_split(&cursor, cursor_uleb(&cursor));
+    struct cursor cursor = cfi_cursor(table, index_row(table, row).offset);
+    struct raw_entry raw;
+    return read_raw_entry(table, &cursor, &raw) && read_description(table, &raw, entry);
+}
+
+bool cfi_find_entry(struct cfi_table *table, uint64_t address, struct cfi_entry *entry)
+{
+    size_t below = count_rows_up_to(table, address);
+    return below && read_row(table, below - 1, entry) && address >= entry->start &&
+           address < entry->end;
+}
+
+bool cfi_find_bounds(struct cfi_table *table, uint64_t address, struct address_range *bounds)
+{
+    size_t below = count_rows_up_to(table, address);
+    uint64_t next = below < table->row_count ? index_row(table, below).start : UINT64_MAX;
+    uint64_t start = below ? index_row(table, below - 1).start : 0, end = start;
+    struct cfi_entry entry;
+    if (below && read_row(table, below - 1, &entry) && entry.start == start)
+        end = MAX(start, entry.end);
+    bool covered = address < end;
+    *bounds =
+        covered ? (struct address_range){start, MIN(end, next)} : (struct address_range){end, next};
+    return covered;
 }

@@ -1,17 +1,12 @@
-/* Files, their sections and their units, and which unit has the code at an address. */
+/* Files, their sections and the headers of their units. */
 #include "binary/dwarf/dwarf.h"
 
 #include "base/memory.h"
-#include "binary/dwarf/entries.h"
-#include "binary/dwarf/lines.h"
-#include "binary/dwarf/ranges.h"
-#include "binary/dwarf/scopes.h"
 #include "binary/symbols/symbols.h"
 #include <dwarf.h>
 #include <stdio.h>
 
 enum {
-    FIRST_ALLOWANCE = 1 << 16,
     ALLOWANCE_PER_BYTE = 4,
     LONGEST_PADDING = 3
 };
@@ -26,7 +21,7 @@ const struct section *dwarf_section(struct dwarf_file *file, enum dwarf_section 
         file->sections_read |= 1U << which;
         char name[32];
         snprintf(name, sizeof(name), ".debug_%s%s", names[which], file->is_split ? ".dwo" : "");
-        binary_own_section(file->binary, name, section);
+        binary_section(file->binary, name, section);
         file->dwarf->allowance += ALLOWANCE_PER_BYTE * section->size;
     }
     return section;
@@ -97,57 +92,13 @@ struct dwarf_file *dwarf_add_file(struct dwarf *dwarf, struct binary *binary, bo
     return file;
 }
 
-struct dwarf *dwarf_of(struct binary *binary)
-{
-    if (binary->tried_dwarf)
-        return binary->dwarf;
-    binary->tried_dwarf = true;
-    struct binary *holder = binary_debug_file(binary, SEARCHED_SERVERS);
-    if (!binary_has_dwarf(holder))
-        return NULL;
-    struct dwarf *dwarf = binary->dwarf = MEMORY_NEW(struct dwarf);
-    dwarf->binary = binary;
-    dwarf->allowance = FIRST_ALLOWANCE;
-    dwarf->main = dwarf_add_file(dwarf, holder, false);
-    vector_for_each(unit, &dwarf->main->units)
-        if (unit->type != DW_UT_partial)
-            vector_push(&dwarf->compiled, unit);
-    return dwarf;
-}
-
-static void file_destroy(struct dwarf_file *file)
-{
-    vector_for_each(unit, &file->units) {
-        line_table_destroy(unit->lines);
-        scope_table_destroy(unit->scopes);
-    }
-    vector_deinit(&file->units);
-    map_for_each(entry, &file->abbreviations)
-        abbreviations_destroy(entry->pointer);
-    map_deinit(&file->abbreviations);
-    if (file != file->dwarf->main)
-        binary_destroy(file->binary);
-    free(file);
-}
-
 void dwarf_drop_last_file(struct dwarf *dwarf)
 {
-    file_destroy(dwarf->files.items[--dwarf->files.count]);
-}
-
-void dwarf_destroy(struct dwarf *dwarf)
-{
-    if (!dwarf)
-        return;
-    while (dwarf->files.count)
-        dwarf_drop_last_file(dwarf);
-    vector_deinit(&dwarf->files);
-    vector_deinit(&dwarf->compiled);
-    vector_deinit(&dwarf->units_by_address);
-    map_for_each(entry, &dwarf->functions)
-        free(entry->pointer);
-    map_deinit(&dwarf->functions);
-    free(dwarf);
+    struct dwarf_file *file = dwarf->files.items[--dwarf->files.count];
+    vector_deinit(&file->units);
+    if (file != dwarf->main)
+        binary_destroy(file->binary);
+    free(file);
 }
 
 /* Linkers move the code that they drop to address 0, where firmware may have real code too. */
@@ -166,58 +117,4 @@ bool dwarf_is_live(struct dwarf *dwarf, struct address_range range)
         !binary_code_section(dwarf->binary, range.start, &dwarf->known_code))
         return false;
     return range.start || is_real_code_at_zero(dwarf->binary, range.end);
-}
-
-/* .debug_aranges spares reading each unit's root, but it need not list every unit. */
-static void read_listed_ranges(struct dwarf *dwarf, struct map *unlisted, layer_vector *layers)
-{
-    struct cursor cursor = dwarf_cursor(dwarf->main, DWARF_ARANGES, 0);
-    while (cursor_remaining(&cursor)) {
-        const uint8_t *first = cursor.next;
-        uint8_t offset_size = 0;
-        struct cursor set = dwarf_take_unit(&cursor, &offset_size);
-        uint16_t version = cursor_u16(&set);
-        uint64_t offset = cursor_number(&set, offset_size);
-        size_t address_size = cursor_u8(&set), segment_size = cursor_u8(&set);
-        if (set.failed || version != 2 || !address_size || address_size > 8 || segment_size ||
-            !map_find(unlisted, offset))
-            continue;
-        uint32_t index = (uint32_t)map_value(unlisted, offset);
-        map_remove(unlisted, offset);
-        size_t header_size = (size_t)(set.next - first);
-        cursor_bytes(&set, roundup(header_size, 2 * address_size) - header_size);
-        while (cursor_remaining(&set)) {
-            struct layer layer = {.range.start = cursor_number(&set, address_size), .value = index};
-            layer.range.end = layer.range.start + cursor_number(&set, address_size);
-            if (dwarf_is_live(dwarf, layer.range))
-                vector_push(layers, layer);
-        }
-    }
-}
-
-static void index_units(struct dwarf *dwarf)
-{
-    AUTO(vector_deinit) layer_vector layers = {0};
-    AUTO(map_deinit) struct map unlisted = {0}; /* offset -> index */
-    for (size_t i = 0; i < dwarf->compiled.count; i++)
-        map_add(&unlisted, dwarf->compiled.items[i]->offset)->value = i;
-    read_listed_ranges(dwarf, &unlisted, &layers);
-    map_for_each(remaining, &unlisted) {
-        struct dwarf_unit *unit = dwarf->compiled.items[remaining->value];
-        struct entry root;
-        if (dwarf_unit_open(unit) && entry_read_at(unit, unit->root_offset, &root))
-            ranges_read(&root, (uint32_t)remaining->value, &layers);
-    }
-    /* Units that share an inline function may all claim the copy that was kept: the first's. */
-    layers_flatten(&layers, LOWEST_VALUE_WINS, &dwarf->units_by_address);
-    dwarf->has_unit_index = true;
-}
-
-struct dwarf_unit *dwarf_unit_at(struct dwarf *dwarf, uint64_t address,
-                                 struct address_range *extent)
-{
-    if (!dwarf->has_unit_index)
-        index_units(dwarf);
-    uint32_t index = boundaries_find(&dwarf->units_by_address, address, extent);
-    return index == NO_LAYER ? NULL : dwarf->compiled.items[index];
 }

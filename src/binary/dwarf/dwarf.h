@@ -11,7 +11,7 @@
 #include "base/map.h"
 #include "binary/binary_private.h"
 #include "binary/layers.h"
-#include "binary/source/source.h"
+#include "binary/source/source_types.h"
 
 enum dwarf_section {
     DWARF_INFO,
@@ -80,12 +80,9 @@ struct dwarf {
     uint64_t allowance;
 };
 
-/* NULL if the binary has none. The binary owns it. */
-struct dwarf *dwarf_of(struct binary *binary);
-void dwarf_destroy(struct dwarf *dwarf);
-
 /* Reads the headers of a file's units. Other than for `main`, it takes the binary. */
 struct dwarf_file *dwarf_add_file(struct dwarf *dwarf, struct binary *binary, bool is_split);
+/* None of its units may be open: see dwarf_close_units(). */
 void dwarf_drop_last_file(struct dwarf *dwarf);
 
 const struct section *dwarf_section(struct dwarf_file *file, enum dwarf_section which);
@@ -106,7 +103,3 @@ bool dwarf_allow(struct dwarf *dwarf);
 
 /* False for a range that is empty, or of code that the linker dropped. */
 bool dwarf_is_live(struct dwarf *dwarf, struct address_range range);
-
-/* The unit with code at an address, or NULL. Narrows `extent` to where that holds. */
-struct dwarf_unit *dwarf_unit_at(struct dwarf *dwarf, uint64_t address,
-                                 struct address_range *extent);

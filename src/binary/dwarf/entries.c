@@ -1,6 +1,7 @@
 #include "binary/dwarf/entries.h"
 
 #include "base/memory.h"
+#include "binary/dwarf/shared_file.h"
 #include <dwarf.h>
 
 enum {
@@ -120,13 +121,6 @@ static const struct abbreviations *abbreviations_of(const struct dwarf_unit *uni
     return table;
 }
 
-void abbreviations_destroy(struct abbreviations *abbreviations)
-{
-    vector_deinit(&abbreviations->kinds);
-    vector_deinit(&abbreviations->fields);
-    free(abbreviations);
-}
-
 struct cursor entry_cursor(const struct dwarf_unit *unit, uint64_t offset)
 {
     struct section up_to_end = {.bytes = unit->file->sections[DWARF_INFO].bytes, .size = unit->end};
@@ -223,4 +217,43 @@ bool dwarf_unit_open(struct dwarf_unit *unit)
     unit->folder = form_string(unit, root.values[ATTRIBUTE_FOLDER]);
     unit->split_name = form_string(unit, root.values[ATTRIBUTE_SPLIT_NAME]);
     return true;
+}
+
+struct dwarf_unit *form_reference(struct dwarf_unit *unit, struct form_value value,
+                                  uint64_t *offset)
+{
+    struct dwarf_file *file = unit->file;
+    *offset = value.number;
+    switch (value.form) {
+    case DW_FORM_ref1:
+    case DW_FORM_ref2:
+    case DW_FORM_ref4:
+    case DW_FORM_ref8:
+    case DW_FORM_ref_udata:
+        *offset += unit->offset;
+        return unit;
+    case DW_FORM_ref_addr:
+        break;
+    case DW_FORM_ref_sup4:
+    case DW_FORM_ref_sup8:
+    case DW_FORM_GNU_ref_alt:
+        file = dwarf_shared_file(file->dwarf);
+        break;
+    default:
+        return NULL;
+    }
+    size_t below = file ? COUNT_AT_OR_BELOW(&file->units, offset, value.number) : 0;
+    return below && dwarf_unit_open(&file->units.items[below - 1]) ? &file->units.items[below - 1]
+                                                                   : NULL;
+}
+
+void dwarf_close_units(struct dwarf_file *file)
+{
+    map_for_each(entry, &file->abbreviations) {
+        struct abbreviations *abbreviations = entry->pointer;
+        vector_deinit(&abbreviations->kinds);
+        vector_deinit(&abbreviations->fields);
+        free(abbreviations);
+    }
+    map_deinit(&file->abbreviations);
 }

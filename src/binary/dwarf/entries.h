@@ -41,10 +41,10 @@ struct entry {
     struct form_value values[ATTRIBUTE_COUNT];
 };
 
-void abbreviations_destroy(struct abbreviations *abbreviations);
-
 /* Reads the unit's root, once. False if its entries cannot be read. */
 bool dwarf_unit_open(struct dwarf_unit *unit);
+/* Frees what opening a file's units has read. */
+void dwarf_close_units(struct dwarf_file *file);
 
 /* The rest of an open unit, from an offset in .debug_info. */
 struct cursor entry_cursor(const struct dwarf_unit *unit, uint64_t offset);
@@ -58,3 +58,7 @@ void entry_skip(const struct dwarf_unit *unit, struct cursor *cursor,
                 const struct abbreviation *kind);
 
 bool entry_read_at(struct dwarf_unit *unit, uint64_t offset, struct entry *entry);
+
+/* The unit of the entry that a reference points at, opened, and that entry's offset. Or NULL. */
+struct dwarf_unit *form_reference(struct dwarf_unit *unit, struct form_value value,
+                                  uint64_t *offset);

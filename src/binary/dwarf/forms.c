@@ -1,7 +1,6 @@
 #include "binary/dwarf/forms.h"
 
-#include "binary/dwarf/entries.h"
-#include "binary/dwarf/split_units.h"
+#include "binary/dwarf/shared_file.h"
 #include <dwarf.h>
 
 uint8_t form_size(const struct dwarf_unit *unit, uint64_t form)
@@ -157,32 +156,4 @@ uint64_t form_address(const struct dwarf_unit *unit, struct form_value value)
     if (!form_is_address(value))
         return 0;
     return value.form == DW_FORM_addr ? value.number : form_indexed_address(unit, value.number);
-}
-
-struct dwarf_unit *form_reference(struct dwarf_unit *unit, struct form_value value,
-                                  uint64_t *offset)
-{
-    struct dwarf_file *file = unit->file;
-    *offset = value.number;
-    switch (value.form) {
-    case DW_FORM_ref1:
-    case DW_FORM_ref2:
-    case DW_FORM_ref4:
-    case DW_FORM_ref8:
-    case DW_FORM_ref_udata:
-        *offset += unit->offset;
-        return unit;
-    case DW_FORM_ref_addr:
-        break;
-    case DW_FORM_ref_sup4:
-    case DW_FORM_ref_sup8:
-    case DW_FORM_GNU_ref_alt:
-        file = dwarf_shared_file(file->dwarf);
-        break;
-    default:
-        return NULL;
-    }
-    size_t below = file ? COUNT_AT_OR_BELOW(&file->units, offset, value.number) : 0;
-    return below && dwarf_unit_open(&file->units.items[below - 1]) ? &file->units.items[below - 1]
-                                                                   : NULL;
 }

@@ -28,7 +28,3 @@ const char *form_string(const struct dwarf_unit *unit, struct form_value value);
 bool form_is_address(struct form_value value);
 uint64_t form_address(const struct dwarf_unit *unit, struct form_value value);
 uint64_t form_indexed_address(const struct dwarf_unit *unit, uint64_t index);
-
-/* The unit of the entry that a reference points at, opened, and that entry's offset. Or NULL. */
-struct dwarf_unit *form_reference(struct dwarf_unit *unit, struct form_value value,
-                                  uint64_t *offset);

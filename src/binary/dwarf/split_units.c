@@ -3,6 +3,8 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "binary/dwarf/entries.h"
+#include "binary/search/binaries.h"
+#include "binary/search/debug_file.h"
 #include <string.h>
 
 /* The columns of a package's index. Versions 2 and 5 agree on all but the last. */
@@ -12,48 +14,6 @@ enum {
     COLUMN_STR_OFFSETS = 6,
     COLUMN_RNGLISTS = 8
 };
-
-static char *folder_of(const char *path)
-{
-    size_t size = (size_t)(file_base_name(path) - path);
-    return size ? memory_copy(path, size - 1) : string_copy(".");
-}
-
-/* Gives the shared file's path, and sets the build id that it must have. */
-static const char *read_shared_link(struct binary *holder, char **build_id)
-{
-    struct section section;
-    bool standard = !binary_own_section(holder, ".gnu_debugaltlink", &section) &&
-                    binary_own_section(holder, ".debug_sup", &section);
-    struct cursor cursor = binary_cursor(holder, &section, standard ? 3 : 0);
-    const char *path = cursor_string(&cursor);
-    *build_id = build_id_format(cursor.next, standard ? 0 : MIN(cursor_remaining(&cursor), 64));
-    return path;
-}
-
-struct dwarf_file *dwarf_shared_file(struct dwarf *dwarf)
-{
-    if (dwarf->sought_shared)
-        return dwarf->shared;
-    dwarf->sought_shared = true;
-    struct binary *holder = dwarf->main->binary;
-    struct binaries *binaries = dwarf->binary->owner;
-    AUTO_FREE char *build_id = NULL;
-    const char *path = read_shared_link(holder, &build_id);
-    AUTO_FREE char *real = holder->opened_path ? realpath(holder->opened_path, NULL) : NULL;
-    AUTO_FREE char *folder = folder_of(real ? real : holder->info.path);
-    struct binary *found = *path == '/'
-                               ? debug_file_open(binaries, build_id, "%s", path)
-                               : debug_file_open(binaries, build_id, "%s/%s", folder, path);
-    if (!found)
-        found = debug_file_by_build_id(binaries, build_id, path, SEARCHED_SERVERS);
-    if (found)
-        dwarf->shared = dwarf_add_file(dwarf, found, false);
-    else
-        binary_warn(dwarf->binary, "%s lacks some inlined frames: its dwz file %s was not found",
-                    dwarf->binary->info.path, path);
-    return dwarf->shared;
-}
 
 static struct dwarf_file *package_of(struct dwarf *dwarf)
 {
@@ -83,7 +43,7 @@ static uint64_t number_at(struct cursor table, uint64_t index, size_t size)
 static bool read_package_row(struct dwarf_file *package, uint64_t id, uint64_t *offsets)
 {
     struct section section;
-    binary_own_section(package->binary, ".debug_cu_index", &section);
+    binary_section(package->binary, ".debug_cu_index", &section);
     struct cursor cursor = binary_cursor(package->binary, &section, 4);
     uint64_t columns = cursor_u32(&cursor);
     cursor_u32(&cursor);
@@ -129,6 +89,7 @@ static struct dwarf_unit *find_in_file(struct dwarf *dwarf, uint64_t id, const c
     vector_for_each(unit, &file->units)
         if (dwarf_unit_open(unit) && unit->split_id == id)
             return unit;
+    dwarf_close_units(file);
     dwarf_drop_last_file(dwarf);
     return NULL;
 }
@@ -138,7 +99,7 @@ static struct dwarf_unit *find_split_unit(const struct dwarf_unit *skeleton)
     struct dwarf *dwarf = skeleton->file->dwarf;
     const char *name = skeleton->split_name, *built_in = skeleton->folder ? skeleton->folder : ".";
     uint64_t id = skeleton->split_id;
-    AUTO_FREE char *beside = folder_of(dwarf->binary->info.path);
+    AUTO_FREE char *beside = file_folder(dwarf->binary->info.path);
     struct dwarf_unit *unit = find_in_package(dwarf, id);
     unit = unit ? unit : find_in_file(dwarf, id, *name == '/' ? "" : built_in, name);
     unit = unit ? unit : find_in_file(dwarf, id, beside, name);

@@ -1,10 +1,7 @@
-/* DWARF that lies outside the debug file. Whatever is missing gets one warning. */
+/* The units that -gsplit-dwarf leaves in other files. Whatever is missing gets one warning. */
 #pragma once
 
 #include "binary/dwarf/dwarf.h"
-
-/* The file into which dwz moved what several binaries share, or NULL. */
-struct dwarf_file *dwarf_shared_file(struct dwarf *dwarf);
 
 /* The unit that has the functions of an open unit: for a skeleton the one in its .dwo or .dwp file
  * if that is found, and otherwise the unit itself. */

@@ -105,7 +105,7 @@ static bool unpack_xz(const struct section *packed, struct buffer *output)
 struct binary *mini_debug_info_open(struct binary *binary)
 {
     struct section packed;
-    if (!binary_own_section(binary, ".gnu_debugdata", &packed))
+    if (!binary_section(binary, ".gnu_debugdata", &packed))
         return NULL;
     AUTO(buffer_deinit) struct buffer bytes = {0};
     struct binary *inner = NULL;

@@ -1,7 +1,7 @@
 /* The rows of ELF symbol tables, as they stand in the file. */
 #pragma once
 
-#include "binary/symbols/symbols.h"
+#include "binary/binary.h"
 
 struct elf_symbol_table {
     const struct binary *binary;

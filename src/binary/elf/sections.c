@@ -1,8 +1,7 @@
-/* The bytes of sections: plain, compressed, or found without section headers. */
+/* The bytes of sections: plain or compressed, and the tables that PT_DYNAMIC leads to. */
 #include "binary/binary_private.h"
 
 #include "base/text.h"
-#include "binary/elf/frame_table.h"
 #include <elf.h>
 #include <libdeflate.h>
 #include <string.h>
@@ -143,7 +142,7 @@ bool binary_read_section(struct binary *binary, struct section_header *header,
     return section->size;
 }
 
-bool binary_own_section(struct binary *binary, const char *name, struct section *section)
+bool binary_section(struct binary *binary, const char *name, struct section *section)
 {
     return binary_read_section(binary, binary_section_header(binary, name), section);
 }
@@ -158,21 +157,6 @@ struct section binary_section_at(const struct binary *binary, uint64_t address)
     struct section section = {.address = address};
     section.bytes = binary_bytes_at(binary, address, &section.size);
     return section;
-}
-
-bool binary_section(struct binary *binary, const char *name, struct section *section)
-{
-    if (binary_own_section(binary, name, section))
-        return true;
-    if (text_starts_with(name, ".debug_"))
-        return binary_own_section(binary_debug_file(binary, SEARCHED_LOCALLY), name, section);
-    if (!strcmp(name, ".eh_frame_hdr")) {
-        *section = binary_section_at(binary, binary->frame_header.address);
-        section->size = MIN(section->size, binary->frame_header.file_size);
-    } else if (!strcmp(name, ".eh_frame")) {
-        *section = frame_section_from_header(binary);
-    }
-    return section->size;
 }
 
 uint64_t binary_dynamic_value(const struct binary *binary, uint64_t tag)

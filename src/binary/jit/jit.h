@@ -5,9 +5,9 @@
  */
 #pragma once
 
+#include "base/error.h"
 #include "base/map.h"
 #include "binary/jit/jit_table.h"
-#include "binary/search/binaries.h"
 
 struct jit;
 
@@ -16,7 +16,6 @@ struct jit_registry {
     struct map by_key;
 };
 
-struct jit_registry *binaries_jits(struct binaries *binaries);
 void jit_registry_deinit(struct jit_registry *registry);
 /* Forgets those that have ended. */
 void jit_registry_sweep(struct jit_registry *registry);

@@ -1,8 +1,8 @@
 /* The running kernel, as /proc and /sys show it. Addresses are those of this boot. */
 #pragma once
 
-#include "binary/search/binaries.h"
-#include "binary/symbols/symbols.h"
+#include "binary/binary.h"
+#include "binary/symbols/symbol.h"
 
 /* A 64-bit kernel lies above this address, and processes below it. */
 #define KERNEL_HALF (UINT64_C(1) << 63)
@@ -29,11 +29,6 @@ struct kernel_symbols;
 
 struct kernel_symbols *kernel_symbols_read(void);
 void kernel_symbols_destroy(struct kernel_symbols *symbols);
-/* Read on first use, and kept until they are read again. */
-struct kernel_symbols *binaries_kernel(struct binaries *binaries);
-struct kernel_symbols *binaries_reread_kernel(struct binaries *binaries);
-/* Starts the first read on another thread, as it takes tens of milliseconds. */
-void binaries_prefetch_kernel(struct binaries *binaries);
 
 /* Whether an address may have got other code since they were read: a module's, or a BPF program. */
 bool kernel_symbols_are_stale(const struct kernel_symbols *symbols, uint64_t address);

@@ -4,9 +4,9 @@
 #include "base/map.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "binary/binary_private.h"
 #include "binary/jit/jit.h"
 #include "binary/kernel/kernel.h"
+#include "binary/search/binaries_private.h"
 #include "binary/search/debuginfod.h"
 #include "binary/search/folder_index.h"
 #include <errno.h>

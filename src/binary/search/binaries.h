@@ -56,3 +56,11 @@ void binaries_sweep(struct binaries *binaries);
 /* These accept NULL. */
 void binary_hold(struct binary *binary);
 void binary_release(struct binary *binary);
+
+/* The running kernel's symbols: read on first use, and kept until they are read again. */
+struct kernel_symbols *binaries_kernel(struct binaries *binaries);
+struct kernel_symbols *binaries_reread_kernel(struct binaries *binaries);
+/* Starts the first read on another thread, as it takes tens of milliseconds. */
+void binaries_prefetch_kernel(struct binaries *binaries);
+
+struct jit_registry *binaries_jits(struct binaries *binaries);

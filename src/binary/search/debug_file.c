@@ -1,8 +1,8 @@
-/* Finds a binary's separate debug file: by build id, by .gnu_debuglink, then from debuginfod. */
-#include "binary/binary_private.h"
+#include "binary/search/debug_file.h"
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "binary/search/binaries_private.h"
 #include <libdeflate.h>
 #include <string.h>
 
@@ -92,7 +92,7 @@ struct debug_link {
 static bool read_link(struct binary *binary, struct debug_link *link)
 {
     struct section section;
-    if (!binary_own_section(binary, ".gnu_debuglink", &section))
+    if (!binary_section(binary, ".gnu_debuglink", &section))
         return false;
     struct cursor cursor = binary_cursor(binary, &section, 0);
     link->name = cursor_string(&cursor);
@@ -126,9 +126,7 @@ static bool search_by_link(struct binary *binary, const char *root)
     struct debug_link link;
     if (!read_link(binary, &link))
         return false;
-    const char *path = binary->info.path;
-    size_t folder_size = (size_t)(file_base_name(path) - path);
-    AUTO_FREE char *folder = folder_size ? memory_copy(path, folder_size - 1) : string_copy(".");
+    AUTO_FREE char *folder = file_folder(binary->info.path);
     AUTO_FREE char *system = string_format("%s%s", root, SYSTEM_FOLDER);
     vector_for_each(given, &binaries_options(binary->owner)->symbol_directories)
         if (follow_link(binary, &link, *given, "", "") ||
@@ -162,4 +160,10 @@ struct binary *binary_debug_file(struct binary *binary, enum debug_search reach)
         search_servers(binary->owner, build_id, binary->info.path, &binary->debug);
     binary->searched = MAX(binary->searched, reach);
     return binary->debug ? binary->debug : binary;
+}
+
+bool binary_debug_section(struct binary *binary, const char *name, struct section *section)
+{
+    return binary_section(binary, name, section) ||
+           binary_section(binary_debug_file(binary, SEARCHED_LOCALLY), name, section);
 }

@@ -1,8 +1,9 @@
 /* Finds the file that a recording names, and takes no other in its place. */
-#include "binary/binary_private.h"
+#include "binary/search/binaries_private.h"
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "binary/search/debug_file.h"
 #include <string.h>
 
 /* A copy loses its date, so a file that the user points at needs only the right size. */

@@ -19,8 +19,9 @@ void folder_index_add(folder_index *index, const char *path, struct progress *pr
         if (entry->fts_info == FTS_D || entry->fts_info == FTS_DP)
             continue;
         progress_update(progress, "looking for debug files", ++seen, 0);
-        struct binary *file = debug_file_open(NULL, "", "%s", entry->fts_path);
-        if (file && *file->info.build_id)
+        struct binary *file = NULL;
+        if (!error_discard(binary_create_from_file(NULL, entry->fts_path, false, &file)) &&
+            *file->info.build_id)
             vector_push(index, (struct indexed_file){string_copy(file->info.build_id),
                                                      string_copy(entry->fts_path)});
         binary_destroy(file);

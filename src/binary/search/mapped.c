@@ -2,8 +2,9 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "binary/binary_private.h"
-#include "binary/elf/memory_image.h"
+#include "binary/search/binaries_private.h"
+#include "binary/search/debug_file.h"
+#include "binary/search/memory_image.h"
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>

@@ -5,19 +5,7 @@
 #pragma once
 
 #include "binary/search/binaries.h"
-
-enum {
-    MAPPED_ANCESTORS = 4
-};
-
-struct live_mapping {
-    uint32_t pids[MAPPED_ANCESTORS]; /* the process, then ancestors that may share its root; or 0 */
-    uint64_t start, end;
-    const char *path;       /* without " (deleted)" */
-    const char *build_id;   /* or "" */
-    uint64_t device, inode; /* or 0 */
-    uint64_t time;          /* it was mapped no later than this, on the monotonic clock */
-};
+#include "binary/search/live_mapping.h"
 
 /* NULL if it is out of reach or not ELF. The result lasts until binaries_sweep(). */
 struct binary *mapped_open(struct binaries *binaries, const struct live_mapping *mapping);

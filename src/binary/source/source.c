@@ -4,6 +4,7 @@
 #include "binary/dwarf/lines.h"
 #include "binary/dwarf/scopes.h"
 #include "binary/dwarf/split_units.h"
+#include "binary/dwarf/unit_index.h"
 #include "binary/symbols/go_table.h"
 
 bool binary_source_at(struct binary *binary, uint64_t address, struct source_place *place)

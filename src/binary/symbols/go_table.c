@@ -34,19 +34,6 @@ struct go_table {
     struct map known_functions, known_files; /* by the offsets of their names */
 };
 
-void go_table_destroy(struct go_table *table)
-{
-    if (!table)
-        return;
-    map_for_each(entry, &table->known_functions)
-        free(entry->pointer);
-    map_for_each(entry, &table->known_files)
-        free(entry->pointer);
-    map_deinit(&table->known_functions);
-    map_deinit(&table->known_files);
-    free(table);
-}
-
 static uint64_t number_at(const struct binary *binary, const struct section *section,
                           uint64_t offset, size_t size)
 {
@@ -82,12 +69,12 @@ static bool is_header(const struct binary *binary, const struct section *section
 /* A system linker merges the table into other data. */
 static bool find_header(struct binary *binary, struct section *header)
 {
-    if (binary_own_section(binary, ".gopclntab", header) ||
-        binary_own_section(binary, ".data.rel.ro.gopclntab", header))
+    if (binary_section(binary, ".gopclntab", header) ||
+        binary_section(binary, ".data.rel.ro.gopclntab", header))
         return true;
     if (!binary_section_header(binary, ".go.buildinfo"))
         return false;
-    binary_own_section(binary, ".data.rel.ro", header);
+    binary_section(binary, ".data.rel.ro", header);
     while (header->size && !is_header(binary, header))
         *header = from_offset(header, binary->info.word_size);
     return header->size;
@@ -98,8 +85,8 @@ static void read_module(struct binary *binary, struct go_table *table, uint64_t 
 {
     size_t word = binary->info.word_size;
     struct section data;
-    if (!binary_own_section(binary, ".go.module", &data))
-        binary_own_section(binary, ".noptrdata", &data);
+    if (!binary_section(binary, ".go.module", &data))
+        binary_section(binary, ".noptrdata", &data);
     for (; data.size; data = from_offset(&data, word)) {
         if (number_at(binary, &data, 0, word) != header_address ||
             number_at(binary, &data, word, word) != table->names.address)
@@ -112,19 +99,32 @@ static void read_module(struct binary *binary, struct go_table *table, uint64_t 
     }
 }
 
+static void destroy(void *data)
+{
+    struct go_table *table = data;
+    map_for_each(entry, &table->known_functions)
+        free(entry->pointer);
+    map_for_each(entry, &table->known_files)
+        free(entry->pointer);
+    map_deinit(&table->known_functions);
+    map_deinit(&table->known_files);
+    free(table);
+}
+
 struct go_table *go_table_of(struct binary *binary)
 {
     struct section header;
-    bool tried = binary->tried_go;
-    binary->tried_go = true;
+    struct binary_cache *cache = binary_cache(binary, CACHE_GO_TABLE);
+    bool tried = cache->destroy;
+    cache->destroy = destroy;
     if (tried || !find_header(binary, &header))
-        return binary->go;
+        return cache->data;
     if (!is_header(binary, &header)) {
         binary_warn(binary, "%s is from a version of Go whose function table footfall cannot read",
                     binary->info.path);
         return NULL;
     }
-    struct go_table *table = binary->go = MEMORY_NEW(struct go_table);
+    struct go_table *table = cache->data = MEMORY_NEW(struct go_table);
     size_t word = binary->info.word_size;
     table->binary = binary;
     table->from_1_20 = number_at(binary, &header, 0, 4) == MAGIC_1_20;

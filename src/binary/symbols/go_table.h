@@ -1,14 +1,14 @@
 /* The table of functions, lines and inlined calls that Go keeps even in a stripped program. */
 #pragma once
 
-#include "binary/source/source.h"
-#include "binary/symbols/symbols.h"
+#include "binary/binary.h"
+#include "binary/source/source_types.h"
+#include "binary/symbols/symbol.h"
 
 struct go_table;
 
 /* NULL unless the binary has one that footfall can read. The binary owns it. */
 struct go_table *go_table_of(struct binary *binary);
-void go_table_destroy(struct go_table *table);
 
 /* False past the last. */
 bool go_table_function(const struct go_table *table, size_t index, struct symbol *symbol);

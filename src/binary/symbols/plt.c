@@ -10,6 +10,7 @@
 
 struct stub_reader {
     struct binary *binary;
+    function_finder *function_at;
     uint64_t got;
     struct elf_symbol_table symbols;
     struct map unnamed; /* GOT slot -> the stub's address */
@@ -132,15 +133,16 @@ static void find_stubs(struct stub_reader *reader, const struct section *code)
 }
 
 /* A slot that no symbol fills is an IFUNC's, and its relocation gives the resolver's address. */
-static const char *resolver_name(struct binary *binary, uint64_t slot, struct cursor *addend)
+static const char *resolver_name(struct stub_reader *reader, uint64_t slot, struct cursor *addend)
 {
+    struct binary *binary = reader->binary;
     struct section in_place = binary_section_at(binary, slot);
     struct cursor value = cursor_remaining(addend) ? *addend : binary_cursor(binary, &in_place, 0);
     uint64_t address = cursor_number(&value, binary->info.word_size);
     struct address_range plt;
     if (plt_section_at(binary, address, &plt))
         return "";
-    const struct symbol *resolver = binary_function_at(binary, address);
+    const struct symbol *resolver = reader->function_at(binary, address);
     return resolver && resolver->address == address ? resolver->name : "";
 }
 
@@ -160,7 +162,7 @@ static void name_stubs(struct stub_reader *reader, struct section_header *header
             continue;
         uint64_t symbol = cursor_number(&cursor, word) >> (word == 8 ? 32 : 8);
         const char *name = symbol ? elf_symbol_table_row(&reader->symbols, symbol).name
-                                  : resolver_name(binary, slot, &cursor);
+                                  : resolver_name(reader, slot, &cursor);
         if (*name)
             vector_push(stubs, (struct symbol){
                                    .name = string_format("%.*s@plt", (int)strcspn(name, "@"), name),
@@ -186,9 +188,10 @@ static void name_gaps(struct address_range section, const symbol_vector *named, 
     }
 }
 
-void plt_read_stubs(struct binary *binary, symbol_vector *stubs)
+void plt_read_stubs(struct binary *binary, function_finder *function_at, symbol_vector *stubs)
 {
     struct stub_reader reader = {.binary = binary,
+                                 .function_at = function_at,
                                  .got = binary_dynamic_value(binary, DT_PLTGOT),
                                  .symbols = elf_symbol_table_open(binary, SHT_DYNSYM)};
     struct section code;

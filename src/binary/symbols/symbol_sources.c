@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "binary/binary_private.h"
 #include "binary/elf/elf_symbols.h"
+#include "binary/search/debug_file.h"
 #include "binary/symbols/go_table.h"
 #include <elf.h>
 #include <string.h>

@@ -1,7 +1,8 @@
 /* Every symbol that a binary defines, aliases included, from wherever it keeps them. */
 #pragma once
 
-#include "binary/symbols/symbols.h"
+#include "binary/binary.h"
+#include "binary/symbols/symbol.h"
 
 struct defined_symbol {
     struct symbol symbol; /* its size is as stated, and may be 0 */

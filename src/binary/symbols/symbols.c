@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "binary/binary_private.h"
+#include "binary/dwarf/eh_frame.h"
 #include "binary/elf/elf_symbols.h"
 #include "binary/symbols/demangle.h"
 #include "binary/symbols/plt.h"
@@ -21,19 +22,9 @@ struct symbol_tables {
     struct binary *mini;
 };
 
-static struct symbol_tables *tables_of(struct binary *binary)
+static void tables_destroy(void *data)
 {
-    if (!binary->symbols) {
-        binary->symbols = MEMORY_NEW(struct symbol_tables);
-        binary->symbols->mini = mini_debug_info_open(binary);
-    }
-    return binary->symbols;
-}
-
-void symbol_tables_destroy(struct symbol_tables *tables)
-{
-    if (!tables)
-        return;
+    struct symbol_tables *tables = data;
     vector_for_each(stub, &tables->stubs)
         free((char *)stub->name);
     vector_deinit(&tables->functions);
@@ -41,6 +32,17 @@ void symbol_tables_destroy(struct symbol_tables *tables)
     vector_deinit(&tables->stubs);
     binary_destroy(tables->mini);
     free(tables);
+}
+
+static struct symbol_tables *tables_of(struct binary *binary)
+{
+    struct binary_cache *cache = binary_cache(binary, CACHE_SYMBOLS);
+    if (!cache->data) {
+        struct symbol_tables *tables = MEMORY_NEW(struct symbol_tables);
+        tables->mini = mini_debug_info_open(binary);
+        *cache = (struct binary_cache){tables, tables_destroy};
+    }
+    return cache->data;
 }
 
 /* A label reaches to the next symbol, but not out of its section or its .eh_frame entry. */
@@ -92,7 +94,7 @@ static const symbol_vector *stubs_of(struct binary *binary)
 {
     struct symbol_tables *tables = tables_of(binary);
     if (!tables->has_stubs)
-        plt_read_stubs(binary, &tables->stubs);
+        plt_read_stubs(binary, binary_function_at, &tables->stubs);
     tables->has_stubs = true;
     return &tables->stubs;
 }

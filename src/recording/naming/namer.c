@@ -3,10 +3,12 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "binary/dwarf/eh_frame.h"
 #include "binary/jit/jit.h"
 #include "binary/kernel/kernel.h"
 #include "binary/source/source.h"
 #include "binary/symbols/demangle.h"
+#include "binary/symbols/symbols.h"
 #include "recording/model/lookup.h"
 #include "recording/naming/naming.h"
 #include <inttypes.h>

@@ -3,6 +3,7 @@
 
 #include "binary/jit/jit.h"
 #include "binary/kernel/kernel.h"
+#include "binary/symbols/symbols.h"
 #include "recording/naming/module_binary.h"
 #include <string.h>
 #include <sys/utsname.h>

@@ -23,7 +23,7 @@ static int open_library(void **state)
     assert_true(dladdr(dlsym(RTLD_DEFAULT, "gnu_get_libc_version"), &info));
     library->binaries = binaries_create(&(struct binaries_options){0});
     assert_ok(binaries_open(library->binaries, info.dli_fname, &library->binary));
-    library->table = (struct cfi_table){arch_of_host(), false, RULE_EH_FRAME};
+    library->table = (struct cfi_table){sizeof(void *)};
     assert_true(binary_section(library->binary, ".eh_frame", &library->table.frames));
     assert_true(binary_section(library->binary, ".eh_frame_hdr", &library->table.header));
     assert_true(binary_section(library->binary, ".text", &library->text));
@@ -67,7 +67,7 @@ static void assert_same_rule(const struct frame_rule *rule, Dwarf_Frame *frame)
 static void rules_agree_with_libdw(void **state)
 {
     struct library *library = *state;
-    struct cfi_table unsorted = {arch_of_host(), false, RULE_EH_FRAME, library->table.frames};
+    struct cfi_table unsorted = {sizeof(void *), .frames = library->table.frames};
     Dwarf_CFI *peer = dwarf_getcfi_elf(binary_elf(library->binary));
     uint64_t seed = 1, compared = 0;
     for (int round = 0; round < 20000; round++) {

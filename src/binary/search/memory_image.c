@@ -1,4 +1,4 @@
-#include "binary/elf/memory_image.h"
+#include "binary/search/memory_image.h"
 
 #include "base/file.h"
 #include "base/memory.h"
