@@ -11,9 +11,15 @@ static struct {
     struct sigaction inherited[COUNT_OF(handled)];
     bool caught;
     int descriptor;
+    pid_t supervisor;
     atomic_bool stop;
     atomic_int termination;
 } state;
+
+pid_t signals_supervisor(void)
+{
+    return state.supervisor;
+}
 
 void signals_request_stop(void)
 {

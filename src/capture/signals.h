@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/error.h"
+#include <sys/types.h>
 
 /* From now on SIGINT, SIGTERM and SIGHUP ask for a stop, and a broken pipe or a limit on file size
  * is an error from write() rather than the end of footfall. `*stop_descriptor` becomes readable at
@@ -11,6 +12,9 @@ MUST_CHECK struct error *signals_catch(int *stop_descriptor);
 
 /* Puts back what footfall was started with. A forked child calls it before exec. */
 void signals_restore(void);
+
+/* The process that the user started and signals, if that is not this one; else 0. */
+pid_t signals_supervisor(void);
 
 void signals_request_stop(void);
 bool signals_stop_requested(void);
