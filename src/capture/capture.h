@@ -34,12 +34,15 @@ struct capture_request {
     enum target_kind target;
     char *const *command; /* the target, QEMU's command, or one that only sets how long to record */
     u32_vector pids;
+    bool no_children;
     const char *cgroup;
     const char *remote;
     string_vector images; /* ELF[@ADDRESS] */
 
     uint64_t duration; /* ns */
     uint64_t rounds;
+    uint64_t max_size; /* bytes */
+    bool kill;
     const char *threads, *exclude_threads;
 
     uint64_t frequency; /* Hz, the mode's default filled in; 0 only with `period` */
@@ -51,6 +54,7 @@ struct capture_request {
     enum trace_engine engine;
     const char *start_symbol, *stop_symbol;
     bool counts;
+    bool repeatable;
     uint64_t last;
 };
 

@@ -156,6 +156,8 @@ static void move_processes(struct transfer *transfer)
         process.parent = transfer->processes.items[process.parent];
         process.name = move_string(transfer, process.name);
         process.command_line = move_string(transfer, process.command_line);
+        process.program = move_string(transfer, process.program);
+        process.arguments = move_string(transfer, process.arguments);
         process.cgroup = move_string(transfer, process.cgroup);
         process.start_time = move_time(transfer, process.start_time);
         process.end_time = move_end_time(transfer, process.end_time);

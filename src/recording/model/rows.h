@@ -30,6 +30,19 @@ enum recording_flags {
     RECORDING_IMPORTED = 1 << 3,    /* read from another tool's file; `engine` names its format */
     RECORDING_NO_TIMES = 1 << 4,    /* its samples have no times, as in folded stacks */
     RECORDING_COUNTS_IN_UNIT = 1 << 5, /* a sample's `count` is an amount in its event's unit */
+    RECORDING_REPEATABLE = 1 << 6,     /* --repeatable */
+};
+
+/* Why recording stopped. A reader takes a value from a later version as unknown. */
+enum recording_ending {
+    ENDING_UNKNOWN = 0,     /* cut off, imported, or made by 0.1.0 */
+    ENDING_COMMAND = 1,     /* the recorded command ran to its end */
+    ENDING_TARGET_GONE = 2, /* what footfall attached to ended, or the target had to be let go */
+    ENDING_TIME_LIMIT = 3,  /* -d, -n, --every, or a command that only set how long to record */
+    ENDING_INTERRUPTED = 4, /* by a signal */
+    ENDING_STOP = 5,        /* --stop or --trigger */
+    ENDING_SIZE_LIMIT = 6,  /* --max-size */
+    ENDING_FAILURE = 7,     /* such as a full disk; a note says which */
 };
 
 struct recording_info {
@@ -44,6 +57,7 @@ struct recording_info {
     string_id boot_id; /* tells whether the running kernel is the one that was recorded */
     uint64_t start_time, end_time;
     uint64_t start_date; /* start_time as nanoseconds since 1970 */
+    uint8_t ending;      /* enum recording_ending */
 };
 
 /* What made samples happen. Event 0 is a real row: the only or first event. */
@@ -97,10 +111,12 @@ enum process_flags {
 struct process {
     uint32_t pid;
     process_id parent;
-    string_id name, command_line, cgroup;
+    string_id name, command_line, cgroup; /* the command line as last seen, which may be a title */
     uint32_t flags;
     uint32_t wait_status;
     uint64_t start_time, end_time; /* end_time is 0 if it outlived the recording */
+    string_id program;             /* the executable's path, or none */
+    string_id arguments;           /* as first seen, each ending in a NUL; or none */
 };
 
 /* A thread, or one CPU of a remote target. */

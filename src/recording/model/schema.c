@@ -20,6 +20,7 @@ static const struct column info_columns[] = {
     COLUMN(struct recording_info, start_time),
     COLUMN(struct recording_info, end_time),
     COLUMN(struct recording_info, start_date),
+    COLUMN(struct recording_info, ending),
 };
 
 static const struct column blob_columns[] = {{.size = sizeof(struct blob)}};
@@ -55,6 +56,8 @@ static const struct column process_columns[] = {
     COLUMN(struct process, wait_status),
     RISING(struct process, start_time),
     RISING(struct process, end_time),
+    STRING(struct process, program),
+    STRING(struct process, arguments),
 };
 
 static const struct column thread_columns[] = {
