@@ -1,5 +1,5 @@
 /* AArch64: every instruction is four bytes, and those that branch form one group. */
-#include "arch/cpus.h"
+#include "arch/encoding.h"
 
 #include "base/cursor.h"
 #include <elf.h>

@@ -1,6 +1,6 @@
 #include "arch/arch.h"
 
-#include "arch/cpus.h"
+#include "arch/encoding.h"
 #include <elf.h>
 #include <stdio.h>
 #include <string.h>

@@ -3,7 +3,7 @@
  * pc. One that takes it from the link register or pops it is a return, and the rest are jumps.
  * On a Cortex-M the same instructions also return from exceptions, which only the value tells.
  */
-#include "arch/cpus.h"
+#include "arch/encoding.h"
 
 #include "base/cursor.h"
 #include <elf.h>

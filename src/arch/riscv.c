@@ -1,6 +1,6 @@
 /* RISC-V, 32 and 64 bits. By the manual's hints, a jump that links in ra or t0 is a call, and one
  * through either of them that does not link is a return. */
-#include "arch/cpus.h"
+#include "arch/encoding.h"
 
 #include "base/cursor.h"
 #include <elf.h>

@@ -1,5 +1,5 @@
 /* x86 in its 64-bit, 32-bit and 16-bit modes, decoded by Zydis. */
-#include "arch/cpus.h"
+#include "arch/encoding.h"
 
 #include <Zydis/Zydis.h>
 #include <elf.h>

@@ -1,5 +1,5 @@
 /* The ways to get from a frame to its caller, and the order in which they are tried. */
-#include "unwind/walk.h"
+#include "unwind/unwind_private.h"
 
 #include "unwind/code_flow.h"
 

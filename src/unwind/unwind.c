@@ -1,7 +1,7 @@
 #include "unwind/unwind.h"
 
 #include "base/memory.h"
-#include "unwind/walk.h"
+#include "unwind/unwind_private.h"
 
 enum {
     /* Steps that do not move up the stack: signals, changes of stack, and leaves with no frame. */

@@ -1,6 +1,6 @@
 #include "capture/remote/epilogue.h"
 
-#include "arch/cpus.h"
+#include "arch/encoding.h"
 #include "base/cursor.h"
 #include <string.h>
 

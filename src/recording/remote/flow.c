@@ -1,4 +1,4 @@
-#include "recording/remote/flow_parts.h"
+#include "recording/remote/flow_private.h"
 
 #include "base/clock.h"
 #include "base/memory.h"

@@ -1,5 +1,5 @@
 /* The blocks that a flow has been told of. */
-#include "recording/remote/flow_parts.h"
+#include "recording/remote/flow_private.h"
 
 #include "base/memory.h"
 #include <string.h>

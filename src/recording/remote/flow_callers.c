@@ -1,5 +1,5 @@
 /* Until the trace starts, only each thread's callers are followed. */
-#include "recording/remote/flow_parts.h"
+#include "recording/remote/flow_private.h"
 
 enum {
     CALLER_LIMIT = 4096,

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "capture/remote/loader.h"
-#include "capture/remote/step/stepper.h"
+#include "capture/remote/step/remote_stepper.h"
 #include "capture/remote/tracing.h"
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-#include "capture/remote/step/timer_brake.h"
+#include "capture/remote/step/interrupt_delay.h"
 
 #include "capture/remote/step/run_plan.h"
 

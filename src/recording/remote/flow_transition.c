@@ -1,5 +1,5 @@
 /* Decides how a thread got from one block to the next, reading ahead where it must. */
-#include "recording/remote/flow_parts.h"
+#include "recording/remote/flow_private.h"
 
 /* How many words to read for the return of a handler, and of a block that only might be one. */
 enum {

@@ -3,7 +3,7 @@
  * does not finish its step, as it waits for an interrupt or for another thread, is taken to be
  * asleep. After each round the sleepers are all given a moment to wake.
  */
-#include "capture/remote/step/stepper.h"
+#include "capture/remote/step/remote_stepper.h"
 
 #include "base/clock.h"
 

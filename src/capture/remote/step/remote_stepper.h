@@ -2,9 +2,9 @@
 #pragma once
 
 #include "capture/remote/backtrace.h"
+#include "capture/remote/step/interrupt_delay.h"
 #include "capture/remote/step/run_plan.h"
 #include "capture/remote/step/thread_calls.h"
-#include "capture/remote/step/timer_brake.h"
 
 struct stepped_thread {
     uint64_t id;

@@ -1,5 +1,5 @@
 /* What a thread did, from where it is found after a step. */
-#include "capture/remote/step/stepper.h"
+#include "capture/remote/step/remote_stepper.h"
 
 #include "base/clock.h"
 #include "base/memory.h"
