@@ -1,6 +1,5 @@
 #include "arch/arch.h"
 
-#include "arch/encoding.h"
 #include <elf.h>
 #include <stdio.h>
 #include <string.h>

@@ -75,6 +75,9 @@ struct arch {
                    struct instruction *instruction);
 };
 
+extern const struct arch arch_x86_64, arch_i386, arch_i8086, arch_aarch64, arch_arm, arch_thumb,
+    arch_riscv32, arch_riscv64;
+
 /* Each gives NULL for a CPU that footfall does not know. */
 const struct arch *arch_of_isa(enum isa isa);
 const struct arch *arch_of_elf(uint16_t machine, uint8_t word_size);

@@ -1,10 +1,7 @@
-/* The CPUs behind arch.h, and what their decoders share. */
+/* What the decoders of instructions share. */
 #pragma once
 
 #include "arch/arch.h"
-
-extern const struct arch arch_x86_64, arch_i386, arch_i8086, arch_aarch64, arch_arm, arch_thumb,
-    arch_riscv32, arch_riscv64;
 
 /* Bits `high` down to `low` of an instruction, as the manuals number them. */
 static inline uint32_t bits_of(uint32_t word, unsigned high, unsigned low)

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "unwind/unwind.h"
+#include "unwind/input.h"
+#include "unwind/stack_end.h"
 
 struct frame_state {
     const struct unwind_input *input;

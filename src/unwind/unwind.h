@@ -8,8 +8,8 @@
  */
 #pragma once
 
-#include "arch/arch.h"
 #include "base/vector.h"
+#include "unwind/input.h"
 #include "unwind/stack_end.h"
 
 struct binary;
@@ -33,35 +33,6 @@ struct code_finder {
     /* Optional: copies code that has no binary, and gives how many bytes it could. Without it, a
      * JIT's function that has not yet set up its frame, or has left it, loses its caller. */
     size_t (*read)(void *context, uint64_t address, void *bytes, size_t size);
-};
-
-/* The state of one thread at one moment. Only `arch` and `registers` are required. */
-struct unwind_input {
-    const struct arch *arch;
-    bool big_endian;
-    /* The pc and stack pointer are often enough: a frame pointer that is needed and not known is
-     * derived from the function's prologue, and verified. */
-    struct registers registers;
-    /* The pc is just after a system call or a call, and so belongs to the instruction before. */
-    bool pc_is_return;
-
-    /* Bytes of the stack that are at hand, normally from the stack pointer up. */
-    const uint8_t *stack;
-    uint64_t stack_address;
-    size_t stack_size;
-
-    /* The user part of the kernel's frame-pointer chain, the pc first. It continues a walk beyond
-     * `stack`, through frames that are known to keep a frame pointer. */
-    const uint64_t *chain;
-    size_t chain_count;
-
-    /* Reads a word or less that is not in `stack`. It should cache. */
-    bool (*read)(void *context, uint64_t address, void *bytes, size_t size);
-    /* Sees each caller's registers before they are used, with the return address untouched in `pc`.
-     * If that marks an exception frame, as EXC_RETURN does on Cortex-M, it puts the interrupted
-     * state in their place and returns true. */
-    bool (*cross_exception)(void *context, struct registers *registers);
-    void *context; /* of those two */
 };
 
 struct unwind_frame {

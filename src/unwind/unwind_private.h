@@ -3,6 +3,7 @@
 
 #include "unwind/frame_state.h"
 #include "unwind/rulebook.h"
+#include "unwind/unwind.h"
 
 enum {
     RECENT_REGIONS = 4

@@ -33,7 +33,7 @@ static struct error *converse(struct stub *stub)
     AUTO_FREE char *name = NULL;
     struct register_file registers = {0};
     uint8_t memory[300];
-    TRY(stub_greet(stub, arch_of_isa(ISA_ARM)));
+    TRY(stub_connect(stub, arch_of_isa(ISA_ARM)));
     TRY(stub_list_threads(stub, &threads));
     TRY(stub_thread_name(stub, threads.items[0], &name));
     TRY(stub_read_memory(stub, 0xff0, memory, sizeof(memory), &(size_t){0}));

@@ -1,6 +1,7 @@
 /* `record --remote`: halts the target, walks each thread's stack, and lets it go on. */
 #include "base/clock.h"
 #include "capture/remote/backtrace.h"
+#include "capture/remote/connection.h"
 #include "capture/remote/loader.h"
 #include <inttypes.h>
 

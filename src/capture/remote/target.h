@@ -14,11 +14,11 @@ struct remote_target {
     bool is_connected;
 };
 
-/* Connects to the session's --remote, and finds out where the images are and whether they are what
- * the target runs. The target is then halted. `target` starts zeroed; close it in any case. */
-MUST_CHECK struct error *remote_target_open(struct remote_target *target, struct session *session);
-/* Leaves the target running, and puts the address in front of `error` or of its own. */
-MUST_CHECK struct error *remote_target_close(struct remote_target *target, struct error *error);
+/* The recording's ids are 32 bits and never 0; an RTOS's are often addresses. */
+static inline uint32_t remote_tid(uint64_t id)
+{
+    return (uint32_t)id ?: 1;
+}
 
 /* The recording's thread for one of the stub's, added and named if it is new. NULL if the user
  * does not want it. */
@@ -26,8 +26,8 @@ MUST_CHECK struct error *remote_target_thread(struct remote_target *target, uint
                                               struct tracked_thread **thread);
 
 /* Waits for the target to stop, keeping the session going through `tick`. It halts the target after
- * `patience` ns or when the session is to stop; a target that cannot be halted is left running. */
-MUST_CHECK struct error *remote_target_wait(struct remote_target *target, uint64_t patience,
+ * `timeout` ns or when the session is to stop; a target that cannot be halted is left running. */
+MUST_CHECK struct error *remote_target_wait(struct remote_target *target, uint64_t timeout,
                                             struct error *(*tick)(void *context), void *context);
 
 /* QEMU's user mode reads nothing while the program runs, and does not stop its other threads. */

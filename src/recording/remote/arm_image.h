@@ -2,7 +2,7 @@
  * a Cortex-M its exception handlers. */
 #pragma once
 
-#include "recording/remote/images.h"
+#include "recording/remote/target_image.h"
 
 bool arm_image_is_cortex_m(struct binary *binary);
 

@@ -6,8 +6,8 @@
 #include <string.h>
 
 enum {
-    INITIAL_READING_CREDIT = 1 << 22,
-    READING_CREDIT_PER_WORD = 16,
+    INITIAL_LOOKAHEAD_BUDGET = 1 << 22,
+    LOOKAHEAD_BUDGET_PER_WORD = 16,
 };
 
 struct flow *flow_create(struct recording *recording, const struct flow_options *options)
@@ -16,7 +16,7 @@ struct flow *flow_create(struct recording *recording, const struct flow_options 
     flow->recording = recording;
     flow->options = *options;
     flow->builder = trace_builder_create(recording, &options->sink);
-    flow->reading_credit = INITIAL_READING_CREDIT;
+    flow->lookahead_budget = INITIAL_LOOKAHEAD_BUDGET;
     flow->stop_time = UINT64_MAX;
     flow->started = !options->waits_for_start;
     flow_blocks_init(&flow->blocks);
@@ -99,7 +99,7 @@ uint32_t *flow_room(struct flow_thread *thread, size_t count)
 void flow_commit(struct flow_thread *thread, size_t count)
 {
     thread->queue.count += count;
-    thread->flow->reading_credit += count * READING_CREDIT_PER_WORD;
+    thread->flow->lookahead_budget += count * LOOKAHEAD_BUDGET_PER_WORD;
 }
 
 void flow_cut(struct flow_thread *thread, uint32_t completed)
@@ -149,25 +149,25 @@ static void stand_before(struct flow_thread *thread, uint64_t address)
     trace_walker_cut(thread->walker, WALKER_WHOLE_PIECE, &place, 0);
 }
 
-static void write_passage(struct flow_thread *thread, const struct passage *passage)
+static void write_transition(struct flow_thread *thread, const struct transition *transition)
 {
     struct flow *flow = thread->flow;
-    bool is_whole = passage->completed == block_of(thread, thread->held)->code.count;
-    if (passage->kind == PASSAGE_ORDINARY) {
-        uint32_t part = flow_blocks_slice(&flow->blocks, thread->held, 0, passage->completed);
+    bool is_whole = transition->completed == block_of(thread, thread->held)->code.count;
+    if (transition->kind == TRANSITION_ORDINARY) {
+        uint32_t part = flow_blocks_slice(&flow->blocks, thread->held, 0, transition->completed);
         if (part)
-            write_block(thread, part, passage->completed);
+            write_block(thread, part, transition->completed);
         if (part && block_of(thread, part)->instruction.kind == INSTRUCTION_SYSTEM_CALL &&
             !block_of(thread, part)->instruction.conditional)
             trace_walker_enter(thread->walker, ENTRY_KERNEL);
         return;
     }
-    write_block(thread, thread->held, passage->completed);
-    if (is_whole && passage->resume_is_known)
-        stand_before(thread, passage->resume);
+    write_block(thread, thread->held, transition->completed);
+    if (is_whole && transition->resume_is_known)
+        stand_before(thread, transition->resume);
     else if (is_whole)
         trace_walker_cut(thread->walker, WALKER_WHOLE_PIECE, NULL, 0);
-    bool is_handler = passage->kind == PASSAGE_HANDLER;
+    bool is_handler = transition->kind == TRANSITION_HANDLER;
     trace_walker_enter(thread->walker, is_handler ? ENTRY_HANDLER : ENTRY_SIGRETURN);
     flow->interrupts += is_handler;
 }
@@ -213,32 +213,32 @@ static void apply_marks(struct flow_thread *thread, uint32_t *completed)
 
     uint32_t last = thread->walker ? find_mark(thread, starts, *completed, FACT_STOP) : *completed;
     if (last < *completed) {
-        thread->is_stopper = flow->stopped = true;
+        thread->reached_stop = flow->stopped = true;
         end_thread(thread, last);
     }
 }
 
-static void pass(struct flow_thread *thread, struct passage passage, uint32_t next)
+static void pass(struct flow_thread *thread, struct transition transition, uint32_t next)
 {
-    apply_marks(thread, &passage.completed);
+    apply_marks(thread, &transition.completed);
     if (thread->ended)
         return;
     if (thread->walker)
-        write_passage(thread, &passage);
+        write_transition(thread, &transition);
     else
-        flow_follow_callers(thread, &passage, block_of(thread, next)->start);
+        flow_follow_callers(thread, &transition, block_of(thread, next)->start);
 
-    if (passage.kind == PASSAGE_SIGNAL_RETURN)
+    if (transition.kind == TRANSITION_SIGNAL_RETURN)
         flow_note_return(thread, block_of(thread, next)->start);
-    if (passage.kind == PASSAGE_HANDLER) {
+    if (transition.kind == TRANSITION_HANDLER) {
         thread->open_handlers++;
-        if (passage.resume_is_known)
-            map_at(&thread->flow->interrupted, passage.resume)->value++;
+        if (transition.resume_is_known)
+            map_at(&thread->flow->interrupted, transition.resume)->value++;
     }
 }
 
 /* Takes blocks for as long as each is known to follow the one before, and gives how many. */
-static size_t take_familiar(struct flow_thread *thread, const uint32_t *words, size_t count)
+static size_t take_known_successors(struct flow_thread *thread, const uint32_t *words, size_t count)
 {
     const struct block_links *links = thread->flow->blocks.links.items;
     struct trace_walker *walker = thread->walker;
@@ -260,7 +260,7 @@ static void take_time(struct flow_thread *thread, uint32_t microseconds)
 {
     thread->time += microseconds * NS_PER_US;
     /* The stop came at some moment before this, and the other threads are traced up to here. */
-    if (thread->is_stopper)
+    if (thread->reached_stop)
         thread->flow->stop_time = MIN(thread->flow->stop_time, thread->time);
     if (thread->time > thread->flow->stop_time)
         end_thread(thread, 0);
@@ -272,10 +272,10 @@ static void take_time(struct flow_thread *thread, uint32_t microseconds)
 static bool take_block(struct flow_thread *thread, const uint32_t *words, size_t count, bool is_all)
 {
     if (thread->held) {
-        struct passage passage = flow_judge(thread, words, count, is_all);
-        if (passage.kind == PASSAGE_UNDECIDED || passage.kind == PASSAGE_ROUND)
-            return passage.kind == PASSAGE_ROUND;
-        pass(thread, passage, words[0]);
+        struct transition transition = flow_classify(thread, words, count, is_all);
+        if (transition.kind == TRANSITION_UNDECIDED || transition.kind == TRANSITION_ROUND)
+            return transition.kind == TRANSITION_ROUND;
+        pass(thread, transition, words[0]);
     }
     thread->held = words[0];
     thread->completed = WALKER_WHOLE_PIECE;
@@ -289,7 +289,7 @@ static void advance(struct flow_thread *thread, bool is_all)
     size_t done = 0;
     while (done < count) {
         if (thread->walker && thread->completed == WALKER_WHOLE_PIECE)
-            done += take_familiar(thread, words + done, count - done);
+            done += take_known_successors(thread, words + done, count - done);
         if (done == count)
             break;
         if (words[done] >= WORD_TIME)

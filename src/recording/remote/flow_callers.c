@@ -49,23 +49,24 @@ static void return_to(struct flow_thread *thread, uint64_t address, bool from_ha
     thread->callers_are_complete = false;
 }
 
-void flow_follow_callers(struct flow_thread *thread, const struct passage *passage, uint64_t next)
+void flow_follow_callers(struct flow_thread *thread, const struct transition *transition,
+                         uint64_t next)
 {
     const struct flow_block *held = block_of(thread, thread->held);
     enum instruction_kind kind = held->instruction.kind;
-    uint64_t target = passage->kind == PASSAGE_HANDLER ? passage->resume : next;
-    if (passage->completed == held->code.count && target != held->end) {
+    uint64_t target = transition->kind == TRANSITION_HANDLER ? transition->resume : next;
+    if (transition->completed == held->code.count && target != held->end) {
         struct trace_place after = held->code.place;
         after.address += held->end - held->start;
         bool leaves =
-            kind == INSTRUCTION_EXCEPTION_RETURN || passage->kind == PASSAGE_SIGNAL_RETURN;
+            kind == INSTRUCTION_EXCEPTION_RETURN || transition->kind == TRANSITION_SIGNAL_RETURN;
         if (kind == INSTRUCTION_CALL)
             push_caller(thread, after, false);
         else if (kind == INSTRUCTION_RETURN || leaves)
             return_to(thread, target, leaves);
     }
     const struct images *images = thread->flow->options.images;
-    if (passage->kind == PASSAGE_HANDLER && passage->resume_is_known)
+    if (transition->kind == TRANSITION_HANDLER && transition->resume_is_known)
         push_caller(thread, images_locate(images, target), true);
     if (images->list.count &&
         next == images_entry(images->list.items)) { /* a boot loader is done */

@@ -78,8 +78,8 @@ struct flow_thread {
     uint32_t held;      /* the block that began last, whose outcome is not known yet */
     uint32_t completed; /* of its instructions, if a cut said so; else WALKER_WHOLE_PIECE */
     uint32_t open_handlers;
-    bool ended;      /* by --stop */
-    bool is_stopper; /* it came to the stop symbol itself */
+    bool ended;        /* by --stop */
+    bool reached_stop; /* it came to the stop symbol itself */
 
     /* Until the trace starts: its callers, outermost first. */
     caller_vector callers;
@@ -92,8 +92,8 @@ struct flow {
     struct trace_builder *builder;
     struct flow_blocks blocks;
     VECTOR(struct flow_thread *) threads;
-    struct map interrupted;  /* address -> how many handlers have yet to return there */
-    uint64_t reading_credit; /* words that may still be read ahead, which keeps time linear */
+    struct map interrupted;    /* address -> how many handlers have yet to return there */
+    uint64_t lookahead_budget; /* words that may still be read ahead, which keeps time linear */
     uint64_t interrupts, uncertain_interrupts;
     bool started, stopped;
     uint64_t start_time, stop_time;
@@ -104,28 +104,29 @@ static inline const struct flow_block *block_of(const struct flow_thread *thread
     return &thread->flow->blocks.rows.items[block];
 }
 
-enum passage_kind {
-    PASSAGE_UNDECIDED, /* until more of the queue has come */
-    PASSAGE_ORDINARY,
-    PASSAGE_ROUND, /* another round of a `rep` that has been counted */
-    PASSAGE_HANDLER,
-    PASSAGE_SIGNAL_RETURN,
+enum transition_kind {
+    TRANSITION_UNDECIDED, /* until more of the queue has come */
+    TRANSITION_ORDINARY,
+    TRANSITION_ROUND, /* another round of a `rep` that has been counted */
+    TRANSITION_HANDLER,
+    TRANSITION_SIGNAL_RETURN,
 };
 
 /* How a thread got from the block that it holds to the next. */
-struct passage {
-    enum passage_kind kind;
+struct transition {
+    enum transition_kind kind;
     uint32_t completed; /* instructions of the block that is held */
     bool resume_is_known;
     uint64_t resume; /* where the thread was going when a handler came */
 };
 
 /* `ahead` is the rest of the queue, from the next block on; `is_all` if no more will come. */
-struct passage flow_judge(struct flow_thread *thread, const uint32_t *ahead, size_t count,
-                          bool is_all);
+struct transition flow_classify(struct flow_thread *thread, const uint32_t *ahead, size_t count,
+                                bool is_all);
 
-/* Takes a passage to the address `next`, before the trace has started. */
-void flow_follow_callers(struct flow_thread *thread, const struct passage *passage, uint64_t next);
+/* Takes a transition to the address `next`, before the trace has started. */
+void flow_follow_callers(struct flow_thread *thread, const struct transition *transition,
+                         uint64_t next);
 
 /* A handler has returned to an address. */
 static inline void flow_note_return(struct flow_thread *thread, uint64_t address)

@@ -6,23 +6,8 @@
 #pragma once
 
 #include "binary/symbols/symbols.h"
+#include "recording/remote/target_image.h"
 #include "recording/tracker/tracker.h"
-
-struct instruction_set_mark {
-    uint64_t address; /* as linked */
-    enum isa isa;
-};
-
-struct target_image {
-    struct binary *binary;
-    uint64_t bias;
-    bool has_address; /* the user gave one */
-    bool placed;      /* it is among the process's mappings */
-    bool checked;     /* against the target's memory */
-    /* A kernel that rewrites its own instructions, so that some rightly differ from the file's. */
-    bool patches_itself;
-    VECTOR(struct instruction_set_mark) marks; /* on ARM, where ARM and Thumb code begin */
-};
 
 struct images {
     VECTOR(struct target_image) list; /* the user's first, then libraries as they are found */

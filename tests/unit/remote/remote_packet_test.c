@@ -20,8 +20,8 @@ static void items_are_told_apart(void **state)
     assert_int_equal(parse("$}]#da", "}", 0), PACKET_DATA);
     assert_int_equal(parse("$OK#9", NULL, 5), PACKET_INCOMPLETE);
     assert_int_equal(parse("$OK#9b", NULL, 0), PACKET_DAMAGED);
-    assert_int_equal(parse("$* #4a", NULL, 0), PACKET_NONSENSE);
-    assert_int_equal(parse("$}#7d", NULL, 0), PACKET_NONSENSE);
+    assert_int_equal(parse("$* #4a", NULL, 0), PACKET_MALFORMED);
+    assert_int_equal(parse("$}#7d", NULL, 0), PACKET_MALFORMED);
     assert_int_equal(parse("$cut$OK#9a", NULL, 6), PACKET_NOISE);
     assert_int_equal(parse("%Stop:T05#00", NULL, 0), PACKET_NOISE);
     assert_int_equal(parse("-", NULL, 0), PACKET_REFUSED);
@@ -48,7 +48,7 @@ static void repeats_cannot_expand_without_limit(void **state)
     for (int i = 0; i < PACKET_SIZE_LIMIT / 90; i++, sum += '*' + '~')
         buffer_append_string(&sent, "*~");
     buffer_printf(&sent, "#%02x", sum);
-    assert_int_equal(parse(buffer_string(&sent), NULL, 0), PACKET_NONSENSE);
+    assert_int_equal(parse(buffer_string(&sent), NULL, 0), PACKET_MALFORMED);
 }
 
 int main(void)

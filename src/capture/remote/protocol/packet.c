@@ -102,7 +102,7 @@ static enum packet_kind parse_framed(struct cursor *input, struct buffer *payloa
     }
     if (size > PACKET_SIZE_LIMIT) {
         input->next = input->end;
-        return PACKET_NONSENSE;
+        return PACKET_MALFORMED;
     }
     if (available < size + TRAILER_SIZE)
         return PACKET_INCOMPLETE;
@@ -115,7 +115,7 @@ static enum packet_kind parse_framed(struct cursor *input, struct buffer *payloa
         checksum != checksum_of(body, size))
         return PACKET_DAMAGED;
     bool readable = expand_repeats(cursor_over(body, size), payload) && remove_escapes(payload);
-    return readable ? PACKET_DATA : PACKET_NONSENSE;
+    return readable ? PACKET_DATA : PACKET_MALFORMED;
 }
 
 enum packet_kind packet_parse(struct cursor *input, struct buffer *payload)

@@ -17,9 +17,9 @@ enum packet_kind {
     PACKET_DATA,
     PACKET_ACCEPTED,
     PACKET_REFUSED,
-    PACKET_DAMAGED,  /* its checksum is wrong, so it is worth asking for again */
-    PACKET_NONSENSE, /* it arrived as it was sent, and cannot be read */
-    PACKET_NOISE,    /* a byte between packets, or a notification */
+    PACKET_DAMAGED,   /* its checksum is wrong, so it is worth asking for again */
+    PACKET_MALFORMED, /* it arrived as it was sent, and cannot be read */
+    PACKET_NOISE,     /* a byte between packets, or a notification */
 };
 
 /* Consumes the next item. For PACKET_DATA it replaces the contents of `payload`. */

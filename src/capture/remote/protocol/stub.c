@@ -15,7 +15,7 @@ enum {
     ELEMENT_LIMIT = 1 << 16,
 };
 
-#define OWED_HALT_PATIENCE (200 * NS_PER_MS)
+#define OWED_HALT_TIMEOUT (200 * NS_PER_MS)
 
 /* What follows `prefix` in an item of a list with semicolons, or NULL. */
 static const char *find_item(const char *list, const char *prefix)
@@ -99,7 +99,7 @@ static struct error *read_description(struct stub *stub, const char *annex, unsi
     return NULL;
 }
 
-struct error *stub_greet(struct stub *stub, const struct arch *expected)
+struct error *stub_connect(struct stub *stub, const struct arch *expected)
 {
     TRY(agree_on_features(stub));
 
@@ -123,7 +123,7 @@ struct error *stub_greet(struct stub *stub, const struct arch *expected)
  * lost to the process and end it, in that order. */
 static struct error *settle_signals(struct stub *stub)
 {
-    uint64_t deadline = clock_now() + OWED_HALT_PATIENCE;
+    uint64_t deadline = clock_now() + OWED_HALT_TIMEOUT;
     while (!stub_has_exited(stub) && clock_now() < deadline &&
            (stub->stop.kind == STOP_SIGNAL || (stub->halt_is_owed && !stub->features.is_qemu))) {
         bool owed = stub->halt_is_owed;

@@ -64,7 +64,7 @@ struct stub {
 
 /* Learns what the stub at the end of `stub->wire`, which is open, can do. The rest of `stub` starts
  * zeroed. The target is then halted. `expected` is as for layout_init(). */
-MUST_CHECK struct error *stub_greet(struct stub *stub, const struct arch *expected);
+MUST_CHECK struct error *stub_connect(struct stub *stub, const struct arch *expected);
 /* Removes the breakpoints and leaves the target running. */
 MUST_CHECK struct error *stub_release(struct stub *stub);
 void stub_deinit(struct stub *stub);

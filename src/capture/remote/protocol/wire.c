@@ -116,7 +116,7 @@ static bool take_console_output(struct wire *wire)
     return true;
 }
 
-static struct error *nonsense(void)
+static struct error *protocol_error(void)
 {
     return error_remedy(
         error_create("what the stub sends is not GDB's remote protocol"),
@@ -149,9 +149,9 @@ static struct error *handle(struct wire *wire, enum packet_kind kind, size_t siz
         return NULL;
     case PACKET_NOISE:
         wire->noise += size;
-        return wire->noise > NOISE_LIMIT ? nonsense() : NULL;
+        return wire->noise > NOISE_LIMIT ? protocol_error() : NULL;
     default:
-        return nonsense();
+        return protocol_error();
     }
 }
 
@@ -202,7 +202,7 @@ struct error *wire_expect(struct wire *wire, const char *awaited)
         return NULL;
     wire->broken = true;
     if (wire->noise)
-        return nonsense();
+        return protocol_error();
     return error_remedy(
         error_create("the stub did not %s within %g s", awaited, clock_seconds(wire->timeout)),
         "a stub serves one debugger at a time; for a slow one, set "

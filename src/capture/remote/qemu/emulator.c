@@ -11,9 +11,9 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#define PLUGIN_PATIENCE (30 * NS_PER_SECOND)
-#define GUEST_PATIENCE (5 * NS_PER_SECOND)
-#define EXIT_PATIENCE (5 * NS_PER_SECOND)
+#define PLUGIN_TIMEOUT (30 * NS_PER_SECOND)
+#define GUEST_TIMEOUT (5 * NS_PER_SECOND)
+#define EXIT_TIMEOUT (5 * NS_PER_SECOND)
 #define STUB_REMEDY \
     "start QEMU yourself with `-S -gdb tcp:localhost:1234`, and trace it through its GDB stub " \
     "with `footfall record --trace --remote :1234`"
@@ -109,7 +109,7 @@ struct error *emulator_start(struct emulator *emulator, struct session *session)
     while (!guest_has_run(emulator) && !launch_poll(emulator->launch) &&
            !session_should_stop(session) &&
            clock_now() - emulator->start_time <
-               (plugin_state(emulator) == PLUGIN_READY ? GUEST_PATIENCE : PLUGIN_PATIENCE))
+               (plugin_state(emulator) == PLUGIN_READY ? GUEST_TIMEOUT : PLUGIN_TIMEOUT))
         usleep(POLL_MICROSECONDS);
     if (emulator->launch->ended)
         TRY(launch_check_exec(emulator->launch));
@@ -136,7 +136,7 @@ void emulator_end(struct emulator *emulator, bool was_due)
     bool is_running = launch && launch->released && !launch_poll(launch);
     if (is_running) {
         kill(launch->pid, SIGTERM); /* which lets it put the terminal right */
-        for (uint64_t deadline = clock_now() + EXIT_PATIENCE; !launch_poll(launch);
+        for (uint64_t deadline = clock_now() + EXIT_TIMEOUT; !launch_poll(launch);
              usleep(POLL_MICROSECONDS))
             if (clock_now() > deadline)
                 kill(launch->pid, SIGKILL);

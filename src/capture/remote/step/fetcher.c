@@ -17,7 +17,7 @@ void fetcher_deinit(struct fetcher *fetcher)
     map_deinit(&fetcher->index);
 }
 
-void fetcher_doubt(struct fetcher *fetcher, uint64_t address)
+void fetcher_invalidate(struct fetcher *fetcher, uint64_t address)
 {
     fetcher->window_size = 0;
     uint64_t row = map_value(&fetcher->index, address);

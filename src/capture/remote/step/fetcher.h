@@ -47,7 +47,7 @@ MUST_CHECK struct error *fetcher_fetch_at(struct fetcher *fetcher, uint64_t thre
                                           struct remote_instruction *instruction);
 
 /* The instruction at an address, and any code outside the images, may have changed. */
-void fetcher_doubt(struct fetcher *fetcher, uint64_t address);
+void fetcher_invalidate(struct fetcher *fetcher, uint64_t address);
 
 /* Whether an image has a call that ends at an address. */
 bool fetcher_follows_call(const struct fetcher *fetcher, const struct remote_instruction *at);

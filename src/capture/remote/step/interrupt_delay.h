@@ -8,7 +8,7 @@
 #include "capture/remote/step/fetcher.h"
 
 /* All zeroes to begin with. */
-struct timer_brake {
+struct interrupt_delay {
     uint64_t steps;
     uint64_t last_interrupt, last_return; /* as `steps` was then */
     uint64_t interrupted, landing;        /* where the last handler came in, and went back to */
@@ -18,10 +18,10 @@ struct timer_brake {
 };
 
 /* Tell it of each step, which left `from` and came to `next`. */
-void timer_brake_watch(struct timer_brake *brake, const struct fetcher *fetcher,
-                       const struct remote_instruction *from,
-                       const struct remote_instruction *next);
+void interrupt_delay_watch(struct interrupt_delay *delay, const struct fetcher *fetcher,
+                           const struct remote_instruction *from,
+                           const struct remote_instruction *next);
 
 /* Call it before each step. A CPU that sleeps `may_wait` for an interrupt, and must get it. */
-MUST_CHECK struct error *timer_brake_apply(struct timer_brake *brake, struct remote_target *target,
-                                           bool may_wait);
+MUST_CHECK struct error *interrupt_delay_apply(struct interrupt_delay *delay,
+                                               struct remote_target *target, bool may_wait);

@@ -12,12 +12,12 @@ enum {
 };
 
 #define TICK_INTERVAL (50 * NS_PER_MS)
-#define TURN_PATIENCE (20 * NS_PER_MS)
-#define SLEEPER_PATIENCE (2 * NS_PER_MS)
+#define TURN_TIMEOUT (20 * NS_PER_MS)
+#define SLEEPER_TIMEOUT (2 * NS_PER_MS)
 
-struct error *stepper_tick(void *context)
+struct error *remote_stepper_tick(void *context)
 {
-    struct stepper *stepper = context;
+    struct remote_stepper *stepper = context;
     stepper->next_tick = clock_now() + TICK_INTERVAL;
     vector_for_each(thread, &stepper->threads)
         if ((*thread)->flow)
@@ -26,7 +26,7 @@ struct error *stepper_tick(void *context)
     return session_tick(stepper->target->session);
 }
 
-static struct stepped_thread *find_thread(const struct stepper *stepper, uint64_t id)
+static struct stepped_thread *find_thread(const struct remote_stepper *stepper, uint64_t id)
 {
     vector_for_each(thread, &stepper->threads)
         if ((*thread)->id == id && !(*thread)->gone)
@@ -52,7 +52,7 @@ static bool follows_one_thread(const struct remote_target *target)
            (target->images.is_cortex_m && !target->stub.features.is_qemu);
 }
 
-static struct error *update_threads(struct stepper *stepper)
+static struct error *update_threads(struct remote_stepper *stepper)
 {
     struct remote_target *target = stepper->target;
     AUTO(vector_deinit) u64_vector listed = {0};
@@ -68,13 +68,13 @@ static struct error *update_threads(struct stepper *stepper)
         }
         return stepper->threads.count
                    ? NULL
-                   : stepper_adopt(stepper,
-                                   target->stub.features.is_process ? target->stub.stop.thread : 0);
+                   : remote_stepper_adopt(
+                         stepper, target->stub.features.is_process ? target->stub.stop.thread : 0);
     }
     vector_for_each(id, &listed) {
         map_at(&present, *id);
         if (!find_thread(stepper, *id))
-            TRY(stepper_adopt(stepper, *id));
+            TRY(remote_stepper_adopt(stepper, *id));
     }
     vector_for_each(thread, &stepper->threads)
         if (!(*thread)->gone && !map_find(&present, (*thread)->id))
@@ -82,7 +82,7 @@ static struct error *update_threads(struct stepper *stepper)
     return NULL;
 }
 
-static size_t count_threads(const struct stepper *stepper, bool only_awake)
+static size_t count_threads(const struct remote_stepper *stepper, bool only_awake)
 {
     size_t count = 0;
     vector_for_each(thread, &stepper->threads)
@@ -90,7 +90,7 @@ static size_t count_threads(const struct stepper *stepper, bool only_awake)
     return count;
 }
 
-static bool is_over(const struct stepper *stepper)
+static bool is_over(const struct remote_stepper *stepper)
 {
     const struct stub *stub = &stepper->target->stub;
     return stepper->reached_stop || stub->running || stub_has_exited(stub) ||
@@ -99,7 +99,7 @@ static bool is_over(const struct stepper *stepper)
 }
 
 /* Takes the stop that ended a move of these threads. */
-static struct error *take_stop(struct stepper *stepper, struct stepped_thread *const *moved,
+static struct error *take_stop(struct remote_stepper *stepper, struct stepped_thread *const *moved,
                                size_t count, bool by_plan)
 {
     const struct stub *stub = &stepper->target->stub;
@@ -116,29 +116,30 @@ static struct error *take_stop(struct stepper *stepper, struct stepped_thread *c
         }
         if (thread->flow)
             flow_set_time(thread->flow, clock_now());
-        TRY(stepper_observe(stepper, thread, by_plan));
+        TRY(remote_stepper_observe(stepper, thread, by_plan));
         if (is_its_stop || stop->kind == STOP_HALT)
             thread->asleep = stop->kind == STOP_HALT;
     }
     if (!is_end && !stub->running &&
         (stepper->threads_may_be_new || stop->kind == STOP_THREAD_BEGAN))
         TRY(update_threads(stepper));
-    return clock_now() < stepper->next_tick ? NULL : stepper_tick(stepper);
+    return clock_now() < stepper->next_tick ? NULL : remote_stepper_tick(stepper);
 }
 
 /* Halting a thread that is alone shows whether the stub still answers. That would disturb a system
  * call, which may rightly take any time. */
-static uint64_t patience_for(const struct stepper *stepper, const struct stepped_thread *thread)
+static uint64_t timeout_for(const struct remote_stepper *stepper,
+                            const struct stepped_thread *thread)
 {
     const struct stub *stub = &stepper->target->stub;
-    if (count_threads(stepper, false) > 1 || (stepper->brake.hold && !thread->asleep))
-        return TURN_PATIENCE;
+    if (count_threads(stepper, false) > 1 || (stepper->delay.hold && !thread->asleep))
+        return TURN_TIMEOUT;
     return stub->features.is_process && thread->at.decoded.kind == INSTRUCTION_SYSTEM_CALL
                ? UINT64_MAX
                : stub->wire.timeout;
 }
 
-static struct error *try_plan(struct stepper *stepper, struct stepped_thread *thread,
+static struct error *try_plan(struct remote_stepper *stepper, struct stepped_thread *thread,
                               bool *is_running)
 {
     struct run_plan *plan = &stepper->plan;
@@ -156,18 +157,18 @@ static struct error *try_plan(struct stepper *stepper, struct stepped_thread *th
     return NULL;
 }
 
-static struct error *start_steps(struct stepper *stepper, struct stepped_thread *const *threads,
-                                 size_t count)
+static struct error *start_steps(struct remote_stepper *stepper,
+                                 struct stepped_thread *const *threads, size_t count)
 {
     AUTO(vector_deinit) VECTOR(struct resumption) steps = {0};
     bool ends_thread = false;
     for (size_t i = 0; i < count; i++) {
-        TRY(stepper_prepare(stepper, threads[i]));
+        TRY(remote_stepper_prepare(stepper, threads[i]));
         ends_thread |= threads[i]->thread_call == CALL_ENDS_THREAD;
         vector_push(&steps, (struct resumption){threads[i]->id, true, threads[i]->signal});
     }
     bool may_wait = threads[0]->asleep;
-    TRY(timer_brake_apply(&stepper->brake, stepper->target, may_wait));
+    TRY(interrupt_delay_apply(&stepper->delay, stepper->target, may_wait));
     struct stub *stub = &stepper->target->stub;
     TRY(stub_hold_new_threads(stub, !ends_thread));
     if (threads[0]->thread_call == CALL_STARTS_PROCESS && stub->features.is_qemu &&
@@ -180,14 +181,14 @@ static struct error *start_steps(struct stepper *stepper, struct stepped_thread 
     return stub->running ? NULL : stub_step(stub, steps.items, count);
 }
 
-static struct error *take_turn(struct stepper *stepper, struct stepped_thread *thread)
+static struct error *take_turn(struct remote_stepper *stepper, struct stepped_thread *thread)
 {
     for (int i = 0; i < MOVES_PER_TURN && !thread->gone && !is_over(stepper); i++) {
         bool by_plan = false;
         TRY(try_plan(stepper, thread, &by_plan));
         if (!by_plan)
             TRY(start_steps(stepper, &thread, 1));
-        TRY(remote_target_wait(stepper->target, patience_for(stepper, thread), stepper_tick,
+        TRY(remote_target_wait(stepper->target, timeout_for(stepper, thread), remote_stepper_tick,
                                stepper));
         TRY(take_stop(stepper, &thread, 1, by_plan));
         if (thread->asleep)
@@ -196,7 +197,7 @@ static struct error *take_turn(struct stepper *stepper, struct stepped_thread *t
     return NULL;
 }
 
-static struct error *wake_sleepers(struct stepper *stepper)
+static struct error *wake_sleepers(struct remote_stepper *stepper)
 {
     AUTO(vector_deinit) VECTOR(struct stepped_thread *) sleepers = {0};
     vector_for_each(thread, &stepper->threads)
@@ -212,12 +213,12 @@ static struct error *wake_sleepers(struct stepper *stepper)
     }
     uint64_t alone = stub->features.is_process ? UINT64_MAX : stub->wire.timeout;
     TRY(start_steps(stepper, sleepers.items, sleepers.count));
-    TRY(remote_target_wait(stepper->target, count_threads(stepper, true) ? SLEEPER_PATIENCE : alone,
-                           stepper_tick, stepper));
+    TRY(remote_target_wait(stepper->target, count_threads(stepper, true) ? SLEEPER_TIMEOUT : alone,
+                           remote_stepper_tick, stepper));
     return take_stop(stepper, sleepers.items, sleepers.count, false);
 }
 
-static void drop_ended_threads(struct stepper *stepper)
+static void drop_ended_threads(struct remote_stepper *stepper)
 {
     size_t kept = 0;
     vector_for_each(thread, &stepper->threads) {
@@ -232,7 +233,7 @@ static void drop_ended_threads(struct stepper *stepper)
 }
 
 /* A signal that a thread has yet to get goes with it when the stub lets go. */
-static void hand_back_signal(struct stepper *stepper)
+static void hand_back_signal(struct remote_stepper *stepper)
 {
     struct stub *stub = &stepper->target->stub;
     vector_for_each(thread, &stepper->threads)
@@ -240,7 +241,7 @@ static void hand_back_signal(struct stepper *stepper)
             stub->stop = (struct stop){STOP_SIGNAL, (*thread)->signal, (*thread)->id};
 }
 
-struct error *stepper_run(struct stepper *stepper)
+struct error *remote_stepper_run(struct remote_stepper *stepper)
 {
     struct stub *stub = &stepper->target->stub;
     stepper->code = (struct fetcher){stepper->target, stepper->flow, .libraries_may_be_new = true};
@@ -259,7 +260,7 @@ struct error *stepper_run(struct stepper *stepper)
     return NULL;
 }
 
-void stepper_deinit(struct stepper *stepper)
+void remote_stepper_deinit(struct remote_stepper *stepper)
 {
     vector_for_each(thread, &stepper->threads)
         (*thread)->gone = true;

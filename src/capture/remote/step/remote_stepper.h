@@ -22,14 +22,14 @@ struct stepped_thread {
     u64_vector interrupted; /* where its signal handlers are to return to */
 };
 
-struct stepper {
+struct remote_stepper {
     struct remote_target *target;
     struct flow *flow;
     struct fetcher code;
     struct backtrace backtrace;
     VECTOR(struct stepped_thread *) threads;
     struct run_plan plan;
-    struct timer_brake brake;
+    struct interrupt_delay delay;
     bool runs_plans;
     bool has_moved; /* so a thread that is found from now on has just been born */
     bool threads_may_be_new;
@@ -46,18 +46,19 @@ struct stepper {
 
 /* Traces until the target comes to the stop symbol or ends, or the session is to stop. Set
  * `target`, `flow` and `stop_symbol`, and zero the rest. */
-MUST_CHECK struct error *stepper_run(struct stepper *stepper);
-void stepper_deinit(struct stepper *stepper);
+MUST_CHECK struct error *remote_stepper_run(struct remote_stepper *stepper);
+void remote_stepper_deinit(struct remote_stepper *stepper);
 
 /* Writes what is pending, and keeps the session going. Takes a stepper. */
-MUST_CHECK struct error *stepper_tick(void *context);
+MUST_CHECK struct error *remote_stepper_tick(void *context);
 
-/* --- For schedule.c, from movement.c --- */
+/* --- For remote_stepper.c, from remote_stepper_observe.c --- */
 
 /* Starts to follow a thread from where it stands. */
-MUST_CHECK struct error *stepper_adopt(struct stepper *stepper, uint64_t id);
-/* Reads what stepper_observe() will need to know of the time before a step. */
-MUST_CHECK struct error *stepper_prepare(struct stepper *stepper, struct stepped_thread *thread);
+MUST_CHECK struct error *remote_stepper_adopt(struct remote_stepper *stepper, uint64_t id);
+/* Reads what remote_stepper_observe() will need to know of the time before a step. */
+MUST_CHECK struct error *remote_stepper_prepare(struct remote_stepper *stepper,
+                                                struct stepped_thread *thread);
 /* After a step, or a run along `stepper->plan`, whether or not it was this thread that stopped. */
-MUST_CHECK struct error *stepper_observe(struct stepper *stepper, struct stepped_thread *thread,
-                                         bool by_plan);
+MUST_CHECK struct error *remote_stepper_observe(struct remote_stepper *stepper,
+                                                struct stepped_thread *thread, bool by_plan);

@@ -13,7 +13,7 @@ enum {
 };
 
 /* The stop symbol may be in a library that has just come. */
-static struct error *update_stops(struct stepper *stepper, uint64_t address)
+static struct error *update_stops(struct remote_stepper *stepper, uint64_t address)
 {
     const struct remote_target *target = stepper->target;
     if (!stepper->stop_symbol)
@@ -31,7 +31,7 @@ static struct error *update_stops(struct stepper *stepper, uint64_t address)
     return NULL;
 }
 
-static struct error *arrive(struct stepper *stepper, struct stepped_thread *thread,
+static struct error *arrive(struct remote_stepper *stepper, struct stepped_thread *thread,
                             const struct remote_instruction *instruction)
 {
     if (thread->at.decoded.kind == INSTRUCTION_SYSTEM_CALL &&
@@ -50,7 +50,7 @@ static struct error *arrive(struct stepper *stepper, struct stepped_thread *thre
     return NULL;
 }
 
-static void seed(struct stepper *stepper, struct stepped_thread *thread)
+static void seed(struct remote_stepper *stepper, struct stepped_thread *thread)
 {
     const unwind_frame_vector *frames = &stepper->backtrace.frames;
     const struct remote_target *target = stepper->target;
@@ -69,7 +69,7 @@ static void seed(struct stepper *stepper, struct stepped_thread *thread)
               stepper->backtrace.end == STACK_COMPLETE || is_booting || is_new);
 }
 
-struct error *stepper_adopt(struct stepper *stepper, uint64_t id)
+struct error *remote_stepper_adopt(struct remote_stepper *stepper, uint64_t id)
 {
     struct stepped_thread *thread =
         *vector_push(&stepper->threads, MEMORY_NEW(struct stepped_thread));
@@ -92,7 +92,7 @@ static struct register_file registers_at_hand(const struct stub *stub, uint64_t 
                                                   : (struct register_file){0};
 }
 
-struct error *stepper_prepare(struct stepper *stepper, struct stepped_thread *thread)
+struct error *remote_stepper_prepare(struct remote_stepper *stepper, struct stepped_thread *thread)
 {
     /* A return that follows a call may return to itself, and so seem not to have moved. */
     bool may_return_here = thread->at.decoded.kind == INSTRUCTION_RETURN &&
@@ -128,8 +128,8 @@ static struct error *measure_stack(struct stub *stub, const struct stepped_threa
 }
 
 /* The thread stands where it stood. QEMU now and then reports a step that it did not take. */
-static struct error *observe_standstill(struct stepper *stepper, struct stepped_thread *thread,
-                                        bool has_stepped, bool stack_moved)
+static struct error *observe_no_move(struct remote_stepper *stepper, struct stepped_thread *thread,
+                                     bool has_stepped, bool stack_moved)
 {
     const struct remote_instruction at = thread->at;
     if (!has_stepped || at.decoded.repeats)
@@ -145,7 +145,7 @@ static struct error *observe_standstill(struct stepper *stepper, struct stepped_
 
 /* Some steps take one instruction more: in QEMU, those that wait, or that it serves itself. This
  * arrives at the one at `address` if the step that ended at `next` can have gone through it. */
-static struct error *recover_skipped(struct stepper *stepper, struct stepped_thread *thread,
+static struct error *recover_skipped(struct remote_stepper *stepper, struct stepped_thread *thread,
                                      uint64_t address, const struct remote_instruction *next,
                                      bool *recovered)
 {
@@ -158,7 +158,8 @@ static struct error *recover_skipped(struct stepper *stepper, struct stepped_thr
     return *recovered ? arrive(stepper, thread, &skipped) : NULL;
 }
 
-static struct error *observe_signal_handler(struct stepper *stepper, struct stepped_thread *thread,
+static struct error *observe_signal_handler(struct remote_stepper *stepper,
+                                            struct stepped_thread *thread,
                                             const struct remote_instruction *next)
 {
     if (thread->flow)
@@ -175,12 +176,13 @@ static struct error *observe_signal_handler(struct stepper *stepper, struct step
 
 /* The thread is not where its instruction leads. Mostly a handler has begun, which the flow sees.
  */
-static struct error *observe_surprise(struct stepper *stepper, struct stepped_thread *thread,
-                                      const struct remote_instruction *next)
+static struct error *observe_unexpected(struct remote_stepper *stepper,
+                                        struct stepped_thread *thread,
+                                        const struct remote_instruction *next)
 {
     const struct remote_instruction at = thread->at;
     bool recovered = false;
-    fetcher_doubt(&stepper->code, at.address);
+    fetcher_invalidate(&stepper->code, at.address);
     if (at.decoded.length && !trace_kind_branches(at.decoded.kind))
         TRY(recover_skipped(stepper, thread, remote_instruction_end(&at), next, &recovered));
     if (recovered || at.decoded.kind != INSTRUCTION_SYSTEM_CALL || !thread->interrupted.count)
@@ -191,7 +193,7 @@ static struct error *observe_surprise(struct stepper *stepper, struct stepped_th
                : recover_skipped(stepper, thread, resumed, next, &recovered);
 }
 
-static struct error *observe_step(struct stepper *stepper, struct stepped_thread *thread,
+static struct error *observe_step(struct remote_stepper *stepper, struct stepped_thread *thread,
                                   struct register_file *registers, bool has_stepped)
 {
     uint64_t distance = 0;
@@ -199,22 +201,22 @@ static struct error *observe_step(struct stepper *stepper, struct stepped_thread
     const struct instruction decoded = thread->at.decoded;
     bool goes_anywhere = instruction_goes_anywhere(&decoded);
     if (goes_anywhere)
-        fetcher_doubt(&stepper->code, 0);
+        fetcher_invalidate(&stepper->code, 0);
     struct remote_instruction next;
     TRY(fetcher_fetch_at(&stepper->code, thread->id, registers, &next));
 
     bool is_expected = remote_instruction_leads_to(&thread->at, next.address);
     if (next.address == thread->at.address)
-        return observe_standstill(stepper, thread, has_stepped, distance);
-    timer_brake_watch(&stepper->brake, &stepper->code, &thread->at, &next);
+        return observe_no_move(stepper, thread, has_stepped, distance);
+    interrupt_delay_watch(&stepper->delay, &stepper->code, &thread->at, &next);
     if (thread->signal && distance >= SMALLEST_SIGNAL_FRAME && !is_expected)
         TRY(observe_signal_handler(stepper, thread, &next));
     else if (!is_expected && !goes_anywhere)
-        TRY(observe_surprise(stepper, thread, &next));
+        TRY(observe_unexpected(stepper, thread, &next));
     return arrive(stepper, thread, &next);
 }
 
-static struct error *observe_run(struct stepper *stepper, struct stepped_thread *thread,
+static struct error *observe_run(struct remote_stepper *stepper, struct stepped_thread *thread,
                                  uint64_t pc)
 {
     uint32_t path[PLAN_STEP_LIMIT];
@@ -229,7 +231,8 @@ static struct error *observe_run(struct stepper *stepper, struct stepped_thread 
     return NULL;
 }
 
-struct error *stepper_observe(struct stepper *stepper, struct stepped_thread *thread, bool by_plan)
+struct error *remote_stepper_observe(struct remote_stepper *stepper, struct stepped_thread *thread,
+                                     bool by_plan)
 {
     struct stub *stub = &stepper->target->stub;
     const struct stop *stop = &stub->stop;

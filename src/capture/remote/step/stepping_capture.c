@@ -1,6 +1,7 @@
 #include "capture/remote/step/stepping_capture.h"
 
 #include "base/clock.h"
+#include "capture/remote/connection.h"
 #include "capture/remote/loader.h"
 #include "capture/remote/step/remote_stepper.h"
 #include "capture/remote/tracing.h"
@@ -9,7 +10,7 @@
 struct stepping {
     const struct stepping_options *options;
     struct remote_target target;
-    struct stepper stepper;
+    struct remote_stepper stepper;
     bool started;
 };
 
@@ -66,7 +67,7 @@ static struct error *run_to(struct stepping *stepping, const u64_vector *address
     while (!*arrived && !session_should_stop(target->session)) {
         if (!stub->running)
             TRY(stub_continue(stub));
-        TRY(remote_target_wait(target, UINT64_MAX, stepper_tick, &stepping->stepper));
+        TRY(remote_target_wait(target, UINT64_MAX, remote_stepper_tick, &stepping->stepper));
         if (stub->running || stub_has_exited(stub) || stub->stop.kind == STOP_EXEC)
             return NULL;
         TRY(find_pc(stub, &pc));
@@ -88,7 +89,8 @@ static struct error *step_off_breakpoint(struct stepping *stepping)
 {
     struct stub *stub = &stepping->target.stub;
     TRY(stub_step(stub, &(struct resumption){stub->stop.thread, true}, 1));
-    return remote_target_wait(&stepping->target, UINT64_MAX, stepper_tick, &stepping->stepper);
+    return remote_target_wait(&stepping->target, UINT64_MAX, remote_stepper_tick,
+                              &stepping->stepper);
 }
 
 /* The symbol may be in a library. Those that a program is linked with are there at its entry. One
@@ -143,10 +145,11 @@ static struct error *record(struct stepping *stepping, struct session *session)
 {
     const struct stepping_options *options = stepping->options;
     struct remote_target *target = &stepping->target;
-    struct stepper *stepper = &stepping->stepper;
+    struct remote_stepper *stepper = &stepping->stepper;
     TRY(remote_target_open(target, session));
     TRY(tracing_begin(session));
-    *stepper = (struct stepper){.target = target, .stop_symbol = session->request->stop_symbol};
+    *stepper =
+        (struct remote_stepper){.target = target, .stop_symbol = session->request->stop_symbol};
     stepper->flow =
         flow_create(session->recording, &(struct flow_options){
                                             .sink = tracing_sink_options(session),
@@ -158,7 +161,7 @@ static struct error *record(struct stepping *stepping, struct session *session)
                                         });
     struct error *error = run_to_start(stepping);
     if (!error && stepping->started)
-        error = stepper_run(stepper);
+        error = remote_stepper_run(stepper);
     if (target->stub.stop.kind == STOP_EXEC)
         recording_add_note(session->recording,
                            "the trace ends where the process began another program");
@@ -174,7 +177,7 @@ struct error *stepping_capture_run(struct session *session, const struct steppin
 {
     struct stepping stepping = {.options = options};
     struct error *error = remote_target_close(&stepping.target, record(&stepping, session));
-    stepper_deinit(&stepping.stepper);
+    remote_stepper_deinit(&stepping.stepper);
     flow_destroy(stepping.stepper.flow);
     return error;
 }
