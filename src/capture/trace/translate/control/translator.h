@@ -9,11 +9,11 @@
  */
 #pragma once
 
+#include "capture/process/seccomp_filters.h"
 #include "capture/session.h"
 #include "capture/trace/trace_session.h"
 #include "capture/trace/translate/code/hot_paths.h"
 #include "capture/trace/translate/code/position.h"
-#include "capture/trace/translate/control/filters.h"
 #include "capture/trace/translate/control/waiting.h"
 #include <sys/ptrace.h>
 

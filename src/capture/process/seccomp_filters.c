@@ -1,4 +1,4 @@
-#include "capture/trace/translate/control/filters.h"
+#include "capture/process/seccomp_filters.h"
 
 #include "base/file.h"
 #include "base/memory.h"
