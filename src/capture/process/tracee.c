@@ -62,7 +62,6 @@ static void set_registers(struct registers *registers, uint64_t pc, const uint64
 #if defined(__x86_64__)
 
 enum {
-    I386_CODE_SEGMENT = 0x23,
     I386_CLOSE = 6,
     KERNEL_ERESTARTNOINTR = 513,
     KERNEL_ERESTARTNOHAND = 514

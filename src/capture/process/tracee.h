@@ -35,6 +35,10 @@ struct tracee_stop tracee_stop_of_status(int wait_status);
  * the command that footfall started ends here, pass `wait_status` to launch_set_ended(). */
 struct tracee_stop tracee_wait(uint32_t tid);
 
+enum {
+    I386_CODE_SEGMENT = 0x23 /* cs, in 32-bit x86 code */
+};
+
 /* The general registers of a stopped thread, and whether it runs 64-bit or 32-bit code. */
 bool tracee_read_registers(uint32_t tid, struct registers *registers, enum isa *isa);
 
