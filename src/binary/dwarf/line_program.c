@@ -119,6 +119,7 @@ static void emit_row(struct line_machine *machine)
     machine->out_of_order |=
         rows->count > machine->sequence_start && machine->row.address < vector_last(rows)->address;
     vector_push(rows, machine->row);
+    machine->row.discriminator = 0;
 }
 
 static void end_sequence(struct line_machine *machine)
@@ -140,6 +141,8 @@ static void run_extended(struct line_machine *machine)
         end_sequence(machine);
     else if (opcode == DW_LNE_set_address)
         machine->row.address = cursor_number(&operands, cursor_remaining(&operands));
+    else if (opcode == DW_LNE_set_discriminator)
+        machine->row.discriminator = (uint32_t)cursor_uleb(&operands);
 }
 
 static void advance(struct line_machine *machine, uint64_t instructions)

@@ -30,7 +30,7 @@ void line_header_deinit(struct line_header *header);
 
 struct line_row {
     uint64_t address;
-    uint32_t line;
+    uint32_t line, discriminator;
     uint32_t file : 30;
     uint32_t is_statement : 1;
     uint32_t ends_sequence : 1; /* only its address counts */

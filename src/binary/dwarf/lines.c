@@ -2,14 +2,12 @@
 
 #include "base/memory.h"
 #include "binary/dwarf/line_program.h"
-#include "binary/dwarf/split_units.h"
 #include "binary/source/source_path.h"
 
 struct line_table {
     struct line_header header;
     struct source_file *files; /* one for each of the header's; a path is NULL until it is needed */
-    char *unit_path;
-    line_row_vector rows; /* by strictly rising address, and no two neighbours alike */
+    line_row_vector rows;      /* by strictly rising address, and no two neighbours alike */
     bool has_header, has_rows;
 };
 
@@ -44,7 +42,6 @@ void line_table_destroy(struct line_table *table)
     for (size_t i = 0; i < table->header.files.count; i++)
         free((char *)table->files[i].path);
     free(table->files);
-    free(table->unit_path);
     line_header_deinit(&table->header);
     vector_deinit(&table->rows);
     free(table);
@@ -86,15 +83,6 @@ const struct source_file *lines_all_files(struct dwarf_unit *unit, size_t *count
     return table->files;
 }
 
-const char *lines_unit_path(struct dwarf_unit *unit)
-{
-    const char *name = unit->name ? unit->name : dwarf_full_unit(unit)->name;
-    struct line_table *table = table_of(unit);
-    if (name && !table->unit_path)
-        table->unit_path = source_path_join(unit->folder, NULL, name);
-    return name ? table->unit_path : "";
-}
-
 /* Of several rows at one address, the last is the one that its instruction belongs to. */
 static void keep_row(line_row_vector *kept, const struct line_row *row)
 {
@@ -102,7 +90,7 @@ static void keep_row(line_row_vector *kept, const struct line_row *row)
         kept->count--;
     const struct line_row *last = kept->count ? vector_last(kept) : NULL;
     if (!last || last->ends_sequence || row->ends_sequence || last->line != row->line ||
-        last->file != row->file)
+        last->file != row->file || last->discriminator != row->discriminator)
         vector_push(kept, *row);
 }
 
@@ -141,6 +129,7 @@ bool lines_find(struct dwarf_unit *unit, uint64_t address, struct source_frame *
         return false;
     frame->file = lines_file(unit, row->file);
     frame->line = row->line;
+    frame->discriminator = row->discriminator;
     return true;
 }
 

@@ -9,9 +9,6 @@ void line_table_destroy(struct line_table *table);
 const struct source_file *lines_file(struct dwarf_unit *unit, uint64_t number);
 const struct source_file *lines_all_files(struct dwarf_unit *unit, size_t *count);
 
-/* The path of the unit's own source, or "". */
-const char *lines_unit_path(struct dwarf_unit *unit);
-
 /* Sets the frame's file and line, if it has any. Narrows `extent` to where they hold. */
 bool lines_find(struct dwarf_unit *unit, uint64_t address, struct source_frame *frame,
                 struct address_range *extent);

@@ -21,6 +21,7 @@ struct source_frame {
     const struct source_function *function; /* NULL where only the line is known */
     const struct source_file *file;         /* or NULL */
     uint32_t line;                          /* or 0 */
+    uint32_t discriminator;                 /* tells apart blocks of one line; or 0 */
 };
 
 enum {
