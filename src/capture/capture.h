@@ -53,6 +53,7 @@ struct capture_request {
 
     enum trace_engine engine;
     const char *start_symbol, *stop_symbol;
+    string_vector inside;
     bool counts;
     bool repeatable;
     uint64_t last;

@@ -62,6 +62,7 @@ struct error *session_run(struct session *session)
     session->binaries = binaries_create(&session->binaries_options);
     bool live = request->target != TARGET_REMOTE && request->target != TARGET_QEMU;
     session->tracker = tracker_create(session->recording, session->binaries, live);
+    session->region = region_create(session->recording, session->binaries, &request->inside);
     describe_recording(session);
 
     TRY(signals_catch(&session->stop_descriptor));
@@ -74,6 +75,8 @@ struct error *session_run(struct session *session)
     }
     if (session->begun)
         error = error_first(error, session_finish(session));
+    if (!error && session->region)
+        error = region_check(session->region);
     session_wait_for_command(session);
     signals_restore();
     return error_first(launch_check_exec(&session->command), error);
@@ -83,6 +86,7 @@ void session_deinit(struct session *session)
 {
     launch_deinit(&session->command);
     writer_destroy(session->writer);
+    region_destroy(session->region);
     if (session->tracker)
         tracker_destroy(session->tracker);
     if (session->binaries)

@@ -7,6 +7,7 @@
 #include "capture/capture.h"
 #include "capture/launch.h"
 #include "recording/file/writer.h"
+#include "recording/trace/region.h"
 #include "recording/tracker/tracker.h"
 
 /* Of the captures that sample in rounds. */
@@ -34,6 +35,7 @@ struct session {
     struct recording *recording;
     struct binaries *binaries;
     struct tracker *tracker;
+    struct region *region; /* --inside, or NULL */
     struct writer *writer; /* from session_begin() on, if there is a path */
     struct launch command; /* see session_prepare_command() */
 

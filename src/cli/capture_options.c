@@ -52,6 +52,8 @@ const struct option_spec tracing_options[] = {
     {"qemu", 0, OPTION_FLAG, NULL, "COMMAND is QEMU: trace its guest. Implies --trace."},
     {"start", 0, OPTION_TEXT, "SYMBOL", "Trace from this function's first instruction."},
     {"stop", 0, OPTION_TEXT, "SYMBOL", "Trace up to this function's first instruction."},
+    {"inside", 0, OPTION_TEXT, "SYMBOL",
+     "Trace only this function and what it calls, each time that it runs. Repeatable."},
     {"counts", 0, OPTION_FLAG, NULL, "Keep only how often each edge ran."},
     {"last", 0, OPTION_NUMBER, "N", "Keep only the last N branches of each thread.", 1},
     {"engine", 0, OPTION_CHOICE, "translate|step|bts", "How to trace. Default translate."},
@@ -120,7 +122,8 @@ static struct error *check_combinations(const struct invocation *invocation,
     TRY(at_most_one(invocation, NAMES("cpu", "wall", "qemu")));
     TRY(at_most_one(invocation, NAMES("frequency", "period")));
     TRY(at_most_one(invocation, NAMES("counts", "last")));
-    TRY(only_if(invocation, traces, NAMES("start", "stop", "counts", "last", "engine"), "--trace"));
+    TRY(only_if(invocation, traces, NAMES("start", "stop", "inside", "counts", "last", "engine"),
+                "--trace"));
     TRY(only_if(invocation, !traces,
                 NAMES("frequency", "rounds", "raw-stack", "deep-stacks", "cgroup"),
                 "--cpu and --wall"));
@@ -156,6 +159,7 @@ struct error *capture_request_parse(const struct invocation *invocation,
         request->mode = MODE_WALL;
     if (option_given(invocation, "trace") || option_given(invocation, "qemu"))
         request->mode = MODE_TRACE;
+    option_all(invocation, "inside", &request->inside);
     TRY(parse_target(invocation, request));
     bool slow = request->mode == MODE_WALL || request->target == TARGET_REMOTE;
     if (!request->period && request->mode != MODE_TRACE)
@@ -168,4 +172,5 @@ void capture_request_deinit(struct capture_request *request)
 {
     vector_deinit(&request->pids);
     vector_deinit(&request->images);
+    vector_deinit(&request->inside);
 }

@@ -1,6 +1,7 @@
 #include "binary/symbols/symbols.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "binary/binary_private.h"
 #include "binary/dwarf/eh_frame.h"
 #include "binary/elf/elf_symbols.h"
@@ -158,9 +159,23 @@ static char *telling_word(const char *name)
     return memory_copy(name + start, strstr(name, "operator") ? 0 : end - start);
 }
 
+/* A copy that the compiler specialised or renamed, such as parse.constprop.0. */
+static bool is_clone_of(const char *name, const char *wanted)
+{
+    static const char *const suffixes[] = {".constprop.", ".isra.", ".part.", ".lto_priv.",
+                                           ".llvm."};
+    size_t length = strlen(wanted);
+    if (strncmp(name, wanted, length) != 0 || strstr(name + length, ".cold"))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++)
+        if (text_starts_with(name + length, suffixes[i]))
+            return true;
+    return false;
+}
+
 static bool goes_by(const char *name, const char *wanted, const char *word)
 {
-    if (same_but_for_version(name, wanted))
+    if (same_but_for_version(name, wanted) || is_clone_of(name, wanted))
         return true;
     if (name[0] != '_' || (name[1] != 'Z' && name[1] != 'R') || !strstr(name, word))
         return false;

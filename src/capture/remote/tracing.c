@@ -23,6 +23,7 @@ struct trace_sink_options tracing_sink_options(const struct session *session)
         .writer = session->writer,
         .counts = session->request->counts,
         .last = session->request->last,
+        .region = session->region,
     };
 }
 

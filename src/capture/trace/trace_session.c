@@ -18,8 +18,10 @@ struct error *trace_session_begin(struct trace_session *trace, const char *engin
     recording_add_event(session->recording, "instructions", "instructions", 0, 1);
     TRY(session_begin(session));
     session->capture_flushes = true;
-    *options = (struct trace_sink_options){
-        .writer = session->writer, .counts = request->counts, .last = request->last};
+    *options = (struct trace_sink_options){.writer = session->writer,
+                                           .counts = request->counts,
+                                           .last = request->last,
+                                           .region = session->region};
     return NULL;
 }
 

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "recording/trace/log_processor_private.h"
+#include "recording/trace/stack_following.h"
 
 enum {
     CHUNK_SIZE = 4 << 20, /* before compression */
@@ -15,8 +16,7 @@ enum {
 
 void log_processor_init(struct log_processor *processor, const struct trace_sink_options *options)
 {
-    processor->table.stack_pointers = options->stack_pointers;
-    vector_resize(&processor->table.transfers, 1); /* so that a route with none points somewhere */
+    route_table_init(&processor->table, options->stack_pointers);
     processor->counts_only = options->counts;
     processor->chunk_branches =
         options->last ? MAX(options->last, FEWEST_CHUNK_BRANCHES) : UINT64_MAX;
@@ -225,8 +225,7 @@ static void take_event(struct log_processor *processor, struct thread_log *threa
         thread->time = MAX(thread->time, time);
         thread->entry = thread->entry ? thread->entry : ENTRY_KERNEL;
     } else {
-        thread->shadow.loaded_pointer = record[1];
-        thread->shadow.loaded = thread->shadow.has_stack_pointers;
+        follow_stack_load(&thread->shadow, record[1]);
     }
 }
 
@@ -246,7 +245,6 @@ void log_processor_take(struct log_processor *processor, struct thread_log *thre
     }
     if (size % LOG_WORD_SIZE)
         fail(processor, thread, "it ends inside a word");
-    thread->time = MAX(thread->time, time);
 }
 
 void log_processor_cut(struct log_processor *processor, struct thread_log *thread, route_id route,
@@ -262,42 +260,6 @@ void log_processor_cut(struct log_processor *processor, struct thread_log *threa
     thread->fork = next;
 }
 
-static struct stack_edit push_handler(struct log_processor *processor, struct thread_log *thread,
-                                      const struct trace_arrival *arrival)
-{
-    const struct context *context = thread->shadow.current;
-    if (context->frames.count > STACK_DEPTH_LIMIT)
-        return shadow_stack_lose_track(&thread->shadow);
-    /* Without a stack pointer, just under the frame that was interrupted is the best guess. */
-    uint32_t below = vector_last(&context->frames)->slot - 1;
-    struct live_frame frame = {
-        .frame = frame_of_interruption(processor->table.forks.items[thread->fork].block),
-        .address = processor->table.forks.items[thread->fork].address,
-        .slot = arrival->stack_pointer ? (uint32_t)arrival->stack_pointer + 8 : below,
-        .outer = arrival->interrupted_stack_pointer
-                     ? (uint32_t)arrival->interrupted_stack_pointer - 1
-                     : below,
-    };
-    shadow_stack_push(&thread->shadow, frame);
-    return (struct stack_edit){.push = frame.frame};
-}
-
-static void edit_on_entry(struct log_processor *processor, struct thread_log *thread,
-                          const struct trace_arrival *arrival)
-{
-    struct stack_edit edit;
-    if (arrival->entry == ENTRY_HANDLER)
-        edit = push_handler(processor, thread, arrival);
-    else if (arrival->entry == ENTRY_SIGRETURN)
-        edit = shadow_stack_leave_handler(&thread->shadow, (uint32_t)arrival->stack_pointer);
-    else if (arrival->entry == ENTRY_GAP)
-        edit = shadow_stack_lose_track(&thread->shadow);
-    else
-        return;
-    if (encoder_is_open(&thread->encoder))
-        encoder_put_edit(&thread->encoder, EDIT_NOW, edit, thread->shadow.current);
-}
-
 void log_processor_enter(struct log_processor *processor, struct thread_log *thread,
                          const struct trace_arrival *arrival)
 {
@@ -308,8 +270,11 @@ void log_processor_enter(struct log_processor *processor, struct thread_log *thr
     if (arrival->entry)
         put_stop(processor, thread);
     thread->encoder.successor = SUCCESSOR_UNKNOWN;
-    if (!processor->counts_only)
-        edit_on_entry(processor, thread, arrival);
+    struct stack_edit edit;
+    if (!processor->counts_only &&
+        follow_arrival(&processor->table, &thread->shadow, thread->fork, arrival, &edit) &&
+        encoder_is_open(&thread->encoder))
+        encoder_put_edit(&thread->encoder, EDIT_NOW, edit, thread->shadow.current);
     thread->fork = arrival->fork;
     thread->time = MAX(thread->time, arrival->time);
 
@@ -320,4 +285,25 @@ void log_processor_enter(struct log_processor *processor, struct thread_log *thr
         entry = ENTRY_GAP;
     if (entry && (entry != ENTRY_KERNEL || !thread->entry))
         thread->entry = (uint8_t)entry;
+}
+
+void log_processor_resume(struct log_processor *processor, struct thread_log *thread,
+                          const struct trace_arrival *arrival, uint32_t context,
+                          const struct caller_frames *callers)
+{
+    put_stop(processor, thread);
+    thread->encoder.successor = SUCCESSOR_UNKNOWN;
+    thread->fork = arrival->fork;
+    thread->time = MAX(thread->time, arrival->time);
+    thread->entry = (uint8_t)arrival->entry;
+    if (processor->counts_only)
+        return;
+    shadow_stack_deinit(&thread->shadow);
+    shadow_stack_init(&thread->shadow, processor->table.stack_pointers);
+    thread->shadow.current->id = context;
+    thread->shadow.next_id = context + 1;
+    follow_seed(&thread->shadow, callers);
+    if (encoder_is_open(&thread->encoder))
+        encoder_put_edit(&thread->encoder, EDIT_NOW, (struct stack_edit){.switched = true},
+                         thread->shadow.current);
 }

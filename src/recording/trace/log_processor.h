@@ -7,6 +7,7 @@
 #include "recording/trace/encoder.h"
 #include "recording/trace/route_table.h"
 #include "recording/trace/sink_input.h"
+#include "recording/trace/stack_following.h"
 
 struct packed_chunk {
     struct trace_head head;
@@ -65,7 +66,7 @@ void log_processor_begin_thread(struct log_processor *processor, struct thread_l
 void log_processor_end_thread(struct log_processor *processor, struct thread_log *thread,
                               uint64_t time, thread_id pool_owner);
 
-/* `size` is in bytes. */
+/* `size` is in bytes. No event in the log is later than `time`. */
 void log_processor_take(struct log_processor *processor, struct thread_log *thread,
                         const uint32_t *words, size_t size, const struct tick_scale *scale,
                         uint64_t time);
@@ -74,6 +75,10 @@ void log_processor_cut(struct log_processor *processor, struct thread_log *threa
                        const uint32_t *stack_pointers, fork_id next);
 void log_processor_enter(struct log_processor *processor, struct thread_log *thread,
                          const struct trace_arrival *arrival);
+/* Goes on after a part of the path that was left out, on the stack numbered `context`. */
+void log_processor_resume(struct log_processor *processor, struct thread_log *thread,
+                          const struct trace_arrival *arrival, uint32_t context,
+                          const struct caller_frames *callers);
 
 /* Closes every open chunk. */
 void log_processor_flush(struct log_processor *processor);

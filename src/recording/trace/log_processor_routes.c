@@ -1,5 +1,7 @@
 #include "recording/trace/log_processor_private.h"
 
+#include "recording/trace/stack_following.h"
+
 enum {
     BATCH = 64,                 /* records */
     CACHED_TRANSFERS = 16 << 10 /* so few are not worth fetching ahead */
@@ -13,40 +15,14 @@ static bool first_run(struct log_processor *processor, route_id id)
     return true;
 }
 
-static bool transfer_kind_of(const struct block_shape *shape, enum transfer_kind *kind)
-{
-    *kind = shape->kind == INSTRUCTION_CALL     ? TRANSFER_CALL
-            : shape->kind == INSTRUCTION_RETURN ? TRANSFER_RETURN
-            : shape->kind == INSTRUCTION_JUMP   ? TRANSFER_JUMP
-                                                : TRANSFER_EXCEPTION_RETURN;
-    return trace_kind_branches(shape->kind) && (*kind != TRANSFER_JUMP || shape->indirect);
-}
-
 /* Hands every transfer of a route to the shadow stack, and writes the edits that replay needs. */
 static void follow_slow_path(struct log_processor *processor, struct thread_log *thread,
                              route_id id, const uint32_t *stack_pointers, fork_id next)
 {
-    const struct route_table *table = &processor->table;
-    const struct trace_route *row = &table->rows.items[id];
-    for (uint32_t i = 0; i < row->leg_count; i++) {
-        struct trace_leg leg = trace_route_leg(table->legs.items, row, i);
-        const struct block_shape *shape = &table->shapes.items[leg.block];
-        struct transfer transfer = {.block = leg.block, .after = shape->end, .thumb = shape->thumb};
-        if (!leg.taken || !transfer_kind_of(shape, &transfer.kind))
-            continue;
-        transfer.target =
-            i + 1 == row->leg_count
-                ? table->forks.items[next].address
-                : table->shapes.items[table->legs.items[row->first_leg + i + 1].block].start;
-        if (transfer.kind == TRANSFER_CALL && table->stack_pointers && stack_pointers)
-            transfer.stack_pointer = *stack_pointers++;
-        else
-            transfer.stack_pointer = vector_last(&thread->shadow.current->frames)->slot - 16;
-        transfer.lands_after_call =
-            thread->shadow.loaded &&
-            route_table_is_return_address(&processor->table, transfer.target);
-        struct stack_edit edit = shadow_stack_transfer(&thread->shadow, &transfer);
-        if (edit.switched || edit.pops != (transfer.kind == TRANSFER_RETURN))
+    struct route_run run = {processor->table.rows.items[id], stack_pointers, next};
+    for (uint32_t i = 0; i < run.route.leg_count; i++) {
+        struct stack_edit edit;
+        if (follow_leg(&processor->table, &thread->shadow, &run, i, &edit))
             encoder_put_edit(&thread->encoder, i + 1, edit, thread->shadow.current);
     }
 }
@@ -178,36 +154,7 @@ static void count_fast_path(struct log_processor *processor, struct thread_log *
     thread->fork = fork;
 }
 
-/* Pops and pushes a route's frames, and gives the new top. NULL, with nothing changed, if a
- * transfer is not an ordinary one. The item under the frames stops a return like any that does not
- * match. */
-static inline struct live_frame *follow_fast_path(const struct route_table *table,
-                                                  const struct prepared_route *route,
-                                                  struct live_frame *top, const uint32_t *record,
-                                                  fork_id next, bool has_pointers)
-{
-    const struct route_transfer *transfer = &table->transfers.items[route->first_transfer];
-    for (unsigned count = route->returns; count; count--, top--, transfer++)
-        if (UNLIKELY(top->address != transfer->address || !frame_is_call(top->frame)))
-            return NULL;
-    if (route->ending == ENDING_RETURN) {
-        bool matches =
-            top->address == table->forks.items[next].address && frame_is_call(top->frame);
-        return LIKELY(matches) ? top - 1 : NULL;
-    }
-    if (route->ending && UNLIKELY(route->paired_address != table->forks.items[next].address))
-        return NULL;
-    if (has_pointers && route->calls &&
-        UNLIKELY(!stack_is_below(record[transfer->offset], top->slot)))
-        return NULL;
-    for (unsigned count = route->calls; count; count--, transfer++) {
-        uint32_t slot = has_pointers ? record[transfer->offset] : 0;
-        *++top = (struct live_frame){transfer->frame, transfer->address, slot, slot};
-    }
-    return top;
-}
-
-/* Fetches what follow_fast_path() will need. */
+/* Fetches what follow_route() will need. */
 static inline void prefetch_transfers(const struct route_table *table, const struct batch *batch)
 {
     for (size_t i = 0; i < batch->count; i++) {
@@ -263,9 +210,9 @@ static size_t encode_batch(struct log_processor *processor, struct thread_log *t
                      STORED_FIRST_EVENT))
             break;
         if (route->moves_stack) {
-            struct live_frame *moved = top < highest ? follow_fast_path(table, route, top, record,
-                                                                        next, table->stack_pointers)
-                                                     : NULL;
+            struct live_frame *moved =
+                top < highest ? follow_route(table, route, top, record, next, table->stack_pointers)
+                              : NULL;
             if (UNLIKELY(!moved))
                 break;
             top = moved;

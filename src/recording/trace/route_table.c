@@ -5,6 +5,12 @@
 
 _Static_assert(sizeof(struct prepared_route) == 64, "a route should fill one cache line");
 
+void route_table_init(struct route_table *table, bool stack_pointers)
+{
+    *table = (struct route_table){.stack_pointers = stack_pointers};
+    vector_resize(&table->transfers, 1); /* so that a route with none points somewhere */
+}
+
 void route_table_deinit(struct route_table *table)
 {
     vector_deinit(&table->shapes);

@@ -79,6 +79,7 @@ struct route_table {
     size_t listed_shapes;
 };
 
+void route_table_init(struct route_table *table, bool stack_pointers);
 void route_table_deinit(struct route_table *table);
 
 void route_table_add_shapes(struct route_table *table, const struct block_shape *shapes,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "recording/file/writer.h"
+#include "recording/trace/region.h"
 #include "recording/trace/trace_log.h"
 
 struct trace_sink_options {
@@ -10,6 +11,7 @@ struct trace_sink_options {
     uint64_t last;         /* --last, or 0 */
     bool stack_pointers;   /* calls in the log carry them */
     bool tsc_times;        /* LOG_KERNEL's times come from rdtsc, not from the recording's clock */
+    struct region *region; /* --inside: all else is left out. Or NULL. */
 };
 
 struct trace_arrival {

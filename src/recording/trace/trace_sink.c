@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "recording/trace/region_filter.h"
 #include "recording/trace/store.h"
 
 enum {
@@ -10,7 +11,8 @@ enum {
 
 struct trace_stream {
     struct trace_sink *sink;
-    struct thread_log *thread; /* the worker's: never read here */
+    struct thread_log *thread;       /* the worker's: never read here */
+    struct filtered_thread filtered; /* with a region */
     thread_id id;
     size_t position; /* in sink->streams */
 };
@@ -19,6 +21,7 @@ struct trace_sink {
     struct recording *recording;
     struct store store;
     struct worker *worker;
+    struct region_filter *filter; /* or NULL */
     VECTOR(struct trace_stream *) streams;
     struct {
         size_t blocks, legs, routes, forks;
@@ -42,6 +45,14 @@ static uint64_t read_ticks(void)
 #endif
 }
 
+static void stream_destroy(struct trace_stream *stream)
+{
+    filtered_thread_deinit(&stream->filtered);
+    free(stream);
+}
+
+static region_output send_to_worker;
+
 struct trace_sink *trace_sink_create(struct recording *recording,
                                      const struct trace_sink_options *options)
 {
@@ -49,6 +60,8 @@ struct trace_sink *trace_sink_create(struct recording *recording,
     sink->recording = recording;
     sink->store = (struct store){.recording = recording, .options = *options};
     sink->worker = worker_create(options);
+    if (options->region)
+        sink->filter = region_filter_create(recording, options, send_to_worker, sink);
     sink->scale = (struct tick_scale){.ticks = read_ticks(), .time = clock_now()};
     sink->next_flush = sink->scale.time + NS_PER_SECOND;
     recording->info.flags |=
@@ -61,8 +74,9 @@ void trace_sink_destroy(struct trace_sink *sink)
     if (!sink)
         return;
     worker_destroy(sink->worker);
+    region_filter_destroy(sink->filter);
     vector_for_each(stream, &sink->streams)
-        free(*stream);
+        stream_destroy(*stream);
     vector_deinit(&sink->streams);
     store_deinit(&sink->store);
     map_deinit(&sink->cut_routes);
@@ -76,14 +90,16 @@ static void send(struct trace_sink *sink, struct work_item item, const void *pay
     void *place = worker_queue(sink->worker, &item);
     if (payload && item.payload_size)
         memcpy(place, payload, item.payload_size);
+    if (sink->filter)
+        region_filter_add_rows(sink->filter, &item, payload);
 }
 
 static void send_shapes(struct trace_sink *sink)
 {
     const struct trace_tables *tables = &sink->recording->trace;
     size_t size = (tables->blocks.count - sink->sent.blocks) * sizeof(struct block_shape);
-    struct block_shape *shape =
-        worker_queue(sink->worker, &(struct work_item){.kind = WORK_SHAPES, .payload_size = size});
+    struct work_item item = {WORK_SHAPES, .payload_size = size};
+    struct block_shape *first = worker_queue(sink->worker, &item), *shape = first;
     for (; sink->sent.blocks < tables->blocks.count; sink->sent.blocks++) {
         const struct trace_block *block = &tables->blocks.items[sink->sent.blocks];
         struct trace_code code = trace_block_code(sink->recording, (block_id)sink->sent.blocks);
@@ -95,6 +111,8 @@ static void send_shapes(struct trace_sink *sink)
                                         block->last_indirect,
                                         block->isa == ISA_THUMB};
     }
+    if (sink->filter)
+        region_filter_add_rows(sink->filter, &item, first);
 }
 
 static void send_rows(struct trace_sink *sink, enum work_kind kind, const void *rows,
@@ -121,12 +139,22 @@ static void send_tables(struct trace_sink *sink)
               &sink->sent.forks);
 }
 
+static void send_to_worker(void *sink, const struct work_item *item, const void *payload)
+{
+    send_tables(sink);
+    send(sink, *item, payload);
+}
+
 static void send_for(struct trace_stream *stream, struct work_item item, const void *payload)
 {
-    send_tables(stream->sink);
+    struct trace_sink *sink = stream->sink;
+    send_tables(sink);
     item.thread = stream->thread;
-    stream->sink->latest_time = MAX(stream->sink->latest_time, item.time);
-    send(stream->sink, item, payload);
+    sink->latest_time = MAX(sink->latest_time, item.time);
+    if (sink->filter)
+        region_filter_take(sink->filter, &stream->filtered, &item, payload);
+    else
+        send(sink, item, payload);
 }
 
 void trace_sink_fill_fork(struct trace_sink *sink, fork_id fork, route_id first_route,
@@ -146,8 +174,8 @@ void trace_sink_fill_fork(struct trace_sink *sink, fork_id fork, route_id first_
 struct trace_stream *trace_stream_open(struct trace_sink *sink, thread_id thread)
 {
     struct trace_stream *stream = MEMORY_NEW(struct trace_stream);
-    *stream =
-        (struct trace_stream){sink, MEMORY_NEW(struct thread_log), thread, sink->streams.count};
+    *stream = (struct trace_stream){sink, MEMORY_NEW(struct thread_log), .id = thread,
+                                    .position = sink->streams.count};
     vector_push(&sink->streams, stream);
     send_for(stream, (struct work_item){WORK_BEGIN, .id = thread}, NULL);
     return stream;
@@ -164,7 +192,7 @@ void trace_stream_close(struct trace_stream *stream, uint64_t time)
     struct trace_stream *last = *vector_last(&sink->streams);
     sink->streams.items[last->position = stream->position] = last;
     sink->streams.count--;
-    free(stream);
+    stream_destroy(stream);
 }
 
 static fork_id place_fork(struct trace_sink *sink, struct trace_place place)
@@ -193,14 +221,17 @@ void trace_stream_seed(struct trace_stream *stream, const struct trace_caller *c
                         (uint32_t)(caller->place.address + caller->place.bias), inner, slot});
     }
     send_for(stream,
-             (struct work_item){WORK_SEED, .id = complete,
+             (struct work_item){WORK_SEED, .has_all_frames = complete,
                                 .payload_size = frames.count * sizeof(*frames.items)},
              frames.items);
 }
 
 void trace_stream_inherit(struct trace_stream *child, struct trace_stream *parent)
 {
-    send_for(child, (struct work_item){WORK_INHERIT, .parent = parent->thread}, NULL);
+    if (child->sink->filter)
+        filtered_thread_inherit(&child->filtered, &parent->filtered);
+    else
+        send_for(child, (struct work_item){WORK_INHERIT, .parent = parent->thread}, NULL);
 }
 
 void trace_stream_write(struct trace_stream *stream, const void *bytes, size_t size, uint64_t time)

@@ -36,39 +36,18 @@ static size_t padded(size_t size)
     return (size + 7) & ~(size_t)7;
 }
 
-static void seed(struct thread_log *thread, const struct work_item *item, const void *payload)
-{
-    const struct live_frame *frames = payload;
-    for (size_t i = 0; i < item->payload_size / sizeof(*frames); i++)
-        shadow_stack_push(&thread->shadow, frames[i]);
-    thread->shadow.current->cut = !item->id;
-    thread->shadow.began_inside = true;
-}
-
-static void set_forks(struct route_table *table, const struct work_item *item,
-                      const struct trace_fork *forks)
-{
-    for (uint32_t i = 0; i < item->payload_size / sizeof(*forks); i++)
-        route_table_set_fork(table, item->id + i, forks[i]);
-}
-
 static void carry_out(struct log_processor *processor, const struct work_item *item,
                       struct worker_results *results)
 {
     const void *payload = item + 1;
     size_t size = item->payload_size;
+    struct caller_frames callers = work_item_callers(item, payload);
     switch (item->kind) {
     case WORK_SHAPES:
-        route_table_add_shapes(&processor->table, payload, size / sizeof(struct block_shape));
-        break;
     case WORK_LEGS:
-        route_table_add_legs(&processor->table, payload, size / sizeof(struct trace_leg));
-        break;
     case WORK_ROUTES:
-        route_table_add_routes(&processor->table, payload, size / sizeof(struct trace_route));
-        break;
     case WORK_FORKS:
-        set_forks(&processor->table, item, payload);
+        work_item_add_rows(item, payload, &processor->table);
         break;
     case WORK_BEGIN:
         log_processor_begin_thread(processor, item->thread, item->id);
@@ -77,7 +56,7 @@ static void carry_out(struct log_processor *processor, const struct work_item *i
         log_processor_end_thread(processor, item->thread, item->time, item->id);
         break;
     case WORK_SEED:
-        seed(item->thread, item, payload);
+        follow_seed(&item->thread->shadow, &callers);
         break;
     case WORK_INHERIT:
         shadow_stack_copy(&item->thread->shadow, &item->parent->shadow);
@@ -85,12 +64,17 @@ static void carry_out(struct log_processor *processor, const struct work_item *i
         break;
     case WORK_LOG:
         log_processor_take(processor, item->thread, payload, size, &item->scale, item->time);
+        if (!item->continues)
+            item->thread->time = MAX(item->thread->time, item->time);
         break;
     case WORK_CUT:
         log_processor_cut(processor, item->thread, item->id, size ? payload : NULL, item->fork);
         break;
     case WORK_ENTER:
         log_processor_enter(processor, item->thread, &item->arrival);
+        break;
+    case WORK_RESUME:
+        log_processor_resume(processor, item->thread, &item->arrival, item->id, &callers);
         break;
     case WORK_FLUSH:
         log_processor_flush(processor);

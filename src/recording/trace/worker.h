@@ -4,36 +4,7 @@
  */
 #pragma once
 
-#include "recording/trace/log_processor.h"
-
-enum work_kind {
-    WORK_SHAPES, /* the payload is new rows of the table */
-    WORK_LEGS,
-    WORK_ROUTES,
-    WORK_FORKS, /* from `id` on */
-    WORK_BEGIN, /* of thread `id` */
-    WORK_END,   /* `id` is its pool_owner: see log_processor_end_thread() */
-    WORK_SEED,  /* the payload is frames, outermost first; `id` tells whether they are all */
-    WORK_INHERIT,
-    WORK_LOG,
-    WORK_CUT, /* route `id` leads to `fork`; the payload is stack pointers */
-    WORK_ENTER,
-    WORK_FLUSH, /* closes chunks; with `id`, also lists the tallies */
-};
-
-struct work_item {
-    enum work_kind kind;
-    uint32_t id;
-    fork_id fork;
-    size_t payload_size;
-    struct thread_log *thread;
-    uint64_t time;
-    union {
-        struct tick_scale scale;
-        struct trace_arrival arrival;
-        struct thread_log *parent;
-    };
-};
+#include "recording/trace/work_item.h"
 
 struct worker_results {
     packed_chunk_vector chunks;

@@ -169,7 +169,7 @@ struct translator {
 /* Counts have no call stacks, and so no use for them. */
 static inline bool translator_logs_stack_pointers(const struct translator *translator)
 {
-    return !translator->session->request->counts;
+    return !translator->session->request->counts || translator->session->region;
 }
 
 /* loop.c */
