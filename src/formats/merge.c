@@ -218,6 +218,7 @@ static void move_frames(struct transfer *transfer)
         struct function function = transfer->part->functions.items[frame.function];
         function.name = move_string(transfer, function.name);
         function.linkage_name = move_string(transfer, function.linkage_name);
+        function.source_name = move_string(transfer, function.source_name);
         function.file = move_string(transfer, function.file);
         function.module = transfer->modules.items[function.module];
         frame.function = recording_intern_function(transfer->sum, &function);

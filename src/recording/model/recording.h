@@ -37,6 +37,7 @@ enum table {
     TABLE_RAWS = 15,
     TABLE_SAMPLES = 16,
     TABLE_SOURCES = 17,
+    TABLE_CRASHES = 18,
     TABLE_FIRST_TRACE = 32, /* from here on they are trace_tables.h's */
     TABLE_LIMIT = 48,
 };
@@ -84,6 +85,7 @@ struct recording {
     VECTOR(struct frame) frames;
     VECTOR(struct span) spans;
     VECTOR(struct source_digest) sources;
+    VECTOR(struct crash) crashes; /* to add one, push it */
     VECTOR(struct blob) raws;
     VECTOR(struct sample) samples; /* a reader leaves them in order of time */
     struct trace_tables trace;
@@ -92,6 +94,7 @@ struct recording {
     bool finished;          /* false if the recorder was cut off */
     struct recording_totals totals;
     uint16_t shown_event; /* not stored: the one whose unit recording_unit() gives */
+    bool full_names;      /* not stored: --full-names, which function_label() follows */
     uint32_t epoch;       /* goes up at recording_clear(), which ends the life of every id */
 
     /* The rest is the model's own. */

@@ -166,10 +166,12 @@ struct stack {
 enum function_flags {
     FUNCTION_NO_SYMBOL = 1 << 0, /* named by module and address, as in liblzma.so.5+0x15ae0 */
     FUNCTION_MARKER = 1 << 1,    /* not code: [truncated], [not observed] */
+    FUNCTION_GLOBAL = 1 << 2,    /* the debug information says that its name is unique */
+    FUNCTION_LOCAL = 1 << 3,     /* it says that it is not: the function is static, or the like */
 };
 
-/* Inlined copies and the out-of-line copy of a function may be separate rows. Views tell functions
- * apart by name and module. */
+/* One copy of a function: inlined, out of line, or a part that the compiler split off. See
+ * function_identity.h for which rows are the same function. */
 struct function {
     string_id name;         /* demangled */
     string_id linkage_name; /* or none if it is the same */
@@ -178,6 +180,7 @@ struct function {
     uint32_t line;
     uint32_t flags;
     uint64_t address, size; /* in the module; both 0 for an inlined copy */
+    string_id source_name;  /* what the debug information calls it, or none if that is `name` */
 };
 
 /* Whether a location is in the function's own range, so that an offset from its start means
@@ -237,6 +240,25 @@ struct sample {
     uint8_t state; /* enum thread_state */
     uint8_t end;   /* enum stack_end */
     uint8_t flags;
+};
+
+enum crash_flags {
+    CRASH_HAS_ADDRESS = 1 << 0,
+};
+
+/* A signal that ended a process, or a fault that stopped firmware. A capture adds one where it
+ * knows more than a process's `wait_status` says. */
+struct crash {
+    thread_id thread; /* the one that faulted */
+    uint32_t signal;  /* as Linux numbers them, or 0 */
+    int32_t code;     /* the signal's si_code, or 0 */
+    string_id name;   /* without a signal: "HardFault", "illegal instruction trap" */
+    string_id cause;  /* what `code` cannot say, such as "precise data bus error"; or none */
+    stack_id stack;   /* from the faulting instruction; or none: where the thread's trace ends */
+    uint8_t end;      /* enum stack_end of `stack` */
+    uint8_t flags;
+    uint64_t address; /* that could not be accessed, at run time */
+    uint64_t time;
 };
 
 /* The weight of `count` of the samples that a row stands for. */

@@ -100,6 +100,7 @@ static const struct column function_columns[] = {
     COLUMN(struct function, flags),
     RISING(struct function, address),
     COLUMN(struct function, size),
+    STRING(struct function, source_name),
 };
 
 static const struct column frame_columns[] = {
@@ -138,6 +139,19 @@ static const struct column sample_columns[] = {
     COLUMN(struct sample, flags),
 };
 
+static const struct column crash_columns[] = {
+    COLUMN(struct crash, thread, .refers_to = TABLE_THREADS),
+    COLUMN(struct crash, signal),
+    COLUMN(struct crash, code),
+    STRING(struct crash, name),
+    STRING(struct crash, cause),
+    COLUMN(struct crash, stack, .refers_to = TABLE_STACKS),
+    COLUMN(struct crash, end),
+    COLUMN(struct crash, flags),
+    COLUMN(struct crash, address),
+    COLUMN(struct crash, time),
+};
+
 #define TABLE(id, member, columns, blank) [id] = TABLE_SCHEMA(id, member, columns, blank)
 
 static const struct table_schema schemas[] = {
@@ -159,6 +173,7 @@ static const struct table_schema schemas[] = {
     TABLE(TABLE_RAWS, raws, blob_columns, true),
     TABLE(TABLE_SAMPLES, samples, sample_columns, false),
     TABLE(TABLE_SOURCES, sources, source_columns, false),
+    TABLE(TABLE_CRASHES, crashes, crash_columns, false),
 };
 
 const struct table_schema *schema_of(unsigned table)
