@@ -47,11 +47,6 @@ struct error *trace_choice_check_for_counts(const struct trace_choice *choice)
                         "record with --trace alone");
 }
 
-static bool matches(const regex_t *pattern, const char *name)
-{
-    return pattern && regexec(pattern, name, 0, NULL, 0) == 0;
-}
-
 uint8_t trace_choice_marks(const struct trace_choice *choice, struct recording *recording,
                            struct map *functions, module_id module, uint64_t address)
 {
@@ -63,9 +58,10 @@ uint8_t trace_choice_marks(const struct trace_choice *choice, struct recording *
     for (; frame; frame = recording->frames.items[frame].inlined_into) {
         struct map_entry *entry = map_at(functions, recording->frames.items[frame].function);
         if (!entry->value) {
-            const char *name = lookup_function_name(recording, (function_id)entry->key);
-            entry->value = MARK_KNOWN | (matches(filter->focus, name) ? MARK_FOCUSED : 0) |
-                           (matches(filter->ignore, name) ? MARK_IGNORED : 0);
+            function_id function = (function_id)entry->key;
+            entry->value = MARK_KNOWN |
+                           (filter_matches(filter->focus, recording, function) ? MARK_FOCUSED : 0) |
+                           (filter_matches(filter->ignore, recording, function) ? MARK_IGNORED : 0);
         }
         marks |= (uint8_t)entry->value;
     }

@@ -1,5 +1,6 @@
 #include "analysis/trace/owner.h"
 
+#include "recording/model/function_identity.h"
 #include "recording/model/lookup.h"
 
 struct owner owner_of_address(struct recording *recording, module_id module, uint64_t address)
@@ -9,7 +10,8 @@ struct owner owner_of_address(struct recording *recording, module_id module, uin
     const struct function *function = &recording->functions.items[id];
     bool is_vague = (function->flags & FUNCTION_NO_SYMBOL) && function->size <= 1;
     int64_t offset = (int64_t)(address - function->address);
-    return (struct owner){lookup_canonical(recording, id), offset, !is_vague && !offset, is_vague};
+    bool is_start = !is_vague && !offset && function_stem(recording, function).copy != COPY_COLD;
+    return (struct owner){lookup_canonical(recording, id), id, offset, is_start, is_vague};
 }
 
 struct owner owner_of_block_start(struct recording *recording, block_id block)

@@ -5,8 +5,9 @@
 
 struct owner {
     function_id function; /* canonical, and not an inlined one */
-    int64_t offset;       /* from its first instruction; a cold part may lie before that */
-    bool is_start;        /* the address is its first instruction */
+    function_id copy;     /* the row of the part or clone that holds the address */
+    int64_t offset;       /* from the first instruction of that */
+    bool is_start;        /* the address is a way into the function */
     bool is_vague;        /* nothing is known of its bounds: the name is only this address */
 };
 

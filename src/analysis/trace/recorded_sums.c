@@ -14,8 +14,7 @@ void trace_sum_recorded(struct recording *recording, struct map *sums)
             do
                 address += code.lengths[i++];
             while (i < code.count && address < end);
-            map_at(sums, lookup_canonical(recording, recording->frames.items[frame].function))
-                ->value += (i - first) * entry->value;
+            map_at(sums, frame)->value += (i - first) * entry->value;
         }
     }
 }

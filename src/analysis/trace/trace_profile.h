@@ -20,6 +20,6 @@ MUST_CHECK struct error *trace_breakdown(struct recording *recording, const stru
                                          enum breakdown_key key, struct progress *progress,
                                          struct breakdown *breakdown);
 
-/* Adds each canonical function's own instructions to `sums`, from the totals that a trace has just
+/* Adds each frame's own instructions to `sums`, from the totals that a trace has just
  * after it was recorded. It replays nothing. */
 void trace_sum_recorded(struct recording *recording, struct map *sums);

@@ -15,6 +15,8 @@ struct source_function {
     const char *name;               /* the linkage name if there is one; "" if it has no name */
     const struct source_file *file; /* where it is declared, or NULL */
     uint32_t line;
+    const char *source_name; /* with the scopes or type arguments that `name` lacks; or NULL */
+    bool is_local;           /* other files may have their own function of this name */
 };
 
 struct source_frame {

@@ -3,15 +3,15 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "binary/symbols/demangle.h"
+#include "recording/model/function_identity.h"
 #include <inttypes.h>
 #include <string.h>
 
 struct recording_lookup {
     VECTOR(struct span) spans;  /* a sorted copy */
     u32_vector location_frames; /* by location_id; 0 until it is looked up */
-    u32_vector canonical;       /* by function_id */
-    struct map first_function;  /* name and module -> function_id */
+    struct function_index functions;
+    struct lookup_slot labels;
     struct map latest_mapping;  /* process and module -> row of mappings */
     u32_vector earlier_mapping; /* by row: the one before it with that process and module */
 };
@@ -29,8 +29,9 @@ void lookup_destroy(struct recording_lookup *lookup)
         return;
     vector_deinit(&lookup->spans);
     vector_deinit(&lookup->location_frames);
-    vector_deinit(&lookup->canonical);
-    map_deinit(&lookup->first_function);
+    function_index_deinit(&lookup->functions);
+    if (lookup->labels.destroy)
+        lookup->labels.destroy(lookup->labels.data);
     map_deinit(&lookup->latest_mapping);
     vector_deinit(&lookup->earlier_mapping);
     free(lookup);
@@ -129,15 +130,15 @@ frame_id lookup_outermost(const struct recording *recording, frame_id frame)
 
 function_id lookup_canonical(struct recording *recording, function_id function)
 {
-    struct recording_lookup *lookup = lookup_of(recording);
-    while (lookup->canonical.count <= function) {
-        const struct function *row = &recording->functions.items[lookup->canonical.count];
-        struct map_entry *first = map_at(&lookup->first_function, map_key(row->name, row->module));
-        if (!first->value)
-            first->value = lookup->canonical.count;
-        vector_push(&lookup->canonical, (function_id)first->value);
-    }
-    return lookup->canonical.items[function];
+    struct function_index *index = &lookup_of(recording)->functions;
+    if (UNLIKELY(function >= index->canonical.count))
+        function_index_update(index, recording);
+    return index->canonical.items[function];
+}
+
+struct lookup_slot *lookup_label_slot(struct recording *recording)
+{
+    return &lookup_of(recording)->labels;
 }
 
 bool lookup_function_is(const struct recording *recording, const struct function *function,
@@ -149,6 +150,8 @@ bool lookup_function_is(const struct recording *recording, const struct function
         return strcmp(linkage_name, wanted) == 0;
     AUTO_FREE char *bare = demangle_without_parameters(linkage_name);
     return strcmp(bare, wanted) == 0 ||
+           (text_starts_with(name, wanted) &&
+            function_stem(recording, function).length == strlen(wanted)) ||
            (text_starts_with(name, wanted) && strchr("(", name[strlen(wanted)]));
 }
 

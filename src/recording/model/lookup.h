@@ -28,8 +28,16 @@ frame_id lookup_location(struct recording *recording, location_id location);
 /* The last of a chain of inlined frames: the function that the machine code belongs to. */
 frame_id lookup_outermost(const struct recording *recording, frame_id frame);
 
-/* The first of the function rows with the same name and module: the one that views count under. */
+/* The row that views count all copies of a function under: see function_identity.h. */
 function_id lookup_canonical(struct recording *recording, function_id function);
+
+/* Where analysis/function_names.c keeps what it has worked out, for as long as the ids hold. */
+struct lookup_slot {
+    void *data;
+    void (*destroy)(void *data);
+};
+
+struct lookup_slot *lookup_label_slot(struct recording *recording);
 
 static inline const struct function *lookup_function(const struct recording *recording,
                                                      frame_id frame)
