@@ -1,5 +1,6 @@
 #include "analysis/call_tree.h"
 
+#include "analysis/function_names.h"
 #include "recording/model/lookup.h"
 #include <string.h>
 
@@ -10,6 +11,7 @@ struct builder {
     u32_vector thread_nodes; /* by thread_id: its group's node */
     struct map children;     /* parent and function -> node */
     struct map stack_nodes;  /* group's node and stack -> node */
+    struct map labels;       /* function -> its label, as a string_id */
     u32_vector frames, pending;
 };
 
@@ -53,13 +55,22 @@ static void add_groups(struct builder *builder)
     }
 }
 
+/* The same for functions of different modules that read alike. */
+static uint32_t label_number(struct builder *builder, function_id function)
+{
+    struct recording *recording = builder->tree->recording;
+    struct map_entry *known = map_at(&builder->labels, function);
+    if (!known->value)
+        known->value = recording_intern_string(recording, function_full_label(recording, function));
+    return (uint32_t)known->value;
+}
+
 static uint32_t child_node(struct builder *builder, uint32_t parent, frame_id id)
 {
     struct call_tree *tree = builder->tree;
     struct frame frame = tree->recording->frames.items[id];
     function_id function = lookup_canonical(tree->recording, frame.function);
-    uint32_t identity =
-        builder->options.by_name ? tree->recording->functions.items[function].name : function;
+    uint32_t identity = builder->options.by_name ? label_number(builder, function) : function;
     struct map_entry *child = map_at(&builder->children, map_key(parent, identity));
     if (!child->value) {
         child->value = tree->nodes.count;
@@ -181,6 +192,7 @@ void call_tree_build(const struct profile *profile, struct call_tree_options opt
     vector_deinit(&builder.thread_nodes);
     map_deinit(&builder.children);
     map_deinit(&builder.stack_nodes);
+    map_deinit(&builder.labels);
     vector_deinit(&builder.frames);
     vector_deinit(&builder.pending);
     total_and_link(tree);
@@ -197,7 +209,7 @@ const char *call_tree_name(const struct call_tree *tree, uint32_t node)
     if (!node)
         return "all";
     if (node > tree->groups.count)
-        return lookup_function_name(tree->recording, tree->nodes.items[node].function);
+        return function_full_label(tree->recording, tree->nodes.items[node].function);
     string_id name = tree->groups.items[node - 1].name;
     return name ? recording_string(tree->recording, name) : "[unnamed]";
 }

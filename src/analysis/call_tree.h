@@ -47,7 +47,7 @@ void call_tree_deinit(struct call_tree *tree);
 /* Sorts these children of a node, and links them in that order. */
 void call_tree_link_children(struct call_tree *tree, uint32_t parent, u32_vector *children);
 
-/* The function's name, the group's, or "all" for the root. */
+/* The function's full label, the group's name, or "all" for the root. */
 const char *call_tree_name(const struct call_tree *tree, uint32_t node);
 
 /* The node after `node` in a depth-first walk, passing over its children unless `descend`; 0 at the

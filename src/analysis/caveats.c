@@ -25,8 +25,8 @@ static void add_cut_stacks(const struct recording *recording, caveat_vector *cav
     for (unsigned end = commonest; end <= STACK_END_COUNT; end++)
         if (totals->by_end[end] > totals->by_end[commonest])
             commonest = end;
-    ADD(caveats, "%s stack%s (%.2f%%) cut and marked " MARKER_TRUNCATED "; %s%s",
-        text_count(cut).text, text_plural(cut), percent_of(cut, totals->samples),
+    ADD(caveats, "%s stack%s (%s) cut and marked " MARKER_TRUNCATED "; %s%s", text_count(cut).text,
+        text_plural(cut), text_percent(percent_of(cut, totals->samples), 2).text,
         totals->by_end[commonest] == cut ? "cause: " : "mostly: ",
         stack_end_description(commonest));
 }
@@ -35,16 +35,17 @@ static void add_share(const struct recording *recording, caveat_vector *caveats,
                       const char *what)
 {
     if (count)
-        ADD(caveats, "%s sample%s (%.1f%%) %s", text_count(count).text, text_plural(count),
-            percent_of(count, recording->totals.samples), what);
+        ADD(caveats, "%s sample%s (%s) %s", text_count(count).text, text_plural(count),
+            text_percent(percent_of(count, recording->totals.samples), 1).text, what);
 }
 
 static void add_losses(const struct recording *recording, caveat_vector *caveats)
 {
     uint64_t lost = recording_counter(recording, COUNTER_LOST);
     if (lost)
-        ADD(caveats, "%s sample%s (%.1f%%) lost; a lower -F loses fewer", text_count(lost).text,
-            text_plural(lost), percent_of(lost, lost + recording->totals.samples));
+        ADD(caveats, "%s sample%s (%s) lost; a lower -F loses fewer", text_count(lost).text,
+            text_plural(lost),
+            text_percent(percent_of(lost, lost + recording->totals.samples), 1).text);
     uint64_t records = recording_counter(recording, COUNTER_LOST_RECORDS);
     if (records)
         ADD(caveats, "%s record%s of processes and mappings lost; some frames may have no name",

@@ -1,5 +1,6 @@
 #include "analysis/filter.h"
 
+#include "analysis/function_names.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "recording/model/lookup.h"
@@ -29,7 +30,7 @@ void filter_deinit(struct filter *filter)
 struct error *filter_compile(const char *text, regex_t **pattern)
 {
     AUTO_FREE regex_t *compiled = MEMORY_NEW(regex_t);
-    int code = regcomp(compiled, text, REG_EXTENDED | REG_NOSUB);
+    int code = regcomp(compiled, text, REG_EXTENDED);
     if (code) {
         char cause[128];
         regerror(code, compiled, cause, sizeof(cause));
@@ -37,6 +38,11 @@ struct error *filter_compile(const char *text, regex_t **pattern)
     }
     *pattern = TAKE(compiled);
     return NULL;
+}
+
+bool filter_matches(const regex_t *pattern, struct recording *recording, function_id function)
+{
+    return pattern && function_matches(recording, function, pattern);
 }
 
 bool filter_is_active(const struct filter *filter)
@@ -81,20 +87,17 @@ void selection_deinit(struct selection *selection)
     vector_deinit(&selection->stacks);
 }
 
-static bool matches(const regex_t *pattern, const char *name)
-{
-    return pattern && regexec(pattern, name, 0, NULL, 0) == 0;
-}
-
 static uint8_t function_verdict(struct selection *selection, function_id function)
 {
     if (function >= selection->functions.count)
         vector_resize(&selection->functions, selection->recording->functions.count);
     uint8_t *verdict = &selection->functions.items[function];
     if (!*verdict) {
-        const char *name = lookup_function_name(selection->recording, function);
-        *verdict = KNOWN | (matches(selection->filter->focus, name) ? HAS_FOCUS : 0) |
-                   (matches(selection->filter->ignore, name) ? HAS_IGNORED : 0);
+        struct recording *recording = selection->recording;
+        *verdict =
+            KNOWN |
+            (filter_matches(selection->filter->focus, recording, function) ? HAS_FOCUS : 0) |
+            (filter_matches(selection->filter->ignore, recording, function) ? HAS_IGNORED : 0);
     }
     return *verdict;
 }

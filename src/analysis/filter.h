@@ -20,6 +20,9 @@ void filter_deinit(struct filter *filter);
 /* Sets *pattern, which filter_deinit() frees if it is the filter's. */
 MUST_CHECK struct error *filter_compile(const char *text, regex_t **pattern);
 
+/* Whether `focus` or `ignore` names a function. False for a NULL pattern. */
+bool filter_matches(const regex_t *pattern, struct recording *recording, function_id function);
+
 /* Whether it can leave anything out, the choice of event aside. */
 bool filter_is_active(const struct filter *filter);
 

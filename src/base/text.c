@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 uint32_t text_next_character(const char **text)
@@ -177,4 +178,14 @@ struct number_text text_size(uint64_t bytes)
 struct number_text text_duration(uint64_t ns)
 {
     return scaled(ns, (const char *const[]){"ns", "us", "ms", "s"});
+}
+
+struct number_text text_percent(double percent, int decimals)
+{
+    struct number_text result;
+    double least = pow(10, -decimals);
+    bool is_tiny = percent > 0 && percent <= least / 2;
+    snprintf(result.text, sizeof(result.text), "%s%.*f%%", is_tiny ? "<" : "", decimals,
+             is_tiny ? least : percent);
+    return result;
 }

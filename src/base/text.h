@@ -42,6 +42,8 @@ struct number_text {
 struct number_text text_count(uint64_t count); /* 1,234,567 */
 struct number_text text_size(uint64_t bytes);  /* 1.2 MB */
 struct number_text text_duration(uint64_t ns); /* 12.3 ms */
+/* 12.34% with two decimals. What is not zero never reads as zero: it is <0.01%. */
+struct number_text text_percent(double percent, int decimals);
 
 static inline const char *text_plural(uint64_t count)
 {

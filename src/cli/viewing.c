@@ -1,6 +1,7 @@
 #include "cli/viewing.h"
 
 #include "analysis/caveats.h"
+#include "analysis/library_code.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "cli/console.h"
@@ -112,6 +113,9 @@ struct error *viewing_open(struct invocation *invocation, char *const *paths, si
         return error_create("--time cannot be used: %s holds no times", subject->name);
     TRY(choose_event(invocation, opened));
     subject->recording->shown_event = opened->filter.event;
+    subject->recording->full_names = option_given(invocation, "full-names");
+    if (option_given(invocation, "fold-std"))
+        recording_fold_standard(subject->recording);
     /* A comparison goes by weight anyway, and needs the counts to tell what is noise. */
     if (option_given(invocation, "weights") && !invocation->command->shows_weights &&
         !option_given(invocation, "baseline"))

@@ -4,12 +4,12 @@
 #include "analysis/trace/stacks.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "recording/model/function_identity.h"
 #include "recording/model/lookup.h"
 
 /* What is worked out once for the start of a block, or for a frame. */
 struct spot {
     function_id function; /* none until then */
-    function_id family;   /* the same for a function and its cold part */
     bool is_stub, is_resolver, is_vague, is_start;
 };
 
@@ -42,8 +42,7 @@ struct call_events {
     struct replay *replay;
     struct spot *block_spots, *frame_spots;
     struct thread_calls *threads;
-    struct map nests;    /* thread and context -> struct nest */
-    struct map families; /* hash of a module and a name without its suffix -> function_id */
+    struct map nests; /* thread and context -> struct nest */
     VECTOR(struct call_event) queue;
     size_t given;
     bool by_thread;
@@ -80,7 +79,6 @@ struct error *call_events_close(struct call_events *events)
     map_for_each(entry, &events->nests)
         nest_destroy(entry->pointer);
     map_deinit(&events->nests);
-    map_deinit(&events->families);
     vector_deinit(&events->queue);
     free(events->block_spots);
     free(events->frame_spots);
@@ -99,19 +97,10 @@ static struct spot spot_at(struct call_events *events, module_id module, uint64_
 {
     struct owner owner = owner_of_address(events->recording, module, address);
     const char *name = lookup_function_name(events->recording, owner.function);
-    const char *suffix = strstr(name, " [clone .cold");
-    suffix = suffix ? suffix : strstr(name, ".cold");
-    size_t length = suffix ? (size_t)(suffix - name) : strlen(name);
-    struct map_entry *family =
-        map_at(&events->families, hash_pair(module, hash_bytes(name, length)));
-    if (!family->value)
-        family->value = owner.function;
-    return (struct spot){owner.function,
-                         (function_id)family->value,
-                         text_ends_with(name, "@plt") || text_starts_with(name, ".plt"),
-                         text_starts_with(name, "_dl_runtime_resolve"),
-                         owner.is_vague,
-                         owner.is_start};
+    return (struct spot){
+        owner.function,
+        function_is_stub(events->recording, &events->recording->functions.items[owner.function]),
+        text_starts_with(name, "_dl_runtime_resolve"), owner.is_vague, owner.is_start};
 }
 
 static const struct spot *spot_of_block(struct call_events *events, block_id id)
@@ -227,7 +216,7 @@ static void catch_up(struct call_events *events, struct thread_calls *thread,
             depth == stack->depth ? leaf : spot_of_frame(events, stack->frames[depth]);
         if (depth == nest->open.count) {
             begin(events, nest, *spot, flags_of_beginning(thread, stack, depth, spot, is_fresh));
-        } else if (spot->family != vector_last(&nest->open)->spot.family && !spot->is_vague) {
+        } else if (spot->function != vector_last(&nest->open)->spot.function && !spot->is_vague) {
             /* The loader's jump to a function that it has just bound is still the caller's call. */
             bool jumped = thread->last_kind == INSTRUCTION_JUMP &&
                           !vector_last(&nest->open)->spot.is_resolver;

@@ -41,6 +41,7 @@ struct dwarf_unit {
     uint64_t base_address;
     uint64_t addresses_base, strings_base, range_lists_base, split_ranges_base;
     uint64_t lines_offset;
+    uint64_t language; /* 0 if it is not given */
     bool has_lines;
 
     /* A skeleton has the addresses and lines, and its split unit the functions. */
@@ -49,6 +50,7 @@ struct dwarf_unit {
 
     struct line_table *lines;
     struct scope_table *scopes;
+    struct container_table *containers;
 };
 
 /* One ELF file's share of a binary's DWARF. */

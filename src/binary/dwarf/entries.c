@@ -44,6 +44,12 @@ static enum attribute attribute_of(uint64_t name)
         return ATTRIBUTE_DECLARED_FILE;
     case DW_AT_decl_line:
         return ATTRIBUTE_DECLARED_LINE;
+    case DW_AT_decl_column:
+        return ATTRIBUTE_DECLARED_COLUMN;
+    case DW_AT_external:
+        return ATTRIBUTE_EXTERNAL;
+    case DW_AT_language:
+        return ATTRIBUTE_LANGUAGE;
     case DW_AT_call_file:
         return ATTRIBUTE_CALL_FILE;
     case DW_AT_call_line:
@@ -211,6 +217,7 @@ bool dwarf_unit_open(struct dwarf_unit *unit)
     take_number(&root, ATTRIBUTE_SPLIT_RANGES_BASE, &unit->split_ranges_base);
     take_number(&root, ATTRIBUTE_SPLIT_ID, &unit->split_id);
     take_number(&root, ATTRIBUTE_LINES, &unit->lines_offset);
+    take_number(&root, ATTRIBUTE_LANGUAGE, &unit->language);
     unit->has_lines = root.values[ATTRIBUTE_LINES].form;
     unit->base_address = form_address(unit, root.values[ATTRIBUTE_LOW_PC]);
     unit->name = form_string(unit, root.values[ATTRIBUTE_NAME]);

@@ -1,13 +1,10 @@
 #include "binary/dwarf/scopes.h"
 
 #include "base/memory.h"
+#include "binary/dwarf/functions.h"
 #include "binary/dwarf/lines.h"
 #include "binary/dwarf/ranges.h"
 #include <dwarf.h>
-
-enum {
-    REFERENCE_LIMIT = 16
-}; /* an inlined copy, its abstract function, its declaration: 3 */
 
 /* A function with code, or an inlined copy of one. Its name is looked up only if it is asked for.
  */
@@ -83,54 +80,11 @@ static void read_scopes(struct dwarf_unit *unit, struct scope_table *table, laye
         dwarf_damaged(unit->file->dwarf);
 }
 
-static bool follow_origin(struct entry *entry, uint64_t *offset)
-{
-    struct dwarf_unit *unit = form_reference(entry->unit, entry->values[ATTRIBUTE_ORIGIN], offset);
-    return unit && entry_read_at(unit, *offset, entry);
-}
-
-/* Takes each fact from the first entry that has it, along the chain of origins. */
-static struct source_function *describe_function(struct entry *entry)
-{
-    struct source_function *function = MEMORY_NEW(struct source_function);
-    const char *name = NULL;
-    uint64_t offset = 0;
-    for (int i = 0; i < REFERENCE_LIMIT; i++) {
-        const struct form_value *values = entry->values;
-        if (!function->name)
-            function->name = form_string(entry->unit, values[ATTRIBUTE_LINKAGE_NAME]);
-        if (!name)
-            name = form_string(entry->unit, values[ATTRIBUTE_NAME]);
-        if (!function->file && values[ATTRIBUTE_DECLARED_FILE].form)
-            function->file = lines_file(entry->unit, values[ATTRIBUTE_DECLARED_FILE].number);
-        if (!function->line)
-            function->line = (uint32_t)values[ATTRIBUTE_DECLARED_LINE].number;
-        if (!follow_origin(entry, &offset))
-            break;
-    }
-    if (!function->name)
-        function->name = name ? name : "";
-    return function;
-}
-
-/* Copies that say nothing of their own share the description of their origin. */
 static const struct source_function *function_of(struct dwarf_unit *unit, struct scope *scope)
 {
-    static const struct source_function unknown = {.name = ""};
-    struct entry entry;
-    uint64_t offset = scope->offset;
-    if (scope->function || !entry_read_at(unit, offset, &entry))
-        return scope->function ? scope->function : &unknown;
-    const struct form_value *values = entry.values;
-    if (values[ATTRIBUTE_ORIGIN].form && !values[ATTRIBUTE_LINKAGE_NAME].form &&
-        !values[ATTRIBUTE_NAME].form && !values[ATTRIBUTE_DECLARED_LINE].form &&
-        !values[ATTRIBUTE_DECLARED_FILE].form && !follow_origin(&entry, &offset))
-        return scope->function = &unknown;
-    uintptr_t key = (uintptr_t)entry.unit->file->sections[DWARF_INFO].bytes + offset;
-    struct map_entry *known = map_at(&unit->file->dwarf->functions, key);
-    if (!known->pointer)
-        known->pointer = describe_function(&entry);
-    return scope->function = known->pointer;
+    if (!scope->function)
+        scope->function = dwarf_function_at(unit, scope->offset);
+    return scope->function;
 }
 
 void scopes_find(struct dwarf_unit *unit, uint64_t address, struct source_place *place)

@@ -1,6 +1,7 @@
 #include "binary/dwarf/unit_index.h"
 
 #include "base/memory.h"
+#include "binary/dwarf/containers.h"
 #include "binary/dwarf/entries.h"
 #include "binary/dwarf/lines.h"
 #include "binary/dwarf/ranges.h"
@@ -20,6 +21,7 @@ static void destroy(void *data)
         vector_for_each(unit, &file->units) {
             line_table_destroy(unit->lines);
             scope_table_destroy(unit->scopes);
+            container_table_destroy(unit->containers);
         }
         dwarf_close_units(file);
         dwarf_drop_last_file(dwarf);

@@ -3,6 +3,7 @@
 #include "base/buffer.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include <ctype.h>
 #include <libiberty/demangle.h>
 #include <setjmp.h>
 #include <string.h>
@@ -65,4 +66,70 @@ char *demangle(const char *name)
 char *demangle_without_parameters(const char *name)
 {
     return demangle_with(name, DMGL_NO_OPTS);
+}
+
+uint64_t demangle_rust_hash(const char *name)
+{
+    enum {
+        DIGITS = 16
+    };
+    for (const char *at = name; text_starts_with(name, "_ZN") && (at = strstr(at, "17h"));) {
+        at += strlen("17h");
+        if (strspn(at, "0123456789abcdef") == DIGITS && at[DIGITS] == 'E') {
+            AUTO_FREE char *digits = memory_copy(at, DIGITS);
+            return strtoull(digits, NULL, 16);
+        }
+    }
+    return 0;
+}
+
+static bool cut_ending(const char *name, size_t *length, const char *ending)
+{
+    size_t size = strlen(ending);
+    bool found = *length > size && memcmp(name + *length - size, ending, size) == 0;
+    *length -= found ? size : 0;
+    return found;
+}
+
+/* ".part.0" in C, and " [clone .part.0]" in C++. */
+static bool cut_suffix(const char *name, struct name_stem *stem)
+{
+    static const struct {
+        const char *word;
+        enum function_copy copy;
+    } suffixes[] = {{".cold", COPY_COLD},
+                    {".part", COPY_PART},
+                    {".constprop", COPY_SPECIALIZED},
+                    {".isra", COPY_SPECIALIZED},
+                    {".specialized", COPY_SPECIALIZED},
+                    {".localalias", COPY_ORIGINAL},
+                    {".lto_priv", COPY_ORIGINAL},
+                    {".llvm", COPY_ORIGINAL},
+                    {".__uniq", COPY_ORIGINAL}};
+    size_t length = stem->length;
+    bool bracketed = cut_ending(name, &length, "]");
+    size_t end = length;
+    while (length && isdigit((unsigned char)name[length - 1]))
+        length--;
+    bool numbered = length < end;
+    if (numbered && !cut_ending(name, &length, "."))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        if (!cut_ending(name, &length, suffixes[i].word))
+            continue;
+        if ((bracketed && !cut_ending(name, &length, " [clone ")) ||
+            (!numbered && suffixes[i].copy == COPY_PART))
+            return false;
+        *stem = (struct name_stem){length, MAX(stem->copy, suffixes[i].copy)};
+        return true;
+    }
+    return false;
+}
+
+struct name_stem demangle_stem(const char *name)
+{
+    struct name_stem stem = {strlen(name), COPY_ORIGINAL};
+    while (cut_suffix(name, &stem))
+        continue;
+    return stem;
 }

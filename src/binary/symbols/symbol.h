@@ -11,6 +11,7 @@ struct symbol {
     bool indirect; /* an IFUNC: `address` is the resolver, which returns the real function */
     bool plt;      /* a stub that jumps to the function: name@plt, or .plt */
     bool is_data;
+    const char *file; /* the source file of a local symbol, usually without its folder; or NULL */
 };
 
 typedef VECTOR(struct symbol) symbol_vector;

@@ -48,12 +48,16 @@ static bool read_table(struct binary *file, uint32_t type, enum symbol_kinds kin
                        defined_symbol_vector *symbols)
 {
     struct elf_symbol_table table = elf_symbol_table_open(file, type);
+    const char *source_file = NULL; /* its symbol comes before its local symbols */
     for (size_t i = 1; i < table.count; i++) {
         struct elf_symbol row = elf_symbol_table_row(&table, i);
+        if (row.type == STT_FILE)
+            source_file = *row.name ? row.name : NULL;
         struct defined_symbol defined;
         if (convert(file, &row, &defined) &&
             kinds & (defined.symbol.is_data ? SYMBOLS_OF_DATA : SYMBOLS_OF_CODE))
-            vector_push(symbols, defined);
+            vector_push(symbols, defined)->symbol.file =
+                row.binding == STB_LOCAL ? source_file : NULL;
     }
     return table.count > 1;
 }

@@ -58,46 +58,83 @@ static const char *short_module_name(const struct namer *namer)
     return *soname && text_starts_with(name, soname) ? soname : name;
 }
 
-/* Without a name, a function is called by its module and address. */
-static function_id add_function(struct namer *namer, const char *name,
-                                const struct source_function *source, struct address_range range)
+/* What is known of one copy of a function. Without a name, it is called by its module and address.
+ */
+struct function_facts {
+    const char *name;
+    struct address_range range;           /* empty for an inlined copy */
+    const struct source_function *source; /* or NULL */
+    const char *symbol_file;              /* or NULL */
+};
+
+/* The symbol of a copy may be an alias, or have what GCC leaves out of an inlined copy's name. So
+ * that all copies are known as one, each keeps the name in the debug information too. */
+static void add_source(struct namer *namer, const struct function_facts *facts,
+                       struct function *function)
+{
+    const struct source_function *source = facts->source;
+    function->file = file_id(namer, source->file);
+    function->line = source->line;
+    if (!source->line || !*source->name || !*facts->name)
+        return;
+    function->flags |= source->is_local ? FUNCTION_LOCAL : FUNCTION_GLOBAL;
+    if (!source->source_name && strcmp(source->name, facts->name) == 0)
+        return;
+    AUTO_FREE char *name =
+        source->source_name ? string_copy(source->source_name) : demangle(source->name);
+    string_id id = recording_intern_string(namer->recording, name);
+    function->source_name = id == function->name ? 0 : id;
+}
+
+static char *readable_name(const struct namer *namer, const struct function_facts *facts,
+                           uint64_t address)
+{
+    if (!*facts->name)
+        return string_format("%s+0x%" PRIx64, short_module_name(namer), address);
+    const struct source_function *source = facts->source;
+    bool is_bare = source && facts->name == source->name && !demangle_rust_hash(facts->name);
+    return is_bare && source->source_name ? string_copy(source->source_name)
+                                          : demangle(facts->name);
+}
+
+static function_id add_function(struct namer *namer, struct function_facts facts)
 {
     struct recording *recording = namer->recording;
     struct function function = {.module = namer->module};
-    if (range.end) {
-        function.address = range.start - namer->shift;
-        function.size = range.end - range.start;
+    if (facts.range.end) {
+        function.address = facts.range.start - namer->shift;
+        function.size = facts.range.end - facts.range.start;
     }
-    AUTO_FREE char *readable =
-        *name ? demangle(name)
-              : string_format("%s+0x%" PRIx64, short_module_name(namer), function.address);
+    const char *name = facts.name;
+    AUTO_FREE char *readable = readable_name(namer, &facts, function.address);
     function.name = recording_intern_string(recording, readable);
     if (!*name)
         function.flags = FUNCTION_NO_SYMBOL;
     else if (name[0] == '_' && (name[1] == 'Z' || name[1] == 'R') && strcmp(name, readable) != 0)
         function.linkage_name = recording_intern_string(recording, name);
-    if (source) {
-        function.file = file_id(namer, source->file);
-        function.line = source->line;
-    }
+    if (facts.source)
+        add_source(namer, &facts, &function);
+    else
+        function.file = recording_intern_string(recording, facts.symbol_file);
     return recording_intern_function(recording, &function);
 }
 
 /* add_function(), but once for each `key`, since demangling is slow. */
-static function_id function_for(struct namer *namer, const void *key, const char *name,
-                                const struct source_function *source, struct address_range range)
+static function_id function_for(struct namer *namer, const void *key, struct function_facts facts)
 {
     function_id id = (function_id)map_value(&namer->ids, (uintptr_t)key);
     if (!id) {
-        id = add_function(namer, name, source, range);
+        id = add_function(namer, facts);
         map_add(&namer->ids, (uintptr_t)key)->value = id;
     }
     return id;
 }
 
-static struct address_range range_of(const struct symbol *symbol)
+static struct function_facts facts_of_symbol(const struct symbol *symbol,
+                                             const struct source_function *source)
 {
-    return (struct address_range){symbol->address, symbol->address + symbol->size};
+    return (struct function_facts){
+        symbol->name, {symbol->address, symbol->address + symbol->size}, source, symbol->file};
 }
 
 /* The function that the machine code belongs to, by symbol for choice. None if nothing bounds it.
@@ -109,16 +146,15 @@ static function_id outer_function(struct namer *namer, uint64_t address,
         place->depth ? place->frames[place->depth - 1].function : NULL;
     const struct symbol *symbol = binary_function_over(namer->binary, address, extent);
     if (symbol)
-        return function_for(namer, symbol, symbol->name, source, range_of(symbol));
+        return function_for(namer, symbol, facts_of_symbol(symbol, source));
 
     struct address_range bounds;
     bool bounded = binary_frame_bounds(namer->binary, address, &bounds);
     address_range_narrow(extent, bounds.start, bounds.end);
-    if (source && *source->name)
-        return add_function(namer, source->name, source,
-                            bounded ? bounds : (struct address_range){0});
-    return bounded || place->depth ? add_function(namer, "", source, bounded ? bounds : *extent)
-                                   : 0;
+    struct function_facts facts = {source ? source->name : "", .source = source};
+    if (bounded || !*facts.name)
+        facts.range = bounded ? bounds : *extent;
+    return bounded || place->depth ? add_function(namer, facts) : 0;
 }
 
 static frame_id binary_frame_at(struct namer *namer, uint64_t address, struct address_range *extent)
@@ -135,8 +171,9 @@ static frame_id binary_frame_at(struct namer *namer, uint64_t address, struct ad
     for (size_t i = place.depth; i--;) {
         const struct source_frame *source = &place.frames[i];
         if (frame.inlined_into)
-            frame.function = function_for(namer, source->function, source->function->name,
-                                          source->function, (struct address_range){0});
+            frame.function = function_for(
+                namer, source->function,
+                (struct function_facts){source->function->name, .source = source->function});
         frame.file = file_id(namer, source->file);
         frame.line = source->line;
         frame.inlined_into = recording_intern_frame(namer->recording, &frame);
@@ -146,7 +183,7 @@ static frame_id binary_frame_at(struct namer *namer, uint64_t address, struct ad
 
 static frame_id kernel_frame_at(struct namer *namer, uint64_t address, struct address_range *extent)
 {
-    struct symbol symbol;
+    struct symbol symbol = {0};
     if (kernel_symbols_are_stale(namer->kernel, address))
         namer->kernel = binaries_reread_kernel(namer->binaries);
     if (!kernel_symbols_find(namer->kernel, address, &symbol)) {
@@ -154,7 +191,7 @@ static frame_id kernel_frame_at(struct namer *namer, uint64_t address, struct ad
         return 0;
     }
     address_range_narrow(extent, symbol.address, symbol.address + symbol.size);
-    struct frame frame = {.function = add_function(namer, symbol.name, NULL, range_of(&symbol))};
+    struct frame frame = {.function = add_function(namer, facts_of_symbol(&symbol, NULL))};
     return recording_intern_frame(namer->recording, &frame);
 }
 
@@ -163,10 +200,9 @@ frame_id naming_jit_frame(struct recording *recording, module_id module,
                           uint64_t address)
 {
     struct namer namer = {.recording = recording, .module = module};
-    struct frame frame = {
-        .function =
-            add_function(&namer, jit_table_text(table, entry->name), NULL,
-                         (struct address_range){entry->address, entry->address + entry->size})};
+    struct function_facts facts = {jit_table_text(table, entry->name),
+                                   {entry->address, entry->address + entry->size}};
+    struct frame frame = {.function = add_function(&namer, facts)};
     const struct jit_line *line = jit_table_line(table, entry, address);
     if (line) {
         frame.file = recording_intern_string(recording, jit_table_text(table, line->file));

@@ -1,5 +1,6 @@
 #include "view/text/branches.h"
 
+#include "analysis/function_names.h"
 #include "analysis/trace/owner.h"
 #include "analysis/trace/replay.h"
 #include "base/memory.h"
@@ -32,11 +33,12 @@ struct printer {
 };
 
 static void append_symbol(struct buffer *text, struct recording *recording,
-                          struct trace_place place)
+                          struct trace_place place, bool whole)
 {
     struct owner owner = owner_of_address(recording, place.module, place.address);
     if (!owner.is_vague || place.module)
-        buffer_append_string(text, lookup_function_name(recording, owner.function));
+        buffer_append_string(text, whole ? lookup_function_name(recording, owner.copy)
+                                         : function_copy_label(recording, owner.copy));
     if (!owner.is_vague)
         buffer_printf(text, "%c0x%" PRIx64, owner.offset < 0 ? '-' : '+',
                       (uint64_t)llabs(owner.offset));
@@ -51,7 +53,7 @@ static void append_place(struct printer *printer, struct trace_place place)
     if (columns & COLUMN_ADDRESS)
         buffer_printf(text, "0x%016" PRIx64 " ", place.address + place.bias);
     if (columns & COLUMN_SYMBOL) {
-        append_symbol(&value, recording, place);
+        append_symbol(&value, recording, place, printer->options->like_bts);
         if (!value.size && !printer->options->like_bts)
             buffer_printf(&value, "0x%" PRIx64, place.address);
         path_append_column(text, buffer_string(&value), NAME_WIDTH);

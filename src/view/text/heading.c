@@ -2,7 +2,9 @@
 
 #include "analysis/caveats.h"
 #include "analysis/extent.h"
+#include "base/memory.h"
 #include "base/text.h"
+#include "view/text/crash.h"
 #include <string.h>
 
 enum {
@@ -18,14 +20,20 @@ static void append_tasks(struct buffer *text, size_t chosen, size_t all, const c
     buffer_printf(text, "%s %s", text_count(all).text, what);
 }
 
+char *heading_amount(uint64_t count, const char *unit)
+{
+    int length = (int)strlen(unit) - (count == 1 && text_ends_with(unit, "s"));
+    return string_format("%s %.*s", text_count(count).text, length, unit);
+}
+
 char *heading_describe(struct recording *recording, const struct filter *filter, uint64_t count)
 {
     struct extent extent = extent_of(recording, filter);
     uint16_t event = filter->event;
     struct buffer text = {0};
     const char *unit = recording_unit(recording);
-    buffer_printf(&text, "%s %s", text_count(count).text,
-                  count == 1 && strcmp(unit, "samples") == 0 ? "sample" : unit);
+    AUTO_FREE char *amount = heading_amount(count, unit);
+    buffer_append_string(&text, amount);
     bool sampled =
         recording->info.mode != MODE_TRACE && !(recording->info.flags & RECORDING_COUNTS_IN_UNIT);
     const char *name = recording_string(
@@ -78,6 +86,7 @@ void heading_print(const struct output *output, const struct subject *subject, u
 {
     const struct recording *recording = subject->recording;
     output_begin(output);
+    crash_print(output, subject->recording, NULL);
     const char *target = recording_string(recording, recording->info.target);
     fputs(output_style(output, STYLE_HEADING), output->file);
     text_print_shortened(output->file, *target ? target : subject->name, TARGET_WIDTH);
@@ -107,6 +116,7 @@ void heading_put_json(struct json_writer *json, const struct subject *subject, u
     struct event event = {0};
     if (subject->filter->event < recording->events.count)
         event = recording->events.items[subject->filter->event];
+    crash_put_json(json, subject->recording);
     json_put_string(json, "mode", recording_mode_name(recording->info.mode));
     json_put_string(json, "unit", recording_unit(recording));
     json_put_string(json, "event", recording_string(recording, event.name));

@@ -1,12 +1,15 @@
 #include "view/text/info.h"
 
+#include "analysis/ending.h"
 #include "analysis/profile.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "recording/model/lookup.h"
+#include "view/text/crash.h"
 #include "view/text/heading.h"
 #include <string.h>
+#include <sys/wait.h>
 
 struct event_totals {
     uint64_t samples, weight;
@@ -14,7 +17,7 @@ struct event_totals {
 
 /* Sums over the samples that the filter chooses, of every event. */
 struct info {
-    const struct recording *recording;
+    struct recording *recording;
     VECTOR(struct event_totals) events;
     struct recording_totals totals;
 };
@@ -112,6 +115,7 @@ static void print_json(FILE *file, const struct info *info)
     const struct recording_info *facts = &recording->info;
     struct json_writer json = {.output = file};
     json_begin_object(&json, NULL);
+    crash_put_json(&json, info->recording);
     json_put_string(&json, "mode", recording_mode_name(facts->mode));
     json_put_string(&json, "engine", recording_string(recording, facts->engine));
     json_put_bool(&json, "finished", recording->finished);
@@ -168,13 +172,15 @@ static void print_events(FILE *file, const struct info *info)
         buffer_append_string(&text, ": ");
         if (!(recording->info.flags & RECORDING_COUNTS_IN_UNIT) && *unit &&
             strcmp(unit, "samples") != 0)
-            buffer_printf(&text, "%s samples, ", text_count(totals->samples).text);
+            buffer_printf(&text, "%s sample%s, ", text_count(totals->samples).text,
+                          text_plural(totals->samples));
         if (strcmp(unit, "nanoseconds") == 0)
             buffer_append_string(&text, text_duration(totals->weight).text);
         else if (*unit)
             buffer_printf(&text, "%s %s", text_count(totals->weight).text, unit);
         else
-            buffer_printf(&text, "%s samples", text_count(totals->samples).text);
+            buffer_printf(&text, "%s sample%s", text_count(totals->samples).text,
+                          text_plural(totals->samples));
         print_line(file, "event", "%s", buffer_string(&text));
     }
 }
@@ -188,15 +194,15 @@ static void print_samples(FILE *file, const struct info *info)
     print_line(file, "lost", "%s",
                text_count(recording_counter(info->recording, COUNTER_LOST)).text);
     for (int state = 0; state < STATE_COUNT && info->recording->info.mode == MODE_WALL; state++)
-        print_line(file, thread_state_name(state), "%s (%.1f%%)",
+        print_line(file, thread_state_name(state), "%s (%s)",
                    text_count(totals->by_state[state]).text,
-                   percent_of(totals->by_state[state], totals->samples));
+                   text_percent(percent_of(totals->by_state[state], totals->samples), 1).text);
     const char *label = "stacks";
     for (unsigned end = 0; end <= STACK_END_COUNT; end++) {
         if (!totals->by_end[end])
             continue;
-        print_line(file, label, "%s (%.2f%%) %s%s", text_count(totals->by_end[end]).text,
-                   percent_of(totals->by_end[end], totals->samples),
+        print_line(file, label, "%s (%s) %s%s", text_count(totals->by_end[end]).text,
+                   text_percent(percent_of(totals->by_end[end], totals->samples), 2).text,
                    stack_end_is_cut(end) ? "cut: " : "", stack_end_description(end));
         label = "";
     }
@@ -217,11 +223,24 @@ static void print_counters(FILE *file, const struct recording *recording)
     }
 }
 
+static void print_exit(FILE *file, const struct recording *recording)
+{
+    const struct process *process = ending_first_process(recording);
+    if (!process || !(process->flags & PROCESS_EXITED))
+        return;
+    uint32_t signal = ending_signal_of(process);
+    if (signal)
+        print_line(file, "ended", "by %s (%u)", ending_signal_name(signal), signal);
+    else
+        print_line(file, "ended", "with exit status %d", WEXITSTATUS((int)process->wait_status));
+}
+
 static void print_text(const struct output *output, const struct info *info, const char *name)
 {
     const struct recording *recording = info->recording;
     const struct recording_info *facts = &recording->info;
     FILE *file = output->file;
+    crash_print_in_full(output, info->recording);
     print_line(file, "file", "%s%s", name, recording->finished ? "" : " (cut off)");
     print_line(file, "target", "%s", recording_string(recording, facts->target));
     print_line(file, "mode", "%s", recording_mode_name(facts->mode));
@@ -233,6 +252,7 @@ static void print_text(const struct output *output, const struct info *info, con
     print_line(file, "started", "%s", start_date(recording).text);
     if (recording_duration(recording))
         print_line(file, "duration", "%s", text_duration(recording_duration(recording)).text);
+    print_exit(file, recording);
     print_line(file, "processes", "%s", text_count(recording_process_count(recording)).text);
     print_line(file, "threads", "%s", text_count(recording_thread_count(recording)).text);
     print_line(file, "modules", "%s", text_count(recording->modules.count - 1).text);

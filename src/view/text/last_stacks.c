@@ -1,49 +1,33 @@
 #include "view/text/last_stacks.h"
 
-#include "analysis/profile.h"
-#include "analysis/trace/replay.h"
-#include "base/file.h"
+#include "analysis/ending.h"
+#include "analysis/trace/last_stack.h"
 #include "base/text.h"
 #include "recording/model/lookup.h"
+#include "view/text/crash.h"
 #include <inttypes.h>
 #include <string.h>
-#include <sys/wait.h>
 
 enum {
-    SHOWN_FRAMES = 64,
+    SHOWN_FRAMES = 128,
     SHOWN_KILLED = 8
 };
 
 static int fatal_signal(const struct recording *recording, thread_id thread)
 {
-    const struct process *process =
-        &recording->processes.items[recording->threads.items[thread].process];
-    int status = (int)process->wait_status;
-    return (process->flags & PROCESS_EXITED) && WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    return (int)ending_signal_of(
+        &recording->processes.items[recording->threads.items[thread].process]);
 }
 
-static void print_location(FILE *file, const struct subject *subject, location_id location)
+static struct error *print_thread(const struct output *output, const struct subject *subject,
+                                  thread_id id)
 {
     struct recording *recording = subject->recording;
-    AUTO(vector_deinit) u32_vector frames = {0};
-    profile_append_frames(recording, location, subject->filter->no_inline, &frames);
-    for (size_t i = frames.count; i-- > 0;) {
-        const struct frame *frame = &recording->frames.items[frames.items[i]];
-        fputs("    ", file);
-        text_print_visible(file, lookup_function_name(recording, frame->function));
-        if (frame->file && frame->line) {
-            fputs(" at ", file);
-            text_print_visible(file, file_base_name(recording_string(recording, frame->file)));
-            fprintf(file, ":%" PRIu32, frame->line);
-        }
-        fputs(i ? " (inlined)\n" : "\n", file);
-    }
-}
-
-static void print_stack(const struct output *output, const struct subject *subject, thread_id id,
-                        block_id block, const struct replay_stack *stack)
-{
-    struct recording *recording = subject->recording;
+    AUTO(vector_deinit) u32_vector locations = {0};
+    bool is_cut = false;
+    TRY(last_stack_find(recording, subject->filter, id, &locations, &is_cut));
+    if (!locations.count)
+        return NULL;
     const struct thread *thread = &recording->threads.items[id];
     fprintf(output->file, "\n%sthread %" PRIu32 " (", output_style(output, STYLE_HEADING),
             thread->tid);
@@ -51,37 +35,15 @@ static void print_stack(const struct output *output, const struct subject *subje
     int signal = fatal_signal(recording, id);
     fprintf(output->file, ") stopped here%s%s%s\n", signal ? ": " : "",
             signal ? strsignal(signal) : "", output_style(output, STYLE_PLAIN));
-    const struct trace_block *row = &recording->trace.blocks.items[block];
-    print_location(output->file, subject,
-                   recording_intern_location(recording, row->module, row->address, LOCATION_EXACT));
-    for (uint32_t i = 0; i < stack->depth; i++) {
-        if (i == SHOWN_FRAMES && stack->depth > 2 * SHOWN_FRAMES) {
-            fprintf(output->file, "    ... %s more\n",
-                    text_count(stack->depth - 2 * SHOWN_FRAMES).text);
-            i = stack->depth - SHOWN_FRAMES;
-        }
-        print_location(output->file, subject,
-                       replay_frame_location(recording, stack->frames[stack->depth - 1 - i]));
+    AUTO(vector_deinit) u32_vector frames = {0};
+    vector_for_each(location, &locations) {
+        frame_id frame = lookup_location(recording, *location);
+        frame = subject->filter->no_inline ? lookup_outermost(recording, frame) : frame;
+        for (; frame; frame = recording->frames.items[frame].inlined_into)
+            vector_push(&frames, frame);
     }
-    if (stack->cut)
-        fputs("    " MARKER_TRUNCATED "\n", output->file);
-}
-
-static struct error *print_thread(const struct output *output, const struct subject *subject,
-                                  thread_id thread)
-{
-    struct filter filter = *subject->filter;
-    filter.focus = filter.ignore = NULL;
-    struct replay *replay;
-    TRY(replay_open(subject->recording, &filter, thread, NULL, &replay));
-    replay_seek_tail(replay, 1);
-    struct replay_step last = {0};
-    for (const struct replay_step *step; (step = replay_next(replay));)
-        last = *step;
-    struct replay_stack stack = replay_stack(replay);
-    if (last.block)
-        print_stack(output, subject, thread, last.next ? last.next : last.block, &stack);
-    return replay_close(replay);
+    crash_print_stack(output->file, recording, &frames, is_cut, SHOWN_FRAMES);
+    return NULL;
 }
 
 struct error *last_stacks_print(const struct output *output, const struct subject *subject,

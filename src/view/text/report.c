@@ -1,5 +1,6 @@
 #include "view/text/report.h"
 
+#include "analysis/function_names.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "recording/model/lookup.h"
@@ -15,7 +16,7 @@ enum {
 
 /* What a row is about. Whatever its key does not determine is none. */
 struct row_identity {
-    const char *name;
+    const char *name, *label; /* for JSON and for text */
     module_id module;
     const struct function *function;
     string_id file;
@@ -25,12 +26,36 @@ struct row_identity {
     const struct process *process;
 };
 
-static struct row_identity identify_frame(const struct recording *recording, frame_id id)
+static struct row_identity identify_function(struct recording *recording, function_id id)
+{
+    const struct function *function = &recording->functions.items[id];
+    return (struct row_identity){function_name(recording, id),
+                                 function_label(recording, id),
+                                 function->module,
+                                 function,
+                                 function->file,
+                                 function->line};
+}
+
+static struct row_identity identify_frame(struct recording *recording, frame_id id)
 {
     const struct frame *frame = &recording->frames.items[id];
-    const struct function *function = lookup_function(recording, id);
-    return (struct row_identity){recording_string(recording, function->name), function->module,
-                                 function, frame->file, frame->line};
+    struct row_identity identity = identify_function(recording, frame->function);
+    identity.file = frame->file;
+    identity.line = frame->line;
+    return identity;
+}
+
+/* An offset counts from the start of one copy, so a part such as f.cold keeps its own name. */
+static struct row_identity identify_address(struct recording *recording, location_id id)
+{
+    struct row_identity identity =
+        identify_frame(recording, lookup_outermost(recording, lookup_location(recording, id)));
+    identity.location = &recording->locations.items[id];
+    identity.name = recording_string(recording, identity.function->name);
+    identity.label = function_copy_label(
+        recording, (function_id)(identity.function - recording->functions.items));
+    return identity;
 }
 
 static struct row_identity identify(struct recording *recording, enum breakdown_key key,
@@ -39,22 +64,15 @@ static struct row_identity identify(struct recording *recording, enum breakdown_
     struct row_identity identity = {0};
     switch (key) {
     case BY_FUNCTION:
-        identity.function = &recording->functions.items[id];
-        identity.name = lookup_function_name(recording, id);
-        identity.module = identity.function->module;
-        identity.file = identity.function->file;
-        identity.line = identity.function->line;
-        break;
+        return identify_function(recording, id);
     case BY_LINE:
         return identify_frame(recording, id);
     case BY_ADDRESS:
-        identity =
-            identify_frame(recording, lookup_outermost(recording, lookup_location(recording, id)));
-        identity.location = &recording->locations.items[id];
-        break;
+        return identify_address(recording, id);
     case BY_MODULE:
         identity.module = id;
         identity.name = id ? lookup_module_name(recording, id) : "[no module]";
+        identity.label = id ? module_label(recording, id) : NULL;
         break;
     case BY_THREAD:
         identity.thread = &recording->threads.items[id];
@@ -66,6 +84,7 @@ static struct row_identity identify(struct recording *recording, enum breakdown_
         identity.name = recording_string(recording, identity.process->name);
         break;
     }
+    identity.label = identity.label ?: identity.name;
     return identity;
 }
 
@@ -131,7 +150,7 @@ static struct layout lay_out(struct recording *recording, const struct breakdown
         struct row_identity identity = identify(recording, breakdown->key, row->id);
         if (identity.function && identity.module)
             layout.module_width = wider(wider(layout.module_width, "module"),
-                                        lookup_module_name(recording, identity.module));
+                                        module_label(recording, identity.module));
     }
     layout.module_width = MIN(layout.module_width, WIDEST_MODULE);
     return layout;
@@ -171,7 +190,7 @@ static void print_name(FILE *file, const struct recording *recording, enum break
         text_print_visible(file, recording_string(recording, identity->file));
         fprintf(file, ":%u  ", identity->line);
     }
-    text_print_visible(file, identity->name);
+    text_print_visible(file, identity->label);
     if (has_address(identity) && function_holds(identity->function, identity->location) &&
         !(identity->function->flags & FUNCTION_NO_SYMBOL))
         fprintf(file, "+0x%" PRIx64, identity->location->address - identity->function->address);
@@ -184,19 +203,19 @@ static void print_row(const struct output *output, struct recording *recording,
 {
     FILE *file = output->file;
     double share = percent_of(row->self, breakdown->count);
-    fprintf(file, "%s%6.2f%%%s  ", output_style(output, style_of_percent(share)), share,
-            output_style(output, STYLE_PLAIN));
+    fprintf(file, "%s%7s%s  ", output_style(output, style_of_percent(share)),
+            text_percent(share, 2).text, output_style(output, STYLE_PLAIN));
     if (layout->totals)
-        fprintf(file, "%6.2f%%  ", percent_of(row->total, breakdown->count));
+        fprintf(file, "%7s  ", text_percent(percent_of(row->total, breakdown->count), 2).text);
     fprintf(file, "%*s  ", layout->count_width, text_count(row->self).text);
     if (layout->calls_width)
         fprintf(file, "%*s  ", layout->calls_width, text_count(row->calls).text);
     for (int state = 0; layout->states && state < STATE_COUNT; state++)
-        fprintf(file, "%7.1f%%  ", percent_of(row->by_state[state], row->self));
+        fprintf(file, "%8s  ", text_percent(percent_of(row->by_state[state], row->self), 1).text);
     struct row_identity identity = identify(recording, breakdown->key, row->id);
     if (layout->module_width) {
         fputs(output_style(output, STYLE_DIM), file);
-        int width = text_print_shortened(file, lookup_module_name(recording, identity.module),
+        int width = text_print_shortened(file, module_label(recording, identity.module),
                                          layout->module_width);
         fprintf(file, "%s%*s  ", output_style(output, STYLE_PLAIN), layout->module_width - width,
                 "");
@@ -232,7 +251,7 @@ static void mention_weights(const struct output *output, struct recording *recor
         return;
     AUTO_FREE char *note = string_format(
         "the samples' periods differ: with --weights, %s has %.1f%% rather than %.1f%%",
-        identify(recording, breakdown->key, furthest->id).name,
+        identify(recording, breakdown->key, furthest->id).label,
         percent_of(furthest->self_weight, breakdown->weight),
         percent_of(furthest->self, breakdown->count));
     heading_print_note(output, note);

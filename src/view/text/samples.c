@@ -1,5 +1,6 @@
 #include "view/text/samples.h"
 
+#include "analysis/function_names.h"
 #include "analysis/profile.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -45,12 +46,12 @@ static void print_title(const struct output *output, const struct recording *rec
     putc('\n', file);
 }
 
-static void print_frame(const struct output *output, const struct recording *recording,
+static void print_frame(const struct output *output, struct recording *recording,
                         const struct location *location, frame_id id)
 {
     const struct frame *frame = &recording->frames.items[id];
     const struct function *function = lookup_function(recording, id);
-    text_print_visible(output->file, recording_string(recording, function->name));
+    text_print_visible(output->file, function_copy_label(recording, frame->function));
     if (frame->inlined_into)
         fputs(" (inlined)", output->file);
     else if (function_holds(function, location))

@@ -18,7 +18,7 @@ static void append_instruction(struct buffer *text, struct recording *recording,
         buffer_printf(text, "%016" PRIx64 " ", place.address + place.bias);
     if (columns & COLUMN_SYMBOL) {
         struct owner owner = owner_of_address(recording, place.module, place.address);
-        text_append_visible(text, lookup_function_name(recording, owner.function));
+        text_append_visible(text, lookup_function_name(recording, owner.copy));
         if (owner.offset)
             buffer_printf(text, "(%c0x%" PRIx64 ")", owner.offset < 0 ? '-' : '+',
                           (uint64_t)llabs(owner.offset));

@@ -1,35 +1,44 @@
 #include "view/text/summary.h"
 
+#include "analysis/ending.h"
+#include "analysis/library_code.h"
 #include "analysis/trace/trace_profile.h"
-#include "base/memory.h"
+#include "base/file.h"
 #include "base/text.h"
+#include "recording/file/reader.h"
 #include "recording/model/lookup.h"
+#include "view/text/crash.h"
 #include "view/text/heading.h"
 #include "view/text/report.h"
-#include <inttypes.h>
-#include <string.h>
-#include <sys/wait.h>
 
 enum {
     TOP_FUNCTIONS = 5
 };
 
-static void sum_samples(struct recording *recording, struct map *by_function)
+/* frame_id -> its samples or instructions */
+static void sum_frames(struct recording *recording, struct map *by_frame)
 {
-    map_for_each(entry, &recording->totals.self) {
-        frame_id frame = lookup_location(recording, (location_id)entry->key);
-        map_at(by_function, breakdown_id(recording, BY_FUNCTION, (location_id)entry->key, frame))
-            ->value += entry->value;
+    if (recording->info.mode == MODE_TRACE) {
+        trace_sum_recorded(recording, by_frame);
+        return;
     }
+    map_for_each(entry, &recording->totals.self)
+        map_at(by_frame, lookup_location(recording, (location_id)entry->key))->value +=
+            entry->value;
 }
 
 static void print_top(const struct output *output, struct recording *recording, uint64_t count)
 {
+    AUTO(map_deinit) struct map by_frame = {0};
     AUTO(map_deinit) struct map by_function = {0};
-    if (recording->info.mode == MODE_TRACE)
-        trace_sum_recorded(recording, &by_function);
-    else
-        sum_samples(recording, &by_function);
+    sum_frames(recording, &by_frame);
+    uint64_t folded = 0;
+    map_for_each(entry, &by_frame) {
+        frame_id frame = frame_outside_standard(recording, (frame_id)entry->key);
+        folded += frame == entry->key ? 0 : entry->value;
+        map_at(&by_function, lookup_canonical(recording, recording->frames.items[frame].function))
+            ->value += entry->value;
+    }
     AUTO(breakdown_deinit) struct breakdown breakdown = {.key = BY_FUNCTION, .count = count};
     map_for_each(entry, &by_function)
         vector_push(&breakdown.rows,
@@ -37,24 +46,25 @@ static void print_top(const struct output *output, struct recording *recording, 
     breakdown_sort(&breakdown);
     if (breakdown.rows.count)
         report_print_table(output, recording, &breakdown, TOP_FUNCTIONS);
+    if (percent_of(folded, count) >= 1)
+        fprintf(output->file,
+                "%.0f%% is inlined standard-library code, counted under its caller as by "
+                "--fold-std\n",
+                percent_of(folded, count));
 }
 
-/* A shell would have said so, but footfall stands between. SIGPIPE and the like are no crash. */
-static void print_first_crash(const struct output *output, const struct recording *recording)
+/* A shell would have said so, but footfall stands between. Only the file has the stack. */
+static void print_crashes(const struct output *output, struct recording *recording,
+                          const char *path)
 {
-    vector_for_each(process, &recording->processes) {
-        int status = (int)process->wait_status;
-        int signal =
-            (process->flags & PROCESS_EXITED) && WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-        if (signal != SIGSEGV && signal != SIGBUS && signal != SIGILL && signal != SIGFPE &&
-            signal != SIGABRT && signal != SIGTRAP && signal != SIGSYS)
-            continue;
-        AUTO_FREE char *note =
-            string_format("process %" PRIu32 " (%s) crashed: %s", process->pid,
-                          recording_string(recording, process->name), strsignal(signal));
-        heading_print_note(output, note);
+    if (!ending_has_crash(recording))
         return;
-    }
+    AUTO(recording_cleanup) struct recording *saved = NULL;
+    bool may_have_stack = recording->crashes.count || recording->info.mode == MODE_TRACE;
+    AUTO_CLOSE int descriptor = may_have_stack ? file_open_regular(path) : -1;
+    if (descriptor >= 0)
+        error_discard(reader_open(descriptor, path, &saved));
+    crash_print(output, saved ?: recording, NULL);
 }
 
 void summary_print(const struct output *output, struct recording *recording, const char *path,
@@ -64,6 +74,7 @@ void summary_print(const struct output *output, struct recording *recording, con
     uint64_t count =
         is_trace ? recording_counter(recording, COUNTER_INSTRUCTIONS) : recording->totals.samples;
     AUTO_FREE char *description = heading_describe(recording, &(struct filter){0}, count);
+    print_crashes(output, recording, path);
     fprintf(output->file, "%sfootfall:%s ", output_style(output, STYLE_HEADING),
             output_style(output, STYLE_PLAIN));
     text_print_visible(output->file, description);
@@ -80,6 +91,5 @@ void summary_print(const struct output *output, struct recording *recording, con
     heading_print_caveats(output, recording, false);
     if (!count)
         heading_print_why_empty(output, recording, false);
-    print_first_crash(output, recording);
     print_top(output, recording, count);
 }

@@ -1,5 +1,6 @@
 #include "view/text/tree.h"
 
+#include "analysis/function_names.h"
 #include "base/text.h"
 #include "recording/model/lookup.h"
 #include "view/text/heading.h"
@@ -12,6 +13,7 @@ struct printer {
     const struct call_node *nodes;
     uint64_t whole; /* the total of the thread that is being printed */
     int count_width;
+    struct map namesakes; /* a parent and a label -> how many of its shown children have it */
 };
 
 static bool is_shown(const struct printer *printer, uint32_t node)
@@ -51,8 +53,9 @@ static void print_group_title(const struct printer *printer, const struct call_g
     else if (thread->tid)
         fprintf(file, " (pid %u, tid %u)", recording->processes.items[thread->process].pid,
                 thread->tid);
-    fprintf(file, ": %s %s, %.1f%% of all%s\n", text_count(printer->whole).text,
-            recording_unit(recording), percent_of(printer->whole, printer->nodes[0].total),
+    AUTO_FREE char *amount = heading_amount(printer->whole, recording_unit(recording));
+    fprintf(file, ": %s, %s of all%s\n", amount,
+            text_percent(percent_of(printer->whole, printer->nodes[0].total), 1).text,
             output_style(printer->output, STYLE_PLAIN));
     fprintf(file, "%s  total     self  %*s  ", output_style(printer->output, STYLE_DIM),
             printer->count_width, recording_unit(recording));
@@ -62,16 +65,36 @@ static void print_group_title(const struct printer *printer, const struct call_g
             output_style(printer->output, STYLE_PLAIN));
 }
 
+static uint64_t namesake_key(const struct printer *printer, uint32_t id)
+{
+    const char *label = function_label(printer->tree->recording, printer->nodes[id].function);
+    return hash_pair(printer->nodes[id].parent, hash_bytes(label, strlen(label)));
+}
+
+/* With its module, if another beside it reads the same. */
+static void print_function(const struct printer *printer, uint32_t id)
+{
+    struct recording *recording = printer->tree->recording;
+    const struct call_node *nodes = printer->nodes;
+    text_print_visible(printer->output->file, function_label(recording, nodes[id].function));
+    if (map_value(&printer->namesakes, namesake_key(printer, id)) > 1) {
+        fputs(" in ", printer->output->file);
+        text_print_visible(
+            printer->output->file,
+            module_label(recording, recording->functions.items[nodes[id].function].module));
+    }
+}
+
 static void print_node(const struct printer *printer, uint32_t id, const char *guide,
                        const char *joint)
 {
     const struct output *output = printer->output;
     const struct call_node *node = &printer->nodes[id];
     double self = percent_of(self_of(printer, node), printer->whole);
-    fprintf(output->file, "%6.2f%%  ", percent_of(node->total, printer->whole));
+    fprintf(output->file, "%7s  ", text_percent(percent_of(node->total, printer->whole), 2).text);
     if (self_of(printer, node))
-        fprintf(output->file, "%s%6.2f%%%s  ", output_style(output, style_of_percent(self)), self,
-                output_style(output, STYLE_PLAIN));
+        fprintf(output->file, "%s%7s%s  ", output_style(output, style_of_percent(self)),
+                text_percent(self, 2).text, output_style(output, STYLE_PLAIN));
     else
         fprintf(output->file, "%9s", "");
     fprintf(output->file, "%*s  ", printer->count_width, text_count(node->total).text);
@@ -80,7 +103,7 @@ static void print_node(const struct printer *printer, uint32_t id, const char *g
                 node->calls ? text_count(node->calls).text : "");
     fprintf(output->file, "%s%s%s%s", output_style(output, STYLE_DIM), guide, joint,
             output_style(output, STYLE_PLAIN));
-    text_print_visible(output->file, call_tree_name(printer->tree, id));
+    print_function(printer, id);
     if (node->inlined)
         fprintf(output->file, " %s(inlined)%s", output_style(output, STYLE_DIM),
                 output_style(output, STYLE_PLAIN));
@@ -88,8 +111,10 @@ static void print_node(const struct printer *printer, uint32_t id, const char *g
 }
 
 /* Lines move right only where the tree forks, so that deep stacks still fit a terminal. */
-static void print_group(const struct printer *printer, const struct call_group *group)
+static void print_group(struct printer *printer, const struct call_group *group)
 {
+    for (uint32_t id = group->node; (id = next_shown(printer, id));)
+        map_at(&printer->namesakes, namesake_key(printer, id))->value++;
     print_group_title(printer, group);
     AUTO(buffer_deinit) struct buffer guide = {0};
     AUTO(vector_deinit) u64_vector guide_sizes = {0}; /* by depth: the guide of its children */
@@ -130,10 +155,12 @@ static void put_group(const struct printer *printer, struct json_writer *json,
         }
         if (!id)
             return;
-        module_id module = recording->functions.items[node->function].module;
+        const struct function *function = &recording->functions.items[node->function];
         json_begin_object(json, NULL);
-        json_put_string(json, "name", call_tree_name(printer->tree, id));
-        json_put_string(json, "module", lookup_module_path(recording, module));
+        json_put_string(json, "name", function_name(printer->tree->recording, node->function));
+        json_put_string(json, "module", lookup_module_path(recording, function->module));
+        json_put_string(json, "file", recording_string(recording, function->file));
+        json_put_unsigned(json, "line", function->line);
         json_put_bool(json, "inlined", node->inlined);
         json_put_unsigned(json, "total", node->total);
         json_put_unsigned(json, "self", self_of(printer, node));
@@ -167,6 +194,7 @@ void tree_print(const struct output *output, const struct subject *subject,
         else
             print_group(&printer, &tree->groups.items[id - 1]);
     }
+    map_deinit(&printer.namesakes);
     if (output->json) {
         json_end_array(&json);
         json_end_object(&json);

@@ -1,9 +1,10 @@
 #include "view/tui/browser.h"
 
+#include "analysis/function_names.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "recording/model/lookup.h"
+#include "view/text/heading.h"
 #include "view/tui/panel.h"
 #include <string.h>
 
@@ -111,14 +112,24 @@ static void draw_tabs(const struct browser *browser)
     pen_finish(&pen, PAINT_BAR);
 }
 
+static void draw_crash(const struct browser *browser, int row)
+{
+    const struct ending *ending = &browser->ending;
+    struct pen pen = pen_at(&browser->terminal, row);
+    pen_printf(&pen, PAINT_HOT, " %s", ending->crashes.items[0].summary);
+    if (ending->crash_count > 1)
+        pen_printf(&pen, PAINT_HOT, ", and %s more", text_count(ending->crash_count - 1).text);
+    pen_write(&pen, PAINT_DIM, "  see Info");
+}
+
 /* What is counted, what it has been narrowed to, and what it lacks. */
-static void draw_scope(const struct browser *browser, const struct panel *panel)
+static void draw_scope(const struct browser *browser, const struct panel *panel, int row)
 {
     const struct scope *scope = &browser->scope;
     const struct recording *recording = scope->recording;
-    struct pen pen = pen_at(&browser->terminal, 1);
-    pen_printf(&pen, PAINT_BOLD, " %s %s", text_count(scope->profile.count).text,
-               recording_unit(recording));
+    struct pen pen = pen_at(&browser->terminal, row);
+    AUTO_FREE char *amount = heading_amount(scope->profile.count, recording_unit(recording));
+    pen_printf(&pen, PAINT_BOLD, " %s", amount);
     if (scope_is_narrowed(scope))
         pen_printf(&pen, PAINT_DIM, " of %s", text_count(scope->whole.count).text);
     else
@@ -135,7 +146,7 @@ static void draw_scope(const struct browser *browser, const struct panel *panel)
                    thread_state_name(__builtin_ctz(scope->narrowing.states)));
     if (scope->narrowing.focus)
         pen_printf(&pen, PAINT_ACCENT, "  focus: %s",
-                   lookup_function_name(recording, scope->narrowing.focus));
+                   function_label(scope->recording, scope->narrowing.focus));
     if (browser->search.text[0] && !browser->search.typing)
         pen_printf(&pen, PAINT_ACCENT, "  /%s", browser->search.text);
     if (browser->caveats.count)
@@ -177,8 +188,10 @@ static void draw(struct browser *browser)
     attrset(A_NORMAL);
     erase();
     draw_tabs(browser);
-    draw_scope(browser, panel);
-    int top = 2;
+    int top = 1;
+    if (browser->ending.crash_count)
+        draw_crash(browser, top++);
+    draw_scope(browser, panel, top++);
     if (panel->type->draw_heading) {
         struct pen pen = pen_at(&browser->terminal, top++);
         pen.fill = PAINT_HEADING;
@@ -190,12 +203,11 @@ static void draw(struct browser *browser)
     draw_footer(browser, panel);
 }
 
-static const char *row_text(struct panel *panel, size_t row)
+static bool row_is_found(struct panel *panel, size_t row)
 {
-    if (!panel->type->row_function)
-        return panel->type->row_text(panel, row);
-    return lookup_function_name(panel->browser->scope.recording,
-                                panel->type->row_function(panel, row));
+    if (panel->type->row_function)
+        return panel_search_finds(panel->browser, panel->type->row_function(panel, row));
+    return search_matches(&panel->browser->search, panel->type->row_text(panel, row));
 }
 
 static function_id selected_function(struct panel *panel)
@@ -211,7 +223,7 @@ static bool find_row(struct panel *panel, int direction)
     for (size_t tried = 0; tried < count; tried++) {
         size_t distance = tried + (direction != 0);
         size_t row = (panel->list.cursor + (direction < 0 ? count - distance : distance)) % count;
-        if (search_matches(&panel->browser->search, row_text(panel, row))) {
+        if (row_is_found(panel, row)) {
             list_jump(&panel->list, row);
             return true;
         }
@@ -321,6 +333,7 @@ static void browser_deinit(struct browser *browser)
     vector_deinit(&browser->tab_types);
     scope_deinit(&browser->scope);
     caveats_deinit(&browser->caveats);
+    ending_deinit(&browser->ending);
     free(browser->message);
 }
 
@@ -336,6 +349,7 @@ struct error *browser_run(const struct subject *subject)
             vector_push(&browser.tab_types, types[i]);
     }
     caveats_collect(subject->recording, &browser.caveats);
+    ending_find(subject->recording, &browser.ending);
     TRY(terminal_open(&browser.terminal));
     do
         draw(&browser);

@@ -1,4 +1,5 @@
 /* A flame graph in character cells, callers above callees. The list's rows are its depths. */
+#include "analysis/function_names.h"
 #include "base/text.h"
 #include "recording/model/lookup.h"
 #include "view/tui/tree_search.h"
@@ -160,8 +161,7 @@ static enum paint paint_of_box(const struct flame *flame, const struct box *box)
     const struct function *function = &recording->functions.items[node->function];
     if (box->node == flame->selected)
         return PAINT_SELECTED;
-    if (box->node &&
-        search_matches(&flame->panel.browser->search, call_tree_name(flame->tree, box->node)))
+    if (box->node && panel_search_finds(flame->panel.browser, node->function))
         return PAINT_MATCH;
     enum paint paint = PAINT_BOX_PROGRAM;
     if (!box->node || function->flags & FUNCTION_MARKER ||
@@ -195,7 +195,10 @@ static void draw(struct panel *panel, int top, int height)
         pen.fill = paint_of_box(flame, box);
         pen_write(&pen, PAINT_PLAIN, pen_glyph(&pen, "▏", "|"));
         if (pen_room(&pen) > 2)
-            pen_write(&pen, PAINT_PLAIN, call_tree_name(flame->tree, box->node));
+            pen_write(&pen, PAINT_PLAIN,
+                      box->node ? function_label(flame->tree->recording,
+                                                 node_at(flame, box->node)->function)
+                                : call_tree_name(flame->tree, 0));
         while (!pen.terminal->colour && pen_room(&pen) > 0)
             pen_write(&pen, PAINT_PLAIN, "_");
         pen_finish(&pen, PAINT_PLAIN);
@@ -207,12 +210,13 @@ static void draw_heading(struct panel *panel, struct pen *pen)
     const struct flame *flame = (struct flame *)panel;
     const struct call_node *node = node_at(flame, flame->selected);
     uint64_t whole = node_at(flame, 0)->total;
-    pen_printf(pen, PAINT_PLAIN, " %.1f%% (%s)", percent_of(node->total, whole),
+    pen_printf(pen, PAINT_PLAIN, " %s (%s)", text_percent(percent_of(node->total, whole), 1).text,
                text_count(node->total).text);
     if (panel->browser->invert)
         pen_write(pen, PAINT_PLAIN, ", inverted  ");
     else
-        pen_printf(pen, PAINT_PLAIN, ", self %.1f%%  ", percent_of(node->self, whole));
+        pen_printf(pen, PAINT_PLAIN, ", self %s  ",
+                   text_percent(percent_of(node->self, whole), 1).text);
     if (node->function)
         panel_draw_function(panel, pen, node->function, node->inlined ? "inlined" : NULL);
 }

@@ -1,5 +1,6 @@
 #include "view/tui/live_table.h"
 
+#include "analysis/function_names.h"
 #include "base/memory.h"
 #include "recording/model/lookup.h"
 #include <string.h>
@@ -65,12 +66,12 @@ static struct live_row *find_row(struct live_rows *rows, const char *name, const
     return &rows->rows.items[place->value - 1];
 }
 
-static struct live_row *row_of(struct live_table *table, const struct recording *recording,
+static struct live_row *row_of(struct live_table *table, struct recording *recording,
                                enum live_key key, uint32_t id)
 {
     struct live_rows *rows = &table->by_key[key];
     if (key == LIVE_FUNCTIONS)
-        return find_row(rows, lookup_function_name(recording, id),
+        return find_row(rows, function_label(recording, id),
                         lookup_module_name(recording, recording->functions.items[id].module));
     if (key == LIVE_MODULES)
         return find_row(rows, id ? lookup_module_name(recording, id) : "[unknown]", "");

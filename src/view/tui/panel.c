@@ -1,5 +1,6 @@
 #include "view/tui/panel.h"
 
+#include "analysis/function_names.h"
 #include "base/text.h"
 #include "recording/model/lookup.h"
 #include <string.h>
@@ -20,15 +21,22 @@ void panel_draw_rows(struct panel *panel, int top, int height)
     }
 }
 
+bool panel_search_finds(const struct browser *browser, function_id function)
+{
+    struct recording *recording = browser->scope.recording;
+    return search_matches(&browser->search, function_label(recording, function)) ||
+           search_matches(&browser->search, function_name(recording, function));
+}
+
 void panel_draw_function(const struct panel *panel, struct pen *pen, function_id function,
                          const char *remark)
 {
-    const struct recording *recording = panel->browser->scope.recording;
+    struct recording *recording = panel->browser->scope.recording;
     const struct function *row = &recording->functions.items[function];
-    const char *name = recording_string(recording, row->name);
-    const char *module = lookup_module_name(recording, row->module);
+    const char *name = function_label(recording, function);
+    const char *module = module_label(recording, row->module);
     enum paint paint = row->flags & FUNCTION_MARKER ? PAINT_DIM : PAINT_PLAIN;
-    pen_write(pen, search_matches(&panel->browser->search, name) ? PAINT_MATCH : paint, name);
+    pen_write(pen, panel_search_finds(panel->browser, function) ? PAINT_MATCH : paint, name);
     if (remark && (int)strlen(remark) < pen_room(pen))
         pen_printf(pen, PAINT_DIM, " %s", remark);
     pen_aside(pen, module);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "analysis/caveats.h"
+#include "analysis/ending.h"
 #include "view/tui/list.h"
 #include "view/tui/path_stepper.h"
 #include "view/tui/pen.h"
@@ -21,6 +22,7 @@ struct browser {
     struct terminal terminal;
     struct scope scope;
     caveat_vector caveats;
+    struct ending ending;
     struct search search;
     struct progress progress; /* shown on the bottom line */
     uint64_t next_progress;
@@ -95,3 +97,6 @@ void source_panel_push_function(struct browser *browser, function_id function);
 void source_panel_push_file(struct browser *browser, const struct covered_file *file);
 /* Steps through a trace, from where it first reaches a line or a function, or from its start. */
 void step_panel_push(struct browser *browser, struct path_goal goal);
+
+/* Whether the search matches a function's label or its whole name. */
+bool panel_search_finds(const struct browser *browser, function_id function);

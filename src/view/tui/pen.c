@@ -127,10 +127,8 @@ void pen_percent(struct pen *pen, uint64_t part, uint64_t whole)
     double percent = percent_of(part, whole);
     if (!part)
         pen_field(pen, PAINT_PLAIN, PEN_PERCENT_WIDTH, "");
-    else if (percent < 0.05)
-        pen_write(pen, PAINT_DIM, " <0.1% ");
     else
-        pen_printf(pen, paint_of_percent(percent), "%5.1f%% ", percent);
+        pen_printf(pen, paint_of_percent(percent), "%6s ", text_percent(percent, 1).text);
 }
 
 void pen_bar(struct pen *pen, enum paint paint, int width, uint64_t part, uint64_t whole)

@@ -109,8 +109,8 @@ static void draw_row(struct panel *panel, size_t index, struct pen *pen)
     if (itself && !pen->fill)
         pen->fill = PAINT_BOLD;
     pen_write(pen, PAINT_ACCENT, pen_glyph(pen, arrows[row->kinship][0], arrows[row->kinship][1]));
-    AUTO_FREE char *self =
-        string_format("(self %.1f%%)", percent_of(relatives->self, profile->count));
+    AUTO_FREE char *self = string_format(
+        "(self %s)", text_percent(percent_of(relatives->self, profile->count), 1).text);
     panel_draw_function(panel, pen, row->function, itself && profile->has_stacks ? self : NULL);
 }
 

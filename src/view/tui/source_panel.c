@@ -1,4 +1,5 @@
 /* The source and the disassembly of a function, or all of one source file of a trace. */
+#include "analysis/function_names.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "recording/model/lookup.h"
@@ -97,7 +98,7 @@ static function_id selected_function(struct panel *panel)
     }
     struct recording *recording = panel->browser->scope.recording;
     for (function_id id = 1; id < recording->functions.count; id++) {
-        if (strcmp(lookup_function_name(recording, id), name) == 0)
+        if (function_is_called(recording, id, name))
             return lookup_canonical(recording, id);
     }
     return 0;
@@ -136,10 +137,10 @@ static void draw_heading(struct panel *panel, struct pen *pen)
                    text_count(lines->run).text, text_count(lines->all).text);
         return;
     }
-    pen_write(pen, PAINT_PLAIN, lookup_function_name(scope->recording, source->function));
+    pen_write(pen, PAINT_PLAIN, function_label(scope->recording, source->function));
     if (source->annotation.function != source->function)
         pen_printf(pen, PAINT_PLAIN, " in %s",
-                   lookup_function_name(scope->recording, source->annotation.function));
+                   function_label(scope->recording, source->annotation.function));
     if (source->hosts.count > 1)
         pen_printf(pen, PAINT_PLAIN, " (copy %zu of %zu; x: next)", source->host + 1,
                    source->hosts.count);
@@ -182,7 +183,7 @@ static struct source *push(struct browser *browser)
 
 void source_panel_push_function(struct browser *browser, function_id function)
 {
-    const struct recording *recording = browser->scope.recording;
+    struct recording *recording = browser->scope.recording;
     if (browser_failed(browser, scope_need_annotator(&browser->scope)))
         return;
     AUTO(vector_deinit) u32_vector hosts = {0};
@@ -191,7 +192,7 @@ void source_panel_push_function(struct browser *browser, function_id function)
         vector_push(&hosts, function);
     if (!hosts.count) {
         browser_say(browser, "the recording has no addresses for %s",
-                    lookup_function_name(recording, function));
+                    function_label(recording, function));
         return;
     }
     struct source *source = push(browser);

@@ -151,8 +151,8 @@ static void draw_row(struct panel *panel, size_t index, struct pen *pen)
     pen_printf(pen, PAINT_DIM, " %7u ", scope->recording->threads.items[row->id].tid);
     if (scope->recording->info.mode == MODE_WALL) {
         for (int state = 0; state < STATE_COUNT; state++)
-            pen_printf(pen, row->by_state[state] ? PAINT_RUNNING + state : PAINT_DIM, "%5.1f%% ",
-                       percent_of(row->by_state[state], row->self));
+            pen_printf(pen, row->by_state[state] ? PAINT_RUNNING + state : PAINT_DIM, "%6s ",
+                       text_percent(percent_of(row->by_state[state], row->self), 1).text);
     } else {
         pen_percent(pen, row->self, threads->breakdown.count);
         panel_draw_count(panel, pen, row->self);

@@ -2,7 +2,6 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "recording/model/lookup.h"
 
 /* Negative if the first comes earlier in order of falling total. */
 static int compare_nodes(const struct call_tree *tree, uint32_t a, uint32_t b)
@@ -13,11 +12,10 @@ static int compare_nodes(const struct call_tree *tree, uint32_t a, uint32_t b)
 uint32_t tree_search(struct browser *browser, uint32_t from, int direction)
 {
     const struct call_tree *tree = scope_tree(&browser->scope, browser->invert);
-    const struct search *search = &browser->search;
     const struct recording *recording = tree->recording;
     AUTO_FREE bool *matches = memory_allocate(recording->functions.count, sizeof(bool));
     for (function_id function = 1; function < recording->functions.count; function++)
-        matches[function] = search_matches(search, lookup_function_name(recording, function));
+        matches[function] = panel_search_finds(browser, function);
     if (browser->invert)
         inverted_tree_reach(&browser->scope.inverted, matches);
 
