@@ -59,8 +59,10 @@ static struct error *read_secret(struct secret secret, const char *what, char **
         TRY(error_wrap(file_read(secret.path, SECRET_LIMIT, &raw), "%s", what));
     else
         buffer_append_string(&raw, secret.value);
-    bool was_cleaned = clean_text(raw.bytes, raw.size, &cleaned) == TEXT_CLEANED;
-    const char *text = buffer_string(was_cleaned ? &cleaned : &raw);
+    const uint8_t *bytes = raw.bytes;
+    size_t size = raw.size;
+    TRY(error_wrap(clean_text(&bytes, &size, &cleaned), "%s", what));
+    const char *text = buffer_string(bytes == raw.bytes ? &raw : &cleaned);
     text += strspn(text, " \t\n");
     size_t length = strlen(text);
     while (length && strchr(" \t\n", text[length - 1]))

@@ -1,71 +1,48 @@
 #include "formats/clean_text.h"
 
-#include "base/cursor.h"
+#include <errno.h>
+#include <iconv.h>
 #include <string.h>
 
 enum {
-    BYTE_ORDER_MARK = 0xfeff,
-    REPLACEMENT = 0xfffd,
-    SNIFFED_UNITS = 64,
     END_OF_FILE_MARK = 0x1a
 };
 
 static const uint8_t utf8_mark[] = {0xef, 0xbb, 0xbf};
 
-struct encoding {
-    size_t unit_size;
-    bool big_endian;
-};
-
-/* Without a mark, wide text shows itself by beginning mostly with ASCII. */
-static bool is_encoded_as(const uint8_t *bytes, size_t size, struct encoding encoding)
+/* What a byte-order mark names; NULL for none, and for UTF-8. */
+static const char *marked_encoding(const uint8_t *bytes, size_t size)
 {
-    struct cursor cursor = cursor_over(bytes, size);
-    cursor.big_endian = encoding.big_endian;
-    size_t units = MIN(size / encoding.unit_size, (size_t)SNIFFED_UNITS);
-    size_t ascii = 0;
-    for (size_t i = 0; i < units; i++) {
-        uint64_t unit = cursor_number(&cursor, encoding.unit_size);
-        if (i == 0 && unit == BYTE_ORDER_MARK)
-            return true;
-        ascii += unit > 0 && unit < 0x80;
-    }
-    return ascii > 1 && ascii * 2 > units;
+    static const struct {
+        const char *name, *mark;
+        size_t size;
+    } encodings[] = {{"UTF-32LE", "\xff\xfe\0\0", 4},
+                     {"UTF-32BE", "\0\0\xfe\xff", 4},
+                     {"UTF-16LE", "\xff\xfe", 2},
+                     {"UTF-16BE", "\xfe\xff", 2}};
+    for (size_t i = 0; i < COUNT_OF(encodings); i++)
+        if (size >= encodings[i].size && !memcmp(bytes, encodings[i].mark, encodings[i].size))
+            return encodings[i].name;
+    return NULL;
 }
 
-static void append_utf8(struct buffer *buffer, uint32_t character)
+static struct error *convert(const char *encoding, const uint8_t *bytes, size_t size,
+                             struct buffer *utf8)
 {
-    if (character > 0x10ffff || (character >= 0xd800 && character <= 0xdfff))
-        character = REPLACEMENT;
-    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
-    unsigned following =
-        (unsigned)(character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-    buffer_append_byte(buffer, (uint8_t)(leads[following] | character >> 6 * following));
-    while (following--)
-        buffer_append_byte(buffer, 0x80 | (character >> 6 * following & 0x3f));
-}
-
-/* False at a NUL. */
-static bool decode_wide(const uint8_t *bytes, size_t size, struct encoding encoding,
-                        struct buffer *utf8)
-{
-    struct cursor cursor = cursor_over(bytes, size);
-    cursor.big_endian = encoding.big_endian;
-    while (cursor_remaining(&cursor) >= encoding.unit_size) {
-        uint32_t character = (uint32_t)cursor_number(&cursor, encoding.unit_size);
-        if (!character)
-            return false;
-        if (encoding.unit_size == 2 && (character & 0xfc00) == 0xd800) {
-            struct cursor after_pair = cursor;
-            uint32_t low = cursor_u16(&after_pair);
-            if ((low & 0xfc00) == 0xdc00) {
-                character = 0x10000 + ((character & 0x3ff) << 10 | (low & 0x3ff));
-                cursor = after_pair;
-            }
-        }
-        append_utf8(utf8, character);
+    iconv_t converter = iconv_open("UTF-8", encoding);
+    if ((intptr_t)converter == -1)
+        return error_errno(errno, "cannot convert its %s", encoding);
+    size_t left = size, room = size + size / 2; /* two bytes become at most three */
+    char *from = (char *)bytes, *to = (char *)buffer_room(utf8, room);
+    struct error *error = NULL;
+    if (iconv(converter, &from, &left, &to, &room) == (size_t)-1) {
+        int number = errno;
+        error = error_create("its %s is damaged or cut off at byte %zu", encoding, size - left);
+        error->number = number;
     }
-    return true;
+    iconv_close(converter);
+    utf8->size = (size_t)(to - (char *)utf8->bytes);
+    return error;
 }
 
 /* A mark may begin any line, where files were joined. Any run of CRs before LF is one line end. */
@@ -95,25 +72,25 @@ static void clean_lines(struct buffer *text)
     text->size = kept;
 }
 
-enum text_form clean_text(const uint8_t *bytes, size_t size, struct buffer *cleaned)
+struct error *clean_text(const uint8_t **bytes, size_t *size, struct buffer *storage)
 {
-    static const struct encoding wide[] = {{4, false}, {4, true}, {2, false}, {2, true}};
-    if (!size)
-        return TEXT_CLEAN;
-    for (size_t i = 0; i < COUNT_OF(wide); i++) {
-        if (!is_encoded_as(bytes, size, wide[i]))
-            continue;
-        if (!decode_wide(bytes, size, wide[i], cleaned))
-            return TEXT_NOT_TEXT;
-        clean_lines(cleaned);
-        return TEXT_CLEANED;
+    if (!*size)
+        return NULL;
+    const char *encoding = marked_encoding(*bytes, *size);
+    if (encoding)
+        TRY(convert(encoding, *bytes, *size, storage));
+    if (encoding ? memchr(storage->bytes, 0, storage->size) : memchr(*bytes, 0, *size))
+        return error_remedy(error_create("it has NUL bytes, so it is either no text, or UTF-16 or "
+                                         "UTF-32 without a byte-order mark"),
+                            "save text as UTF-8, as with `iconv -f UTF-16LE -t UTF-8`");
+    if (!encoding) {
+        if (!memchr(*bytes, '\r', *size) && !memmem(*bytes, *size, utf8_mark, sizeof(utf8_mark)) &&
+            (*bytes)[*size - 1] != END_OF_FILE_MARK)
+            return NULL;
+        buffer_append(storage, *bytes, *size);
     }
-    if (memchr(bytes, 0, size))
-        return TEXT_NOT_TEXT;
-    if (!memchr(bytes, '\r', size) && !memmem(bytes, size, utf8_mark, sizeof(utf8_mark)) &&
-        bytes[size - 1] != END_OF_FILE_MARK)
-        return TEXT_CLEAN;
-    buffer_append(cleaned, bytes, size);
-    clean_lines(cleaned);
-    return TEXT_CLEANED;
+    clean_lines(storage);
+    *bytes = storage->bytes;
+    *size = storage->size;
+    return NULL;
 }

@@ -2,13 +2,10 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/error.h"
 
-enum text_form {
-    TEXT_NOT_TEXT, /* it holds NUL bytes */
-    TEXT_CLEAN,    /* as it is */
-    TEXT_CLEANED,  /* it is now in `cleaned` */
-};
-
-/* Undoes UTF-16 and UTF-32, byte-order marks, and CR or CRLF line ends. Other bytes stay as they
- * are, valid UTF-8 or not, since symbol names may be any bytes. */
-enum text_form clean_text(const uint8_t *bytes, size_t size, struct buffer *cleaned);
+/* Undoes the encoding that a byte-order mark names, and CR or CRLF line ends. If that changes
+ * anything, the text goes into `storage`, and *bytes and *size describe it. Without a mark the
+ * bytes stay as they are, valid UTF-8 or not, since symbol names may be any bytes. Fails at a NUL,
+ * and with EINVAL if the text ends inside a wide character. */
+MUST_CHECK struct error *clean_text(const uint8_t **bytes, size_t *size, struct buffer *storage);

@@ -4,22 +4,11 @@
 #include <math.h>
 #include <string.h>
 
-/* JSON has no comments, but people put them above it all the same. */
-static size_t skip_preamble(const uint8_t *bytes, size_t size)
-{
-    size_t start = 0;
-    for (bool in_comment = false; start < size; start++) {
-        in_comment =
-            bytes[start] != '\n' && (in_comment || bytes[start] == '#' || bytes[start] == '/');
-        if (!in_comment && !isspace(bytes[start]))
-            break;
-    }
-    return start;
-}
-
 bool json_file_has(const uint8_t *bytes, size_t size, const char *signature)
 {
-    size_t start = skip_preamble(bytes, size);
+    size_t start = 0;
+    while (start < size && isspace(bytes[start]))
+        start++;
     return start < size && (bytes[start] == '{' || bytes[start] == '[') &&
            memmem(bytes, size, signature, strlen(signature));
 }
@@ -39,14 +28,11 @@ struct error *json_file_parse(const struct import_request *request, json_t **roo
     if (request->size > JSON_FILE_LIMIT)
         return error_create("it is larger than %d MiB, the limit for JSON", JSON_FILE_LIMIT >> 20);
     json_error_t failure = {0};
-    size_t start = skip_preamble(request->bytes, request->size);
-    *root = load((const char *)request->bytes + start, request->size - start, &failure);
+    *root = load((const char *)request->bytes, request->size, &failure);
     if (*root)
         return NULL;
     if (!failure.text[0] || json_error_code(&failure) == json_error_out_of_memory)
         return error_create("there is not enough memory to parse it");
-    for (size_t i = 0; i < start; i++)
-        failure.line += request->bytes[i] == '\n';
     return error_create("line %d, column %d: %s", failure.line, failure.column, failure.text);
 }
 

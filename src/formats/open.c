@@ -7,7 +7,10 @@
 #include "formats/merge.h"
 #include "recording/file/reader.h"
 #include "recording/naming/naming.h"
+#include <errno.h>
 #include <string.h>
+
+#define NOT_KNOWN "it is not a recording, nor any format that footfall knows"
 
 enum {
     SIGNATURE_WINDOW = 1024
@@ -32,6 +35,7 @@ static const struct foreign_kind {
     {"\nSF:", false, "a coverage report", "give the recording behind it"},
 };
 
+/* NULL if it is none of those. */
 static struct error *refuse_foreign(const uint8_t *bytes, size_t size)
 {
     for (size_t i = 0; i < COUNT_OF(foreign_kinds); i++) {
@@ -43,9 +47,7 @@ static struct error *refuse_foreign(const uint8_t *bytes, size_t size)
                 error_create("it is %s, not a profile that footfall reads", kind->what), "%s",
                 kind->remedy);
     }
-    return error_remedy(error_create("it is not a recording, nor any format that footfall knows"),
-                        "footfall also reads perf.data, perf script text, folded stacks, pprof, "
-                        "speedscope, Firefox, Chrome and callgrind files");
+    return NULL;
 }
 
 static const struct importer *surest_importer(const uint8_t *bytes, size_t size, bool is_text)
@@ -69,20 +71,20 @@ static struct error *choose_importer(struct import_request *request, struct buff
     *importer = surest_importer(request->bytes, request->size, false);
     if (*importer)
         return NULL;
-    enum text_form form = clean_text(request->bytes, request->size, cleaned);
-    if (form == TEXT_NOT_TEXT)
-        return refuse_foreign(request->bytes, request->size);
-    if (form == TEXT_CLEANED) {
-        request->bytes = cleaned->bytes;
-        request->size = cleaned->size;
-    }
+    struct error *error = clean_text(&request->bytes, &request->size, cleaned);
+    if (error)
+        return error_first(refuse_foreign(request->bytes, request->size),
+                           error_wrap(error, NOT_KNOWN));
     AUTO(lines_deinit) struct lines lines = lines_over(request->bytes, request->size);
     *importer = request->size ? surest_importer(request->bytes, request->size, true) : NULL;
     if (*importer)
         return NULL;
     if (!lines_next_content(&lines))
         return error_create("it holds only blank lines and comments");
-    return refuse_foreign(request->bytes, request->size);
+    TRY(refuse_foreign(request->bytes, request->size));
+    return error_remedy(error_create(NOT_KNOWN),
+                        "footfall also reads perf.data, perf script text, folded stacks, pprof, "
+                        "speedscope, Firefox, Chrome and callgrind files");
 }
 
 static struct error *check_beginning(const uint8_t *bytes, size_t size)
@@ -90,7 +92,11 @@ static struct error *check_beginning(const uint8_t *bytes, size_t size)
     struct import_request request = {.bytes = bytes, .size = size};
     AUTO(buffer_deinit) struct buffer cleaned = {0};
     const struct importer *importer;
-    return reader_recognises(bytes, size) ? NULL : choose_importer(&request, &cleaned, &importer);
+    struct error *error =
+        reader_recognises(bytes, size) ? NULL : choose_importer(&request, &cleaned, &importer);
+    if (error && error->number == EINVAL) /* the rest of a character is still to come */
+        error_destroy(TAKE(error));
+    return error;
 }
 
 static struct error *import(const struct input *input, const char *name,

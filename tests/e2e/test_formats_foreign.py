@@ -9,7 +9,7 @@ from support.readers import Pprof
 
 
 def test_other_tools_slices_and_events(footfall, folder):
-    (folder / "slices").write_text("# from the build\n" + json.dumps([
+    (folder / "slices").write_text(json.dumps([
         {"ph": "X", "name": "inner", "ts": 2, "dur": 3.5}, {"ph": "i", "name": "mark", "ts": 3},
         {"ph": "B", "name": "outer", "ts": 1}, {"ph": "E", "ts": 11}]))
     (folder / "events").write_text(json.dumps({

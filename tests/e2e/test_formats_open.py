@@ -35,7 +35,7 @@ SAVED_AS = {
     "crcrlf": lambda text: text.replace("\n", "\r\r\n").encode(),
     "bom": lambda text: text.encode("utf-8-sig"),
     "powershell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-    "utf-16-be": lambda text: text.encode("utf-16-be"),
+    "utf-16-be": lambda text: ("\ufeff" + text).encode("utf-16-be"),
     "utf-32": lambda text: text.encode("utf-32"),
     "no final newline": lambda text: text.rstrip().encode(),
     "blank lines": lambda text: ("\n" + text.replace("\n", "\n \n")).encode(),
@@ -144,6 +144,8 @@ def test_shared_pprof_files(footfall):
     (b"\x7fELF\2\1\1\0" + bytes(99), "a program or a core file"),
     (b"\x28\xb5\x2f\xfd\0\0", "zstd -dc"),
     (b"Dear reader,\nthis is a letter.\n", "nor any format"),
+    (FOLDED.encode("utf-16-le"), "UTF-16 or UTF-32 without a byte-order mark"),
+    (FOLDED.encode("utf-16")[:-1], "UTF-16LE is damaged or cut off"),
     (b'{"name": "package"}', "nor any format"),
     (b"a;b 1\na;c 2\na;d\n", "line 3: expected a stack, a space and a whole number"),
     (b"a;b 1\na;c 2.5\n", "line 2: expected"),
@@ -155,7 +157,7 @@ def test_shared_pprof_files(footfall):
     (gzip.compress(gzip.compress(gzip.compress(b"a 1"))), "gzipped more than"),
     (b"PERFILE2\x68\0\0\0\0\0\0\0", "as perf.data: its header is cut off"),
     (b'{"traceEvents": [{"ph": "B"', "as chrome: line 1"),
-], ids=range(17))
+], ids=lambda value: value if isinstance(value, str) else "")
 def test_a_refusal_names_the_file_and_the_cause(footfall, folder, data, message):
     (folder / "input").write_bytes(data)
     errors = footfall("report", "input", status=1).stderr

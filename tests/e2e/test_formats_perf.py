@@ -92,8 +92,6 @@ def record(folder, compiled):
     def run_perf(*options):
         result = perf(folder, "record", "-N", "--no-bpf-event", "-F", 999, *options, "--",
                       program, 120, text=False, status=None)
-        if b"perf_event_paranoid" in result.stderr and result.returncode:
-            pytest.skip("this user may not use perf")
         assert result.returncode == 0, result.stderr
         if result.stdout:
             (folder / "perf.data").write_bytes(result.stdout)

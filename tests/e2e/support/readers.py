@@ -5,7 +5,6 @@ import fcntl
 import json
 import os
 import re
-import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -25,8 +24,6 @@ def shared_sample(name):
 
 def node_modules():
     """The packages that tests/readers/package.json pins, installed on first use."""
-    if not shutil.which("npm"):
-        pytest.skip("npm is not installed")
     wanted = (ROOT / "tests" / "readers" / "package.json").read_text()
     home = BUILD / "readers"
     home.mkdir(exist_ok=True)
@@ -35,10 +32,8 @@ def node_modules():
         stamp = home / "installed"
         if not stamp.exists() or stamp.read_text() != wanted:
             (home / "package.json").write_text(wanted)
-            result = run(["npm", "install", "--ignore-scripts", "--no-audit", "--no-fund",
-                          "--fetch-retries=0"], cwd=home, status=None)
-            if result.returncode:
-                pytest.skip(f"npm cannot install the readers: {result.stderr[-300:]}")
+            run(["npm", "install", "--ignore-scripts", "--no-audit", "--no-fund"], cwd=home,
+                timeout=600)
             stamp.write_text(wanted)
     return home / "node_modules"
 

@@ -1,6 +1,8 @@
+#include "base/memory.h"
 #include "formats/clean_text.h"
 #include "unit.h"
 #include <iconv.h>
+#include <string.h>
 
 static void append_random_text(uint64_t *seed, const char *line_end, struct buffer *clean,
                                struct buffer *saved)
@@ -34,26 +36,41 @@ static void any_encoding_and_line_end_gives_the_same_text(void **state)
         iconv_close(converter);
 
         AUTO(buffer_deinit) struct buffer cleaned = {0};
-        assert_int_equal(clean_text((uint8_t *)encoded, sizeof(encoded) - room, &cleaned),
-                         TEXT_CLEANED);
+        const uint8_t *bytes = (uint8_t *)encoded;
+        size_t size = sizeof(encoded) - room;
+        assert_ok(clean_text(&bytes, &size, &cleaned));
+        assert_ptr_equal(bytes, cleaned.bytes);
+        assert_int_equal(size, clean.size);
         assert_string_equal(buffer_string(&cleaned), buffer_string(&clean));
     }
 }
 
-static void other_bytes_are_kept_and_nul_is_not_text(void **state)
+/* NULL if the bytes are left as they are. */
+static char *refusal(const char *text, size_t size)
 {
     AUTO(buffer_deinit) struct buffer cleaned = {0};
-    assert_int_equal(clean_text((const uint8_t *)"caf\xe9 1\n", 7, &cleaned), TEXT_CLEAN);
-    assert_int_equal(clean_text((const uint8_t *)"main 1\0\n", 8, &cleaned), TEXT_NOT_TEXT);
-    assert_int_equal(clean_text((const uint8_t *)"\xff\xfe\x00\xd8z\0", 6, &cleaned), TEXT_CLEANED);
-    assert_string_equal(buffer_string(&cleaned), "\xef\xbf\xbdz");
+    const uint8_t *bytes = (const uint8_t *)text;
+    struct error *error = clean_text(&bytes, &size, &cleaned);
+    assert_ptr_equal(bytes, text);
+    char *message = error ? TAKE(error->message) : NULL;
+    error_discard(error);
+    return message;
+}
+
+static void nothing_is_guessed(void **state)
+{
+    assert_null(refusal("caf\xe9 1\n", 7));
+    AUTO_FREE char *unmarked = refusal("m\0a\0i\0n\0", 8);
+    assert_non_null(strstr(unmarked, "without a byte-order mark"));
+    AUTO_FREE char *half_pair = refusal("\xff\xfe\x00\xd8z\0", 6);
+    assert_string_equal(half_pair, "its UTF-16LE is damaged or cut off at byte 2");
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_encoding_and_line_end_gives_the_same_text),
-        cmocka_unit_test(other_bytes_are_kept_and_nul_is_not_text),
+        cmocka_unit_test(nothing_is_guessed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
