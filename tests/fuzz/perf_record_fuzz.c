@@ -27,11 +27,11 @@ static void parse(const struct perf_event_header *record, uint64_t period)
     struct mapped_file file;
     const char *name = NULL;
     perf_parse_origin(record, &sample.origin);
-    perf_parse_task(record, &task);
-    perf_parse_lost(record, &(uint64_t){0});
-    if (perf_parse_name(record, &task, &name))
+    perf_decode_task(perf_record_at(record), &task);
+    perf_decode_lost(perf_record_at(record), &(uint64_t){0});
+    if (perf_decode_name(perf_record_at(record), &task, &name))
         touch(name, strlen(name));
-    if (perf_parse_mapping(record, &file)) {
+    if (perf_decode_mapping(perf_record_at(record), &task, &file)) {
         touch(file.path, strlen(file.path));
         touch(file.build_id, file.build_id_size);
     }

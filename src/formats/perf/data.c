@@ -62,7 +62,7 @@ static struct trace_place place_of(struct reader *reader, struct tracked_process
 
 /* A `from` of 0 is an entry from the kernel. */
 static void add_branch(struct reader *reader, const struct tracked_thread *thread, uint64_t time,
-                       struct data_branch branch)
+                       struct perf_branch branch)
 {
     if (!reader->builder)
         reader->builder = trace_builder_create(reader->recording, &(struct trace_sink_options){0});
@@ -81,19 +81,20 @@ static bool is_branch_trace(const struct data_event *event)
 {
     return event->type == PERF_TYPE_HARDWARE &&
            (uint32_t)event->config == PERF_COUNT_HW_BRANCH_INSTRUCTIONS && !event->has_frequency &&
-           event->period == 1 && event->sample_type & PERF_SAMPLE_ADDR;
+           event->period == 1 && event->layout.sample_type & PERF_SAMPLE_ADDR;
 }
 
 static struct error *add_branches(struct reader *reader, const struct tracked_thread *thread,
                                   const struct data_sample *sample, uint64_t time)
 {
     if (is_branch_trace(sample->event)) {
-        bool from_kernel = sample->event->excludes_kernel && sample->ip > INT64_MAX;
-        add_branch(reader, thread, time,
-                   (struct data_branch){from_kernel ? 0 : sample->ip, sample->address});
+        bool from_kernel = sample->event->excludes_kernel && sample->fields.ip > INT64_MAX;
+        add_branch(
+            reader, thread, time,
+            (struct perf_branch){from_kernel ? 0 : sample->fields.ip, sample->fields.address});
     } else if (!data_event_has_call_records(sample->event)) {
-        for (size_t i = cursor_remaining(&sample->branches) / DATA_BRANCH_SIZE; i--;) {
-            struct data_branch branch = data_branch_at(sample->branches, i);
+        for (size_t i = cursor_remaining(&sample->fields.branches) / PERF_BRANCH_SIZE; i--;) {
+            struct perf_branch branch = perf_branch_at(sample->fields.branches, i);
             if (branch.from || branch.to) /* else an empty slot */
                 add_branch(reader, thread, time, branch);
         }
@@ -108,10 +109,12 @@ static struct error *add_branches(struct reader *reader, const struct tracked_th
 static void add_group_samples(struct reader *reader, struct data_sample *parsed,
                               struct sample sample)
 {
-    for (uint64_t id, value; data_sample_next_counter(parsed, &id, &value);) {
+    for (uint64_t id, value;
+         perf_next_counter(&parsed->event->layout, &parsed->fields.counters, &id, &value);) {
         const struct data_event *member = data_header_find_event(&reader->header, id);
         struct map_entry *last =
-            map_at(&reader->counters, hash_pair(id, parsed->event->inherits ? parsed->tid : 0));
+            map_at(&reader->counters,
+                   hash_pair(id, parsed->event->inherits ? parsed->fields.origin.tid : 0));
         sample.weight = value - (value >= last->value ? last->value : 0);
         last->value = value;
         sample.event = member ? member->row : parsed->event->row;
@@ -130,7 +133,7 @@ static void expect_kernel_names(struct reader *reader)
 }
 
 /* `deferred` is NULL until the rest of the sample's chain has come, or cannot come any more. */
-static struct error *read_sample(struct reader *reader, const struct data_record *record,
+static struct error *read_sample(struct reader *reader, const struct perf_record *record,
                                  uint64_t time, const struct cursor *deferred)
 {
     struct recording *recording = reader->recording;
@@ -141,14 +144,15 @@ static struct error *read_sample(struct reader *reader, const struct data_record
     }
     if (deferred) {
         parsed.deferred = *deferred;
-    } else if (parsed.is_deferred) {
-        data_deferred_add(&reader->deferred, parsed.cookie, record, time);
+    } else if (parsed.fields.is_deferred) {
+        data_deferred_add(&reader->deferred, parsed.fields.cookie, record, time);
         return NULL;
     }
-    if (!(parsed.event->sample_type & PERF_SAMPLE_TIME))
+    if (!(parsed.event->layout.sample_type & PERF_SAMPLE_TIME))
         recording->info.flags |= RECORDING_NO_TIMES;
     unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
-    struct tracked_thread *thread = data_tasks_thread(&reader->tasks, parsed.pid, parsed.tid, time);
+    struct tracked_thread *thread =
+        data_tasks_thread(&reader->tasks, parsed.fields.origin.pid, parsed.fields.origin.tid, time);
     tracker_set_time(reader->tasks.tracker, time);
     struct walked_stack walked = data_stacks_walk(&reader->stacks, thread->process, &parsed, mode);
     if (reader->stacks.kernel.count)
@@ -156,16 +160,17 @@ static struct error *read_sample(struct reader *reader, const struct data_record
     struct sample sample = {
         .time = time,
         .count = 1,
-        .weight = parsed.period,
+        .weight = parsed.fields.period,
         .thread = thread->id,
         .stack = walked.stack,
         .end = walked.end,
-        .cpu = (uint16_t)parsed.cpu,
+        .cpu = (uint16_t)parsed.fields.origin.cpu,
         .event = parsed.event->row,
         .flags = (mode == PERF_RECORD_MISC_KERNEL ? SAMPLE_IN_KERNEL : 0) |
-                 (parsed.event->sample_type & PERF_SAMPLE_CPU ? SAMPLE_HAS_CPU : 0),
+                 (parsed.event->layout.sample_type & PERF_SAMPLE_CPU ? SAMPLE_HAS_CPU : 0),
     };
-    if (cursor_remaining(&parsed.counters) && parsed.event->read_format & PERF_FORMAT_ID)
+    if (cursor_remaining(&parsed.fields.counters) &&
+        parsed.event->layout.read_format & PERF_FORMAT_ID)
         add_group_samples(reader, &parsed, sample);
     else
         recording_add_sample(recording, &sample);
@@ -217,21 +222,22 @@ static void pass_over(struct recording *recording, uint32_t type)
     recording_add_to_counter(recording, "unknown_records", 1);
 }
 
-static struct error *read_record(struct data_listener *listener, const struct data_record *record,
+static struct error *read_record(struct data_listener *listener, const struct perf_record *record,
                                  uint64_t time)
 {
     struct reader *reader = (struct reader *)listener;
-    struct cursor body = record->body;
     if (record->type == PERF_RECORD_SAMPLE)
         return read_sample(reader, record, time, NULL);
     if (record->type == RECORD_DEFERRED_CHAIN)
-        return read_deferred_chain(reader, body);
+        return read_deferred_chain(reader, record->body);
     if (data_tasks_update(&reader->tasks, *record, time))
         return check_mappings(reader);
-    if (record->type == PERF_RECORD_LOST && cursor_bytes(&body, sizeof(uint64_t)))
-        reader->lost_in_ring += cursor_u64(&body);
-    else if (record->type == PERF_RECORD_LOST_SAMPLES && !(record->misc & MISC_DROPPED_BY_FILTER))
-        reader->lost_samples += cursor_u64(&body);
+    uint64_t lost;
+    if (record->type == PERF_RECORD_LOST && perf_decode_lost(*record, &lost))
+        reader->lost_in_ring += lost;
+    else if (record->type == PERF_RECORD_LOST_SAMPLES && !(record->misc & MISC_DROPPED_BY_FILTER) &&
+             perf_decode_lost(*record, &lost))
+        reader->lost_samples += lost;
     else if (record->type == PERF_RECORD_THROTTLE)
         recording_add_to_counter(reader->recording, COUNTER_THROTTLED, 1);
     else if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE)

@@ -13,7 +13,7 @@ void data_deferred_deinit(struct data_deferred *deferred)
 }
 
 void data_deferred_add(struct data_deferred *deferred, uint64_t cookie,
-                       const struct data_record *record, uint64_t time)
+                       const struct perf_record *record, uint64_t time)
 {
     size_t size = cursor_remaining(&record->body);
     struct deferred_sample *sample = memory_allocate(1, sizeof(*sample) + size);

@@ -9,7 +9,7 @@
 struct deferred_sample {
     struct deferred_sample *next; /* that has the same cookie */
     uint64_t time;
-    struct data_record record;
+    struct perf_record record;
     uint8_t bytes[]; /* of the record's body */
 };
 
@@ -22,7 +22,7 @@ void data_deferred_deinit(struct data_deferred *deferred);
 
 /* Copies the record. */
 void data_deferred_add(struct data_deferred *deferred, uint64_t cookie,
-                       const struct data_record *record, uint64_t time);
+                       const struct perf_record *record, uint64_t time);
 
 /* One of the samples that have the cookie, for the caller to free; NULL once there is none. */
 struct deferred_sample *data_deferred_take(struct data_deferred *deferred, uint64_t cookie);

@@ -42,17 +42,6 @@ void data_header_deinit(struct data_header *header)
     map_deinit(&header->build_ids);
 }
 
-bool data_record_take(struct cursor *records, struct data_record *record)
-{
-    struct cursor next = *records;
-    record->type = cursor_u32(&next);
-    record->misc = cursor_u16(&next);
-    record->body = cursor_split(&next, cursor_u16(&next) - sizeof(struct perf_event_header));
-    if (!next.failed)
-        *records = next;
-    return !next.failed;
-}
-
 bool data_header_recognises(const uint8_t *bytes, size_t size)
 {
     return size >= MAGIC_SIZE &&
@@ -103,10 +92,8 @@ static struct error *add_event(struct data_header *header, struct cursor attribu
         .type = (uint32_t)FIELD(attribute, type),
         .config = FIELD(attribute, config),
         .period = FIELD(attribute, sample_period),
-        .sample_type = FIELD(attribute, sample_type),
-        .read_format = FIELD(attribute, read_format),
-        .branch_type = FIELD(attribute, branch_sample_type),
-        .user_registers = FIELD(attribute, sample_regs_user),
+        .layout = {FIELD(attribute, sample_type), FIELD(attribute, read_format),
+                   FIELD(attribute, branch_sample_type), FIELD(attribute, sample_regs_user)},
         .depth_limit = (uint16_t)FIELD(attribute, sample_max_stack),
         .has_frequency = has_bit(attribute, BIT_FREQUENCY),
         .inherits = has_bit(attribute, BIT_INHERIT),
@@ -135,7 +122,7 @@ static string_id take_string(struct data_header *header, struct cursor *feature)
     return intern_padded(header, cursor_split(feature, cursor_u32(feature)));
 }
 
-static void add_build_id(struct data_header *header, struct data_record record)
+static void add_build_id(struct data_header *header, struct perf_record record)
 {
     cursor_u32(&record.body); /* the guest's pid */
     const uint8_t *bytes = cursor_bytes(&record.body, BUILD_ID_SIZE + 4);
@@ -205,7 +192,7 @@ static struct error *read_feature(struct data_header *header, uint64_t number,
     struct recording_info *info = &header->recording->info;
     switch (number) {
     case FEATURE_BUILD_IDS:
-        for (struct data_record record; data_record_take(&feature, &record);)
+        for (struct perf_record record; perf_record_take(&feature, &record);)
             add_build_id(header, record);
         break;
     case FEATURE_HOST:
@@ -308,7 +295,7 @@ struct error *data_header_read(struct data_header *header, const uint8_t *bytes,
     return read_features(header, fields, rest, file);
 }
 
-struct error *data_header_update(struct data_header *header, struct data_record record)
+struct error *data_header_update(struct data_header *header, struct perf_record record)
 {
     struct cursor body = record.body;
     if (record.type == DATA_RECORD_ATTRIBUTE) {

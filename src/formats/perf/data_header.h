@@ -4,9 +4,7 @@
  */
 #pragma once
 
-#include "base/cursor.h"
-#include "recording/model/recording.h"
-#include <linux/perf_event.h>
+#include "formats/perf/records.h"
 
 #define DATA_KERNEL_PATH "[kernel.kallsyms]"
 
@@ -25,20 +23,11 @@ enum {
     DATA_RECORD_LAST_KNOWN = 84,
 };
 
-struct data_record {
-    uint32_t type;
-    uint16_t misc;
-    struct cursor body;
-};
-
-/* Steps over one record. False, and `records` unmoved, if it is not whole. */
-bool data_record_take(struct cursor *records, struct data_record *record);
-
 /* The parts of a perf_event_attr that give samples their meaning. */
 struct data_event {
     uint32_t type;
     uint64_t config, period; /* or the frequency */
-    uint64_t sample_type, read_format, branch_type, user_registers;
+    struct perf_layout layout;
     uint16_t depth_limit;
     bool has_frequency, inherits, excludes_kernel, has_trailers;
     string_id name;
@@ -64,7 +53,7 @@ MUST_CHECK struct error *data_header_read(struct data_header *header, const uint
                                           size_t size, struct cursor *records);
 
 /* Takes in one of perf's own records. */
-MUST_CHECK struct error *data_header_update(struct data_header *header, struct data_record record);
+MUST_CHECK struct error *data_header_update(struct data_header *header, struct perf_record record);
 
 /* NULL if the id is not known. */
 struct data_event *data_header_find_event(const struct data_header *header, uint64_t id);

@@ -37,7 +37,7 @@ static size_t split_chain(struct data_stacks *stacks, const struct data_sample *
     stacks->kernel.count = stacks->user.count = stacks->guest.count = 0;
     u64_vector *interrupted = part_of_mode(stacks, mode);
     u64_vector *part = interrupted;
-    for (struct cursor chain = sample->chain; cursor_remaining(&chain);) {
+    for (struct cursor chain = sample->fields.chain; cursor_remaining(&chain);) {
         uint64_t address = cursor_u64(&chain);
         if (address >= PERF_CONTEXT_MAX)
             part = part_of_mark(stacks, address);
@@ -51,9 +51,9 @@ static size_t split_chain(struct data_stacks *stacks, const struct data_sample *
             vector_push(&stacks->user, address);
     }
     if (!count && !interrupted->count)
-        vector_push(interrupted, sample->ip);
-    else if (interrupted->count && sample->ip)
-        interrupted->items[0] = sample->ip; /* precise sampling corrects only this */
+        vector_push(interrupted, sample->fields.ip);
+    else if (interrupted->count && sample->fields.ip)
+        interrupted->items[0] = sample->fields.ip; /* precise sampling corrects only this */
     return count;
 }
 
@@ -62,20 +62,21 @@ static bool prepare_unwinding(const struct data_stacks *stacks,
                               const struct data_sample *sample, struct unwind_input *input)
 {
     uint64_t values[64] = {0};
-    struct cursor registers = sample->registers;
+    struct cursor registers = sample->fields.registers;
     for (size_t i = 0; cursor_remaining(&registers); i++)
         values[i] = cursor_u64(&registers);
     enum isa machine = stacks->recording->info.isa ? stacks->recording->info.isa : process->isa;
-    input->arch = perf_registers_convert(machine, sample->abi, sample->event->user_registers,
-                                         values, &input->registers);
+    input->arch =
+        perf_registers_convert(machine, sample->fields.abi, sample->event->layout.user_registers,
+                               values, &input->registers);
     if (!input->arch) {
         recording_add_note(stacks->recording,
                            "stack copies were not unwound: footfall does not know these registers");
         return false;
     }
     input->big_endian = stacks->recording->info.big_endian;
-    input->stack = sample->stack.next;
-    input->stack_size = cursor_remaining(&sample->stack);
+    input->stack = sample->fields.stack.next;
+    input->stack_size = cursor_remaining(&sample->fields.stack);
     input->stack_address = input->registers.values[input->arch->stack_pointer];
     input->chain = stacks->user.items;
     input->chain_count = stacks->user.count;
@@ -109,8 +110,8 @@ static stack_id add_call_records(struct data_stacks *stacks, struct tracked_proc
                                  struct cursor records)
 {
     stack_id stack = 0;
-    for (size_t i = cursor_remaining(&records) / DATA_BRANCH_SIZE; i--;) {
-        struct data_branch call = data_branch_at(records, i);
+    for (size_t i = cursor_remaining(&records) / PERF_BRANCH_SIZE; i--;) {
+        struct perf_branch call = perf_branch_at(records, i);
         if (call.from)
             stack = add_address(stacks, process, stack, call.from, LOCATION_EXACT);
     }
@@ -122,17 +123,17 @@ struct walked_stack data_stacks_walk(struct data_stacks *stacks, struct tracked_
 {
     size_t depth = split_chain(stacks, sample, mode);
     struct unwind_input input = {0};
-    if (sample->abi && sample->event->sample_type & PERF_SAMPLE_STACK_USER &&
+    if (sample->fields.abi && sample->event->layout.sample_type & PERF_SAMPLE_STACK_USER &&
         !stacks->guest.count && prepare_unwinding(stacks, process, sample, &input))
         return stack_walker_walk(stacks->walker, process, &input, stacks->kernel.items,
                                  stacks->kernel.count);
 
     struct walked_stack walked = {.end = depth == sample->event->depth_limit ? STACK_TOO_DEEP
                                                                              : STACK_AS_IMPORTED};
-    if (sample->is_deferred && !cursor_remaining(&sample->deferred))
+    if (sample->fields.is_deferred && !cursor_remaining(&sample->deferred))
         walked.end = STACK_CUT_BEFORE_IMPORT;
-    if (data_event_has_call_records(sample->event) && cursor_remaining(&sample->branches)) {
-        walked = (struct walked_stack){add_call_records(stacks, process, sample->branches),
+    if (data_event_has_call_records(sample->event) && cursor_remaining(&sample->fields.branches)) {
+        walked = (struct walked_stack){add_call_records(stacks, process, sample->fields.branches),
                                        STACK_AS_IMPORTED};
         stacks->user.count = MIN(stacks->user.count, (size_t)1);
     }

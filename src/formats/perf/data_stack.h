@@ -22,5 +22,5 @@ struct walked_stack data_stacks_walk(struct data_stacks *stacks, struct tracked_
 /* Whether the event's branch records are the calls on the stack, rather than the last branches. */
 static inline bool data_event_has_call_records(const struct data_event *event)
 {
-    return event->branch_type & PERF_SAMPLE_BRANCH_CALL_STACK;
+    return event->layout.branch_type & PERF_SAMPLE_BRANCH_CALL_STACK;
 }

@@ -79,8 +79,8 @@ static struct error *deliver_until(struct stream *stream, uint64_t limit)
     size_t done = 0;
     for (; !error && done < stream->queue.count && items[done].time <= limit; done++) {
         struct cursor bytes = records_over(stream, items[done].bytes, items[done].size);
-        struct data_record record;
-        if (data_record_take(&bytes, &record))
+        struct perf_record record;
+        if (perf_record_take(&bytes, &record))
             error = stream->listener->record(stream->listener, &record, items[done].time);
         if (items[done].owned) {
             stream->owned_size -= items[done].size;
@@ -97,7 +97,7 @@ static struct error *deliver_until(struct stream *stream, uint64_t limit)
 }
 
 /* A record without a time stays where it was, behind the one before it. */
-static struct error *enqueue(struct stream *stream, const struct data_record *record,
+static struct error *enqueue(struct stream *stream, const struct perf_record *record,
                              bool is_unpacked)
 {
     data_record_time(stream->header, record, &stream->last_time);
@@ -111,7 +111,7 @@ static struct error *enqueue(struct stream *stream, const struct data_record *re
     return stream->owned_size > QUEUE_HARD_LIMIT ? deliver_until(stream, UINT64_MAX) : NULL;
 }
 
-static struct error *take_plain(struct stream *stream, struct data_record record, bool is_unpacked)
+static struct error *take_plain(struct stream *stream, struct perf_record record, bool is_unpacked)
 {
     if (record.type < DATA_RECORD_ATTRIBUTE || record.type > DATA_RECORD_LAST_KNOWN)
         return enqueue(stream, &record, is_unpacked);
@@ -128,7 +128,7 @@ static struct error *take_unpacked(struct stream *stream)
 {
     struct buffer *unpacked = &stream->unpacked;
     struct cursor records = records_over(stream, unpacked->bytes, unpacked->size);
-    for (struct data_record record; data_record_take(&records, &record);) {
+    for (struct perf_record record; perf_record_take(&records, &record);) {
         size_t size = sizeof(struct perf_event_header) + cursor_remaining(&record.body);
         stream->charged += MIN(size, (size_t)CHARGED_IN_FULL) + size / CHARGE_DIVISOR;
         TRY(take_plain(stream, record, true));
@@ -141,7 +141,7 @@ static struct error *take_unpacked(struct stream *stream)
 }
 
 /* All the compressed records of a file are one zstd stream. */
-static struct error *take_compressed(struct stream *stream, struct data_record record)
+static struct error *take_compressed(struct stream *stream, struct perf_record record)
 {
     if (record.type == DATA_RECORD_COMPRESSED_2)
         record.body = cursor_split(&record.body, cursor_u64(&record.body));
@@ -184,7 +184,7 @@ struct error *data_stream_read(struct data_header *header, struct cursor records
                             .big_endian = records.big_endian,
                             .file_size = cursor_remaining(&records),
                             .soft_limit = QUEUE_SOFT_LIMIT};
-    for (struct data_record record; data_record_take(&records, &record);) {
+    for (struct perf_record record; perf_record_take(&records, &record);) {
         if (record.type == DATA_RECORD_COMPRESSED || record.type == DATA_RECORD_COMPRESSED_2) {
             progress_update(progress, "reading samples",
                             stream.file_size - cursor_remaining(&records), stream.file_size);

@@ -8,7 +8,7 @@
 #include "formats/perf/data_header.h"
 
 struct data_listener {
-    struct error *(*record)(struct data_listener *listener, const struct data_record *record,
+    struct error *(*record)(struct data_listener *listener, const struct perf_record *record,
                             uint64_t time);
 };
 

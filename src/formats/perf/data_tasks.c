@@ -7,11 +7,6 @@
 #include <sys/mman.h>
 #include <sys/utsname.h>
 
-enum {
-    BUILD_ID_SIZE = 20,
-    MISC_MAPPING_HAS_BUILD_ID = 1 << 14
-};
-
 /* perf's mapping of the kernel may begin at _text, this much or less before _stext. */
 #define TEXT_SYMBOLS_APART 0x10000
 
@@ -61,80 +56,57 @@ static void map_kernel(struct data_tasks *tasks, struct mapped_file *file, uint6
     tracker_map_kernel(tasks->tracker, file, time);
 }
 
-static void read_mapping(struct data_tasks *tasks, struct data_record record, uint64_t time)
+static void read_mapping(struct data_tasks *tasks, struct perf_record record, uint64_t time)
 {
-    struct cursor *body = &record.body;
-    uint32_t pid = cursor_u32(body);
-    uint32_t tid = cursor_u32(body);
-    struct mapped_file file = {.start = cursor_u64(body)};
-    if (__builtin_add_overflow(file.start, cursor_u64(body), &file.end))
-        file.end = UINT64_MAX;
-    file.file_offset = cursor_u64(body);
-    bool is_code = !(record.misc & PERF_RECORD_MISC_MMAP_DATA);
-    if (record.type == PERF_RECORD_MMAP2) {
-        struct cursor identity = cursor_split(body, 4 + BUILD_ID_SIZE);
-        if (record.misc & MISC_MAPPING_HAS_BUILD_ID) {
-            uint8_t size = cursor_u8(&identity);
-            cursor_bytes(&identity, 3);
-            file.build_id_size = MIN(size, BUILD_ID_SIZE);
-            file.build_id = cursor_bytes(&identity, file.build_id_size);
-        } else {
-            cursor_u64(&identity); /* the device */
-            file.inode = cursor_u64(&identity);
-        }
-        cursor_u64(body); /* protection and flags */
-    }
-    file.path = cursor_string(body);
-    if (body->failed || !is_code || file.start == file.end)
+    struct perf_task task;
+    struct mapped_file file;
+    if (!perf_decode_mapping(record, &task, &file) || record.misc & PERF_RECORD_MISC_MMAP_DATA)
         return;
     find_build_id(tasks, file.path, &file);
     unsigned mode = record.misc & PERF_RECORD_MISC_CPUMODE_MASK;
     if (mode == PERF_RECORD_MISC_KERNEL)
         map_kernel(tasks, &file, time);
     else if (mode != PERF_RECORD_MISC_GUEST_KERNEL && mode != PERF_RECORD_MISC_GUEST_USER)
-        tracker_map(tasks->tracker, data_tasks_thread(tasks, pid, tid, time)->process, &file, time);
+        tracker_map(tasks->tracker, data_tasks_thread(tasks, task.pid, task.tid, time)->process,
+                    &file, time);
 }
 
-static void read_name(struct data_tasks *tasks, struct data_record record, uint64_t time)
+static void read_name(struct data_tasks *tasks, struct perf_record record, uint64_t time)
 {
-    uint32_t pid = cursor_u32(&record.body);
-    uint32_t tid = cursor_u32(&record.body);
-    const char *name = cursor_string(&record.body);
-    if (record.body.failed)
+    struct perf_task task;
+    const char *name;
+    if (!perf_decode_name(record, &task, &name))
         return;
     if (record.misc & PERF_RECORD_MISC_COMM_EXEC) {
-        map_remove(&tasks->exited, pid);
-        tracker_exec(tasks->tracker, pid, name, time);
+        map_remove(&tasks->exited, task.pid);
+        tracker_exec(tasks->tracker, task.pid, name, time);
     } else {
-        tracker_rename(tasks->tracker, data_tasks_thread(tasks, pid, tid, time), name);
+        tracker_rename(tasks->tracker, data_tasks_thread(tasks, task.pid, task.tid, time), name);
     }
 }
 
-static void read_birth_or_death(struct data_tasks *tasks, struct data_record record, uint64_t time)
+static void read_birth_or_death(struct data_tasks *tasks, struct perf_record record, uint64_t time)
 {
-    uint32_t pid = cursor_u32(&record.body);
-    uint32_t parent_pid = cursor_u32(&record.body);
-    uint32_t tid = cursor_u32(&record.body);
-    uint32_t parent_tid = cursor_u32(&record.body);
-    struct tracked_thread *known = tracker_find_thread(tasks->tracker, tid);
-    if (record.body.failed)
+    struct perf_task task;
+    if (!perf_decode_task(record, &task))
         return;
+    struct tracked_thread *known = tracker_find_thread(tasks->tracker, task.tid);
     if (record.type == PERF_RECORD_EXIT) {
         if (known)
             tasks->header->recording->threads.items[known->id].end_time = time;
-        map_at(&tasks->exited, tid);
+        map_at(&tasks->exited, task.tid);
         return;
     }
-    if (map_remove(&tasks->exited, tid) && known)
+    if (map_remove(&tasks->exited, task.tid) && known)
         tracker_exit(tasks->tracker, known,
                      tasks->header->recording->threads.items[known->id].end_time);
     if (record.misc & PERF_RECORD_MISC_FORK_EXEC) /* it ran before perf, and has its own mappings */
-        data_tasks_thread(tasks, pid, tid, time);
+        data_tasks_thread(tasks, task.pid, task.tid, time);
     else
-        tracker_clone(tasks->tracker, parent_pid, parent_tid, pid, tid, time);
+        tracker_clone(tasks->tracker, task.parent_pid, task.parent_tid, task.pid, task.tid, time);
 }
 
-bool data_tasks_update(struct data_tasks *tasks, struct data_record record, uint64_t time)
+bool data_tasks_update(struct data_tasks *tasks, struct perf_record record, uint64_t time)
 {
     if (record.type == PERF_RECORD_MMAP || record.type == PERF_RECORD_MMAP2)
         read_mapping(tasks, record, time);

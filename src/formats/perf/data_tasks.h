@@ -17,7 +17,7 @@ void data_tasks_init(struct data_tasks *tasks, struct data_header *header,
 void data_tasks_deinit(struct data_tasks *tasks);
 
 /* False if the record is about something else. */
-bool data_tasks_update(struct data_tasks *tasks, struct data_record record, uint64_t time);
+bool data_tasks_update(struct data_tasks *tasks, struct perf_record record, uint64_t time);
 
 struct tracked_thread *data_tasks_thread(struct data_tasks *tasks, uint32_t pid, uint32_t tid,
                                          uint64_t time);

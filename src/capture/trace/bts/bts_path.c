@@ -1,6 +1,5 @@
 #include "capture/trace/bts/bts_path.h"
 
-#include "base/cursor.h"
 #include "base/memory.h"
 #include "binary/binary.h"
 #include "capture/process/target_memory.h"
@@ -19,16 +18,12 @@ struct bts_thread {
 
 bool bts_parse(const struct perf_event_header *sample, struct bts_record *record)
 {
-    struct cursor cursor = cursor_over(sample, sample->size);
-    cursor_bytes(&cursor, sizeof(*sample));
-    record->from = cursor_u64(&cursor);
-    record->origin.pid = cursor_u32(&cursor);
-    record->origin.tid = cursor_u32(&cursor);
-    record->origin.time = cursor_u64(&cursor);
-    record->to = cursor_u64(&cursor);
-    record->origin.id = cursor_u64(&cursor);
-    record->origin.cpu = (uint32_t)cursor_u64(&cursor);
-    return !cursor.failed;
+    static const struct perf_layout layout = {PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+                                              PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_CPU};
+    struct perf_fields fields;
+    bool is_whole = perf_decode_sample(&layout, perf_record_at(sample), &fields);
+    *record = (struct bts_record){fields.origin, fields.ip, fields.address};
+    return is_whole;
 }
 
 void bts_path_deinit(struct bts_path *path)
