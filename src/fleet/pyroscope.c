@@ -1,5 +1,6 @@
 #include "fleet/pyroscope.h"
 
+#include "base/clock.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -20,6 +21,7 @@ struct encoder {
     struct recording *recording;
     const struct pyroscope_options *options;
     struct pprof_builder *builder;
+    u64_vector series; /* by process_id: a hash of its labels */
 
     /* The request that is being filled, if json.output is set. */
     struct json_writer json;
@@ -81,17 +83,17 @@ struct error *pyroscope_check_labels(const string_vector *labels)
     return NULL;
 }
 
-static void put_label(struct encoder *encoder, const char *key, const char *value)
+static void put_label(struct json_writer *json, const char *key, const char *value)
 {
     AUTO(buffer_deinit) struct buffer visible = {0};
     text_append_visible(&visible, value);
     while (visible.size > LABEL_VALUE_LIMIT)
         while ((visible.bytes[--visible.size] & 0xc0) == 0x80) /* by whole characters */
             continue;
-    json_begin_object(&encoder->json, NULL);
-    json_put_string(&encoder->json, "name", key);
-    json_put_string(&encoder->json, "value", buffer_string(&visible));
-    json_end_object(&encoder->json);
+    json_begin_object(json, NULL);
+    json_put_string(json, "name", key);
+    json_put_string(json, "value", buffer_string(&visible));
+    json_end_object(json);
 }
 
 /* The innermost systemd service in a cgroup's path, without its suffix; or NULL. */
@@ -115,7 +117,8 @@ static char *metric_name(const struct recording *recording)
     return is_cpu ? string_copy("process_cpu") : string_format("perf_%s", type);
 }
 
-static void put_labels(struct encoder *encoder, const struct process *process)
+static void put_labels(const struct encoder *encoder, struct json_writer *json,
+                       const struct process *process)
 {
     const struct recording *recording = encoder->recording;
     const string_vector *given = encoder->options->labels;
@@ -131,15 +134,39 @@ static void put_labels(struct encoder *encoder, const struct process *process)
         {"process", name},
         {"cgroup", cgroup},
     };
-    json_begin_array(&encoder->json, "labels");
+    json_begin_array(json, "labels");
     for (size_t i = 0; i < COUNT_OF(own); i++)
         if (*own[i][1] && !is_among(given, given->count, own[i][0]))
-            put_label(encoder, own[i][0], own[i][1]);
+            put_label(json, own[i][0], own[i][1]);
     vector_for_each(label, given) {
         AUTO_FREE char *key = key_of(*label);
-        put_label(encoder, key, *label + key_length(*label) + 1);
+        put_label(json, key, *label + key_length(*label) + 1);
     }
-    json_end_array(&encoder->json);
+    json_end_array(json);
+}
+
+static struct json_writer write_to_memory(char **text, size_t *size)
+{
+    struct json_writer json = {.output = open_memstream(text, size)};
+    if (!json.output)
+        memory_exhausted();
+    json_begin_object(&json, NULL);
+    return json;
+}
+
+/* Processes are one series if the server sees the same labels, as when --label replaces those that
+ * would tell them apart. */
+static void find_series(struct encoder *encoder)
+{
+    vector_for_each(process, &encoder->recording->processes) {
+        AUTO_FREE char *text = NULL;
+        size_t size;
+        struct json_writer json = write_to_memory(&text, &size);
+        put_labels(encoder, &json, process);
+        if (fclose(json.output) != 0)
+            memory_exhausted();
+        vector_push(&encoder->series, hash_bytes(text, size));
+    }
 }
 
 /* A random UUID. It is part of the body, so a request that is sent again keeps it. */
@@ -153,24 +180,21 @@ static char *new_profile_id(void)
                          words[7]);
 }
 
-static void end_profile(struct encoder *encoder, const struct process *process)
+static void end_profile(struct encoder *encoder, process_id process, uint64_t date)
 {
     struct json_writer *json = &encoder->json;
     if (!json->output) {
-        *json = (struct json_writer){.output = open_memstream(&encoder->text, &encoder->text_size)};
-        if (!json->output)
-            memory_exhausted();
-        json_begin_object(json, NULL);
+        *json = write_to_memory(&encoder->text, &encoder->text_size);
         json_begin_array(json, "series");
     }
     encoder->request_size += pprof_builder_size(encoder->builder);
     AUTO(buffer_deinit) struct buffer gzipped = {0};
-    pprof_builder_finish(encoder->builder, &gzipped);
+    pprof_builder_finish(encoder->builder, date, &gzipped);
     AUTO(buffer_deinit) struct buffer encoded = {0};
     base64_append(&encoded, gzipped.bytes, gzipped.size);
     AUTO_FREE char *id = new_profile_id();
     json_begin_object(json, NULL);
-    put_labels(encoder, process);
+    put_labels(encoder, json, &encoder->recording->processes.items[process]);
     json_begin_array(json, "samples");
     json_begin_object(json, NULL);
     json_put_string(json, "rawProfile", buffer_string(&encoded));
@@ -193,35 +217,33 @@ static void end_request(struct encoder *encoder)
     encoder->request_samples = 0;
 }
 
-static const struct process *process_of(const struct recording *recording,
-                                        const struct profile_entry *entry)
+static process_id process_of(const struct encoder *encoder, const struct profile_entry *entry)
 {
-    return &recording->processes.items[recording->threads.items[entry->thread].process];
+    return encoder->recording->threads.items[entry->thread].process;
 }
 
-static uint64_t series_of(const struct recording *recording, const struct profile_entry *entry)
+static uint64_t series_of(const struct encoder *encoder, const struct profile_entry *entry)
 {
-    const struct process *process = process_of(recording, entry);
-    return map_key(process->name, process->cgroup);
+    return encoder->series.items[process_of(encoder, entry)];
 }
 
-static int compare_entries(const void *left_entry, const void *right_entry, void *recording)
+static int compare_entries(const void *left_entry, const void *right_entry, void *encoder)
 {
     const struct profile_entry *left = left_entry;
     const struct profile_entry *right = right_entry;
-    int order = COMPARE(series_of(recording, left), series_of(recording, right));
+    int order = COMPARE(series_of(encoder, left), series_of(encoder, right));
     return order ? order
                  : COMPARE(map_key(left->stack, left->state), map_key(right->stack, right->state));
 }
 
 /* Sorts the entries by series, and adds together those that differ only in their thread. */
-static void group_entries(struct profile *profile)
+static void group_entries(struct encoder *encoder, struct profile *profile)
 {
     struct profile_entry *entries = profile->entries.items;
-    qsort_r(entries, profile->entries.count, sizeof(*entries), compare_entries, profile->recording);
+    qsort_r(entries, profile->entries.count, sizeof(*entries), compare_entries, encoder);
     struct profile_entry *last = entries;
     for (size_t i = 1; i < profile->entries.count; i++) {
-        if (compare_entries(last, &entries[i], profile->recording) != 0) {
+        if (compare_entries(last, &entries[i], encoder) != 0) {
             *++last = entries[i];
         } else {
             last->count += entries[i].count;
@@ -237,13 +259,15 @@ struct error *pyroscope_encode(struct recording *recording, const struct pyrosco
     TRY(profile_collect(recording, &(struct filter){0}, DETAIL_ADDRESSES, NULL, &profile));
     if (!profile.entries.count)
         return NULL;
-    group_entries(&profile);
     struct encoder encoder = {
         .recording = recording,
         .options = options,
         .builder = pprof_builder_create(
             &profile, (struct pprof_options){.depth_limit = PYROSCOPE_DEPTH_LIMIT}),
     };
+    find_series(&encoder);
+    group_entries(&encoder, &profile);
+    uint64_t first_date = MAX(recording->info.start_date, *options->next_date), date = first_date;
     size_t in_profile = 0;
     vector_for_each(entry, &profile.entries) {
         pprof_builder_add(encoder.builder, entry);
@@ -251,14 +275,18 @@ struct error *pyroscope_encode(struct recording *recording, const struct pyrosco
         bool ends_request =
             entry == vector_last(&profile.entries) ||
             encoder.request_size + pprof_builder_size(encoder.builder) >= PYROSCOPE_REQUEST_SIZE;
-        if (ends_request || ++in_profile == PYROSCOPE_SAMPLE_LIMIT ||
-            series_of(recording, entry) != series_of(recording, entry + 1)) {
-            end_profile(&encoder, process_of(recording, entry));
+        bool ends_series = entry == vector_last(&profile.entries) ||
+                           series_of(&encoder, entry) != series_of(&encoder, entry + 1);
+        if (ends_request || ends_series || ++in_profile == PYROSCOPE_SAMPLE_LIMIT) {
+            end_profile(&encoder, process_of(&encoder, entry), date);
+            *options->next_date = MAX(*options->next_date, date + NS_PER_MS);
+            date = ends_series ? first_date : date + NS_PER_MS;
             in_profile = 0;
         }
         if (ends_request)
             end_request(&encoder);
     }
     pprof_builder_destroy(encoder.builder);
+    vector_deinit(&encoder.series);
     return NULL;
 }

@@ -1,6 +1,9 @@
 /*
  * Turns one interval into requests for Pyroscope's push.v1.PusherService/Push, in Connect's JSON.
  * Each process name in each cgroup is a series, and every request fits the server's default limits.
+ *
+ * The server takes profiles of one series whose times agree to the millisecond for copies, and
+ * keeps one. So each profile of a series is dated at least a millisecond after the one before it.
  */
 #pragma once
 
@@ -24,6 +27,8 @@ struct pyroscope_options {
     /* Called with each request's body, and how many samples it stands for. */
     void (*send)(void *context, const struct buffer *body, uint64_t samples);
     void *context;
+    /* The earliest date that a profile may have. It starts as 0, and each interval moves it on. */
+    uint64_t *next_date;
 };
 
 /* Refuses what the server would. */

@@ -302,7 +302,6 @@ static void begin_profile(struct pprof_builder *builder)
     const struct recording *recording = builder->recording;
     put_string(builder, 0);
     put_types(builder);
-    protobuf_put_number(&builder->output, PROFILE_TIME, recording->info.start_date);
     protobuf_put_number(&builder->output, PROFILE_DURATION, recording_duration(recording));
     if (!builder->options.is_whole)
         return;
@@ -349,10 +348,11 @@ static void append_gzipped(struct buffer *output, const struct buffer *plain)
     deflateEnd(&stream);
 }
 
-void pprof_builder_finish(struct pprof_builder *builder, struct buffer *output)
+void pprof_builder_finish(struct pprof_builder *builder, uint64_t date, struct buffer *output)
 {
     if (!builder->output.size)
         begin_profile(builder);
+    protobuf_put_number(&builder->output, PROFILE_TIME, date);
     append_gzipped(output, &builder->output);
     forget_profile(builder);
 }

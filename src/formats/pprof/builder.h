@@ -25,8 +25,9 @@ void pprof_builder_add(struct pprof_builder *builder, const struct profile_entry
 /* Before compression. */
 size_t pprof_builder_size(const struct pprof_builder *builder);
 
-/* Appends the gzipped profile to `output`, and leaves the builder ready for another. */
-void pprof_builder_finish(struct pprof_builder *builder, struct buffer *output);
+/* Appends the gzipped profile to `output`, and leaves the builder ready for another. `date` is
+ * its time in ns since 1970, or 0. */
+void pprof_builder_finish(struct pprof_builder *builder, uint64_t date, struct buffer *output);
 
 /* What pprof users call an event: "cpu", "wall", "page_faults". The caller frees it. */
 char *pprof_type_name(const char *event);

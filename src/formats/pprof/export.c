@@ -13,7 +13,7 @@ static struct error *write_pprof(const struct export_request *request)
         if (entry->count)
             pprof_builder_add(builder, entry);
     AUTO(buffer_deinit) struct buffer gzipped = {0};
-    pprof_builder_finish(builder, &gzipped);
+    pprof_builder_finish(builder, subject->recording->info.start_date, &gzipped);
     pprof_builder_destroy(builder);
     fwrite(gzipped.bytes, 1, gzipped.size, request->output);
     return NULL;

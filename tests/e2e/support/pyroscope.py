@@ -1,4 +1,4 @@
-"""A stand-in for Grafana Pyroscope that refuses what the real server does with its default limits.
+"""A stand-in for Grafana Pyroscope that refuses and drops what the real server does by default.
 
 The rules are those of its pkg/validation and pkg/distributor. Where versions differ, the stricter.
 """
@@ -138,7 +138,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         try:
             require(self.path == PATH, "wrong path")
             require(self.headers["Content-Type"] == "application/json", "wrong content type")
-            server.profiles.extend(check_request(body))
+            server.keep(check_request(body))
         except (Refusal, KeyError, IndexError, ValueError, OSError) as refusal:
             server.refusals.append(repr(refusal))
             return self.answer(400, json.dumps({"code": "invalid_argument",
@@ -163,6 +163,13 @@ class Pyroscope(http.server.ThreadingHTTPServer):
 
     def handle_error(self, request, client_address):
         """A client that gives up is no fault of the server's."""
+
+    def keep(self, profiles):
+        """Of a series' profiles in one millisecond, the server keeps one and answers 200."""
+        for profile in profiles:
+            if not any((kept.labels, kept.start // 10**6) == (profile.labels, profile.start // 10**6)
+                       for kept in self.profiles):
+                self.profiles.append(profile)
 
     def count(self):
         return sum(profile.count for profile in self.profiles)
