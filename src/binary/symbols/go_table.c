@@ -20,9 +20,14 @@ enum {
     TABLE_INLINED_CALLS = 2,
     DATA_INLINED_CALLS = 3,
     /* Words of the runtime's description of the program. */
+    MODULE_FIRST_PC = 20,
     MODULE_TEXT = 22,
-    MODULE_FUNCTION_DATA = 38, /* two later from 1.20 */
+    CHECKED_FUNCTIONS = 64,
 };
+
+/* The word that points to the functions' data, from Go 1.18, 1.20 and 1.27 on. The last two share a
+ * magic number, so the word is chosen by what it points to. */
+static const uint8_t module_function_data[] = {38, 40, 43};
 
 struct go_table {
     const struct binary *binary;
@@ -78,68 +83,6 @@ static bool find_header(struct binary *binary, struct section *header)
     while (header->size && !is_header(binary, header))
         *header = from_offset(header, binary->info.word_size);
     return header->size;
-}
-
-/* The runtime's description of the program opens with the addresses of the header and the names. */
-static void read_module(struct binary *binary, struct go_table *table, uint64_t header_address)
-{
-    size_t word = binary->info.word_size;
-    struct section data;
-    if (!binary_section(binary, ".go.module", &data))
-        binary_section(binary, ".noptrdata", &data);
-    for (; data.size; data = from_offset(&data, word)) {
-        if (number_at(binary, &data, 0, word) != header_address ||
-            number_at(binary, &data, word, word) != table->names.address)
-            continue;
-        size_t index = MODULE_FUNCTION_DATA + (table->from_1_20 ? 2 : 0);
-        table->text = number_at(binary, &data, MODULE_TEXT * word, word);
-        table->function_data =
-            binary_section_at(binary, number_at(binary, &data, index * word, word));
-        return;
-    }
-}
-
-static void destroy(void *data)
-{
-    struct go_table *table = data;
-    map_for_each(entry, &table->known_functions)
-        free(entry->pointer);
-    map_for_each(entry, &table->known_files)
-        free(entry->pointer);
-    map_deinit(&table->known_functions);
-    map_deinit(&table->known_files);
-    free(table);
-}
-
-struct go_table *go_table_of(struct binary *binary)
-{
-    struct section header;
-    struct binary_cache *cache = binary_cache(binary, CACHE_GO_TABLE);
-    bool tried = cache->destroy;
-    cache->destroy = destroy;
-    if (tried || !find_header(binary, &header))
-        return cache->data;
-    if (!is_header(binary, &header)) {
-        binary_warn(binary, "%s is from a version of Go whose function table footfall cannot read",
-                    binary->info.path);
-        return NULL;
-    }
-    struct go_table *table = cache->data = MEMORY_NEW(struct go_table);
-    size_t word = binary->info.word_size;
-    table->binary = binary;
-    table->from_1_20 = number_at(binary, &header, 0, 4) == MAGIC_1_20;
-    table->instruction_size = (uint8_t)number_at(binary, &header, 6, 1);
-    struct cursor cursor = binary_cursor(binary, &header, 8);
-    uint64_t count = cursor_number(&cursor, word);
-    cursor_number(&cursor, word); /* the number of files */
-    table->text = cursor_number(&cursor, word);
-    struct section *parts[] = {&table->names, &table->units, &table->file_names, &table->values,
-                               &table->functions};
-    for (size_t i = 0; i < COUNT_OF(parts); i++)
-        *parts[i] = from_offset(&header, cursor_number(&cursor, word));
-    table->function_count = MIN(count, table->functions.size / 8);
-    read_module(binary, table, header.address);
-    return table;
 }
 
 /* The list of functions has two fields for each: where its code is, and where its record is. */
@@ -225,24 +168,37 @@ static const struct source_function *function_named(struct go_table *table, uint
     return known->pointer;
 }
 
-/* The record of the call that was inlined at an address; empty if none was. */
-static struct section inlined_call_at(const struct go_function *function, uint64_t address,
-                                      struct address_range *extent)
+/* False for a function into which nothing was inlined. Else gives the table that says which call is
+ * inlined at each address, and the offset of the calls' records in the functions' data. */
+static bool find_inlining(const struct go_table *table, const struct section *record,
+                          uint32_t *indexes, uint32_t *calls)
 {
-    const struct go_table *table = function->table;
-    const struct section *record = &function->record;
     uint64_t first_table = FIELD_START_LINE + 1 + table->from_1_20;
     uint64_t table_count = field(table, record, FIELD_TABLE_COUNT);
     uint64_t data_count = number_at(table->binary, record, first_table * 4 - 1, 1);
-    if (table_count <= TABLE_INLINED_CALLS || data_count <= DATA_INLINED_CALLS)
-        return (struct section){0};
-    int32_t index = value_at(function, field(table, record, first_table + TABLE_INLINED_CALLS),
-                             address, extent);
-    uint64_t calls = field(table, record, first_table + table_count + DATA_INLINED_CALLS);
-    if (index < 0)
-        return (struct section){0};
-    return from_offset(&table->function_data,
-                       calls + (uint64_t)index * (table->from_1_20 ? 16 : 20));
+    *indexes = field(table, record, first_table + TABLE_INLINED_CALLS);
+    *calls = field(table, record, first_table + table_count + DATA_INLINED_CALLS);
+    return table_count > TABLE_INLINED_CALLS && data_count > DATA_INLINED_CALLS &&
+           *calls != UINT32_MAX;
+}
+
+struct inlined_call {
+    uint32_t name, start_line;
+    uint32_t caller; /* from the function's start: an address that has the line of the call */
+};
+
+/* False if the functions' data has no such record. */
+static bool read_call(const struct go_table *table, uint32_t calls, uint32_t index,
+                      struct inlined_call *call)
+{
+    bool recent = table->from_1_20;
+    struct section record =
+        from_offset(&table->function_data, calls + (uint64_t)index * (recent ? 16 : 20));
+    *call = (struct inlined_call){field(table, &record, recent ? 1 : 3),
+                                  recent ? field(table, &record, 3) : 0,
+                                  field(table, &record, recent ? 2 : 4)};
+    return record.size && call->name < table->names.size &&
+           (!call->name || !table->names.bytes[call->name - 1]);
 }
 
 void go_table_source_at(struct go_table *table, uint64_t address, struct source_place *place)
@@ -266,16 +222,124 @@ void go_table_source_at(struct go_table *table, uint64_t address, struct source_
     for (;; extent = &of_callers) {
         struct source_frame *frame = &place->frames[place->depth++];
         *frame = frame_at(&function, address, extent);
-        struct section call = inlined_call_at(&function, address, extent);
-        bool recent = table->from_1_20;
-        if (!call.size || place->depth == SOURCE_DEPTH_LIMIT) {
-            frame->function =
-                function_named(table, field(table, &function.record, FIELD_NAME), frame->file,
-                               recent ? field(table, &function.record, FIELD_START_LINE) : 0);
+        uint32_t indexes, calls;
+        int32_t index = find_inlining(table, &function.record, &indexes, &calls)
+                            ? value_at(&function, indexes, address, extent)
+                            : -1;
+        struct inlined_call call;
+        if (index < 0 || place->depth == SOURCE_DEPTH_LIMIT ||
+            !read_call(table, calls, (uint32_t)index, &call)) {
+            if (index >= 0) /* the line is that of another function */
+                *frame = (struct source_frame){0};
+            frame->function = function_named(
+                table, field(table, &function.record, FIELD_NAME), frame->file,
+                table->from_1_20 ? field(table, &function.record, FIELD_START_LINE) : 0);
             return;
         }
-        frame->function = function_named(table, field(table, &call, recent ? 1 : 3), frame->file,
-                                         recent ? field(table, &call, 3) : 0);
-        address = function.start + field(table, &call, recent ? 2 : 4);
+        frame->function = function_named(table, call.name, frame->file, call.start_line);
+        address = function.start + call.caller;
     }
+}
+
+/* Whether the first inlined call of each of some functions has a name, and lies in its function. */
+static bool has_right_function_data(const struct go_table *table)
+{
+    for (uint64_t i = 0, checked = 0; i < table->function_count && checked < CHECKED_FUNCTIONS;
+         i++) {
+        struct section record = function_record(table, i);
+        uint32_t indexes, calls;
+        struct inlined_call call;
+        if (!find_inlining(table, &record, &indexes, &calls))
+            continue;
+        checked++;
+        if (!read_call(table, calls, 0, &call) ||
+            call.caller >= function_start(table, i + 1) - function_start(table, i))
+            return false;
+    }
+    return true;
+}
+
+/* The runtime's description of the program opens with the addresses of the header and the names. */
+static struct section find_module(struct binary *binary, uint64_t header, uint64_t names)
+{
+    size_t word = binary->info.word_size;
+    struct section data;
+    if (!binary_section(binary, ".go.module", &data))
+        binary_section(binary, ".noptrdata", &data);
+    while (data.size && (number_at(binary, &data, 0, word) != header ||
+                         number_at(binary, &data, word, word) != names))
+        data = from_offset(&data, word);
+    return data;
+}
+
+/* False if nothing says where the code is. From Go 1.26 on, the header does not. */
+static bool read_module(struct binary *binary, struct go_table *table, uint64_t header_address)
+{
+    size_t word = binary->info.word_size;
+    struct section module = find_module(binary, header_address, table->names.address);
+    uint64_t text = number_at(binary, &module, MODULE_TEXT * word, word);
+    if (text && number_at(binary, &module, MODULE_FIRST_PC * word, word) ==
+                    text + field(table, &table->functions, 0))
+        table->text = text;
+    if (!table->text)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(module_function_data); i++) {
+        table->function_data = binary_section_at(
+            binary, number_at(binary, &module, module_function_data[i] * word, word));
+        if (has_right_function_data(table))
+            return true;
+    }
+    table->function_data = (struct section){0};
+    binary_warn(binary, "%s is from a version of Go whose inlined calls footfall cannot read",
+                binary->info.path);
+    return true;
+}
+
+static void destroy(void *data)
+{
+    struct go_table *table = data;
+    map_for_each(entry, &table->known_functions)
+        free(entry->pointer);
+    map_for_each(entry, &table->known_files)
+        free(entry->pointer);
+    map_deinit(&table->known_functions);
+    map_deinit(&table->known_files);
+    free(table);
+}
+
+static struct go_table *refuse_version(struct binary *binary)
+{
+    binary_warn(binary, "%s is from a version of Go whose function table footfall cannot read",
+                binary->info.path);
+    return NULL;
+}
+
+struct go_table *go_table_of(struct binary *binary)
+{
+    struct section header;
+    struct binary_cache *cache = binary_cache(binary, CACHE_GO_TABLE);
+    bool tried = cache->destroy;
+    cache->destroy = destroy;
+    if (tried || !find_header(binary, &header))
+        return cache->data;
+    if (!is_header(binary, &header))
+        return refuse_version(binary);
+    struct go_table *table = cache->data = MEMORY_NEW(struct go_table);
+    size_t word = binary->info.word_size;
+    table->binary = binary;
+    table->from_1_20 = number_at(binary, &header, 0, 4) == MAGIC_1_20;
+    table->instruction_size = (uint8_t)number_at(binary, &header, 6, 1);
+    struct cursor cursor = binary_cursor(binary, &header, 8);
+    uint64_t count = cursor_number(&cursor, word);
+    cursor_number(&cursor, word); /* the number of files */
+    table->text = cursor_number(&cursor, word);
+    struct section *parts[] = {&table->names, &table->units, &table->file_names, &table->values,
+                               &table->functions};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        *parts[i] = from_offset(&header, cursor_number(&cursor, word));
+    table->function_count = MIN(count, table->functions.size / 8);
+    if (read_module(binary, table, header.address))
+        return table;
+    destroy(TAKE(cache->data));
+    return refuse_version(binary);
 }
