@@ -8,8 +8,11 @@
 #include "binary/jit/jit.h"
 #include "binary/kernel/kernel.h"
 #include "binary/search/mapped.h"
+#include "binary/search/proc_maps.h"
 #include "recording/naming/module_binary.h"
 #include "recording/naming/naming.h"
+#include "recording/tracker/moved_code.h"
+#include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -98,6 +101,59 @@ static void learn_isa(struct process_state *process, const struct binary *binary
     process->knows_isa = true;
 }
 
+/* A scan reports only code. Where all of a program's has moved, its headers are still mapped. */
+static struct code_region find_file_below(struct tracker *tracker, struct process_state *process,
+                                          uint64_t address, uint64_t time)
+{
+    AUTO_FREE char *text = file_read_text("/proc/%" PRIu32 "/maps", process->tracked.pid);
+    struct live_mapping file = {0};
+    struct proc_mapping line;
+    for (char *rest = text; rest && proc_maps_next(&rest, &line) && line.start < address;)
+        if (line.inode && !line.file_offset)
+            file = (struct live_mapping){.start = line.start,
+                                         .end = line.end,
+                                         .path = line.path,
+                                         .build_id = "",
+                                         .device = line.device,
+                                         .inode = line.inode,
+                                         .time = time};
+    struct code_region code = {.binary = file.path ? open_live(tracker, process, &file) : NULL};
+    if (code.binary) {
+        code.module = module_with_file(tracker, code.binary, file.path);
+        code.bias = binary_load_bias(code.binary, file.start);
+    }
+    return code;
+}
+
+/* The file that code was moved from is known by what is mapped there, or just below. */
+static bool adopt_moved_code(struct tracker *tracker, struct process_state *process,
+                             struct mapped_region *region, uint64_t time)
+{
+    uint32_t pid = tracker->live ? process->tracked.pid : 0;
+    uint64_t start = region->code.start;
+    for (uint64_t below = 0; below < 2; below++) {
+        const struct mapped_region *old = address_space_find(&process->space, start - below);
+        if (old && moved_code_adopt(region, &old->code, pid))
+            return true;
+    }
+    if (!pid || process->knows_isa || start % HUGE_PAGE_SIZE)
+        return false;
+    struct code_region file = find_file_below(tracker, process, start, time);
+    return moved_code_adopt(region, &file, pid);
+}
+
+/* Mappings that exist already are reported by rising address, so moved code may come first. */
+static void adopt_code_below(struct tracker *tracker, struct process_state *process,
+                             const struct code_region *code, uint64_t time)
+{
+    const struct mapped_region *below = address_space_find(&process->space, code->start - 1);
+    if (!below || below->code.binary)
+        return;
+    struct mapped_region moved = *below;
+    if (moved_code_adopt(&moved, code, tracker->live ? process->tracked.pid : 0))
+        address_space_map(&process->space, &moved, time);
+}
+
 void tracker_map(struct tracker *tracker, struct tracked_process *tracked,
                  const struct mapped_file *file, uint64_t time)
 {
@@ -127,9 +183,14 @@ void tracker_map(struct tracker *tracker, struct tracked_process *tracked,
     if (!is_anonymous(path))
         code->binary = tracker->live ? open_live(tracker, process, &mapping)
                                      : open_recorded(tracker, &mapping);
+    bool may_be_copy =
+        is_anonymous(path) || text_starts_with(path, "/memfd:") || text_ends_with(given, DELETED);
     if (code->binary) {
         code->module = module_with_file(tracker, code->binary, path);
         code->bias = binary_mapping_bias(code->binary, file->start, file->end, file->file_offset);
+        learn_isa(process, code->binary);
+        adopt_code_below(tracker, process, code, time);
+    } else if (may_be_copy && adopt_moved_code(tracker, process, &region, time)) {
         learn_isa(process, code->binary);
     } else if (is_anonymous(path) || text_starts_with(path, "/memfd:")) {
         begin_jit(tracker, process);
