@@ -1,8 +1,9 @@
 /* Constructed Branch Trace Store records, over code that lies in this test's own memory. */
 #include "unit.h"
+#include <string.h>
 
 #include "analysis/trace/replay.h"
-#include "capture/trace/bts/bts_path.h"
+#include "capture/trace/bts/bts_order.h"
 
 static const uint8_t code[] = {
     0x90,                         /*  0: nop */
@@ -90,8 +91,80 @@ static void test_records_become_a_path(void **state)
     assert_int_equal(recording_counter(session.recording, COUNTER_PATH_BREAKS), 1);
 }
 
+enum {
+    SHELL = 7,
+    CHILD = 8,
+    OLD_CODE = 0x1000,
+    SHARED_CODE = 0x2000, /* both programs have code here; the old one's is reached at +1 */
+    NEW_CODE = 0x3000
+};
+
+static void note_record(void *text, const struct perf_event_header *record)
+{
+    static const char *const names[] = {[PERF_RECORD_COMM] = "exec",
+                                        [PERF_RECORD_MMAP2] = "map",
+                                        [PERF_RECORD_FORK] = "fork",
+                                        [PERF_RECORD_EXIT] = "exit"};
+    struct bts_record branch;
+    if (record->type == PERF_RECORD_SAMPLE && bts_parse(record, &branch))
+        buffer_printf(text, "%x ", (unsigned)branch.from);
+    else
+        buffer_printf(text, "%s ", names[record->type]);
+}
+
+static bool follows_old_code(void *text, const struct bts_record *branch)
+{
+    return branch->from == SHARED_CODE + 1;
+}
+
+static void give(struct bts_order *order, uint32_t type, uint32_t pid, uint64_t number)
+{
+    uint64_t task = map_key(pid, pid), words[16] = {0, task};
+    struct perf_event_header header = {type, PERF_RECORD_MISC_COMM_EXEC, sizeof(words)};
+    memcpy(words, &header, sizeof(header));
+    words[12] = task; /* the trailer */
+    if (type == PERF_RECORD_SAMPLE) {
+        words[1] = number;
+        words[2] = task;
+    } else if (type == PERF_RECORD_FORK) {
+        words[1] = words[2] = map_key(pid, (uint32_t)number);
+    } else if (type == PERF_RECORD_MMAP2) {
+        words[2] = number;
+        words[3] = 0x1000;
+    }
+    bts_order_take(order, (const void *)words);
+}
+
+static void test_branches_from_before_an_exec_come_before_it(void **state)
+{
+    static const uint32_t records[][3] = {
+        {PERF_RECORD_COMM, SHELL},
+        {PERF_RECORD_MMAP2, SHELL, SHARED_CODE},
+        {PERF_RECORD_FORK, SHELL, CHILD},
+        {PERF_RECORD_SAMPLE, CHILD, SHARED_CODE + 8},
+        {PERF_RECORD_COMM, SHELL},
+        {PERF_RECORD_MMAP2, SHELL, NEW_CODE},
+        {PERF_RECORD_SAMPLE, SHELL, OLD_CODE}, /* the buffer of all three programs is emptied */
+        {PERF_RECORD_SAMPLE, SHELL, SHARED_CODE + 1},
+        {PERF_RECORD_SAMPLE, SHELL, SHARED_CODE},
+        {PERF_RECORD_SAMPLE, SHELL, NEW_CODE},
+        {PERF_RECORD_COMM, SHELL},
+        {PERF_RECORD_EXIT, SHELL},
+        {PERF_RECORD_COMM, CHILD},
+    };
+    AUTO(buffer_deinit) struct buffer text = {0};
+    struct bts_order order = {note_record, follows_old_code, &text};
+    for (size_t i = 0; i < COUNT_OF(records); i++)
+        give(&order, records[i][0], records[i][1], records[i][2]);
+    bts_order_finish(&order);
+    assert_string_equal(buffer_string(&text),
+                        "1000 2001 exec map fork 2008 2000 exec map 3000 exec exit exec ");
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(test_records_become_a_path)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_records_become_a_path),
+        cmocka_unit_test(test_branches_from_before_an_exec_come_before_it)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

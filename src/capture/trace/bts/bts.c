@@ -5,7 +5,7 @@
 #include "capture/checkup.h"
 #include "capture/perf/event_set.h"
 #include "capture/perf/tasks.h"
-#include "capture/trace/bts/bts_path.h"
+#include "capture/trace/bts/bts_order.h"
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
@@ -24,6 +24,7 @@ struct bts_capture {
     struct drain *drain;
     struct perf_listener listener;
     struct perf_tasks tasks;
+    struct bts_order order;
     struct bts_path path;
     struct error *error; /* the trace ends at the first */
 };
@@ -79,6 +80,16 @@ static void take_record(void *context, const struct perf_event_header *record)
     }
 }
 
+static bool follows(void *context, const struct bts_record *branch)
+{
+    return bts_path_leads_to(&((struct bts_capture *)context)->path, branch);
+}
+
+static void order_record(void *order, const struct perf_event_header *record)
+{
+    bts_order_take(order, record);
+}
+
 static void on_ended(void *context, struct tracked_thread *thread, uint64_t time)
 {
     bts_path_end_thread(&((struct bts_capture *)context)->path, thread->tid, time);
@@ -86,7 +97,7 @@ static void on_ended(void *context, struct tracked_thread *thread, uint64_t time
 
 static void collect(struct bts_capture *capture)
 {
-    struct drain_outcome outcome = drain_deliver(capture->drain, take_record, capture);
+    struct drain_outcome outcome = drain_deliver(capture->drain, order_record, &capture->order);
     if (outcome.dropped_samples || outcome.dropped_others)
         end_at_loss(capture);
     perf_tasks_settle(&capture->tasks, outcome.time);
@@ -149,9 +160,12 @@ static struct error *run_bts(struct session *session)
     capture.path =
         (struct bts_path){&capture.trace, trace_builder_create(session->recording, &options)};
 
+    capture.order = (struct bts_order){take_record, follows, &capture};
+
     struct error *error = follow(&capture);
     event_set_enable(&capture.events, false);
     collect(&capture);
+    bts_order_finish(&capture.order);
     if (event_set_totals(&capture.events).lost && !capture.path.stopped)
         end_at_loss(&capture);
     bts_path_finish(&capture.path, clock_now());

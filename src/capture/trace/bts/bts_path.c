@@ -97,6 +97,14 @@ static bool find_run(struct bts_path *path, struct tracked_thread *thread, uint6
     return false;
 }
 
+bool bts_path_leads_to(struct bts_path *path, const struct bts_record *record)
+{
+    const struct bts_thread *state = map_pointer(&path->threads, record->origin.tid);
+    struct tracked_thread *thread =
+        tracker_find_thread(path->trace->session->tracker, record->origin.tid);
+    return state && thread && find_run(path, thread, state->next, record->from);
+}
+
 static void leave_off(struct bts_path *path, struct tracked_thread *thread,
                       struct bts_thread *state)
 {

@@ -36,6 +36,8 @@ void bts_path_deinit(struct bts_path *path);
 
 void bts_path_take(struct bts_path *path, struct tracked_thread *thread,
                    const struct bts_record *record);
+/* Whether the code leads from the last branch of its thread to this one. */
+bool bts_path_leads_to(struct bts_path *path, const struct bts_record *record);
 /* At its exit or exec. */
 void bts_path_end_thread(struct bts_path *path, uint32_t tid, uint64_t time);
 void bts_path_finish(struct bts_path *path, uint64_t time);
