@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "capture/perf/pmu.h"
 #include "capture/perf/record.h"
 #include "capture/process/procfs.h"
 #include "unwind/perf_registers.h"
@@ -44,6 +45,8 @@ int perf_open(const struct perf_event_attr *attributes, int pid, int cpu, unsign
     /* Newer kernels ask for privilege for the kernel's chain, even if it could never have a frame.
      */
     copy.exclude_callchain_kernel |= copy.exclude_kernel;
+    if (cpu >= 0)
+        pmu_bind_generic(&copy, (uint32_t)cpu);
     return (int)syscall(SYS_perf_event_open, &copy, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
 }
 
@@ -63,11 +66,17 @@ int64_t perf_setting(const char *name, int64_t fallback)
     return text ? strtoll(text, NULL, 10) : fallback;
 }
 
+/* Debian and Ubuntu add levels above 2, at which their kernels heed only CAP_SYS_ADMIN. */
+static const char *needed_capability(void)
+{
+    return perf_setting("perf_event_paranoid", 2) > 2 ? "SYS_ADMIN" : "PERFMON";
+}
+
 char *perf_privilege_remedy(int level)
 {
-    return string_format("run footfall as root or with CAP_PERFMON, or run "
+    return string_format("run footfall as root or with CAP_%s, or run "
                          "`sudo sysctl kernel.perf_event_paranoid=%d`",
-                         level);
+                         needed_capability(), level);
 }
 
 static struct error *explain_denial(int number)
@@ -85,7 +94,7 @@ static struct error *explain_denial(int number)
     }
     if (self.seccomp)
         return error_remedy(error_create(DENIED ": a seccomp filter forbids it"),
-                            "in a container, add the capability PERFMON");
+                            "in a container, add the capability %s", needed_capability());
     return error_remedy(error_errno(number, DENIED),
                         "see whether a security module such as SELinux forbids perf_event_open");
 }
