@@ -52,6 +52,7 @@ struct continuous {
     const char *service;
     char *token, *basic; /* from the environment */
     uint64_t date;       /* of the interval that is being pushed */
+    uint64_t next_push_date;
 
     uint64_t intervals, samples, lost, cut_stacks, duration;
 };
@@ -113,7 +114,7 @@ static struct error *deliver_interval(struct continuous *continuous, struct sess
         return NULL;
     continuous->date = recording->info.start_date;
     struct pyroscope_options options = {&continuous->labels, continuous->service, add_to_spool,
-                                        continuous};
+                                        continuous, &continuous->next_push_date};
     return pyroscope_encode(recording, &options);
 }
 

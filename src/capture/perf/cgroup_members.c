@@ -56,7 +56,7 @@ struct error *cgroup_members_begin(struct cgroup_members *members, struct event_
 void cgroup_members_note(struct cgroup_members *members, const struct perf_event_header *record)
 {
     struct perf_task task;
-    if (record->type == PERF_RECORD_FORK && perf_parse_task(record, &task))
+    if (record->type == PERF_RECORD_FORK && perf_decode_task(perf_record_at(record), &task))
         map_at(&members->known, task.pid);
 }
 

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "capture/perf/event_name.h"
 #include "capture/perf/open.h"
+#include "capture/perf/pmu.h"
 
 #include <errno.h>
 
@@ -34,11 +35,12 @@ struct error *event_explain_privilege(const char *what, int level)
 /* Opens the event on footfall itself, on every CPU since they may differ. Gives 0 or an errno. */
 static int try_attributes(const struct event_set *set)
 {
-    size_t count = set->attributes.type == PERF_TYPE_HARDWARE ? set->cpus.count : 1;
-    for (size_t i = 0; i < count; i++) {
-        AUTO_CLOSE int descriptor = perf_open(&set->attributes, 0, (int)set->cpus.items[i], 0);
-        if (descriptor < 0)
-            return errno;
+    vector_for_each(cpu, &set->cpus) {
+        if (!pmu_counts_on(&set->attributes, *cpu))
+            continue;
+        AUTO_CLOSE int descriptor = perf_open(&set->attributes, 0, (int)*cpu, 0);
+        if (descriptor < 0 || set->attributes.type != PERF_TYPE_HARDWARE)
+            return descriptor < 0 ? errno : 0;
     }
     return 0;
 }

@@ -6,6 +6,7 @@
 #include "capture/perf/event_choice.h"
 #include "capture/perf/event_name.h"
 #include "capture/perf/open.h"
+#include "capture/perf/pmu.h"
 #include "capture/process/cgroup.h"
 #include "capture/process/procfs.h"
 #include "capture/process/refusal.h"
@@ -129,6 +130,8 @@ int event_set_open_beside(const struct event_set *set, const struct perf_event_a
 static int open_on_every_cpu(struct event_set *set, int pid, unsigned long flags)
 {
     for (size_t i = 0; i < set->cpus.count; i++) {
+        if (!pmu_counts_on(&set->attributes, set->cpus.items[i]))
+            continue;
         int descriptor = event_set_open_beside(set, &set->attributes, pid, i, flags);
         if (descriptor < 0)
             return errno;
@@ -210,6 +213,9 @@ struct error *event_set_open(struct event_set *set, const struct session *sessio
     TRY(list_cpus(&set->cpus));
     TRY(perf_check_allowed());
     TRY(event_choose(set, wish));
+    AUTO_FREE char *limit = pmu_describe_limit(&set->attributes, set->name);
+    if (limit)
+        recording_add_note(session->recording, "%s", limit);
     TRY(open_rings(set, wish->prompt));
     return open_target(set, session);
 }

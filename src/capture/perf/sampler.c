@@ -306,7 +306,7 @@ static void take_record(void *context, const struct perf_event_header *record)
     } else if (!perf_parse_origin(record, &origin)) {
         count_loss(sampler, COUNTER_LOST_RECORDS, 1, clock_now());
     } else if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES) {
-        if (perf_parse_lost(record, &count))
+        if (perf_decode_lost(perf_record_at(record), &count))
             count_loss(sampler, COUNTER_LOST, count, origin.time);
         sampler->lost += count;
     } else if (record->type == PERF_RECORD_THROTTLE) {

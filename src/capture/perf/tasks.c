@@ -165,7 +165,7 @@ static void take_name(struct perf_tasks *tasks, const struct perf_event_header *
     struct tracker *tracker = tasks->session->tracker;
     struct perf_task task;
     const char *name = NULL;
-    if (!perf_parse_name(record, &task, &name) || !task.tid)
+    if (!perf_decode_name(perf_record_at(record), &task, &name) || !task.tid)
         return;
     if (record->misc & PERF_RECORD_MISC_COMM_EXEC) {
         end_departures(tasks, 0, task.pid);
@@ -184,14 +184,16 @@ void perf_tasks_take(struct perf_tasks *tasks, const struct perf_event_header *r
 {
     struct perf_task task;
     struct mapped_file file;
-    if (record->type == PERF_RECORD_FORK && perf_parse_task(record, &task) && task.tid) {
+    if (record->type == PERF_RECORD_FORK && perf_decode_task(perf_record_at(record), &task) &&
+        task.tid) {
         take_fork(tasks, &task, origin->time);
-    } else if (record->type == PERF_RECORD_EXIT && perf_parse_task(record, &task) && task.tid) {
+    } else if (record->type == PERF_RECORD_EXIT &&
+               perf_decode_task(perf_record_at(record), &task) && task.tid) {
         take_exit(tasks, &task, origin->time);
     } else if (record->type == PERF_RECORD_COMM) {
         take_name(tasks, record, origin->time);
     } else if (record->type == PERF_RECORD_MMAP2 && origin->tid &&
-               perf_parse_mapping(record, &file)) {
+               perf_decode_mapping(perf_record_at(record), &task, &file)) {
         map_remove(&tasks->unmapped, origin->pid);
         tracker_map(tasks->session->tracker, perf_tasks_thread(tasks, origin)->process, &file,
                     origin->time);

@@ -34,11 +34,10 @@ static struct error *read_addresses(const char *path, u64_vector *addresses)
     const char *name = strcmp(path, "-") == 0 ? "standard input" : path;
     TRY(name == path ? file_read(path, ADDRESS_LIST_LIMIT, &raw)
                      : file_read_descriptor(STDIN_FILENO, name, ADDRESS_LIST_LIMIT, &raw));
-    enum text_form form = raw.size ? clean_text(raw.bytes, raw.size, &cleaned) : TEXT_CLEANED;
-    if (form == TEXT_NOT_TEXT)
-        return error_create("%s is not a list of addresses", name);
-    const struct buffer *text = form == TEXT_CLEANED ? &cleaned : &raw;
-    AUTO(lines_deinit) struct lines lines = lines_over(text->bytes, text->size);
+    const uint8_t *text = raw.bytes;
+    size_t size = raw.size;
+    TRY(error_wrap(clean_text(&text, &size, &cleaned), "%s is not a list of addresses", name));
+    AUTO(lines_deinit) struct lines lines = lines_over(text, size);
     while (lines_next_content(&lines)) {
         const char *digits = lines_skip_spaces(lines.text);
         digits += strncasecmp(digits, "0x", 2) == 0 ? 2 : 0;

@@ -14,15 +14,11 @@ struct error *gsp_input_open(struct gsp_input *input, const char *path, struct p
     const char *name = strcmp(path, "-") ? path : "standard input";
     *input = (struct gsp_input){0};
     TRY(error_wrap(input_open(path, accept_any, progress, &input->input), "%s", name));
-    enum text_form form = input->input.size
-                              ? clean_text(input->input.bytes, input->input.size, &input->cleaned)
-                              : TEXT_CLEAN;
-    if (form == TEXT_NOT_TEXT)
-        return error_remedy(
-            error_create("%s is not text", name),
-            "a recording is read by `footfall steps` and `footfall export -f folded`");
-    input->text = form == TEXT_CLEAN ? input->input.bytes : input->cleaned.bytes;
-    input->size = form == TEXT_CLEAN ? input->input.size : input->cleaned.size;
+    input->text = input->input.bytes;
+    input->size = input->input.size;
+    TRY(error_remedy(
+        error_wrap(clean_text(&input->text, &input->size, &input->cleaned), "%s is not text", name),
+        "a recording is read by `footfall steps` and `footfall export -f folded`"));
     return NULL;
 }
 

@@ -99,8 +99,8 @@ static struct error *collect(struct collector *collector, struct invocation *inv
     TRY(perf_check_allowed());
     bool everything = perf_can_sample_machine();
     if (!everything)
-        progress_notice(invocation->progress,
-                        "sampling only the command: the whole machine needs root or CAP_PERFMON");
+        progress_notice(invocation->progress, "sampling only the command: the whole machine needs "
+                                              "more privilege; see footfall doctor");
     struct capture_request request = {.mode = MODE_CPU,
                                       .target = everything ? TARGET_MACHINE : TARGET_COMMAND,
                                       .command = invocation->operands,

@@ -82,7 +82,9 @@ static struct error *open_kernel(struct namer *namer)
     if (hidden)
         return error_remedy(error_create("/proc/kallsyms hides its addresses from this user"),
                             "run as root, or set kernel.kptr_restrict=0");
-    return error_remedy(error_create("the running kernel is not the one that was recorded"),
+    return error_remedy(error_create(module_row(namer)->build_id
+                                         ? "the running kernel is not the one that was recorded"
+                                         : "the file does not tell which kernel was recorded"),
                         "give the folder of its vmlinux with --symbols");
 }
 
