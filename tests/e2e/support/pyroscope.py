@@ -167,8 +167,8 @@ class Pyroscope(http.server.ThreadingHTTPServer):
     def keep(self, profiles):
         """Of a series' profiles in one millisecond, the server keeps one and answers 200."""
         for profile in profiles:
-            if not any((kept.labels, kept.start // 10**6) == (profile.labels, profile.start // 10**6)
-                       for kept in self.profiles):
+            if not any(kept.labels == profile.labels and
+                       kept.start // 10**6 == profile.start // 10**6 for kept in self.profiles):
                 self.profiles.append(profile)
 
     def count(self):
