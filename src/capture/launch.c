@@ -31,7 +31,7 @@ static int why_not_executable(const char *path)
     return S_ISREG(status.st_mode) ? 0 : EACCES;
 }
 
-static struct error *find_program(const char *name, char **path)
+struct error *launch_find_program(const char *name, char **path)
 {
     if (strchr(name, '/')) {
         int number = why_not_executable(name);
@@ -74,7 +74,7 @@ static _Noreturn void run_child(const char *path, char *const *arguments, int ga
 struct error *launch_prepare(struct launch *launch, char *const *arguments)
 {
     *launch = (struct launch){0};
-    TRY(find_program(arguments[0], &launch->path));
+    TRY(launch_find_program(arguments[0], &launch->path));
     int gate[2] = {-1, -1};
     int report[2] = {-1, -1};
     bool piped = pipe2(gate, O_CLOEXEC) == 0 && pipe2(report, O_CLOEXEC | O_NONBLOCK) == 0;
@@ -91,6 +91,7 @@ struct error *launch_prepare(struct launch *launch, char *const *arguments)
         cleanup_close(&report[0]);
         return error;
     }
+    signals_leave_job();
     launch->pid = pid;
     launch->gate = gate[1];
     launch->report = report[0];

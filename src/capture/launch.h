@@ -17,6 +17,9 @@ struct launch {
     int report; /* carries errno if exec fails */
 };
 
+/* Searches PATH as exec does. The caller frees `*path`, also after an error. */
+MUST_CHECK struct error *launch_find_program(const char *name, char **path);
+
 /* Fails as `env` would if the program is not found or not executable. Call it before changing
  * signal masks or limits, or starting threads. */
 MUST_CHECK struct error *launch_prepare(struct launch *launch, char *const *arguments);

@@ -3,15 +3,16 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "capture/repeatable.h"
 #include "capture/signals.h"
+#include "capture/termination.h"
 #include "recording/naming/naming.h"
 #include "recording/naming/source_digests.h"
 #include <poll.h>
 #include <signal.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
-
-#define FLUSH_INTERVAL (500 * NS_PER_MS)
+#include <sys/wait.h>
 
 enum {
     WAIT_SLICE_MS = 50
@@ -31,6 +32,7 @@ static void describe_recording(struct session *session)
     struct recording_info *info = &recording->info;
     const struct arch *host = arch_of_host();
     info->mode = (uint8_t)session->request->mode;
+    info->flags |= session->request->repeatable ? RECORDING_REPEATABLE : 0;
     info->isa = host ? host->isa : ISA_UNKNOWN;
     info->word_size = sizeof(void *);
     AUTO_FREE char *target = capture_describe_target(session->request);
@@ -66,8 +68,11 @@ struct error *session_run(struct session *session)
     describe_recording(session);
 
     TRY(signals_catch(&session->stop_descriptor));
+    if (!request->command)
+        signals_leave_job();
     struct error *error = capture->run(session);
     if (error && session->begun && !session->finished) {
+        session->recording->info.ending = ENDING_FAILURE;
         /* The command may run for hours yet, and the user must know that it is not recorded. */
         if (session->command.released && !launch_poll(&session->command))
             progress_notice(session->progress, "recording has stopped; the command carries on");
@@ -78,7 +83,8 @@ struct error *session_run(struct session *session)
     if (!error && session->region)
         error = region_check(session->region);
     session_wait_for_command(session);
-    signals_restore();
+    if (!signals_supervisor()) /* which may yet pass on the Ctrl-C that ended the command */
+        signals_restore();
     return error_first(launch_check_exec(&session->command), error);
 }
 
@@ -98,18 +104,28 @@ struct error *session_prepare_command(struct session *session)
 {
     if (!session->request->command || session->command.pid)
         return NULL;
-    return launch_prepare(&session->command, session->request->command);
+    if (!session->request->repeatable)
+        return launch_prepare(&session->command, session->request->command);
+    bool fixes_addresses;
+    TRY(repeatable_prepare(&session->command, session->request->command, &fixes_addresses));
+    if (!fixes_addresses)
+        recording_add_note(session->recording,
+                           "--repeatable could not fix addresses, so counts may vary a little: a "
+                           "sandbox forbids personality(2)");
+    return NULL;
 }
 
 struct error *session_begin(struct session *session)
 {
     struct recording_info *info = &session->recording->info;
-    session->begin_time = session->ticked_time = clock_now();
-    session->next_flush = session->begin_time + FLUSH_INTERVAL;
+    const struct capture_request *request = session->request;
+    session->begin_time = session->ticked_time = session->flush_time = clock_now();
+    session->guard = (struct size_guard){request->max_size, request->counts || request->last};
+    session->flush_interval = size_guard_next_interval(&session->guard, 0);
     info->start_time = info->end_time = session->begin_time;
     info->start_date = clock_read(CLOCK_REALTIME);
     if (session->path)
-        TRY(writer_create(session->recording, session->path, &session->writer));
+        TRY(writer_create(session->recording, session->path, WRITER_TAKES_ROWS, &session->writer));
     session->begun = true;
     return NULL;
 }
@@ -142,11 +158,25 @@ struct error *session_tick(struct session *session)
     advance_end_time(session, now);
     if (session->observer && session->observer->tick)
         TRY(session->observer->tick(session->observer, session));
-    if (!session->writer || now < session->next_flush)
+    if (!session->writer)
         return NULL;
-    session->next_flush = now + FLUSH_INTERVAL;
-    show_progress(session, now);
-    return session->capture_flushes ? NULL : writer_flush(session->writer);
+    bool is_due = now - session->flush_time >= session->flush_interval;
+    if (is_due && !session->capture_flushes)
+        TRY(writer_flush(session->writer));
+    TRY(size_guard_check(&session->guard, session->writer, session->path));
+    if (size_guard_is_reached(&session->guard) && !session_should_stop(session)) {
+        session->recording->info.ending = ENDING_SIZE_LIMIT;
+        recording_add_note(session->recording, "recording ended at --max-size, %s",
+                           text_size(session->guard.max_size).text);
+        session_request_stop(session);
+    }
+    if (is_due) {
+        session->flush_interval =
+            size_guard_next_interval(&session->guard, now - session->flush_time);
+        session->flush_time = now;
+        show_progress(session, now);
+    }
+    return NULL;
 }
 
 bool session_should_stop(const struct session *session)
@@ -161,29 +191,60 @@ void session_request_stop(struct session *session)
     signals_request_stop();
 }
 
-/* The last program that ran under the command's pid gets its exit status. */
-static void note_command_status(struct session *session)
+/* The last program that ran under a pid, or none. */
+static process_id last_program(const struct recording *recording, uint32_t pid)
 {
-    struct recording *recording = session->recording;
-    for (size_t id = recording->processes.count - 1; id && session->command.ended; id--) {
-        struct process *process = &recording->processes.items[id];
-        if (process->pid != (uint32_t)session->command.pid)
-            continue;
-        process->flags |= PROCESS_EXITED;
-        process->wait_status = (uint32_t)session->command.wait_status;
-        recording_touch(recording, TABLE_PROCESSES, (uint32_t)id);
-        return;
-    }
+    process_id id = (process_id)recording->processes.count - 1;
+    while (id && recording->processes.items[id].pid != pid)
+        id--;
+    return id;
 }
 
-struct error *session_finish(struct session *session)
+static void note_command_status(struct session *session)
 {
-    if (session->finished)
-        return NULL;
-    session->finished = true;
+    process_id id = last_program(session->recording, (uint32_t)session->command.pid);
+    if (!id || !session->command.ended)
+        return;
+    struct process *process = &session->recording->processes.items[id];
+    process->flags |= PROCESS_EXITED;
+    process->wait_status = (uint32_t)session->command.wait_status;
+    recording_touch(session->recording, TABLE_PROCESSES, id);
+}
+
+/* A tracer sees an exit before the process can be reaped, and a process that it let go may have
+ * been reaped since. So in a trace only the process's row tells. */
+static bool saw_command_end(const struct session *session)
+{
+    const struct recording *recording = session->recording;
+    process_id id = last_program(recording, (uint32_t)session->command.pid);
+    bool is_traced =
+        id && recording->info.mode == MODE_TRACE && session->request->engine != ENGINE_BTS;
+    return is_traced ? recording->processes.items[id].end_time : session->command.ended;
+}
+
+static enum recording_ending find_ending(const struct session *session)
+{
+    const struct capture_request *request = session->request;
+    const struct launch *command = &session->command;
+    bool is_target = request->target == TARGET_COMMAND || request->target == TARGET_QEMU;
+    bool got_ctrl_c = WIFSIGNALED(command->wait_status) && WTERMSIG(command->wait_status) == SIGINT;
+    if (signals_interrupted() || got_ctrl_c)
+        return ENDING_INTERRUPTED;
+    if (signals_stop_requested())
+        return ENDING_STOP;
+    if (request->duration &&
+        session->recording->info.end_time - session->begin_time >= request->duration)
+        return ENDING_TIME_LIMIT;
+    if (is_target && saw_command_end(session))
+        return ENDING_COMMAND;
+    if (request->rounds || (!is_target && command->ended))
+        return ENDING_TIME_LIMIT;
+    return request->stop_symbol ? ENDING_STOP : ENDING_TARGET_GONE;
+}
+
+static struct error *complete_file(struct session *session)
+{
     struct recording *recording = session->recording;
-    advance_end_time(session, clock_now());
-    note_command_status(session);
     /* Naming can take a while: what was captured is safe first. */
     if (session->writer && !session->capture_flushes)
         TRY(writer_flush(session->writer));
@@ -193,7 +254,38 @@ struct error *session_finish(struct session *session)
     if (session->writer)
         TRY(writer_finish(session->writer));
     recording->finished = true;
-    if (session->observer && session->observer->finished)
+    return NULL;
+}
+
+/* In place of a summary, and also under -q, since the next view would show the earlier file. */
+static void report_emptiness(const struct session *session)
+{
+    const struct recording *recording = session->recording;
+    vector_for_each(note, &recording->notes)
+        if (recording->info.ending != ENDING_FAILURE)
+            progress_notice(session->progress, "%s", recording_string(recording, note->text));
+    progress_notice(session->progress, "nothing was recorded, so %s is left as it was",
+                    session->path);
+}
+
+struct error *session_finish(struct session *session)
+{
+    if (session->finished)
+        return NULL;
+    session->finished = true;
+    struct recording_info *info = &session->recording->info;
+    advance_end_time(session, clock_now());
+    if (!info->ending)
+        info->ending = (uint8_t)find_ending(session);
+    note_command_status(session);
+    struct error *error = complete_file(session);
+    if (session->request->kill && info->ending != ENDING_INTERRUPTED &&
+        info->ending != ENDING_COMMAND)
+        termination_end_command(&session->command);
+    TRY(error);
+    if (session->writer && !writer_has_name(session->writer))
+        report_emptiness(session);
+    else if (session->observer && session->observer->finished)
         return session->observer->finished(session->observer, session);
     return NULL;
 }
@@ -205,7 +297,7 @@ void session_wait_for_command(struct session *session)
         return;
     /* Where there are no process descriptors, poll() is a plain sleep. */
     AUTO_CLOSE int descriptor = (int)syscall(SYS_pidfd_open, command->pid, 0);
-    while (!launch_poll(command)) {
+    while (!launch_poll(command) && !signals_supervisor_is_gone()) {
         int termination = signals_take_termination();
         if (termination)
             kill(command->pid, termination);

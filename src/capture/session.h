@@ -6,7 +6,7 @@
 
 #include "capture/capture.h"
 #include "capture/launch.h"
-#include "recording/file/writer.h"
+#include "capture/size_guard.h"
 #include "recording/trace/region.h"
 #include "recording/tracker/tracker.h"
 
@@ -45,7 +45,8 @@ struct session {
     bool capture_flushes;
 
     bool begun, finished;
-    uint64_t begin_time, next_flush;
+    uint64_t begin_time, flush_time, flush_interval;
+    struct size_guard guard;
     uint64_t ticked_time; /* the last end_time that session_tick() set */
     struct binaries_options binaries_options;
 };
@@ -69,11 +70,12 @@ MUST_CHECK struct error *session_begin(struct session *session);
  * recording->epoch has changed on return, ids that the capture kept are void. */
 MUST_CHECK struct error *session_tick(struct session *session);
 
-/* True after a signal, session_request_stop() or the end of -d. Any thread may call these two. */
+/* True after a signal or session_request_stop(), and at -d or --max-size. Any thread may call these
+ * two. */
 bool session_should_stop(const struct session *session);
 void session_request_stop(struct session *session);
 
-/* Sets the end time unless it is set, adds names, and completes the file. */
+/* Sets the end time and the ending unless they are set, adds names, and completes the file. */
 MUST_CHECK struct error *session_finish(struct session *session);
 
 /* Waits for the command's own end, passing SIGTERM and SIGHUP on to it. A capture that reaps the

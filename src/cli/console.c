@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "capture/process/procfs.h"
+#include "capture/signals.h"
 #include <string.h>
 #include <sys/ioctl.h>
 
@@ -27,13 +29,20 @@ void console_stop_drawing(struct progress *progress)
     console_of(progress)->draws = false;
 }
 
+static bool is_in_foreground(void)
+{
+    pid_t supervisor = signals_supervisor();
+    return supervisor ? procfs_is_in_foreground((uint32_t)supervisor)
+                      : tcgetpgrp(STDERR_FILENO) == getpgrp();
+}
+
 static void draw(struct progress *progress, const char *activity, uint64_t done, uint64_t total)
 {
     struct console *console = console_of(progress);
     if (!console->draws || clock_now() < console->next_draw)
         return;
     console->next_draw = clock_now() + DRAW_INTERVAL;
-    if (tcgetpgrp(STDERR_FILENO) != getpgrp())
+    if (!is_in_foreground())
         return; /* in the background, the line is somebody else's */
     AUTO(buffer_deinit) struct buffer line = {0};
     text_append_visible(&line, activity);

@@ -4,11 +4,12 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "cli/journal.h"
 #include "fleet/pyroscope.h"
 #include "fleet/series.h"
 #include "fleet/spool.h"
+#include "formats/open.h"
 #include "recording/naming/naming.h"
-#include <ctype.h>
 #include <errno.h>
 #include <malloc.h>
 #include <string.h>
@@ -18,7 +19,8 @@
 #define SHORTEST_INTERVAL_SECONDS 0.1
 #define LONGEST_PUSH_INTERVAL_SECONDS 1800 /* a server refuses what began over an hour ago */
 #define LONGEST_INTERVAL_SECONDS 86400
-#define DEFAULT_SIZE_LIMIT "1G"
+#define DEFAULT_SIZE_LIMIT 1000000000
+#define PUSHABLE_AGE (3600 * NS_PER_SECOND)
 #define DEFAULT_SPOOL "footfall.spool"
 /* A capture hands over each sample within this time of its being taken. */
 #define DELIVERY_TIME (500 * NS_PER_MS)
@@ -26,8 +28,6 @@
 const struct option_spec continuous_options[] = {
     {"every", 0, OPTION_DECIMAL, "SECONDS",
      "Record without end, into a new file this often. -o names a folder or the files' stem."},
-    {"max-size", 0, OPTION_TEXT, "SIZE",
-     "Delete the oldest files, or the oldest of the spool, beyond this: 500M. Default 1G."},
     {"push", 0, OPTION_TEXT, "URL", "Send each interval to this Pyroscope server instead."},
     {"label", 0, OPTION_TEXT, "KEY=VALUE", "Label each interval; service=NAME names the service."},
     {"spool", 0, OPTION_PATH, "DIR", "Where profiles wait to be sent. Default " DEFAULT_SPOOL "."},
@@ -42,6 +42,8 @@ struct continuous {
     struct session_observer observer; /* first, so that one converts to the other */
     uint64_t interval, next_cut;
     string_vector labels;
+    struct journal journal;
+    struct progress *progress;
 
     struct file_series files; /* if it has a folder */
     uint64_t deleted_files, unsaved_samples;
@@ -50,6 +52,7 @@ struct continuous {
     struct spool *spool; /* or NULL */
     const char *spool_folder;
     const char *service;
+    uint64_t push_tag;   /* a hash of the server, the tenant, the service and the labels; or 0 */
     char *token, *basic; /* from the environment */
     uint64_t date;       /* of the interval that is being pushed */
     uint64_t next_push_date;
@@ -86,7 +89,10 @@ static struct error *save_interval(struct continuous *continuous, struct recordi
 /* A disk that fills up later costs some intervals, but does not end the recording. */
 static struct error *try_to_save(struct continuous *continuous, struct session *session)
 {
-    struct error *error = save_interval(continuous, session->recording);
+    struct error **failure = &continuous->journal.failure;
+    struct error *error = *failure && (*failure)->number == ENOSPC
+                              ? TAKE(*failure)
+                              : save_interval(continuous, session->recording);
     if (error && continuous->intervals == 1)
         return error;
     if (error && !continuous->is_failing)
@@ -98,6 +104,48 @@ static struct error *try_to_save(struct continuous *continuous, struct session *
     return NULL;
 }
 
+static struct error *push_interval(struct continuous *continuous, struct recording *recording)
+{
+    continuous->date = recording->info.start_date;
+    struct pyroscope_options options = {&continuous->labels, continuous->service, add_to_spool,
+                                        continuous, &continuous->next_push_date};
+    return pyroscope_encode(recording, &options);
+}
+
+static struct error *deliver_part(struct continuous *continuous, const char *path, bool pushes)
+{
+    const struct binaries_options search = {0};
+    struct open_options options = {&search.images, binaries_create(&search)};
+    AUTO(recording_cleanup) struct recording *recording = NULL;
+    struct error *error = formats_open(path, &options, &recording);
+    binaries_destroy(options.binaries);
+    TRY(error);
+    if (continuous->files.folder)
+        TRY(save_interval(continuous, recording));
+    progress_notice(continuous->progress, "recovered %s samples of a recorder that was killed",
+                    text_count(recording->totals.samples).text);
+    return pushes ? push_interval(continuous, recording) : NULL;
+}
+
+/* A part that only a server was to get waits for a run that pushes in the same way. */
+static bool recover_part(void *context, const char *path, const struct series_file *part)
+{
+    struct continuous *continuous = context;
+    bool pushes = continuous->spool && part->tag == continuous->push_tag;
+    if (!pushes && !continuous->files.folder)
+        return part->date + PUSHABLE_AGE < clock_read(CLOCK_REALTIME);
+    struct error *error = deliver_part(continuous, path, pushes);
+    if (error)
+        progress_notice(continuous->progress, "cannot recover an interval: %s", error->message);
+    return !error_discard(error);
+}
+
+static void note_labels(const struct continuous *continuous, struct recording *recording)
+{
+    vector_for_each(label, &continuous->labels)
+        recording_add_note(recording, "label %s", *label);
+}
+
 static struct error *deliver_interval(struct continuous *continuous, struct session *session)
 {
     struct recording *recording = session->recording;
@@ -106,16 +154,13 @@ static struct error *deliver_interval(struct continuous *continuous, struct sess
     continuous->lost += recording_counter(recording, COUNTER_LOST);
     continuous->cut_stacks += recording_totals_cut(&recording->totals);
     continuous->duration += recording_duration(recording);
-    vector_for_each(label, &continuous->labels)
-        recording_add_note(recording, "label %s", *label);
+    note_labels(continuous, recording);
     if (continuous->files.folder)
         TRY(try_to_save(continuous, session));
-    if (!continuous->spool)
-        return NULL;
-    continuous->date = recording->info.start_date;
-    struct pyroscope_options options = {&continuous->labels, continuous->service, add_to_spool,
-                                        continuous, &continuous->next_push_date};
-    return pyroscope_encode(recording, &options);
+    if (continuous->spool)
+        TRY(push_interval(continuous, recording));
+    journal_end_interval(&continuous->journal);
+    return NULL;
 }
 
 /* Just after the last sample that has arrived, so that those on their way fall after it. */
@@ -134,6 +179,7 @@ static struct error *cut_interval(struct continuous *continuous, struct session 
     struct recording *recording = session->recording;
     struct recording_info *info = &recording->info;
     info->end_time = boundary;
+    info->ending = ENDING_TIME_LIMIT;
     naming_add_spans(recording, session->binaries, NULL);
     info->flags |= RECORDING_NAMED;
     recording->finished = true;
@@ -141,6 +187,7 @@ static struct error *cut_interval(struct continuous *continuous, struct session 
 
     tracker_restart(session->tracker, boundary);
     recording->finished = false;
+    info->ending = ENDING_UNKNOWN;
     info->flags &= ~(uint32_t)RECORDING_NAMED;
     info->start_date = clock_read(CLOCK_REALTIME) - clock_now() + boundary;
     info->start_time = boundary;
@@ -160,6 +207,8 @@ static struct error *on_tick(struct session_observer *observer, struct session *
              text_count(continuous->intervals + 1).text,
              text_count(continuous->samples + session->recording->totals.samples).text);
     progress_update(session->progress, activity, 0, 0);
+    note_labels(continuous, session->recording);
+    journal_tick(&continuous->journal, session->recording);
     if (!continuous->next_cut)
         continuous->next_cut = session->recording->info.start_time + continuous->interval;
     if (now < continuous->next_cut || session_should_stop(session))
@@ -181,23 +230,6 @@ static struct error *on_finished(struct session_observer *observer, struct sessi
         TRY(spool_tick(continuous->spool));
         spool_finish(continuous->spool);
     }
-    return NULL;
-}
-
-/* 500k, 20M, 1.5GB: in powers of 1000, as footfall prints sizes. 20MiB is in powers of 1024. */
-static struct error *parse_size(const char *text, uint64_t *size)
-{
-    static const char prefixes[] = "KMGT";
-    char *rest;
-    double value = strtod(text, &rest);
-    const char *prefix = *rest ? strchr(prefixes, toupper((unsigned char)*rest)) : NULL;
-    bool is_binary = prefix && rest[1] == 'i';
-    for (const char *step = prefixes; prefix && step <= prefix; step++)
-        value *= is_binary ? 1024 : 1000;
-    rest += (prefix != NULL) + is_binary;
-    if ((*rest && strcasecmp(rest, "B") != 0) || !(value >= 1 && value < 1e18))
-        return error_usage("--max-size %s: expected a size such as 500M or 2G", text);
-    *size = (uint64_t)value;
     return NULL;
 }
 
@@ -244,6 +276,12 @@ static struct error *open_spool(struct continuous *continuous, const struct invo
     }
     if (session->request->target == TARGET_COMMAND)
         continuous->service = file_base_name(session->request->command[0]);
+    AUTO(buffer_deinit) struct buffer identity = {0};
+    buffer_printf(&identity, "%s %s %s", server.url, server.tenant ?: "",
+                  continuous->service ?: "");
+    vector_for_each(label, &continuous->labels)
+        buffer_printf(&identity, " %s", *label);
+    continuous->push_tag = hash_bytes(identity.bytes, identity.size) >> 1 | 1;
     continuous->spool_folder = option_text(invocation, "spool", DEFAULT_SPOOL);
     return spool_create(continuous->spool_folder, size_limit, &server, session->progress,
                         &continuous->spool);
@@ -258,10 +296,9 @@ static struct error *check_options(const struct invocation *invocation,
     for (size_t i = 0; i < COUNT_OF(for_push); i++)
         if (!pushes && option_given(invocation, for_push[i]))
             return error_usage("--%s needs --push", for_push[i]);
-    if (!pushes && !option_given(invocation, "every")) {
-        bool is_stray = option_given(invocation, "label") || option_given(invocation, "max-size");
-        return is_stray ? error_usage("--label and --max-size need --every or --push") : NULL;
-    }
+    if (!pushes && !option_given(invocation, "every"))
+        return option_given(invocation, "label") ? error_usage("--label needs --every or --push")
+                                                 : NULL;
     if (request->mode == MODE_TRACE)
         return error_remedy(error_usage("--every and --push are for --cpu and --wall"),
                             "to trace without end, use --counts or --last");
@@ -291,12 +328,16 @@ struct error *continuous_attach(const struct invocation *invocation, struct sess
         (uint64_t)(option_decimal(invocation, "every", DEFAULT_INTERVAL_SECONDS) * NS_PER_SECOND);
     option_all(invocation, "label", &continuous->labels);
     TRY(pyroscope_check_labels(&continuous->labels));
-    uint64_t size_limit = 0;
-    TRY(parse_size(option_text(invocation, "max-size", DEFAULT_SIZE_LIMIT), &size_limit));
+    uint64_t size_limit = session->request->max_size ?: DEFAULT_SIZE_LIMIT;
     if (pushes)
         TRY(open_spool(continuous, invocation, session, size_limit));
     if (!pushes || option_given(invocation, "output"))
         TRY(open_files(continuous, session->path, size_limit));
+    const struct file_series *files = &continuous->files;
+    TRY(journal_init(&continuous->journal, files->folder ?: continuous->spool_folder,
+                     files->prefix ?: "interval", continuous->push_tag));
+    continuous->progress = session->progress;
+    journal_recover(&continuous->journal, recover_part, continuous);
     session->path = NULL;
     session->observer = &continuous->observer;
     *result = TAKE(continuous);
@@ -308,6 +349,7 @@ void continuous_cleanup(struct continuous **variable)
     struct continuous *continuous = TAKE(*variable);
     if (!continuous)
         return;
+    journal_deinit(&continuous->journal);
     if (continuous->spool && strcmp(continuous->spool_folder, DEFAULT_SPOOL) == 0)
         rmdir(DEFAULT_SPOOL); /* if nothing waits in it */
     spool_destroy(continuous->spool);

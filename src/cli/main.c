@@ -4,6 +4,7 @@
 #include "cli/console.h"
 #include "cli/help.h"
 #include "cli/options.h"
+#include "cli/outputs.h"
 #include "cli/suggestion.h"
 #include "view/tui/terminal_rescue.h"
 #include <errno.h>
@@ -45,7 +46,7 @@ static struct error *run_command(struct invocation *invocation, char **arguments
     if (help) {
         help_print_command(stdout, command);
         invocation->exit_code = command->help_exit_code;
-    } else if (!error) {
+    } else if (!error && !(error = outputs_check_given(invocation))) {
         error = command->run(invocation);
     }
     options_deinit(invocation);

@@ -64,7 +64,8 @@ def test_the_command_keeps_its_output_and_status(unprivileged, mode):
     result = unprivileged("record", mode, "sh", "-c", "echo out; echo err >&2; exit 7", status=7)
     assert result.stdout == "out\n"
     assert result.stderr.startswith("err\n") and "next: footfall" in result.stderr
-    assert unprivileged("record", mode, "-q", "sh", "-c", "kill -TERM $$", status=143).stderr == ""
+    assert unprivileged("record", mode, "-q", "-o", "killed.rec", "sh", "-c", "kill -TERM $$",
+                        status=143).stderr == ""
 
 
 @pytest.mark.parametrize("mode", ["--cpu", "--wall", "--trace"])
@@ -85,7 +86,7 @@ def test_an_old_recording_moves_only_once_recording_begins(footfall, folder):
     (folder / "footfall.rec").write_text("precious")
     footfall("record", "no-such-program", status=127)
     assert (folder / "footfall.rec").read_text() == "precious"
-    footfall("record", "--export", "flame.svg", "true")
+    footfall("record", "--wall", "--export", "flame.svg", "sleep", "0.1")
     assert (folder / "footfall.rec.old").read_text() == "precious"
     assert stat.S_IMODE((folder / "footfall.rec").stat().st_mode) == 0o600
     assert sorted(path.name for path in folder.iterdir()) == \

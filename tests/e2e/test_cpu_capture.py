@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.known_stacks import CHAIN, PATHS, check_stacks
-from support.running import as_ordinary_user, run, started, wait_until
+from support.running import as_ordinary_user, kill_recorder, run, serving_pid, started, wait_until
 
 PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
@@ -148,7 +148,7 @@ def test_killing_the_recorder_loses_under_a_second(unprivileged, calls):
             wait_until(lambda: has_samples(unprivileged), "the first samples")
             begin = cpu_seconds(target.pid)
             wait_until(lambda: cpu_seconds(target.pid) > begin + 1.5, "more samples")
-            recorder.kill()
+            kill_recorder(recorder)
         assert target.poll() is None
     assert not unprivileged.json("info")["finished"]
     assert samples_in(unprivileged, "leaf") > 500
@@ -159,7 +159,7 @@ def test_lost_samples_are_counted(unprivileged, calls):
         with unprivileged.start("record", "-e", "cpu-clock", "-p", target.pid,
                                 stderr=subprocess.PIPE) as recorder:
             wait_until(lambda: has_samples(unprivileged), "the first samples")
-            recorder.send_signal(signal.SIGSTOP)
+            os.kill(serving_pid(recorder), signal.SIGSTOP)
             begin = cpu_seconds(target.pid)
             wait_until(lambda: cpu_seconds(target.pid) > begin + 0.4 + 0.07 * os.cpu_count(),
                        "the rings to overflow")

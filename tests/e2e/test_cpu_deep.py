@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.known_stacks import PATHS, check_stacks
-from support.running import as_ordinary_user, started, wait_until
+from support.running import as_ordinary_user, serving_pid, started, wait_until
 
 
 @pytest.fixture
@@ -70,7 +70,7 @@ def test_an_attached_target_carries_on(unprivileged, deep, ending):
             stops = int(status_of(target.pid)["voluntary_ctxt_switches"])
             wait_until(lambda: int(status_of(target.pid)["voluntary_ctxt_switches"]) > stops + 20,
                        "more stops")
-            recorder.send_signal(ending)
+            os.kill(serving_pid(recorder), ending)
             recorder.wait(30)
         wait_until(lambda: status_of(target.pid)["State"][0] == "R", "the target to run")
         assert status_of(target.pid)["TracerPid"] == "0"

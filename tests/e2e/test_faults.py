@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from support.faults import Wrapped, every_resource, has_content, limited, shortage, sized
-from support.running import started, wait_until
+from support.running import kill_recorder, started, wait_until
 
 STOPS = "--wall by stops"
 pytestmark = pytest.mark.parametrize("way", ["--cpu", "--wall", STOPS, "--trace"])
@@ -71,7 +71,7 @@ def test_the_recorder_is_killed_at_a_random_moment(footfall, folder, compiled, w
             with footfall.start("record", mode, "-q", "-p", server.pid) as recorder:
                 wait_until((folder / "footfall.rec").exists, "the recording to begin")
                 time.sleep(moments.random() ** 3)
-                recorder.kill()
+                kill_recorder(recorder)
             assert server.answers() and server.is_untraced()
         assert footfall.json("info")["finished"] is False
         footfall("report")

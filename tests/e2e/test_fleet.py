@@ -16,7 +16,7 @@ from support import firmware
 from support.guest import Guest
 from support.pyroscope import SAMPLE_LIMIT, check_request, serving
 from support.readers import Pprof
-from support.running import BUILD, ROOT, as_ordinary_user, run, wait_until
+from support.running import BUILD, ROOT, as_ordinary_user, run, serving_pid, wait_until
 
 TOKEN = "s3cr3t-t0ken"
 
@@ -118,7 +118,8 @@ def test_rotation_keeps_the_newest_and_touches_nothing_else(footfall, folder, wo
 
 def test_a_full_disk_costs_intervals_but_not_the_run(footfall, folder, work, server):
     def allow_files(size):
-        resource.prlimit(recorder.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+        resource.prlimit(serving_pid(recorder), resource.RLIMIT_FSIZE,
+                         (size, resource.RLIM_INFINITY))
 
     with footfall.start("record", "--every", 0.1, "--push", server.url, "-o", "a.rec", "--",
                         work, 60000, stderr=subprocess.PIPE, text=True) as recorder:
@@ -178,14 +179,14 @@ def test_pushed_intervals_leave_no_gap(footfall, server):
         assert following == pytest.approx(start + duration, abs=1e6)
 
 
-@pytest.mark.parametrize("depth, period, milliseconds", [(40, 50000, 1500), (1100, 200000, 600)])
-def test_a_large_interval_is_split(footfall, folder, compiled, server, depth, period, milliseconds):
+@pytest.mark.parametrize("depth, period, samples",
+                         [(40, 50000, SAMPLE_LIMIT * 3 // 2), (1100, 200000, 3000)])
+def test_a_large_interval_is_split(footfall, folder, compiled, server, depth, period, samples):
     errors = footfall("record", "--every", 600, "--push", server.url, "-e", "cpu-clock:u", "-c",
-                      period, "--", compiled("formats/maze.c", "-O1"), milliseconds, depth).stderr
+                      period, "-n", samples, "--kill", "--", compiled("formats/maze.c", "-O1"),
+                      600000, depth, status=128 + signal.SIGTERM).stderr
     mazes = [profile for profile in server.profiles if profile.labels["process"] == r"maze\xff"]
-    assert server.count() == recorded(errors)
-    if depth == 40 and server.count() < 1.2 * SAMPLE_LIMIT:
-        pytest.skip("this machine took too few samples")
+    assert server.count() == recorded(errors) == samples
     assert len(mazes) > 1
     # The last piece may be a remainder of one shallow stack.
     stacks = decode(folder, [max(mazes, key=lambda profile: profile.size)]).folded()
@@ -283,7 +284,7 @@ URL = "http://127.0.0.1:1"  # never contacted: each of these is refused first
     (["--every", 1, "--max-size", "lots"], "expected a size"),
     (["--every", 1, "--export", "a.pprof"], "--export needs one whole recording"),
     (["--every", 1, "-o", "/proc/none/"], "cannot create the folder"),
-    (["--label", "a=b"], "need --every or --push"),
+    (["--label", "a=b"], "needs --every or --push"),
     (["--every", 1, "--tenant", "a"], "--tenant needs --push"),
     (["--push", URL, "--label", "a-b=c"], "a key is letters"),
     (["--push", URL, "--label", "a"], "expected KEY=VALUE"),

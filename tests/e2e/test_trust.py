@@ -32,8 +32,8 @@ def contents(folder):
 
 
 WRITERS = {
-    "record": "record -q -o {} -- true",
-    "wall": "record -q --wall -o {} -- true",
+    "record": "record -q -e page-faults -c 1 -o {} -- true",
+    "wall": "record -q --wall -o {} -- sleep 0.1",
     "counts": "record -q --trace --counts -o {} -- true",
     "export": "export -f folded -o {} stacks",
     "web": "view --web -o {} stacks",

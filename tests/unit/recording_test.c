@@ -36,7 +36,7 @@ static int set_up(void **state)
     struct thread thread = {
         .process = recording_add_process(recording, &(struct process){.pid = 7}), .tid = 8};
     fixture->thread = recording_add_thread(recording, &thread);
-    assert_ok(writer_create(recording, fixture->path, &fixture->writer));
+    assert_ok(writer_create(recording, fixture->path, WRITER_TAKES_ROWS, &fixture->writer));
     return 0;
 }
 

@@ -137,6 +137,16 @@ void procfs_list_children(uint32_t pid, u32_vector *pids)
     }
 }
 
+bool procfs_is_in_foreground(uint32_t pid)
+{
+    AUTO_FREE char *text = file_read_text("/proc/%u/stat", pid);
+    const char *name_end = text ? strrchr(text, ')') : NULL;
+    AUTO(vector_deinit) u32_vector fields = {0}; /* parent, group, session, terminal, its group */
+    if (name_end)
+        procfs_parse_numbers(name_end + strlen(") S"), &fields);
+    return fields.count > 4 && fields.items[1] == fields.items[4];
+}
+
 bool procfs_in_pid_namespace(void)
 {
     struct stat namespace;

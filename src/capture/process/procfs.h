@@ -32,6 +32,9 @@ MUST_CHECK struct error *procfs_list_threads(uint32_t pid, u32_vector *tids);
 /* Appends the processes that are now children of any of the process's threads. */
 void procfs_list_children(uint32_t pid, u32_vector *pids);
 
+/* Whether the process's group is the one that its terminal belongs to now. */
+bool procfs_is_in_foreground(uint32_t pid);
+
 /* Appends the entries of a folder whose names are numbers. False, with errno set, on failure. */
 bool procfs_list_numbers(const char *folder, u32_vector *numbers);
 

@@ -1,9 +1,15 @@
+#include "base/destination.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "capture/repeatable.h"
 #include "capture/session.h"
+#include "capture/signals.h"
 #include "cli/capture_options.h"
 #include "cli/console.h"
 #include "cli/continuous.h"
+#include "cli/outputs.h"
+#include "cli/size.h"
+#include "cli/supervisor.h"
 #include "cli/viewing.h"
 #include "formats/exporter.h"
 #include "formats/open.h"
@@ -19,8 +25,13 @@ enum {
 
 static const struct option_spec output_options[] = {
     {"output", 'o', OPTION_PATH, "FILE",
-     "Default footfall.rec. An existing file becomes FILE.old."},
+     "Default footfall.rec. An existing file becomes FILE.old, unless nothing is recorded."},
     {"export", 0, OPTION_PATH, "FILE", "Also export, in the format that the extension names."},
+    {"max-size", 0, OPTION_TEXT, "SIZE",
+     "Stop when the file reaches this size, such as 500M. With --every or --push, delete the "
+     "oldest files beyond it instead; default 1G."},
+    {"kill", 0, OPTION_FLAG, NULL,
+     "End the command when a limit ends the recording: SIGTERM, then SIGKILL."},
     {"quiet", 'q', OPTION_FLAG, NULL, "No progress line and no summary."},
     {0},
 };
@@ -83,6 +94,8 @@ static struct error *export_recording(const struct session *session, const char 
 static struct error *on_finished(struct session_observer *observer, struct session *session)
 {
     const struct invocation *invocation = ((struct reporter *)observer)->invocation;
+    if (signals_supervisor_is_gone())
+        return NULL;
     if (!option_given(invocation, "quiet"))
         print_summary(session);
     AUTO(vector_deinit) string_vector exports = {0};
@@ -92,15 +105,45 @@ static struct error *on_finished(struct session_observer *observer, struct sessi
     return NULL;
 }
 
-static struct error *check_outputs(const struct invocation *invocation, const char *path)
+static struct error *check_outputs(const struct invocation *invocation,
+                                   const struct session *session)
 {
+    const char *path = session->path;
     if (strcmp(path, "-") == 0)
         return error_usage("-o cannot be standard output, which belongs to the target");
     AUTO(vector_deinit) string_vector exports = {0};
     option_all(invocation, "export", &exports);
     const struct exporter *exporter;
-    vector_for_each(export, &exports)
+    AUTO_FREE char *resolved = realpath(path, NULL);
+    AUTO_FREE char *old = string_format("%s.old", resolved ?: path);
+    vector_for_each(export, &exports) {
         TRY(exporter_find(NULL, *export, &exporter));
+        TRY(destination_check(*export, path, "the recording"));
+        TRY(destination_check(*export, old, "the earlier recording"));
+    }
+    vector_for_each(pid, &session->request->pids) {
+        AUTO_FREE char *program = string_format("/proc/%u/exe", *pid);
+        TRY(destination_check(path, program, "which is the recorded program"));
+    }
+    return resolved && option_given(invocation, "output") ? outputs_check_one(invocation, old)
+                                                          : NULL;
+}
+
+/* The options that `top` does not share. */
+static struct error *parse_own_options(const struct invocation *invocation,
+                                       struct capture_request *request)
+{
+    bool is_continuous = option_given(invocation, "every") || option_given(invocation, "push");
+    if (option_given(invocation, "max-size"))
+        TRY(size_parse("--max-size", option_text(invocation, "max-size", ""), &request->max_size));
+    request->kill = option_given(invocation, "kill");
+    if (request->kill && !request->command)
+        return error_usage("--kill is only for a command that footfall starts");
+    if (request->kill && !request->duration && !request->rounds && !request->stop_symbol &&
+        !option_given(invocation, "trigger") && (!request->max_size || is_continuous))
+        return error_usage("--kill needs a limit to end the recording, such as -d");
+    if (request->repeatable && !request->start_symbol && !option_given(invocation, "inside"))
+        request->start_symbol = repeatable_choose_start(request->command[0]);
     return NULL;
 }
 
@@ -108,19 +151,22 @@ static struct error *run_record(struct invocation *invocation)
 {
     AUTO(capture_request_deinit) struct capture_request request = {0};
     TRY(capture_request_parse(invocation, &request));
+    TRY(parse_own_options(invocation, &request));
     struct reporter reporter = {.observer.finished = on_finished, .invocation = invocation};
     AUTO(session_deinit)
     struct session session = {.request = &request,
                               .path = option_text(invocation, "output", DEFAULT_RECORDING),
                               .progress = invocation->progress,
                               .observer = &reporter.observer};
-    TRY(check_outputs(invocation, session.path));
+    TRY(check_outputs(invocation, &session));
+    TRY(supervisor_start());
     if (option_given(invocation, "quiet"))
         console_stop_drawing(invocation->progress);
     AUTO(continuous_cleanup) struct continuous *continuous = NULL;
     TRY(continuous_attach(invocation, &session, &continuous));
     struct error *error = session_run(&session);
-    if (continuous && session.begun && !option_given(invocation, "quiet")) {
+    if (continuous && session.begun && !option_given(invocation, "quiet") &&
+        !signals_supervisor_is_gone()) {
         console_stop_drawing(invocation->progress);
         continuous_print_summary(continuous, stderr);
     }
@@ -135,8 +181,10 @@ static const struct command record_command = {
     .usage = "[--cpu|--wall|--trace] [OPTION...] [TARGET] [[--] COMMAND...]",
     .description =
         "Records a command with its threads and children, or another target. With -p, --cgroup or "
-        "-a, a command only sets how long to record. A command always runs to its own end, also "
-        "when recording stops early. Ctrl-C stops and saves.\n\n"
+        "-a, a command only sets how long to record. Without --kill, a command runs to its own "
+        "end, also "
+        "when recording stops early. Ctrl-C stops and saves, and so does a disk that is nearly "
+        "full.\n\n"
         "Exits with the command's status; 125 for a failure of footfall's own, 126 if the command "
         "cannot be run and 127 if it is not found.",
     .groups = {{"Mode", mode_options},

@@ -1,3 +1,4 @@
+#include "analysis/inputs.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "binary/binary.h"
@@ -168,6 +169,7 @@ static struct error *name_recording(struct invocation *invocation, struct binari
                                         "is not overwritten",
                                         path),
                             "name a new file with -o");
+    TRY(inputs_check_output(recording, destination));
     AUTO(vector_deinit) naming_outcome_vector outcomes = {0};
     naming_improve(recording, binaries, invocation->progress, &outcomes);
     recording->info.flags |= RECORDING_NAMED;

@@ -7,6 +7,7 @@
 #include "view/tui/held_output.h"
 #include "view/tui/top_screen.h"
 #include <math.h>
+#include <signal.h>
 
 /* The recording starts afresh when it holds this many stacks. */
 enum {
@@ -132,6 +133,8 @@ static struct error *run(struct invocation *invocation)
         .full_screen = isatty(STDOUT_FILENO),
         .interval = (uint64_t)llround(interval * NS_PER_SECOND),
     };
+    if (!request.command) /* suspended, it could leave a thread or a core stopped */
+        signal(SIGTSTP, SIG_IGN);
     if (top.full_screen && request.command)
         TRY(held_output_init(&top.held));
     AUTO(session_deinit)

@@ -1,4 +1,5 @@
 #include "base/memory.h"
+#include "cli/outputs.h"
 #include "cli/viewing.h"
 #include "cli/web_browser.h"
 #include "formats/exporter.h"
@@ -25,7 +26,7 @@ static struct error *view_on_web(struct invocation *invocation, const struct sub
     TRY(exporter_find("html", NULL, &exporter));
     AUTO_FREE char *default_path = default_page_path(invocation);
     const char *path = option_text(invocation, "output", default_path);
-    TRY(viewing_check_output(invocation, path));
+    TRY(outputs_check_one(invocation, path));
     TRY(exporter_run(exporter, request, path));
     if (strcmp(path, "-") == 0)
         return NULL;

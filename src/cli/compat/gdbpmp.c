@@ -5,6 +5,7 @@
 #include "capture/session.h"
 #include "cli/console.h"
 #include "cli/options.h"
+#include "cli/supervisor.h"
 #include "cli/viewing.h"
 #include "formats/open.h"
 #include <inttypes.h>
@@ -135,6 +136,7 @@ static struct error *sample_process(struct invocation *invocation)
                               .progress = invocation->progress,
                               .observer = &dots.observer};
     console_stop_drawing(invocation->progress);
+    TRY(supervisor_start());
     TRY(session_run(&session));
     if (numbers)
         TRY(number_threads(session.recording, numbers));

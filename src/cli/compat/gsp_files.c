@@ -53,7 +53,7 @@ struct error *gsp_output_flush(struct gsp_output *output)
 struct error *gsp_output_commit(struct gsp_output *output)
 {
     TRY(gsp_output_flush(output));
-    return output->destination.temporary ? destination_commit(&output->destination, false) : NULL;
+    return destination_commit(&output->destination, false);
 }
 
 void gsp_output_close(struct gsp_output *output)

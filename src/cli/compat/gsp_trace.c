@@ -2,6 +2,7 @@
 #include "capture/remote/step/stepping_capture.h"
 #include "cli/command.h"
 #include "cli/compat/gsp_files.h"
+#include "cli/supervisor.h"
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
@@ -69,6 +70,7 @@ static struct error *run_gsp_trace(struct invocation *invocation)
 {
     if (invocation->operand_count || !option_given(invocation, "image"))
         return error_usage("name the program with -i ELF");
+    TRY(supervisor_start());
     struct capture_request request = {
         .mode = MODE_TRACE,
         .target = TARGET_REMOTE,

@@ -53,8 +53,7 @@ static struct error *write_buffer(struct session_observer *observer, struct sess
     count_losses(collector, recording);
     if (recording->stacks.count + recording->mappings.count > ROWS_KEPT)
         tracker_restart(session->tracker, recording->info.end_time);
-    if (collector->file.temporary)
-        TRY(destination_commit(&collector->file, false));
+    TRY(destination_commit(&collector->file, false));
     return destination_explain(file_write_all(collector->output, collector->output_name,
                                               collector->buffer.items, count * sizeof(uintptr_t)));
 }
