@@ -116,7 +116,8 @@ def watch(work: str, intervals: int) -> tuple[list[Reading], str]:
             readings = []
             for interval in range(intervals + 1):
                 time.sleep(INTERVAL if interval else INTERVAL / 2)
-                readings.append(read_usage(recorder.pid))
+                children = Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children")
+                readings.append(read_usage(int(children.read_text())))
         finally:
             os.killpg(recorder.pid, signal.SIGTERM)
         summary = recorder.communicate(timeout=60)[1]

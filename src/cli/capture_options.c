@@ -56,6 +56,8 @@ const struct option_spec tracing_options[] = {
      "Trace only this function and what it calls, each time that it runs. Repeatable."},
     {"counts", 0, OPTION_FLAG, NULL, "Keep only how often each edge ran."},
     {"last", 0, OPTION_NUMBER, "N", "Keep only the last N branches of each thread.", 1},
+    {"repeatable", 0, OPTION_FLAG, NULL,
+     "Make a count the same in every run: fixed addresses, a padded environment, and no loader."},
     {"engine", 0, OPTION_CHOICE, "translate|step|bts", "How to trace. Default translate."},
     {0},
 };
@@ -124,6 +126,8 @@ static struct error *check_combinations(const struct invocation *invocation,
     TRY(at_most_one(invocation, NAMES("counts", "last")));
     TRY(only_if(invocation, traces, NAMES("start", "stop", "inside", "counts", "last", "engine"),
                 "--trace"));
+    TRY(only_if(invocation, traces && request->target == TARGET_COMMAND, NAMES("repeatable"),
+                "--trace of a command that footfall starts"));
     TRY(only_if(invocation, !traces,
                 NAMES("frequency", "rounds", "raw-stack", "deep-stacks", "cgroup"),
                 "--cpu and --wall"));
@@ -151,6 +155,7 @@ struct error *capture_request_parse(const struct invocation *invocation,
         .start_symbol = option_text(invocation, "start", NULL),
         .stop_symbol = option_text(invocation, "stop", NULL),
         .counts = option_given(invocation, "counts"),
+        .repeatable = option_given(invocation, "repeatable"),
         .last = option_number(invocation, "last", 0),
     };
     if (option_given(invocation, "duration") && !request->duration)

@@ -9,7 +9,6 @@
 #include "formats/open.h"
 #include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
 
 static char *list_events(const struct recording *recording)
 {
@@ -58,27 +57,6 @@ static struct error *choose_event(struct invocation *invocation, struct opened_s
         progress_notice(invocation->progress, "showing %s; --event picks among %s",
                         recording_string(recording, recording->events.items[first].name), names);
     return NULL;
-}
-
-static struct error *check_not_input(const struct stat *output, const char *path)
-{
-    struct stat input;
-    if (!path || stat(path, &input) < 0 || input.st_dev != output->st_dev ||
-        input.st_ino != output->st_ino)
-        return NULL;
-    return error_remedy(error_usage("the output would replace %s, which it is made from", path),
-                        "give -o another name");
-}
-
-struct error *viewing_check_output(const struct invocation *invocation, const char *path)
-{
-    struct stat output;
-    if (!path || stat(path, &output) < 0 || !S_ISREG(output.st_mode))
-        return NULL;
-    for (size_t i = 0; i < invocation->operand_count; i++)
-        TRY(check_not_input(&output, invocation->operands[i]));
-    TRY(check_not_input(&output, invocation->operand_count ? NULL : DEFAULT_RECORDING));
-    return check_not_input(&output, option_text(invocation, "baseline", NULL));
 }
 
 struct error *viewing_open(struct invocation *invocation, char *const *paths, size_t count,

@@ -50,7 +50,3 @@ typedef struct error *view_function(struct invocation *invocation, const struct 
 
 /* All of the above, for a view of the files that its operands name. */
 MUST_CHECK struct error *viewing_run(struct invocation *invocation, view_function *view);
-
-/* Refuses an output that is one of the FILEs or the --baseline. `path` may be NULL. */
-MUST_CHECK struct error *viewing_check_output(const struct invocation *invocation,
-                                              const char *path);

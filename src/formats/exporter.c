@@ -1,5 +1,6 @@
 #include "formats/exporter.h"
 
+#include "analysis/inputs.h"
 #include "base/destination.h"
 #include "base/text.h"
 #include <errno.h>
@@ -79,14 +80,17 @@ struct error *exporter_run(const struct exporter *exporter, struct export_reques
         request.output = stdout;
         return write_to(exporter, &request, "standard output");
     }
+    TRY(inputs_check_output(request.subject->recording, path));
     AUTO(destination_deinit) struct destination destination = {0};
     TRY(destination_init(&destination, path, 0666));
     request.output = fdopen(destination.descriptor, "w");
     if (!request.output)
         return error_errno(errno, "cannot write %s", path);
-    destination.descriptor = -1;
     struct error *error = write_to(exporter, &request, path);
+    if (!error)
+        error = destination_commit(&destination, false);
+    destination.descriptor = -1;
     if (fclose(request.output) != 0)
         error = error_first(error, error_errno(errno, "cannot write %s", path));
-    return error ? error : destination_commit(&destination, false);
+    return error;
 }

@@ -15,7 +15,7 @@ from support.faults import every_resource, has_content, limited, shortage, sized
 from support.firmware import (BETWEEN, addresses, build, qemu_command, qemu_stub, trace_in_qemu,
                               trace_through)
 from support.mock_probe import mock_probe
-from support.running import BUILD, Footfall, wait_until
+from support.running import BUILD, Footfall, kill_recorder, wait_until
 
 BOARD = "cortex-m"
 IMPATIENT = {"FOOTFALL_REMOTE_TIMEOUT": "3"}
@@ -159,7 +159,10 @@ def test_one_side_is_killed(footfall, image, mode, victim):
         arguments = ("record", mode, "--remote", stub.address, "--image", image)
         with footfall.start(*arguments, stderr=subprocess.PIPE, text=True) as recorder:
             wait_until(lambda: has_content(footfall), "something to be saved")
-            (recorder if victim == "recorder" else stub.process).kill()
+            if victim == "recorder":
+                kill_recorder(recorder)
+            else:
+                stub.process.kill()
             errors = recorder.communicate(timeout=60)[1]
         assert "main" in footfall("tree").stdout
         if victim == "target":
@@ -249,7 +252,7 @@ def test_qemu_does_not_outlive_a_killed_recorder(footfall, folder, image):
                         stderr=subprocess.DEVNULL) as recorder:
         wait_until(lambda: (folder / "footfall.rec").exists()
                    and "finished" in footfall("report", status=None).stdout, "a trace")
-        recorder.kill()
+        kill_recorder(recorder)
         wait_until(lambda: not (folder / "pid").exists(), "QEMU to end")
     assert not footfall.json("info")["finished"]
 

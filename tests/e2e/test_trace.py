@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support.running import started, wait_until
+from support.running import kill_recorder, serving_pid, started, wait_until
 
 pytestmark = pytest.mark.skipif(os.uname().machine != "x86_64", reason="tracing needs x86-64")
 
@@ -250,8 +250,7 @@ def test_snapshots_survive_the_recorder(footfall, stacks, keep):
         assert recorder.stdout.read(1) == b">"
         wait_until(lambda: exchange(recorder) or "probe" in footfall(
             "export", "-f", "folded", status=None).stdout, "a snapshot")
-        recorder.kill()
-        recorder.wait()
+        kill_recorder(recorder)
     assert not footfall.json("info")["finished"] and rows(footfall)["probe"]["calls"] >= 1
 
 
@@ -267,9 +266,10 @@ def test_full_disk_stops_the_recording_only(footfall, stacks, engine, folder):
         assert recorder.stdout.read(1) == b">"
         wait_until(lambda: has_probed(footfall, recorder), "the first flush")
         size = (folder / "footfall.rec").stat().st_size
-        resource.prlimit(recorder.pid, resource.RLIMIT_FSIZE, (size + 10, size + 10))
+        serving = serving_pid(recorder)
+        resource.prlimit(serving, resource.RLIMIT_FSIZE, (size + 10, size + 10))
         exchange(recorder)
-        server = int(Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text())
+        server = int(Path(f"/proc/{serving}/task/{serving}/children").read_text())
         wait_until(lambda: exchange(recorder) or tracer_of(server) == 0, "the release")
         output, errors = recorder.communicate(b"", 60)
     assert (recorder.returncode, output) == (125, b"done\n")

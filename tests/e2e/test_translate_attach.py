@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support.running import as_ordinary_user, started, wait_until
+from support.running import as_ordinary_user, kill_recorder, started, wait_until
 
 pytestmark = pytest.mark.skipif(os.uname().machine != "x86_64", reason="tracing needs x86-64")
 
@@ -84,7 +84,7 @@ def test_the_target_outlives_the_recorder(footfall, server, rounds):
             with footfall.start("record", "--trace", "-q", "-p", process.pid) as recorder:
                 wait_until(lambda: has_cache(process.pid), "the attach")
                 time.sleep(chance.choice((0, 0.01, 0.2)) * chance.random())
-                recorder.kill()
+                kill_recorder(recorder)
             if chance.random() < 0.5:
                 again = footfall("record", "--trace", "-p", process.pid, "-d", "0.1")
                 assert "untraced" not in again.stderr
@@ -95,7 +95,7 @@ def test_a_command_outlives_the_recorder(footfall, server):
     with footfall.start("record", "--trace", "--", server, "lenient", **PIPES) as recorder:
         assert recorder.stdout.readline() == b"ready\n"
         wait_until(lambda: footfall("branches", "--tail", "1", status=None).stdout, "a first chunk")
-        recorder.kill()
+        kill_recorder(recorder)
         assert answers(recorder)
         recorder.stdin.close()
         assert recorder.stdout.read() == b"done\n"

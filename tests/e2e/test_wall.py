@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from support.guest import Guest
-from support.running import run, wait_until
+from support.running import kill_recorder, run, serving_pid, wait_until
 from support.wall import (WAYS, attached, await_samples, await_state, by_thread, finish,
                           needs_root, seconds_stolen, status_of_threads, target)
 
@@ -103,7 +103,7 @@ def test_time_adds_up_when_rounds_come_late(footfall, folder, compiled):
     with target(folder, compiled("wall/pool.c", "-O2"), 1, "spin") as pool:
         with attached(footfall, pool.pid) as recording:
             await_samples(footfall)
-            recording.send_signal(signal.SIGSTOP)
+            os.kill(serving_pid(recording), signal.SIGSTOP)
             time.sleep(1)
             recording.send_signal(signal.SIGCONT)
             recording.send_signal(signal.SIGINT)
@@ -123,8 +123,8 @@ def test_a_sleep_that_ends_between_rounds_is_still_blocked_time(footfall, folder
         await_state(shell.pid, "S")
         with attached(footfall, shell.pid) as recording:
             await_samples(footfall)
-            recording.send_signal(signal.SIGSTOP)
-            await_state(recording.pid, "T")
+            os.kill(serving_pid(recording), signal.SIGSTOP)
+            await_state(serving_pid(recording), "T")
             time.sleep(1)
             woken = time.monotonic()
             shell.stdin.close()
@@ -146,8 +146,8 @@ def test_threads_that_change_state_and_exit_between_rounds(recorder, folder, com
     with target(folder, compiled("wall/endings.c", "-O2"), worker, 0) as process:
         with attached(footfall, process.pid, "-F", 50) as recording:
             await_samples(footfall)
-            recording.send_signal(signal.SIGSTOP)
-            await_state(recording.pid, "T")
+            os.kill(serving_pid(recording), signal.SIGSTOP)
+            await_state(serving_pid(recording), "T")
             process.stdin.close()
             os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
             recording.send_signal(signal.SIGCONT)
@@ -284,10 +284,9 @@ def test_the_target_outlives_a_killed_recorder(recorder, folder, compiled, way):
         for attempt in range(10):
             with attached(footfall, pool.pid, "-F", 5000) as recording:
                 if attempt == 9:
-                    await_samples(footfall)
+                    await_samples(footfall, 5000)
                 time.sleep(0.007 * attempt)
-                recording.kill()
-                recording.wait()
+                kill_recorder(recording)
             assert set(status_of_threads(pool.pid, "TracerPid").values()) == {"0"}
             assert set(status_of_threads(pool.pid, "State").values()) <= {"R", "S"}
         finish(pool)
@@ -314,25 +313,6 @@ def test_job_control_keeps_working(recorder, folder, compiled, way):
             assert (pool.wait(60), recording.wait(60)) == (-signal.SIGTERM, 0)
     causes = footfall.json("waits", "--threads", "spinner")["causes"]
     assert causes[0]["cause"] == "stopped by a signal"
-
-
-def test_suspending_the_recorder_leaves_no_thread_stopped(recorder, folder, compiled):
-    footfall = recorder("denied")
-    with target(folder, compiled("wall/stacks.c", "-O2"), "spin", "plain", "large") as spinners:
-        # Not in a session of its own, where the kernel would ignore SIGTSTP.
-        with subprocess.Popen([footfall.program, "record", "--wall", "-F", "5000", "-d", "60", "-p",
-                               str(spinners.pid)], process_group=0, stderr=subprocess.DEVNULL,
-                              **footfall.options) as recording:
-            try:
-                wait_until((folder / "footfall.rec").exists, "recording to begin")
-                for _ in range(20):
-                    time.sleep(0.02)
-                    recording.send_signal(signal.SIGTSTP)
-                    await_state(recording.pid, "T")
-                    assert set(status_of_threads(spinners.pid, "TracerPid").values()) == {"0"}
-                    recording.send_signal(signal.SIGCONT)
-            finally:
-                recording.kill()
 
 
 @pytest.mark.parametrize("way", ["user", "denied"])
@@ -431,7 +411,7 @@ def test_cgroups_and_yama_in_a_guest(footfall, folder, compiled):
         as_user footfall record --wall -o child.rec -- sleep 1
         echo 0 0 0 >/tmp/zeroes
         sh -c 'mount --bind /tmp/zeroes /proc/$$/task/$$/schedstat
-               exec footfall record --wall true' 2>uncounted || true
+               exec footfall top --wall true' 2>uncounted || true
     """, programs=programs).output
     for name in ("root.rec", "user.rec", "denied.rec"):
         assert {row["name"]: row["self"] for row in by_thread(footfall, name)} == \

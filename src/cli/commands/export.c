@@ -27,7 +27,6 @@ static struct error *run_export(struct invocation *invocation)
     const char *path = option_text(invocation, "output", NULL);
     const struct exporter *exporter;
     TRY(exporter_find(option_text(invocation, "format", NULL), path, &exporter));
-    TRY(viewing_check_output(invocation, path));
     if (exporter->merges_traces && !option_given(invocation, "baseline"))
         return export_traces(invocation, exporter, path);
     AUTO(viewing_close) struct opened_subject opened = {.functions_only = exporter->functions_only};

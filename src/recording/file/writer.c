@@ -19,6 +19,8 @@ struct writer {
     struct recording *recording;
     char *path;
     bool takes_rows;
+    bool has_name;       /* some file of this writer's has taken the path */
+    bool is_in_snapshot; /* the file is not yet worth its name */
     struct chunk_packer *packer;
     struct buffer body, packed;
     struct {
@@ -93,15 +95,28 @@ static struct writer *allocate_writer(struct recording *recording, const char *p
     return writer;
 }
 
-struct error *writer_create(struct recording *recording, const char *path, struct writer **result)
+static struct error *publish(struct writer *writer)
+{
+    const struct recording *recording = writer->recording;
+    bool is_empty =
+        !recording->totals.samples && !recording_counter(recording, COUNTER_INSTRUCTIONS);
+    if (!writer->has_name && is_empty && destination_is_taken(&writer->file))
+        return NULL;
+    pthread_mutex_lock(&writer->lock);
+    struct error *error = destination_commit(&writer->file, !writer->has_name);
+    pthread_mutex_unlock(&writer->lock);
+    writer->has_name |= !error;
+    return error;
+}
+
+struct error *writer_create(struct recording *recording, const char *path, enum writer_rows rows,
+                            struct writer **result)
 {
     struct writer *writer = allocate_writer(recording, path);
-    writer->takes_rows = true;
+    writer->takes_rows = rows == WRITER_TAKES_ROWS;
     struct error *error = start_file(writer);
     if (!error)
         error = writer_flush(writer);
-    if (!error)
-        error = destination_commit(&writer->file, true);
     if (error)
         writer_destroy(writer);
     else
@@ -199,6 +214,8 @@ struct error *writer_flush(struct writer *writer)
 {
     struct recording *recording = writer->recording;
     TRY(flush_all_but(writer, TABLE_NONE));
+    if (!writer->is_in_snapshot)
+        TRY(publish(writer));
     if (!writer->takes_rows || !recording->samples.count)
         return NULL;
     retire(recording, TABLE_SAMPLES);
@@ -228,6 +245,7 @@ static struct error *start_file_as_copy(struct writer *writer)
 
 struct error *writer_begin_snapshot(struct writer *writer, unsigned renewed)
 {
+    writer->is_in_snapshot = true;
     bool copies = writer->lasting.size && writer->lasting.copies < COPIES_IN_A_ROW;
     pthread_mutex_lock(&writer->lock);
     struct error *error = writer->failure ? copy_failure(writer)
@@ -237,7 +255,7 @@ struct error *writer_begin_snapshot(struct writer *writer, unsigned renewed)
     TRY(error);
     writer->recording->tables[renewed].saved = 0;
     TRY(flush_all_but(writer, renewed));
-    writer->lasting.size = writer->file.temporary ? writer->size : 0; /* a pipe cannot be read */
+    writer->lasting.size = writer->file.is_unnamed ? writer->size : 0; /* a pipe cannot be read */
     writer->lasting.index_size = writer->index.size;
     writer->lasting.copies = copies ? writer->lasting.copies + 1 : 0;
     return NULL;
@@ -245,8 +263,8 @@ struct error *writer_begin_snapshot(struct writer *writer, unsigned renewed)
 
 struct error *writer_commit_snapshot(struct writer *writer)
 {
-    TRY(writer_flush(writer));
-    return destination_commit(&writer->file, false);
+    writer->is_in_snapshot = false;
+    return writer_flush(writer);
 }
 
 struct error *writer_finish(struct writer *writer)
@@ -259,7 +277,7 @@ struct error *writer_finish(struct writer *writer)
     buffer_append_string(&writer->packed, TRAILER_MAGIC);
     struct error *error = write_bytes(writer, writer->packed.bytes, writer->packed.size);
     pthread_mutex_unlock(&writer->lock);
-    return error ? error : destination_commit(&writer->file, false);
+    return error ? error : publish(writer);
 }
 
 uint64_t writer_size(struct writer *writer)
@@ -268,6 +286,16 @@ uint64_t writer_size(struct writer *writer)
     uint64_t size = writer->size;
     pthread_mutex_unlock(&writer->lock);
     return size;
+}
+
+bool writer_has_name(const struct writer *writer)
+{
+    return writer->has_name;
+}
+
+int writer_descriptor(const struct writer *writer)
+{
+    return writer->file.descriptor;
 }
 
 static struct error *save_all(struct writer *writer)
@@ -285,12 +313,13 @@ static struct error *save_all(struct writer *writer)
     }
     /* A copy of a recording that was cut off must still say so. */
     bool cut_off = source->descriptor >= 0 && !writer->recording->finished;
-    return cut_off ? destination_commit(&writer->file, false) : writer_finish(writer);
+    return cut_off ? publish(writer) : writer_finish(writer);
 }
 
 struct error *writer_save(struct recording *recording, const char *path)
 {
     struct writer *writer = allocate_writer(recording, path);
+    writer->has_name = writer->is_in_snapshot = true;
     struct error *error = save_all(writer);
     writer_destroy(writer);
     return error;

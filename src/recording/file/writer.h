@@ -9,9 +9,15 @@
 
 struct writer;
 
-/* Creates `path`, with mode 0600; a file that is there becomes `path`.old. */
+enum writer_rows {
+    WRITER_TAKES_ROWS, /* samples leave memory as they are saved */
+    WRITER_LEAVES_ROWS,
+};
+
+/* Creates `path`, with mode 0600. A file that is there stays until the recording holds a sample or
+ * an instruction, and then becomes `path`.old. */
 MUST_CHECK struct error *writer_create(struct recording *recording, const char *path,
-                                       struct writer **writer);
+                                       enum writer_rows rows, struct writer **writer);
 /* Without writer_finish(), the file reads as cut off. */
 void writer_destroy(struct writer *writer);
 
@@ -32,6 +38,10 @@ MUST_CHECK struct error *writer_commit_snapshot(struct writer *writer);
 MUST_CHECK struct error *writer_finish(struct writer *writer);
 
 uint64_t writer_size(struct writer *writer);
+/* False while an earlier file keeps the path. */
+bool writer_has_name(const struct writer *writer);
+/* Only to ask about its disk. */
+int writer_descriptor(const struct writer *writer);
 
 /* Writes all of a recording that is in memory, with the chunks of the file that it was read from,
  * and replaces `path` atomically. Nothing is taken out of the recording. */

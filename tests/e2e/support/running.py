@@ -26,6 +26,26 @@ def as_ordinary_user():
     return {"user": NOBODY, "group": NOBODY, "extra_groups": []}
 
 
+def recorders_under(pid):
+    found = []
+    with contextlib.suppress(OSError):
+        for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+            if Path(f"/proc/{child}/comm").read_text() == "ff-recorder\n":
+                found.append(int(child))
+    return found
+
+
+def serving_pid(process):
+    """The process that records for a `footfall record`, which itself only supervises."""
+    return wait_until(lambda: recorders_under(process.pid), "the recording process")[0]
+
+
+def kill_recorder(process):
+    """Kills the process that records, which then has no chance to let its target go."""
+    os.kill(serving_pid(process), signal.SIGKILL)
+    process.wait(TIME_LIMIT)
+
+
 @contextlib.contextmanager
 def started(command, env=None, **options):
     """A process in a group of its own, all of which is ended on the way out."""
@@ -36,6 +56,10 @@ def started(command, env=None, **options):
         try:
             yield process
         finally:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                for recorder in recorders_under(process.pid):
+                    os.kill(recorder, signal.SIGKILL)
+                    process.wait(TIME_LIMIT)
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
 
