@@ -95,7 +95,7 @@ void cache_empty(struct code_cache *cache)
     cache->generation++;
 }
 
-bool cache_has_room(const struct code_cache *cache, const struct plan *plan)
+bool cache_has_room(const struct code_cache *cache, const struct superblock_plan *plan)
 {
     const struct cache_area *area = plan->hot ? &cache->hot_area : &cache->cold_area;
     unsigned code = BYTES_FOR_ENTRY + plan->block_count * BYTES_PER_BLOCK +
@@ -211,7 +211,8 @@ static void unchain(struct code_cache *cache, site_id id)
     redirect(cache, sites[before].chain_jump, sites[after].entry);
 }
 
-static void index_pages(struct code_cache *cache, const struct plan *plan, uint32_t superblock)
+static void index_pages(struct code_cache *cache, const struct superblock_plan *plan,
+                        uint32_t superblock)
 {
     uint64_t previous = UINT64_MAX;
     for (size_t i = 0; i < plan->block_count; i++) {
@@ -239,7 +240,7 @@ static void use_huge_pages(const struct code_cache *cache, struct cache_area *ar
 }
 
 void cache_publish(struct code_cache *cache, const struct superblock *superblock,
-                   const struct plan *plan, uint32_t entry, uint32_t chain_jump)
+                   const struct superblock_plan *plan, uint32_t entry, uint32_t chain_jump)
 {
     uint32_t id = (uint32_t)cache->superblocks.count;
     struct cache_area *area = superblock->hot ? &cache->hot_area : &cache->cold_area;

@@ -14,7 +14,7 @@
 #include "capture/trace/translate/code/emit.h"
 #include "capture/trace/translate/code/layout.h"
 #include "capture/trace/translate/code/plan.h"
-#include "capture/trace/translate/code/repertoire.h"
+#include "capture/trace/translate/code/program_history.h"
 
 typedef uint32_t site_id; /* 0 is none */
 
@@ -24,7 +24,7 @@ struct site {
     fork_id current_fork; /* another, once that one has no room for more routes */
     module_id module;
     placement_id placement;
-    recipe_id recipe;
+    known_site_id known;
     uint32_t superblock; /* or 0 */
     uint32_t entry;      /* where branches to it go now */
     union {
@@ -120,7 +120,7 @@ void cache_deinit(struct code_cache *cache);
 
 /* No thread may be in a superblock or a stub. */
 void cache_empty(struct code_cache *cache);
-bool cache_has_room(const struct code_cache *cache, const struct plan *plan);
+bool cache_has_room(const struct code_cache *cache, const struct superblock_plan *plan);
 
 static inline uint64_t cache_table_in_words(const struct code_cache *cache)
 {
@@ -148,7 +148,7 @@ void cache_emit_link(struct code_cache *cache, struct emitter *out, unsigned con
 
 /* Makes a superblock, now whole, the one that its site leads to. */
 void cache_publish(struct code_cache *cache, const struct superblock *superblock,
-                   const struct plan *plan, uint32_t entry, uint32_t chain_jump);
+                   const struct superblock_plan *plan, uint32_t entry, uint32_t chain_jump);
 
 /* Nothing leads to these superblocks any more, though threads that are in them may finish them. */
 void cache_withdraw(struct code_cache *cache, const struct superblock *superblock);

@@ -40,7 +40,7 @@ static bool is_same_block(const struct recording *recording, block_id id,
            !memcmp(bytes->bytes, code, block->size);
 }
 
-static block_id describe_block(struct describer *describer, const struct plan *plan,
+static block_id describe_block(struct describer *describer, const struct superblock_plan *plan,
                                const struct planned_block *block)
 {
     struct recording *recording = describer->recording;
@@ -83,7 +83,7 @@ site_id describe_site(const struct translation *translation, uint64_t address, b
     if (id && (!region || (old->module == region->module && old->placement == region->placement)))
         return id;
     /* It was linked to before its code was found. Otherwise other code has come in its place. */
-    if (id && !old->recipe && !cache->recording->trace.forks.items[old->fork].route_count) {
+    if (id && !old->known && !cache->recording->trace.forks.items[old->fork].route_count) {
         old->module = region->module;
         old->placement = region->placement;
         return id;
@@ -92,11 +92,10 @@ site_id describe_site(const struct translation *translation, uint64_t address, b
     if (region) {
         site.module = region->module;
         site.placement = region->placement;
-        site.recipe = repertoire_recipe(translation->repertoire, region->placement,
-                                        address - region->bias, looked_up);
+        site.known = program_history_site(translation->history, region->placement,
+                                          address - region->bias, looked_up);
     }
-    fork_id *fork =
-        site.recipe ? &translation->repertoire->recipes.items[site.recipe].fork : &site.fork;
+    fork_id *fork = site.known ? &translation->history->sites.items[site.known].fork : &site.fork;
     if (!*fork)
         *fork = add_fork(cache->recording);
     site.current_fork = site.fork = *fork;
@@ -112,7 +111,7 @@ struct ways_out {
 
 static void find_ways_out(const struct translation *translation, struct ways_out *ways)
 {
-    const struct plan *plan = translation->plan;
+    const struct superblock_plan *plan = translation->plan;
     ways->count = 0;
     for (uint32_t i = 0; i < plan->block_count; i++) {
         const struct planned_block *block = &plan->blocks[i];
@@ -133,7 +132,7 @@ static void find_ways_out(const struct translation *translation, struct ways_out
 }
 
 static bool describes(const struct recording *recording, const struct version *version,
-                      const struct plan *plan, const struct ways_out *ways)
+                      const struct superblock_plan *plan, const struct ways_out *ways)
 {
     const struct trace_route *routes = &recording->trace.routes.items[version->first_route];
     if (version->route_count != ways->count)
@@ -162,12 +161,12 @@ static struct version add_version(const struct translation *translation, const s
                                   const struct ways_out *ways)
 {
     struct describer *describer = translation->describer;
-    const struct plan *plan = translation->plan;
+    const struct superblock_plan *plan = translation->plan;
     struct trace_tables *tables = &describer->recording->trace;
     struct version version = {
         .fork = describe_has_room(translation, site) ? site->current_fork
                                                      : add_fork(describer->recording),
-        .last_link = translation->cache->sites.items[ways->last_link].recipe,
+        .last_link = translation->cache->sites.items[ways->last_link].known,
         .route_count = ways->count,
     };
     uint32_t first_leg = (uint32_t)tables->legs.count;
@@ -190,16 +189,16 @@ static struct version add_version(const struct translation *translation, const s
 
 route_id describe_plan(const struct translation *translation, site_id id)
 {
-    const struct plan *plan = translation->plan;
+    const struct superblock_plan *plan = translation->plan;
     struct ways_out ways;
     find_ways_out(translation, &ways);
     struct site *site = &translation->cache->sites.items[id];
-    const struct recipe *recipe = &translation->repertoire->recipes.items[site->recipe];
-    struct version version = plan->hot ? recipe->hot : recipe->cold;
+    const struct known_site *known = &translation->history->sites.items[site->known];
+    struct version version = plan->hot ? known->hot : known->cold;
     if (!describes(translation->cache->recording, &version, plan, &ways)) {
         version = add_version(translation, site, &ways);
-        if (site->recipe)
-            repertoire_keep(translation->repertoire, site->recipe, &version, plan->hot);
+        if (site->known)
+            program_history_keep(translation->history, site->known, &version, plan->hot);
     }
     site->current_fork = version.fork;
     return version.first_route;

@@ -31,13 +31,13 @@ struct superblock_writer {
     uint32_t log_stub, log_detour, chain_jump, after_call;
 };
 
-static bool could_loop(const struct plan *plan, uint64_t target)
+static bool could_loop(const struct superblock_plan *plan, uint64_t target)
 {
     return target && (target <= plan->address || (target ^ plan->address) >> UNCHECKED_SPAN_BITS);
 }
 
 /* Every cycle holds a lookup or a jump backwards. The runtime tests after each system call. */
-static bool needs_log_check(const struct plan *plan, bool looked_up)
+static bool needs_log_check(const struct superblock_plan *plan, bool looked_up)
 {
     if (form_stands_alone(plan->instructions[0].form))
         return false;
@@ -51,7 +51,7 @@ static bool needs_log_check(const struct plan *plan, bool looked_up)
            plan->call_count * sizeof(uint32_t) > UNCHECKED_LOG;
 }
 
-static int place_log_check(const struct plan *plan, bool looked_up)
+static int place_log_check(const struct superblock_plan *plan, bool looked_up)
 {
     if (!needs_log_check(plan, looked_up))
         return NO_CHECK;
@@ -346,7 +346,7 @@ static void write_stack_record(struct superblock_writer *writer, const struct pl
 /* It also saves swapping r10 and r11 out on the path itself. */
 static bool exits_late(const struct generator *generator, const struct planned_block *block)
 {
-    const struct plan *plan = generator->plan;
+    const struct superblock_plan *plan = generator->plan;
     unsigned traits = 0;
     if (!plan->hot || plan_last_instruction(plan, block)->form != FORM_CONDITIONAL ||
         block == &plan->blocks[plan->block_count - 1])
@@ -460,7 +460,7 @@ static void write_block(struct superblock_writer *writer, const struct planned_b
     }
 }
 
-void generate_superblock(struct code_cache *cache, const struct plan *plan, site_id site,
+void generate_superblock(struct code_cache *cache, const struct superblock_plan *plan, site_id site,
                          route_id first_route)
 {
     uint32_t start =

@@ -20,5 +20,5 @@ enum {
 };
 
 /* `first_route` is the plan's in the trace tables. The cache must have room. */
-void generate_superblock(struct code_cache *cache, const struct plan *plan, site_id site,
+void generate_superblock(struct code_cache *cache, const struct superblock_plan *plan, site_id site,
                          route_id first_route);

@@ -9,7 +9,7 @@
 struct generator {
     struct emitter out;
     struct code_cache *cache;
-    const struct plan *plan;
+    const struct superblock_plan *plan;
     uint32_t start;
     struct mark now;
     bool copying; /* the last mark is MARK_COPIED, and still holds */

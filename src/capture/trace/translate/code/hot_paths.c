@@ -72,8 +72,8 @@ static void cover(struct hot_paths *paths, const struct walkers *walkers)
 }
 
 /* Points a block that ends in a branch the way that most walkers went, and gives their share. */
-static double steer(struct hot_paths *paths, const struct plan *plan, struct planned_block *block,
-                    struct walkers *walkers)
+static double steer(struct hot_paths *paths, const struct superblock_plan *plan,
+                    struct planned_block *block, struct walkers *walkers)
 {
     unsigned form = plan_last_instruction(plan, block)->form;
     uint64_t target = 0;
@@ -89,7 +89,7 @@ static double steer(struct hot_paths *paths, const struct plan *plan, struct pla
 }
 
 /* A path that ends in a conditional branch leaves by that branch itself, and needs no jump. */
-static void end_path(struct plan *plan)
+static void end_path(struct superblock_plan *plan)
 {
     struct planned_block *last = &plan->blocks[plan->block_count - 1];
     if (plan_last_instruction(plan, last)->form == FORM_CONDITIONAL) {
@@ -108,7 +108,7 @@ static bool may_cross(const struct translation *translation, const struct planne
 static void plan_hot_path(struct hot_paths *paths, const struct translation *translation,
                           struct walkers *walkers)
 {
-    struct plan *plan = translation->plan;
+    struct superblock_plan *plan = translation->plan;
     size_t whole_rounds = 0; /* blocks up to the last time that it came back to its start */
     double reach = 1;
     for (struct planned_block *block = plan_add_block(plan, &translation->context, plan->address);
@@ -134,7 +134,7 @@ static bool promote(struct hot_paths *paths, const struct translation *translati
                     struct sampled_branch sample)
 {
     struct fork_heat *heat = &paths->heat.items[sample.heat];
-    struct plan *plan = translation->plan;
+    struct superblock_plan *plan = translation->plan;
     struct walkers walkers = {0};
     for (uint32_t visit = heat->last_visit; visit && walkers.count < WALKER_LIMIT;
          visit = paths->samples.items[visit].earlier_visit)
@@ -153,7 +153,7 @@ static bool promote(struct hot_paths *paths, const struct translation *translati
         return false;
     end_path(plan);
     /* Were each process to have its own way, the trace's rows would grow without end. */
-    const struct version *last = &translation->repertoire->recipes.items[site->recipe].hot;
+    const struct version *last = &translation->history->sites.items[site->known].hot;
     if (last->first_route && !describe_has_room(translation, site)) {
         plan_begin(plan, sample.target);
         plan->hot = true;

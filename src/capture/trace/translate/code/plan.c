@@ -7,7 +7,7 @@ enum {
     READ_AHEAD = 96 /* bytes */
 };
 
-void plan_begin(struct plan *plan, uint64_t address)
+void plan_begin(struct superblock_plan *plan, uint64_t address)
 {
     plan->address = address;
     plan->hot = false;
@@ -32,7 +32,7 @@ static bool ends_block(const struct planned_block *block, const struct decoded *
             (decoded->traits & RIP_RELATIVE && (uint32_t)decoded->displacement < PAGE_BYTES / 4));
 }
 
-static void read_instructions(struct plan *plan, const struct plan_context *context,
+static void read_instructions(struct superblock_plan *plan, const struct plan_context *context,
                               struct planned_block *block, uint64_t region_end)
 {
     uint8_t *code = plan->code + block->offset;
@@ -61,8 +61,8 @@ static bool counts_as_call(unsigned form)
     return form_is_call(form) || form == FORM_RETURN;
 }
 
-struct planned_block *plan_add_block(struct plan *plan, const struct plan_context *context,
-                                     uint64_t address)
+struct planned_block *plan_add_block(struct superblock_plan *plan,
+                                     const struct plan_context *context, uint64_t address)
 {
     const struct source_region *region = source_find(context->source, address);
     if (!region || (plan->block_count && region->changeable && !plan->hot))
@@ -91,7 +91,7 @@ struct planned_block *plan_add_block(struct plan *plan, const struct plan_contex
     return block;
 }
 
-void plan_drop_last_block(struct plan *plan)
+void plan_drop_last_block(struct superblock_plan *plan)
 {
     const struct planned_block *block = &plan->blocks[--plan->block_count];
     plan->call_count -= counts_as_call(plan_last_instruction(plan, block)->form);
@@ -99,7 +99,7 @@ void plan_drop_last_block(struct plan *plan)
     plan->code_size = block->offset;
 }
 
-bool plan_may_continue(const struct plan *plan, const struct planned_block *block)
+bool plan_may_continue(const struct superblock_plan *plan, const struct planned_block *block)
 {
     const struct decoded *last = plan_last_instruction(plan, block);
     return (!block->changeable || plan->hot) && plan->block_count < PLAN_BLOCK_LIMIT &&

@@ -25,7 +25,7 @@ struct planned_block {
     bool always; /* its branch was hardly seen to go anywhere but to `next` */
 };
 
-struct plan {
+struct superblock_plan {
     uint64_t address;
     bool hot;
     uint16_t block_count, instruction_count, code_size, call_count;
@@ -42,24 +42,24 @@ struct plan_context {
 
 bool plan_is_barrier(const struct plan_context *context, uint64_t address);
 
-void plan_begin(struct plan *plan, uint64_t address);
+void plan_begin(struct superblock_plan *plan, uint64_t address);
 
 /* Adds the block at `address`, which goes on by its direct branch unless that is conditional. It
  * stops short where it must. NULL if not even one instruction can be added. */
-struct planned_block *plan_add_block(struct plan *plan, const struct plan_context *context,
-                                     uint64_t address);
-void plan_drop_last_block(struct plan *plan);
+struct planned_block *plan_add_block(struct superblock_plan *plan,
+                                     const struct plan_context *context, uint64_t address);
+void plan_drop_last_block(struct superblock_plan *plan);
 
 /* Whether any block may follow this one in the same superblock. */
-bool plan_may_continue(const struct plan *plan, const struct planned_block *block);
+bool plan_may_continue(const struct superblock_plan *plan, const struct planned_block *block);
 
-static inline const struct decoded *plan_last_instruction(const struct plan *plan,
+static inline const struct decoded *plan_last_instruction(const struct superblock_plan *plan,
                                                           const struct planned_block *block)
 {
     return &plan->instructions[block->first + block->count - 1];
 }
 
-static inline uint64_t plan_branch_target(const struct plan *plan,
+static inline uint64_t plan_branch_target(const struct superblock_plan *plan,
                                           const struct planned_block *block)
 {
     return block->address + block->size +
@@ -68,19 +68,21 @@ static inline uint64_t plan_branch_target(const struct plan *plan,
 
 /* Whether the block has a side exit. One that is conditional goes to plan_side_target(); an
  * indirect branch that misses its expected target goes to a lookup. */
-static inline bool plan_has_side_exit(const struct plan *plan, const struct planned_block *block)
+static inline bool plan_has_side_exit(const struct superblock_plan *plan,
+                                      const struct planned_block *block)
 {
     unsigned form = plan_last_instruction(plan, block)->form;
     return form_is_conditional(form) || (form_is_indirect(form) && block->next);
 }
 
-static inline uint64_t plan_side_target(const struct plan *plan, const struct planned_block *block)
+static inline uint64_t plan_side_target(const struct superblock_plan *plan,
+                                        const struct planned_block *block)
 {
     return block->taken ? block->address + block->size : plan_branch_target(plan, block);
 }
 
 /* Whether the path ends by going to its last block's `next`, which a direct call can make 0. */
-static inline bool plan_ends_in_link(const struct plan *plan)
+static inline bool plan_ends_in_link(const struct superblock_plan *plan)
 {
     const struct planned_block *last = &plan->blocks[plan->block_count - 1];
     unsigned form = plan_last_instruction(plan, last)->form;

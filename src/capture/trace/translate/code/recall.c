@@ -1,20 +1,21 @@
 #include "capture/trace/translate/code/recall.h"
 
-bool recall_address(const struct translation *translation, const struct recipe *recipe,
+bool recall_address(const struct translation *translation, const struct known_site *known,
                     uint64_t *address)
 {
     struct code_source *source = translation->context.source;
     uint64_t bias = source->last.bias;
-    if (source->last.placement != recipe->placement &&
-        !placer_find_bias(&source->placer, recipe->placement, &bias))
+    if (source->last.placement != known->placement &&
+        !placer_find_bias(&source->placer, known->placement, &bias))
         return false;
-    *address = recipe->address + bias;
+    *address = known->address + bias;
     const struct source_region *region = source_find(source, *address);
-    return region && region->placement == recipe->placement;
+    return region && region->placement == known->placement;
 }
 
 /* Any address will do for an indirect branch, as the code checks it. A direct one goes its way. */
-static bool steer(const struct plan *plan, struct planned_block *block, bool taken, uint64_t next)
+static bool steer(const struct superblock_plan *plan, struct planned_block *block, bool taken,
+                  uint64_t next)
 {
     unsigned form = plan_last_instruction(plan, block)->form;
     if (form_is_indirect(form)) {
@@ -41,11 +42,10 @@ bool recall_plan(const struct translation *translation, const struct version *ve
     const struct trace_route *whole =
         &tables->routes.items[version->first_route + version->route_count - 1];
     const struct trace_leg *legs = &tables->legs.items[whole->first_leg];
-    struct plan *plan = translation->plan;
+    struct superblock_plan *plan = translation->plan;
     uint64_t address = plan->address, end = 0;
     if (version->last_link &&
-        !recall_address(translation, &translation->repertoire->recipes.items[version->last_link],
-                        &end))
+        !recall_address(translation, &translation->history->sites.items[version->last_link], &end))
         return false;
     for (uint32_t i = 0; i < whole->leg_count; i++) {
         struct planned_block *block = plan_add_block(plan, &translation->context, address);

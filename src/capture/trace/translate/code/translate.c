@@ -20,7 +20,7 @@ enum {
     LONGEST_STRIDE = 512
 };
 
-static bool plan_holds(const struct plan *plan, uint64_t address)
+static bool plan_holds(const struct superblock_plan *plan, uint64_t address)
 {
     for (size_t i = 0; i < plan->block_count; i++)
         if (address - plan->blocks[i].address < plan->blocks[i].size)
@@ -30,7 +30,7 @@ static bool plan_holds(const struct plan *plan, uint64_t address)
 
 static bool should_go_on(const struct translation *translation, const struct planned_block *block)
 {
-    const struct plan *plan = translation->plan;
+    const struct superblock_plan *plan = translation->plan;
     unsigned form = plan_last_instruction(plan, block)->form;
     if (!block->next || form == FORM_CALL || !plan_may_continue(plan, block) ||
         plan->block_count >= FIRST_BLOCK_LIMIT ||
@@ -45,7 +45,7 @@ static bool should_go_on(const struct translation *translation, const struct pla
 bool translate_plan(const struct translation *translation, bool looked_up)
 {
     struct code_cache *cache = translation->cache;
-    const struct plan *plan = translation->plan;
+    const struct superblock_plan *plan = translation->plan;
     if (!cache_has_room(cache, plan))
         return false;
     site_id site = describe_site(translation, plan->address, looked_up);
@@ -66,7 +66,7 @@ static bool names_rseq(const struct code_source *source, const struct decoded *d
            sequence.post_commit_offset - 1 < PAGE_BYTES;
 }
 
-static bool begins_rseq(const struct code_source *source, const struct plan *plan)
+static bool begins_rseq(const struct code_source *source, const struct superblock_plan *plan)
 {
     for (const struct planned_block *block = plan->blocks; block < plan->blocks + plan->block_count;
          block++) {
@@ -88,49 +88,48 @@ static void plan_afresh(const struct translation *translation, uint64_t address)
 }
 
 static enum translated translate_first(const struct translation *translation, uint64_t address,
-                                       const struct recipe *recipe)
+                                       const struct known_site *known)
 {
     plan_begin(translation->plan, address);
-    if (!recipe->cold.first_route || !recall_plan(translation, &recipe->cold))
+    if (!known->cold.first_route || !recall_plan(translation, &known->cold))
         plan_afresh(translation, address);
     if (!translation->plan->block_count)
         return TRANSLATED_NO_CODE;
     if (!translation->without_rseq && begins_rseq(translation->context.source, translation->plan))
         return TRANSLATED_RSEQ;
-    return translate_plan(translation, recipe->looked_up) ? TRANSLATED : TRANSLATED_NO_ROOM;
+    return translate_plan(translation, known->looked_up) ? TRANSLATED : TRANSLATED_NO_ROOM;
 }
 
 /* Asking costs more than translating, and far more if either side must wait for a CPU. */
 static void translate_ahead(struct translation *translation, uint32_t turn)
 {
-    const struct repertoire *repertoire = translation->repertoire;
-    struct foresight *foresight = &translation->foresight;
-    bool follows = turn - foresight->turn <= foresight->stride;
-    foresight->stride =
+    const struct program_history *history = translation->history;
+    struct prefetch *prefetch = &translation->prefetch;
+    bool follows = turn - prefetch->turn <= prefetch->stride;
+    prefetch->stride =
         MAX(SHORTEST_STRIDE,
-            MIN(follows ? foresight->stride * 2 : foresight->stride / 4, (uint32_t)LONGEST_STRIDE));
-    for (size_t end = MIN(turn + foresight->stride, repertoire->order.count); turn < end; turn++) {
-        const struct recipe recipe = repertoire->recipes.items[repertoire->order.items[turn]];
+            MIN(follows ? prefetch->stride * 2 : prefetch->stride / 4, (uint32_t)LONGEST_STRIDE));
+    for (size_t end = MIN(turn + prefetch->stride, history->order.count); turn < end; turn++) {
+        const struct known_site known = history->sites.items[history->order.items[turn]];
         uint64_t address;
-        if (!recall_address(translation, &recipe, &address) ||
+        if (!recall_address(translation, &known, &address) ||
             plan_is_barrier(&translation->context, address) ||
-            (!cache_is_translated(translation->cache, address, recipe.looked_up) &&
-             translate_first(translation, address, &recipe) != TRANSLATED))
+            (!cache_is_translated(translation->cache, address, known.looked_up) &&
+             translate_first(translation, address, &known) != TRANSLATED))
             break;
     }
-    foresight->turn = turn;
+    prefetch->turn = turn;
 }
 
 /* A copy, or a blank. */
-static struct recipe recipe_at(const struct translation *translation, uint64_t address,
-                               bool looked_up)
+static struct known_site known_site_at(const struct translation *translation, uint64_t address,
+                                       bool looked_up)
 {
     const struct source_region *region = source_find(translation->context.source, address);
-    recipe_id id = region ? repertoire_recipe(translation->repertoire, region->placement,
-                                              address - region->bias, looked_up)
-                          : 0;
-    return id ? translation->repertoire->recipes.items[id]
-              : (struct recipe){.looked_up = looked_up};
+    known_site_id id = region ? program_history_site(translation->history, region->placement,
+                                                     address - region->bias, looked_up)
+                              : 0;
+    return id ? translation->history->sites.items[id] : (struct known_site){.looked_up = looked_up};
 }
 
 enum translated translate_site(struct translation *translation, uint64_t address, bool looked_up,
@@ -138,10 +137,10 @@ enum translated translate_site(struct translation *translation, uint64_t address
 {
     enum translated outcome = TRANSLATED;
     if (!cache_is_translated(translation->cache, address, looked_up)) {
-        const struct recipe recipe = recipe_at(translation, address, looked_up);
-        outcome = translate_first(translation, address, &recipe);
-        if (outcome == TRANSLATED && recipe.turn)
-            translate_ahead(translation, recipe.turn);
+        const struct known_site known = known_site_at(translation, address, looked_up);
+        outcome = translate_first(translation, address, &known);
+        if (outcome == TRANSLATED && known.turn)
+            translate_ahead(translation, known.turn);
     }
     *site = cache_find_site(translation->cache, address, looked_up);
     return outcome;

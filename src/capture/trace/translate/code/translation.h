@@ -3,17 +3,17 @@
 
 #include "capture/trace/translate/code/cache.h"
 
-/* How far the repertoire's order has been translated unasked. */
-struct foresight {
+/* How far the history's order has been translated unasked. */
+struct prefetch {
     uint32_t turn, stride;
 };
 
 struct translation {
     struct code_cache *cache;
     struct plan_context context;
-    struct repertoire *repertoire; /* these three are shared among address spaces */
+    struct program_history *history; /* these three are shared among address spaces */
     struct describer *describer;
-    struct plan *plan;
-    struct foresight foresight;
+    struct superblock_plan *plan;
+    struct prefetch prefetch;
     bool without_rseq; /* footfall saw the program start, and has refused it rseq ever since */
 };

@@ -269,9 +269,9 @@ struct error *translator_run(struct session *session)
     trace_session_deinit(&translator->trace);
     describer_deinit(&translator->describer);
     placements_deinit(&translator->placements);
-    map_for_each(entry, &translator->repertoires)
-        repertoire_destroy(entry->pointer);
-    map_deinit(&translator->repertoires);
+    map_for_each(entry, &translator->histories)
+        program_history_destroy(entry->pointer);
+    map_deinit(&translator->histories);
     map_deinit(&translator->guests);
     map_deinit(&translator->unclaimed);
     vector_deinit(&translator->spaces);

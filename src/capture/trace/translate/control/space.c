@@ -11,7 +11,7 @@ enum {
 
 #define COUNTER_RELEASED "released_processes"
 
-static struct space *add_space(struct translator *translator, struct repertoire *repertoire,
+static struct space *add_space(struct translator *translator, struct program_history *history,
                                const struct space *earlier)
 {
     struct space *space = MEMORY_NEW(struct space);
@@ -19,7 +19,7 @@ static struct space *add_space(struct translator *translator, struct repertoire 
     space->translation = (struct translation){
         .cache = &space->cache,
         .context = {&space->source, translator->trace.started ? &space->stops : &space->starts},
-        .repertoire = repertoire,
+        .history = history,
         .describer = &translator->describer,
         .plan = &translator->plan,
     };
@@ -33,28 +33,28 @@ static struct space *add_space(struct translator *translator, struct repertoire 
 }
 
 /* Programs that are taken for one another only share what they happen to have in common. */
-static struct repertoire *repertoire_of(struct translator *translator, uint32_t pid)
+static struct program_history *history_of(struct translator *translator, uint32_t pid)
 {
     struct stat program = {0};
     AUTO_FREE char *path = string_format("/proc/%u/exe", pid);
     stat(path, &program);
     struct map_entry *known =
-        map_at(&translator->repertoires, hash_pair(program.st_dev, program.st_ino));
+        map_at(&translator->histories, hash_pair(program.st_dev, program.st_ino));
     if (!known->pointer)
-        known->pointer = repertoire_create();
+        known->pointer = program_history_create();
     return known->pointer;
 }
 
 struct space *space_create(struct translator *translator, uint32_t pid, const struct space *earlier)
 {
-    struct space *space = add_space(translator, repertoire_of(translator, pid), earlier);
+    struct space *space = add_space(translator, history_of(translator, pid), earlier);
     source_init(&space->source, &translator->placements, NULL);
     return space;
 }
 
 struct space *space_fork(const struct space *parent)
 {
-    struct space *space = add_space(parent->translator, parent->translation.repertoire, parent);
+    struct space *space = add_space(parent->translator, parent->translation.history, parent);
     source_init(&space->source, &parent->translator->placements, &parent->source);
     return space;
 }

@@ -156,8 +156,8 @@ struct translator {
     VECTOR(struct space *) spaces;
     struct describer describer;
     struct placements placements;
-    struct map repertoires; /* by program */
-    struct plan plan;
+    struct map histories; /* by program */
+    struct superblock_plan plan;
 
     bool leaving;
     uint64_t leaving_since;

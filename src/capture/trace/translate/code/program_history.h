@@ -11,19 +11,19 @@
 #include "capture/trace/translate/code/placements.h"
 #include "recording/model/trace_tables.h"
 
-typedef uint32_t recipe_id; /* 0 is none */
+typedef uint32_t known_site_id; /* 0 is none */
 
 /* A superblock, by its rows. */
 struct version {
     route_id first_route; /* 0 if there is none */
     fork_id fork;
-    recipe_id last_link; /* where its path ends, unless that is in a lookup */
+    known_site_id last_link; /* where its path ends, unless that is in a lookup */
     uint32_t route_count;
     uint64_t always; /* a bit for each block: see struct planned_block */
 };
 
 /* A site, in any process. */
-struct recipe {
+struct known_site {
     uint64_t address; /* in the module */
     placement_id placement;
     fork_id fork;
@@ -32,18 +32,18 @@ struct recipe {
     struct version cold, hot; /* the latest */
 };
 
-struct repertoire {
-    VECTOR(struct recipe) recipes;
+struct program_history {
+    VECTOR(struct known_site) sites;
     struct map by_place;
-    u32_vector order; /* recipes, as they were first translated */
+    u32_vector order; /* sites, as they were first translated */
 };
 
-struct repertoire *repertoire_create(void);
-void repertoire_destroy(struct repertoire *repertoire);
+struct program_history *program_history_create(void);
+void program_history_destroy(struct program_history *history);
 
 /* Finds it, or adds it with no fork. None for a place that cannot have one. */
-recipe_id repertoire_recipe(struct repertoire *repertoire, placement_id placement, uint64_t address,
-                            bool looked_up);
+known_site_id program_history_site(struct program_history *history, placement_id placement,
+                                   uint64_t address, bool looked_up);
 
-void repertoire_keep(struct repertoire *repertoire, recipe_id id, const struct version *version,
-                     bool hot);
+void program_history_keep(struct program_history *history, known_site_id id,
+                          const struct version *version, bool hot);
