@@ -42,9 +42,10 @@ bool interrupted_call_is_cut(uint32_t tid, const struct user_regs_struct *regist
     return call_remainder_find(&call, &remainder);
 }
 
-static enum call_fate restart_if_failed(struct user_regs_struct *registers)
+enum call_fate interrupted_call_retry_failed(struct user_regs_struct *registers)
 {
-    if ((is_32_bit(registers) ? (int32_t)registers->rax : (int64_t)registers->rax) != -EINTR)
+    if ((int32_t)registers->orig_rax < 0 ||
+        (is_32_bit(registers) ? (int32_t)registers->rax : (int64_t)registers->rax) != -EINTR)
         return CALL_UNDISTURBED;
     /* The descriptor is gone even so, and its number may be another file's by now. */
     if (registers->orig_rax == (is_32_bit(registers) ? I386_CLOSE : SYS_close))
@@ -63,7 +64,7 @@ enum call_fate interrupted_call_resume_in(uint32_t tid, struct user_regs_struct 
     struct stopped_call call = call_of(tid, registers, began);
     struct call_remainder remainder = {.data_end = call_trampoline_data_end(registers)};
     if (is_32_bit(registers) || !call_remainder_find(&call, &remainder))
-        return restart_if_failed(registers);
+        return interrupted_call_retry_failed(registers);
     if (remainder.part_count && call_trampoline_enter(tid, registers, &remainder, call.began))
         return CALL_RESUMED;
     if (call.result >= 0)

@@ -47,6 +47,9 @@ bool interrupted_call_is_cut(uint32_t tid, const struct user_regs_struct *regist
 enum call_fate interrupted_call_resume_in(uint32_t tid, struct user_regs_struct *registers,
                                           uint64_t began);
 
+/* The least of that: has a call that failed with EINTR made again as it was. */
+enum call_fate interrupted_call_retry_failed(struct user_regs_struct *registers);
+
 /* Whether the kernel will make the call again, unless a handler runs first. */
 bool interrupted_call_will_restart(const struct user_regs_struct *registers);
 /* Changes such registers as the kernel would: to stand before the call. */

@@ -139,3 +139,11 @@ void trace_session_note_exit(struct trace_session *trace, const struct tracked_p
     row->wait_status = (uint32_t)wait_status;
     recording_touch(recording, TABLE_PROCESSES, process->id);
 }
+
+void trace_session_note_cut_call(struct trace_session *trace)
+{
+    recording_add_to_counter(trace->session->recording, "cut_system_calls", 1);
+    recording_add_note(trace->session->recording,
+                       "a system call of the program returned early because of tracing; see "
+                       "cut_system_calls");
+}

@@ -51,3 +51,6 @@ bool trace_session_find_callers(struct trace_session *trace, struct tracked_thre
 /* Keeps how a process ended, for the views. Call it before tracker_exit() of its last thread. */
 void trace_session_note_exit(struct trace_session *trace, const struct tracked_process *process,
                              int wait_status);
+
+/* Counts a system call that interrupted_call_resume() could not mend, and tells the user. */
+void trace_session_note_cut_call(struct trace_session *trace);

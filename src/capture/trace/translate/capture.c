@@ -1,9 +1,9 @@
 #include "capture/session.h"
 
 #if defined(__x86_64__)
-#include "capture/trace/translate/control/translator.h"
+#include "capture/trace/translate/control/loop.h"
 #else
-static struct error *translator_run(struct session *session)
+static struct error *translate_run(struct session *session)
 {
     return error_remedy(error_create("the translate engine runs only on x86-64"),
                         "use --engine step");
@@ -16,5 +16,5 @@ static bool accepts(const struct capture_request *request)
            (request->target == TARGET_COMMAND || request->target == TARGET_PROCESSES);
 }
 
-static const struct capture translate_capture = {"translate", accepts, translator_run};
+static const struct capture translate_capture = {"translate", accepts, translate_run};
 REGISTRY_ADD(capture, translate_capture);

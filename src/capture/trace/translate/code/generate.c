@@ -95,7 +95,7 @@ static void write_log_detour(struct superblock_writer *writer)
     writer->log_stub = add_stub(generator, STUB_LOG, 0);
     writer->log_detour = emit_offset(out);
     hold(generator, HELD_RCX_SAVED, MARK_STILL);
-    emit_load_state(out, RCX, STATE_RCX);
+    emit_load_state(out, RCX, STATE_OFFSET(rcx));
     emit_jump(out, ALWAYS, writer->log_stub);
     generator->now.logged = generator->now.held = 0;
 }
@@ -137,10 +137,10 @@ static void write_log_check_without_flags(struct superblock_writer *writer)
     struct generator *generator = &writer->generator;
     struct emitter *out = &generator->out;
     if (!writer->site.looked_up) {
-        emit_store_state(out, STATE_RCX, RCX);
+        emit_store_state(out, STATE_OFFSET(rcx), RCX);
         hold(generator, HELD_RCX_SAVED, MARK_STILL);
     }
-    emit_load_state(out, RCX, STATE_LIMIT);
+    emit_load_state(out, RCX, STATE_OFFSET(limit));
     emit_invert_rcx(out);
     emit_add_to_rcx(out, R11); /* negative until r11 is past the limit */
     emit_keep_top_byte_of_rcx(out);
@@ -151,7 +151,7 @@ static void write_log_check(struct generator *generator)
 {
     generator_swap_out(generator);
     uint32_t stub = add_stub(generator, STUB_LOG, 0);
-    emit_compare_state(&generator->out, R11, STATE_LIMIT);
+    emit_compare_state(&generator->out, R11, STATE_OFFSET(limit));
     emit_jump(&generator->out, IF_NOT_BELOW, stub);
     cache_stub_at(generator->cache, stub)->value = emit_offset(&generator->out);
 }
@@ -162,10 +162,10 @@ static void write_comparison_with_memory(struct generator *generator,
     struct emitter *out = &generator->out;
     const uint8_t *code = generator->plan->code + block->offset;
     generator_swap_out(generator);
-    emit_store_state(out, STATE_RAX, RAX);
+    emit_store_state(out, STATE_OFFSET(rax), RAX);
     hold(generator, HELD_RAX_SAVED, MARK_STILL);
     emit_flags_to_ax(out);
-    emit_store_state(out, STATE_FLAGS, RAX);
+    emit_store_state(out, STATE_OFFSET(flags), RAX);
     hold(generator, HELD_RAX_SAVED | HELD_FLAGS_SAVED, MARK_STILL);
     uint32_t stub = add_stub(generator, STUB_STALE, 0);
     emit_load_number(out, R10, block->address);
@@ -176,7 +176,7 @@ static void write_comparison_with_memory(struct generator *generator,
         emit_jump(out, IF_NOT_EQUAL, stub);
     }
     emit_flags_from_ax(out);
-    emit_load_state(out, RAX, STATE_RAX);
+    emit_load_state(out, RAX, STATE_OFFSET(rax));
     hold(generator, 0, MARK_STILL);
 }
 
@@ -204,7 +204,7 @@ static void write_entry(struct superblock_writer *writer)
     if (writer->check_before == CHECK_AT_ENTRY)
         write_log_check_without_flags(writer);
     if (generator->now.held & HELD_RCX_SAVED) {
-        emit_load_state(&generator->out, RCX, STATE_RCX);
+        emit_load_state(&generator->out, RCX, STATE_OFFSET(rcx));
         hold(generator, 0, MARK_STILL);
     }
     if (writer->check_before == CHECK_AT_ENTRY)
@@ -267,7 +267,7 @@ static void write_indirect_effects(struct generator *generator, const struct pla
 {
     struct emitter *out = &generator->out;
     uint16_t popped = (uint16_t)decoded->displacement;
-    emit_store_state(out, STATE_RCX, RCX);
+    emit_store_state(out, STATE_OFFSET(rcx), RCX);
     hold(generator, HELD_RCX_SAVED, MARK_STILL);
     if (decoded->form != FORM_RETURN) {
         generator_load_target(generator, decoded, bytes);
@@ -305,7 +305,7 @@ static void write_indirect(struct superblock_writer *writer, const struct planne
     else
         write_lookup(generator);
     emit_land(out, expected);
-    emit_load_state(out, RCX, STATE_RCX);
+    emit_load_state(out, RCX, STATE_OFFSET(rcx));
     generator->now.held = 0;
     begin_next_route(writer, block);
 }
@@ -323,9 +323,9 @@ static void write_system_call(struct superblock_writer *writer, const struct pla
     struct emitter *out = &generator->out;
     write_head(writer, BY_LINK);
     emit_load_number(out, R10, block->address);
-    emit_store_state(out, STATE_PC, R10);
+    emit_store_state(out, STATE_OFFSET(pc), R10);
     uint8_t *distance = emit_address_ahead(out, R10);
-    emit_store_state(out, STATE_RESUME, R10);
+    emit_store_state(out, STATE_OFFSET(resume), R10);
     emit_jump(out, ALWAYS, runtime_offset(runtime_system_call));
     emit_land_address(out, distance);
     writer->after_call = emit_offset(out);

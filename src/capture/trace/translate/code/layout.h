@@ -14,49 +14,6 @@
 /* Set in `self` once the thread has gone native without the recorder. */
 #define STATE_ABANDONED 1
 
-/* Offsets in struct shared_state. */
-#define STATE_RAX 0
-#define STATE_RCX 8
-#define STATE_RDX 16
-#define STATE_RSI 24
-#define STATE_RDI 32
-#define STATE_R10 40
-#define STATE_R11 48
-#define STATE_FLAGS 56
-#define STATE_LOG 64
-#define STATE_LIMIT 72
-#define STATE_BORROWED 80
-#define STATE_PC 88
-#define STATE_RESUME 96
-#define STATE_PHASE 104
-#define STATE_STUB 108
-#define STATE_ASKING 112
-#define STATE_ASLEEP 116
-#define STATE_IN_KERNEL 120
-#define STATE_SLOT 124
-#define STATE_CALL_NUMBER 128
-#define STATE_CALL_RDX 136
-#define STATE_CALL_R10 144
-#define STATE_CALL_TIME 152
-#define STATE_CALL_LOG 160
-#define STATE_FRAME_PC 168
-#define STATE_SELF 176
-#define STATE_CONTROL 184
-#define STATE_CALL_RSI 192
-#define STATE_WRITTEN 200
-#define STATE_TABLE 208
-#define STATE_ASKS_ALWAYS 216
-
-/* Offsets in struct space_control. */
-#define CONTROL_OWNER 0
-#define CONTROL_SPINS 4
-#define CONTROL_START 8
-#define CONTROL_END 16
-#define CONTROL_CALL_CLASSES 64
-#define CONTROL_ASLEEP 576
-#define CONTROL_BELL 640
-#define CONTROL_PENDING 648
-
 #define CALL_NUMBER_LIMIT 512
 #define THREAD_LIMIT 24576 /* so that the control block fits in a page */
 
@@ -67,7 +24,15 @@
 #define CALL_MAPS 3   /* mmap: it matters only with MAP_FIXED */
 #define CALL_REMAPS 4 /* it changes the mappings of rsi bytes at rdi */
 #define CALL_ASK_AFTER 5
-#define CALL_WRITES 6 /* it matters if it writes fewer than rdx bytes */
+/* These matter if they open for writing, by the flags in rsi or in rdx. */
+#define CALL_OPENS 6
+#define CALL_OPENS_AT 7
+/* These matter if they transfer less than they were given: the receiving ones with MSG_WAITALL. */
+#define CALL_RECEIVES 8
+#define CALL_WRITES 9
+#define CALL_RECEIVES_MESSAGE 10
+#define CALL_SENDS_MESSAGE 11
+#define CALL_WRITES_VECTOR 12
 
 /* Where a thread stands while its registers are in its state. */
 #define PHASE_RESUME 0      /* at `resume`, an address in the cache */
@@ -100,21 +65,18 @@
 #define STUB_SIZE 20
 #define STUB_PC 12
 
-#define SYSTEM_CALL_LENGTH 2
-
 /* From the stack pointer at rt_sigreturn to the frame's saved rip. */
 #define SIGNAL_FRAME_PC 168
 
 #ifndef __ASSEMBLER__
 
 #include "base/common.h"
-#include <time.h>
 
 struct shared_state {
     uint64_t rax, rcx, rdx, rsi, rdi, r10, r11;
-    uint64_t flags;    /* as `lahf; seto al` leave them in ax */
-    uint64_t log;      /* r11, while that holds something else */
-    uint64_t limit;    /* with the log pointer here or past it, the thread asks; 0 summons it */
+    uint64_t flags; /* as `lahf; seto al` leave them in ax */
+    uint64_t log;   /* r11, while that holds something else */
+    uint64_t limit; /* with the log pointer here or past it, the thread asks; 0 has it ask soon */
     uint64_t borrowed; /* a register lent to a far rip-relative operand */
     uint64_t pc, resume;
     uint32_t phase, stub;
@@ -122,16 +84,13 @@ struct shared_state {
     uint32_t asleep;
     uint32_t in_kernel; /* it will look at `limit` before it next runs code in the cache */
     uint32_t slot;
-    uint64_t call_number, call_rdx, call_r10; /* what the kernel gets */
-    uint64_t call_time;                       /* by rdtsc, when the program made the call */
-    uint64_t call_log;                        /* the log is whole records up to this byte */
+    uint64_t call_number;
+    uint64_t call_time; /* by rdtsc, when the program made the call */
+    uint64_t call_log;  /* the log is whole records up to this byte */
     uint64_t frame_pc;
     uint64_t self, control;
-    uint64_t call_rsi;
-    uint64_t written;          /* by earlier parts of a write that is being made in several */
-    uint64_t table;            /* the lookup table's address, in words */
-    uint64_t asks_always;      /* before every system call */
-    struct timespec remaining; /* the timeout of a call that is made again */
+    uint64_t table;       /* the lookup table's address, in words */
+    uint64_t asks_always; /* before every system call */
 };
 
 /* One for each address space. */
@@ -145,13 +104,8 @@ struct space_control {
     uint64_t pending[THREAD_LIMIT / 64]; /* a bit for each slot that asks */
 };
 
-_Static_assert(offsetof(struct shared_state, phase) == STATE_PHASE, "");
-_Static_assert(offsetof(struct shared_state, call_number) == STATE_CALL_NUMBER, "");
-_Static_assert(offsetof(struct shared_state, asks_always) == STATE_ASKS_ALWAYS, "");
-_Static_assert(offsetof(struct shared_state, control) == STATE_CONTROL, "");
-_Static_assert(offsetof(struct space_control, call_classes) == CONTROL_CALL_CLASSES, "");
-_Static_assert(offsetof(struct space_control, asleep) == CONTROL_ASLEEP, "");
-_Static_assert(offsetof(struct space_control, pending) == CONTROL_PENDING, "");
+/* Where a field is, from %gs. runtime.S gets these from runtime_offsets.c. */
+#define STATE_OFFSET(field) offsetof(struct shared_state, field)
 
 /* From `offset` in the runtime up to the next mark. */
 struct runtime_mark {

@@ -1,5 +1,6 @@
 #include "capture/trace/translate/code/position.h"
 
+#include "capture/process/call_remainder.h"
 #include "recording/trace/trace_log.h"
 
 enum {

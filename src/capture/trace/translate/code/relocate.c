@@ -15,13 +15,13 @@ void generator_swap_in(struct generator *generator, unsigned traits)
     uint8_t *held = &generator->now.held;
     if (traits & NAMES_R10 && !(*held & HELD_R10_LIVE)) {
         generator_mark(generator, MARK_STILL);
-        emit_load_state(out, R10, STATE_R10);
+        emit_load_state(out, R10, STATE_OFFSET(r10));
         *held |= HELD_R10_LIVE;
     }
     if (traits & NAMES_R11 && !(*held & HELD_R11_LIVE)) {
         generator_mark(generator, MARK_STILL);
-        emit_store_state(out, STATE_LOG, R11);
-        emit_load_state(out, R11, STATE_R11);
+        emit_store_state(out, STATE_OFFSET(log), R11);
+        emit_load_state(out, R11, STATE_OFFSET(r11));
         *held |= HELD_R11_LIVE | HELD_LOG_SAVED;
     }
 }
@@ -33,10 +33,10 @@ void generator_swap_out(struct generator *generator)
     if (*held & (HELD_R10_LIVE | HELD_R11_LIVE)) {
         generator_mark(generator, MARK_STILL);
         if (*held & HELD_R10_LIVE)
-            emit_store_state(out, STATE_R10, R10);
+            emit_store_state(out, STATE_OFFSET(r10), R10);
         if (*held & HELD_R11_LIVE) {
-            emit_store_state(out, STATE_R11, R11);
-            emit_load_state(out, R11, STATE_LOG);
+            emit_store_state(out, STATE_OFFSET(r11), R11);
+            emit_load_state(out, R11, STATE_OFFSET(log));
         }
         *held &= ~(HELD_R10_LIVE | HELD_R11_LIVE | HELD_LOG_SAVED);
     }
@@ -116,13 +116,13 @@ static void copy_with_borrowed_base(struct generator *generator, const struct de
 {
     struct emitter *out = &generator->out;
     unsigned base = unnamed_register(decoded, bytes);
-    emit_store_state(out, STATE_BORROWED, base);
+    emit_store_state(out, STATE_OFFSET(borrowed), base);
     emit_load_number(out, base, address);
     generator_mark(generator, MARK_STILL | base << MARK_KIND_BITS);
     emit_with_base(out, decoded, bytes, base);
     advance(generator, decoded->length);
     generator_mark(generator, MARK_STILL | base << MARK_KIND_BITS);
-    emit_load_state(out, base, STATE_BORROWED);
+    emit_load_state(out, base, STATE_OFFSET(borrowed));
 }
 
 static void copy_far(struct generator *generator, const struct decoded *decoded,
@@ -192,12 +192,12 @@ void generator_load_target(struct generator *generator, const struct decoded *de
     struct decoded load = rewrite_as_load(decoded, bytes, load_bytes);
     /* The state keeps the program's r10 and r11, since this only reads them. */
     if (decoded->traits & NAMES_R10)
-        emit_load_state(out, R10, STATE_R10);
+        emit_load_state(out, R10, STATE_OFFSET(r10));
     if (decoded->traits & NAMES_R11) {
-        emit_store_state(out, STATE_LOG, R11);
+        emit_store_state(out, STATE_OFFSET(log), R11);
         generator->now.held |= HELD_LOG_SAVED;
         generator_mark(generator, MARK_STILL);
-        emit_load_state(out, R11, STATE_R11);
+        emit_load_state(out, R11, STATE_OFFSET(r11));
     }
     uint64_t address = operand_address(generator, decoded);
     if (!(decoded->traits & RIP_RELATIVE)) {
@@ -207,7 +207,7 @@ void generator_load_target(struct generator *generator, const struct decoded *de
         emit_with_base(out, &load, load_bytes, R10);
     }
     if (decoded->traits & NAMES_R11) {
-        emit_load_state(out, R11, STATE_LOG);
+        emit_load_state(out, R11, STATE_OFFSET(log));
         generator->now.held &= ~HELD_LOG_SAVED;
         generator_mark(generator, MARK_STILL);
     }

@@ -6,14 +6,10 @@
  * says where the program stands and where its registers are from there on; see position.c.
  */
 #include "capture/trace/translate/code/layout.h"
+#include "src/capture/trace/translate/runtime_offsets.h"
 #include <asm/errno.h>
 #include <asm/unistd.h>
 
-#define FUTEX_WAIT 0
-#define FUTEX_WAKE 1
-#define FUTEX_OWNER_DIED 0x40000000
-#define MAP_FIXED 0x10
-#define LOG_KERNEL 2
 #define LOG_KERNEL_SIZE 12
 
 #define REGISTERS (HELD_LOG_SAVED | HELD_RAX_SAVED | HELD_RCX_SAVED | HELD_ARGUMENTS_SAVED)
@@ -158,14 +154,7 @@ export runtime_wait
 /* Nobody will answer. Nobody is looking either, so this needs no exact marks. */
 .Lgo_native:
     mark PHASE_AS_STORED, EVERYTHING
-    mov rax, gs:[STATE_WRITTEN]
-    test rax, rax
-    jz 2f
-    cmp qword ptr gs:[STATE_RAX], 0
-    jl 1f
-    add rax, gs:[STATE_RAX]
-1:  mov gs:[STATE_RAX], rax
-2:  mov rdx, gs:[STATE_PC]
+    mov rdx, gs:[STATE_PC]
     mov eax, gs:[STATE_PHASE]
     cmp eax, PHASE_SIGRETURNED
     cmove rdx, gs:[STATE_FRAME_PC]
@@ -190,10 +179,6 @@ export runtime_system_call
     mov gs:[STATE_LOG], r11
     mov gs:[STATE_CALL_LOG], r11
     mov gs:[STATE_CALL_NUMBER], rax
-    mov gs:[STATE_CALL_RSI], rsi
-    mov gs:[STATE_CALL_RDX], rdx
-    mov r10, gs:[STATE_R10]
-    mov gs:[STATE_CALL_R10], r10
     mov dword ptr gs:[STATE_PHASE], PHASE_BEFORE_CALL
     save PHASE_BEFORE_CALL
     read_clock
@@ -224,9 +209,7 @@ export runtime_system_call
 .Lmake_call:
     mov dword ptr gs:[STATE_IN_KERNEL], 1
     restore
-    mov rsi, gs:[STATE_CALL_RSI]
-    mov rdx, gs:[STATE_CALL_RDX]
-    mov r10, gs:[STATE_CALL_R10]
+    mov r10, gs:[STATE_R10]
     syscall
 export runtime_returned
     mark PHASE_RETURNED, (EVERYTHING & ~HELD_RAX_SAVED | HELD_R11_LIVE)
@@ -251,15 +234,9 @@ export runtime_returned
     cmp eax, CALL_NUMBER_LIMIT
     jae .Llog_return
     movzx eax, byte ptr [rdx + CONTROL_CALL_CLASSES + rax]
-    cmp eax, CALL_WRITES
-    jne 1f
-    mov rax, gs:[STATE_RAX]
-    cmp rax, gs:[STATE_RDX]
-    jb .Lask
-    jmp .Llog_return
-1:  cmp eax, CALL_MAPS
+    cmp eax, CALL_MAPS
     jb .Llog_return
-    ja .Lask
+    ja .Lcheck_result
     test byte ptr gs:[STATE_R10], MAP_FIXED
     jnz .Lask
 .Llog_return:
@@ -269,6 +246,47 @@ export runtime_returned
     add qword ptr gs:[STATE_LOG], LOG_KERNEL_SIZE
     mark PHASE_RESUME, EVERYTHING
     jmp .Lresume
+
+/* Whether the recorder must hear of a call of class eax. */
+.Lcheck_result:
+    mark PHASE_RETURNED, EVERYTHING
+    cmp eax, CALL_ASK_AFTER
+    jbe .Lask
+    mov rcx, gs:[STATE_RAX]
+    test rcx, rcx
+    js .Llog_return
+    mov rsi, gs:[STATE_RSI]
+    mov rdx, gs:[STATE_RDX]
+    cmp eax, CALL_OPENS_AT
+    ja .Lcheck_transfer
+    cmovb edx, esi
+    test edx, O_ACCMODE
+    jnz .Lask
+    jmp .Llog_return
+.Lcheck_transfer:
+    cmp eax, CALL_WRITES
+    ja .Lcheck_message
+    je 1f
+    test dword ptr gs:[STATE_R10], MSG_WAITALL
+    jz .Llog_return
+1:  cmp rcx, rdx
+    jb .Lask
+    jmp .Llog_return
+.Lcheck_message:
+    cmp eax, CALL_SENDS_MESSAGE
+    ja .Lcheck_vector
+    je 1f
+    test edx, MSG_WAITALL
+    jz .Llog_return
+1:  mov rdx, [rsi + MESSAGE_VECTOR_COUNT]
+    mov rsi, [rsi + MESSAGE_VECTOR]
+.Lcheck_vector: /* which the kernel has just read */
+    sub edx, 1
+    jb .Llog_return
+    sub rcx, [rsi + IOVEC_LENGTH]
+    jb .Lask
+    add rsi, IOVEC_SIZE
+    jmp .Lcheck_vector
 
 /* The frame holds the program's own pc, as its handler must see it. Come back here instead. */
 .Lsigreturn:

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "binary/search/proc_maps.h"
+#include "capture/process/code_padding.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -126,7 +127,7 @@ static bool is_changeable(const struct proc_mapping *mapping)
     bool is_scratch_file =
         text_starts_with(path, "/memfd:") ||
         (text_starts_with(path, "/dev/shm/") && text_ends_with(path, " (deleted)"));
-    return mapping->writable || (mapping->readable && (mapping->shared || is_scratch_file));
+    return mapping->writable || mapping->shared || is_scratch_file;
 }
 
 static bool find_mapping(char *text, uint64_t address, struct proc_mapping *mapping)
@@ -170,15 +171,15 @@ static void shift_like_the_original(struct code_source *source, uint64_t address
     }
 }
 
-bool source_discover(struct code_source *source, struct tracker *tracker,
-                     const struct tracked_thread *thread, uint64_t address,
-                     struct code_region *found)
+struct source_region *source_discover(struct code_source *source, struct tracker *tracker,
+                                      const struct tracked_thread *thread, uint64_t address,
+                                      struct code_region *found)
 {
     struct tracked_process *process = thread->process;
     AUTO(buffer_deinit) struct buffer text = {0};
     struct proc_mapping mapping;
     if (!find_mapping(read_maps(source, thread->tid, &text), address, &mapping))
-        return false;
+        return NULL;
     if (!tracker_find_code(tracker, process, address, found)) {
         struct mapped_file file = {.start = mapping.start,
                                    .end = mapping.end,
@@ -195,7 +196,9 @@ bool source_discover(struct code_source *source, struct tracker *tracker,
         .end = MIN(mapping.end, found->end),
         .bias = found->bias,
         .module = found->module,
+        .inode = mapping.inode,
         .changeable = is_changeable(&mapping),
+        .readable = mapping.readable || mapping.writable,
     };
     if (found->binary)
         give_placement(source, &region);
@@ -208,7 +211,7 @@ bool source_discover(struct code_source *source, struct tracker *tracker,
     if (index < source->regions.count)
         region.end = MIN(region.end, source->regions.items[index].start);
     insert_region(source, index, region);
-    return true;
+    return &source->regions.items[index];
 }
 
 static void drop_pages(struct code_source *source, uint64_t start, uint64_t end)
@@ -277,26 +280,24 @@ size_t source_read(struct code_source *source, uint64_t address, uint8_t *bytes,
     return done;
 }
 
-static bool ends_with_zeroes(const struct code_source *source, uint64_t end, size_t count)
+static bool page_has_changed(struct code_source *source, uint64_t address, const uint8_t *copy)
 {
-    AUTO_FREE uint8_t *bytes = memory_allocate(count, 1);
-    return source_peek(source, end - count, bytes, count) && !bytes[0] &&
-           !memcmp(bytes, bytes + 1, count - 1);
+    uint8_t bytes[PAGE_BYTES];
+    /* footfall's own code comes and goes in the padding at the end of a program's or the vDSO's. */
+    const struct source_region *region = source_find(source, address);
+    bool is_padded = region->placement && region->end == address + PAGE_BYTES;
+    size_t size = PAGE_BYTES - (is_padded ? PADDING_SIZE : 0);
+    return source_peek(source, address, bytes, size) && memcmp(bytes, copy, size) != 0;
 }
 
-uint64_t source_find_code_end(struct code_source *source, uint32_t tid, size_t zeroes_wanted)
+bool source_has_changed(struct code_source *source, size_t limit)
 {
-    AUTO(buffer_deinit) struct buffer text = {0};
-    AUTO(vector_deinit) u64_vector ends = {0};
-    struct proc_mapping mapping;
-    for (char *next = read_maps(source, tid, &text); next_code_mapping(&next, &mapping);) {
-        if (!strcmp(mapping.path, "[vdso]") && ends_with_zeroes(source, mapping.end, zeroes_wanted))
-            return mapping.end;
-        if (mapping.inode && !is_changeable(&mapping))
-            vector_push(&ends, mapping.end);
-    }
-    vector_for_each(end, &ends)
-        if (ends_with_zeroes(source, *end, zeroes_wanted))
-            return *end;
-    return 0;
+    size_t first = limit < source->pages.count ? source->checked_pages : 0, index = 0;
+    map_for_each(page, &source->pages)
+        if (index++ - first < limit &&
+            page_has_changed(source, page->key << PAGE_SHIFT_BITS, page->pointer))
+            return true;
+    source->checked_pages =
+        limit < source->pages.count - MIN(first, source->pages.count) ? first + limit : 0;
+    return false;
 }

@@ -14,16 +14,19 @@ enum {
 struct source_region {
     uint64_t start, end;
     uint64_t bias, shift;
+    uint64_t inode; /* of its file, or 0 */
     module_id module;
     placement_id placement; /* only code from a binary has one */
-    bool changeable;        /* without a system call: it is writable, or may be mapped twice */
+    bool changeable;        /* without a call that footfall sees */
+    bool readable;
 };
 
 struct code_source {
     int memory, maps; /* opened at once: a process that stops being dumpable keeps them working */
     VECTOR(struct source_region) regions; /* in order; only those that were asked about */
     struct map pages;                     /* page number -> a copy, unless it is changeable */
-    struct source_region last;            /* the one found most recently */
+    size_t checked_pages;      /* how many of those source_has_changed() has been through */
+    struct source_region last; /* the one found most recently */
     struct placer placer;
     VECTOR(struct source_region) shifted; /* all that there have ever been with a placement */
 };
@@ -39,10 +42,11 @@ MUST_CHECK struct error *source_open(struct code_source *source, uint32_t tid);
 const struct source_region *source_find(struct code_source *source, uint64_t address);
 
 /* Looks in /proc for executable memory at an address that is not known, and tells the tracker.
- * False if there is none; otherwise `found` is as the tracker has it. */
-bool source_discover(struct code_source *source, struct tracker *tracker,
-                     const struct tracked_thread *thread, uint64_t address,
-                     struct code_region *found);
+ * NULL if there is none; otherwise `found` is as the tracker has it. The caller may make the new
+ * region changeable. */
+struct source_region *source_discover(struct code_source *source, struct tracker *tracker,
+                                      const struct tracked_thread *thread, uint64_t address,
+                                      struct code_region *found);
 
 /* The mappings of a range have changed. Tells whether any of it was known. */
 bool source_forget(struct code_source *source, uint64_t start, uint64_t end);
@@ -55,5 +59,5 @@ bool source_peek(const struct code_source *source, uint64_t address, void *bytes
 bool source_poke(const struct code_source *source, uint64_t address, const void *bytes,
                  size_t size);
 
-/* The end of the vDSO, or else of any private executable mapping of a file. 0 if there is none. */
-uint64_t source_find_code_end(struct code_source *source, uint32_t tid, size_t zeroes_wanted);
+/* Compares up to `limit` of the pages that were read with memory, going on from the last call. */
+bool source_has_changed(struct code_source *source, size_t limit);

@@ -1,10 +1,14 @@
 #include "capture/trace/translate/control/injection.h"
 
+#include "capture/process/code_padding.h"
+#include "capture/process/interrupted_call.h"
 #include "capture/process/tracee.h"
+#include "capture/trace/translate/code/emit.h"
 #include <errno.h>
 
 enum {
-    SCRATCH_SIZE = 176,
+    SYSTEM_CALL_STOP = SIGTRAP | 0x80,
+    SCRATCH_SIZE = PADDING_INJECTION_SIZE,
     MASK_OFFSET = 0,
     NAME_OFFSET = 8,
     CODE_OFFSET = 17,
@@ -13,8 +17,8 @@ enum {
 
 static void emit_way_back(struct emitter *out, struct user_regs_struct registers)
 {
-    if (restart_is_pending(&registers))
-        restart_rewind(&registers);
+    if (interrupted_call_will_restart(&registers))
+        interrupted_call_rewind(&registers);
     emit_load_number(out, RAX, SYS_rt_sigprocmask);
     emit_load_number(out, RDI, SIG_SETMASK);
     emit_load_number(out, RSI, out->address + MASK_OFFSET);
@@ -45,20 +49,20 @@ static bool set_call(const struct injection *injection, long number, const uint6
     registers.r10 = arguments[3];
     registers.r8 = arguments[4];
     registers.r9 = arguments[5];
-    return !ptrace(PTRACE_SETREGS, injection->guest->tid, NULL, &registers);
+    return !ptrace(PTRACE_SETREGS, injection->tid, NULL, &registers);
 }
 
-struct error *injection_begin(struct injection *injection, struct guest *guest,
+struct error *injection_begin(struct injection *injection, struct injector *injector, uint32_t tid,
                               const struct user_regs_struct *registers)
 {
-    struct space *space = guest->space;
-    if (!space->scratch_end)
-        space->scratch_end = source_find_code_end(&space->source, guest->tid, SCRATCH_SIZE);
-    if (!space->scratch_end)
+    if (!injector->padding_end)
+        injector->padding_end = code_padding_find(tid, SCRATCH_SIZE, NULL, SCRATCH_SIZE);
+    if (!injector->padding_end)
         return error_create("it has no code with room to spare at its end");
-    uint64_t scratch = space->scratch_end - SCRATCH_SIZE;
-    *injection = (struct injection){guest, registers, scratch + CODE_OFFSET, scratch + NAME_OFFSET};
-    if (ptrace(PTRACE_GETSIGMASK, guest->tid, sizeof(uint64_t), &injection->signal_mask))
+    uint64_t scratch = injector->padding_end - SCRATCH_SIZE;
+    *injection =
+        (struct injection){injector, tid, registers, scratch + CODE_OFFSET, scratch + NAME_OFFSET};
+    if (ptrace(PTRACE_GETSIGMASK, injection->tid, sizeof(uint64_t), &injection->signal_mask))
         return error_errno(errno, "cannot read its signal mask");
 
     uint8_t bytes[SCRATCH_SIZE] = {0};
@@ -67,35 +71,33 @@ struct error *injection_begin(struct injection *injection, struct guest *guest,
     emit_bytes(&out, "footfall", CODE_OFFSET - NAME_OFFSET);
     emit_system_call(&out);
     emit_way_back(&out, *registers);
-    if (!source_poke(&space->source, scratch, bytes, sizeof(bytes)))
+    if (!source_poke(injector->source, scratch, bytes, sizeof(bytes)))
         return error_errno(errno, "cannot write to its memory");
     /* In this order the thread can be let go at any moment. */
     set_call(injection, SYS_getpid, (uint64_t[6]){0});
-    ptrace(PTRACE_SETSIGMASK, guest->tid, sizeof(uint64_t), &(uint64_t){UINT64_MAX});
+    ptrace(PTRACE_SETSIGMASK, injection->tid, sizeof(uint64_t), &(uint64_t){UINT64_MAX});
     return NULL;
 }
 
 void injection_end(struct injection *injection)
 {
     static const uint8_t zeroes[SCRATCH_SIZE];
-    const struct guest *guest = injection->guest;
     if (injection->unfiltered)
-        ptrace(PTRACE_SETOPTIONS, guest->tid, NULL, SEIZE_OPTIONS);
-    ptrace(PTRACE_SETSIGMASK, guest->tid, sizeof(uint64_t), &injection->signal_mask);
-    ptrace(PTRACE_SETREGS, guest->tid, NULL, injection->registers);
-    source_poke(&guest->space->source, guest->space->scratch_end - SCRATCH_SIZE, zeroes,
-                sizeof(zeroes));
+        ptrace(PTRACE_SETOPTIONS, injection->tid, NULL, SEIZE_OPTIONS);
+    ptrace(PTRACE_SETSIGMASK, injection->tid, sizeof(uint64_t), &injection->signal_mask);
+    ptrace(PTRACE_SETREGS, injection->tid, NULL, injection->registers);
+    source_poke(injection->injector->source, injection->injector->padding_end - SCRATCH_SIZE,
+                zeroes, sizeof(zeroes));
     /* This passes through the kernel's signal code, which restarts calls and obeys job control. */
-    tracee_interrupt(guest->tid);
+    tracee_interrupt(injection->tid);
 }
 
 static struct error *get_past_filters(struct injection *injection, const char *name, long number,
                                       const uint64_t arguments[6])
 {
-    const struct guest *guest = injection->guest;
-    if (injection->unfiltered || filters_allow(&guest->space->filters, number, arguments))
+    if (injection->unfiltered || filters_allow(injection->injector->filters, number, arguments))
         return NULL;
-    if (ptrace(PTRACE_SETOPTIONS, guest->tid, NULL, SEIZE_OPTIONS | PTRACE_O_SUSPEND_SECCOMP))
+    if (ptrace(PTRACE_SETOPTIONS, injection->tid, NULL, SEIZE_OPTIONS | PTRACE_O_SUSPEND_SECCOMP))
         return error_remedy(error_create("its seccomp filter forbids %s", name),
                             "run footfall as root, which may suspend the filter for a moment");
     injection->unfiltered = true;
@@ -104,11 +106,10 @@ static struct error *get_past_filters(struct injection *injection, const char *n
 
 static struct error *run_through_call(struct injection *injection, const char *name)
 {
-    const struct guest *guest = injection->guest;
     int signal = 0, wait_status = 0;
     for (int stops = 0; stops < 2;) {
-        if (ptrace(PTRACE_SYSCALL, guest->tid, NULL, signal) ||
-            !waiting_for_stop(&guest->space->translator->waiting, guest->tid, UINT64_MAX,
+        if (ptrace(PTRACE_SYSCALL, injection->tid, NULL, signal) ||
+            !waiting_for_stop(injection->injector->waiting, injection->tid, UINT64_MAX,
                               &wait_status) ||
             tracee_stop_of_status(wait_status).event == PTRACE_EVENT_EXIT) {
             injection->broken = true;
@@ -134,7 +135,7 @@ struct error *injection_call(struct injection *injection, const char *name, long
     if (!set_call(injection, number, arguments))
         return error_errno(errno, "cannot set its registers");
     TRY(run_through_call(injection, name));
-    if (ptrace(PTRACE_GETREGS, injection->guest->tid, NULL, &after))
+    if (ptrace(PTRACE_GETREGS, injection->tid, NULL, &after))
         return error_errno(errno, "cannot read its registers");
     if (after.rax >= (uint64_t)-LARGEST_ERRNO)
         return error_errno((int)-after.rax, "%s failed in it", name);

@@ -5,11 +5,29 @@
  */
 #pragma once
 
-#include "capture/trace/translate/control/translator.h"
+#include "capture/process/seccomp_filters.h"
+#include "capture/trace/translate/code/source.h"
+#include "capture/trace/translate/control/waiting.h"
+#include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/user.h>
+
+/* Of every translated thread. */
+#define SEIZE_OPTIONS \
+    (PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | \
+     PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT)
+
+/* What it takes to inject calls into an address space. */
+struct injector {
+    const struct code_source *source;
+    const struct filters *filters;
+    const struct waiting *waiting;
+    uint64_t padding_end; /* or 0 until it is first needed */
+};
 
 struct injection {
-    struct guest *guest;
+    struct injector *injector;
+    uint32_t tid;
     const struct user_regs_struct *registers;
     uint64_t code, name; /* addresses in the target; the second of the string "footfall" */
     uint64_t signal_mask;
@@ -17,8 +35,8 @@ struct injection {
     bool broken;     /* the thread is no longer ours to steer */
 };
 
-MUST_CHECK struct error *injection_begin(struct injection *injection, struct guest *guest,
-                                         const struct user_regs_struct *registers);
+MUST_CHECK struct error *injection_begin(struct injection *injection, struct injector *injector,
+                                         uint32_t tid, const struct user_regs_struct *registers);
 /* Afterwards the thread is stopped with `registers` again. */
 void injection_end(struct injection *injection);
 

@@ -1,60 +1,57 @@
-/*
- * Letting threads go. Each leaves as soon as it has stopped, and the last of an address space takes
- * footfall's memory out of it. Since that one might exit instead of stopping, the latest to have
- * stopped is held back until another takes its place.
- *
- * A thread in a call that the kernel does not restart waits for all the others. While any is
- * traced, a signal that the program ignores is still sent, and could fail that call with EINTR.
- */
+#include "capture/trace/translate/control/release.h"
+
 #include "base/clock.h"
+#include "capture/process/call_remainder.h"
 #include "capture/process/tracee.h"
-#include "capture/trace/translate/control/translator.h"
+#include "capture/trace/translate/control/call_resumption.h"
+#include "capture/trace/translate/control/thread_trace.h"
 #include <errno.h>
+#include <sys/ptrace.h>
 
 #define LAST_OUT_PATIENCE (2 * NS_PER_SECOND)
 
-static void detach(struct guest *guest)
+static void detach(struct translated_thread *thread)
 {
     /* If it was killed meanwhile, its end is still to be reported. */
-    if (tracee_detach(guest->tid, 0))
-        guest_destroy(guest);
+    if (tracee_detach(thread->tid, 0))
+        space_remove_thread(thread);
 }
 
-static void clean_up_through(struct guest *guest)
+static void clean_up_through(struct translated_thread *thread)
 {
-    struct space *space = guest->space;
+    struct translated_space *space = thread->space;
     struct user_regs_struct registers;
-    if (ptrace(PTRACE_GETREGS, guest->tid, NULL, &registers))
+    if (ptrace(PTRACE_GETREGS, thread->tid, NULL, &registers))
         return;
-    struct error *error = space_unmap_in_target(space, guest, &registers);
+    struct error *error = space_unmap_in_target(thread, &registers);
     if (error && error->number != ESRCH)
-        recording_add_note(space->translator->session->recording,
-                           "process %u keeps some unused memory of footfall's: %s", guest->pid,
+        recording_add_note(space_recording(space),
+                           "process %u keeps some unused memory of footfall's: %s", thread->pid,
                            error->message);
     error_destroy(error);
 }
 
 /* Such a thread may be waiting for the one that is held, as after vfork. */
-static bool any_will_stop_later(const struct space *space)
+static bool any_will_stop_later(const struct translated_space *space)
 {
-    vector_for_each(member, &space->guests)
-        if (((*member)->mode == GUEST_SUPERVISED && (*member)->lent_memory) ||
-            (*member)->errand == ERRAND_LEAVE_LAST)
+    vector_for_each(member, &space->threads)
+        if (((*member)->mode == THREAD_SUPERVISED && (*member)->call.lent_memory) ||
+            (*member)->action == ACTION_LEAVE_LAST)
             return true;
     return false;
 }
 
-static bool all_are_held(const struct space *space)
+static bool all_are_held(const struct translated_space *space)
 {
-    vector_for_each(member, &space->guests)
-        if ((*member)->mode != GUEST_HELD)
+    vector_for_each(member, &space->threads)
+        if ((*member)->mode != THREAD_HELD)
             return false;
     return true;
 }
 
-void space_review(struct space *space)
+void release_held_threads(struct translated_space *space)
 {
-    if (!space->held && !space->has_sleepers)
+    if (!space->held && !space->has_late_leavers)
         return;
     bool is_empty = all_are_held(space);
     if (!is_empty && !any_will_stop_later(space))
@@ -64,54 +61,62 @@ void space_review(struct space *space)
     if (space->held)
         detach(TAKE(space->held));
     /* Backwards, since the last takes the place of one that is removed. */
-    for (size_t i = space->guests.count; i-- > 0;)
-        if (space->guests.items[i]->leaves_late)
-            detach(space->guests.items[i]);
-    space->has_sleepers = false;
+    for (size_t i = space->threads.count; i-- > 0;)
+        if (space->threads.items[i]->leaves_late)
+            detach(space->threads.items[i]);
+    space->has_late_leavers = false;
 }
 
-void guest_release(struct guest *guest, struct user_regs_struct *registers)
+static bool stands_before_timed_call(const struct translated_thread *thread,
+                                     const struct user_regs_struct *registers)
 {
-    struct space *space = guest->space;
-    guest_refresh_name(guest);
-    log_close(guest);
-    bool is_delicate = restart_is_delicate(registers);
-    if (restart_is_pending(registers) && !guest->job_stopped)
-        restart_by_kernel(registers);
-    ptrace(PTRACE_SETREGS, guest->tid, NULL, registers);
-    guest->mode = GUEST_HELD;
-    if (!space->leaving && !space->translator->leaving) {
-        detach(guest);
+    static const uint8_t system_call[SYSTEM_CALL_LENGTH] = {0x0f, 0x05};
+    uint8_t code[SYSTEM_CALL_LENGTH];
+    return call_may_time_out((int64_t)registers->rax) &&
+           source_peek(&thread->space->source, registers->rip, code, sizeof(code)) &&
+           !memcmp(code, system_call, sizeof(code));
+}
+
+void release_thread(struct translated_thread *thread, struct user_regs_struct *registers)
+{
+    struct translated_space *space = thread->space;
+    thread_refresh_name(thread);
+    log_close(&thread->log);
+    bool leaves_late = resumption_apply(thread, registers) == CALL_RESUMED ||
+                       stands_before_timed_call(thread, registers);
+    ptrace(PTRACE_SETREGS, thread->tid, NULL, registers);
+    thread->mode = THREAD_HELD;
+    if (!space->leaving && !space->tracer->leaving) {
+        detach(thread);
         return;
     }
     if (space->held && !space->held->leaves_late)
         detach(space->held);
-    space->held = guest;
-    guest->leaves_late = is_delicate;
-    space->has_sleepers |= is_delicate;
-    space_review(space);
+    space->held = thread;
+    thread->leaves_late = leaves_late;
+    space->has_late_leavers |= leaves_late;
+    release_held_threads(space);
 }
 
-bool guest_may_leave_last(const struct guest *guest)
+bool release_may_be_last(const struct translated_thread *thread)
 {
-    const struct translator *translator = guest->space->translator;
-    map_for_each(entry, &translator->guests) {
-        const struct guest *other = entry->pointer;
-        if (guest_is_leaving(other) && other->errand != ERRAND_LEAVE_LAST)
-            return translator->leaving &&
-                   clock_now() - translator->leaving_since > LAST_OUT_PATIENCE;
+    const struct tracer *tracer = thread->space->tracer;
+    map_for_each(entry, &tracer->threads) {
+        const struct translated_thread *other = entry->pointer;
+        if (thread_is_leaving(other) && other->action != ACTION_LEAVE_LAST)
+            return tracer->leaving && clock_now() - tracer->leaving_since > LAST_OUT_PATIENCE;
     }
     return true;
 }
 
-void guest_abandon(struct guest *guest, int signal)
+void release_lost_thread(struct translated_thread *thread, int signal)
 {
-    struct space *space = guest->space;
-    translator_leave(space->translator,
-                     error_create("thread %u has left or damaged its translated code", guest->tid));
-    guest->mode = GUEST_HELD;
-    log_close(guest);
-    if (tracee_detach(guest->tid, signal))
-        guest_destroy(guest);
-    space_review(space);
+    struct translated_space *space = thread->space;
+    tracer_leave(space->tracer,
+                 error_create("thread %u has left or damaged its translated code", thread->tid));
+    thread->mode = THREAD_HELD;
+    log_close(&thread->log);
+    if (tracee_detach(thread->tid, signal))
+        space_remove_thread(thread);
+    release_held_threads(space);
 }

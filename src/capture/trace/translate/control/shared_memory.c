@@ -1,12 +1,8 @@
-/*
- * The memory that an address space shares with the recorder: the cache, a page of control, and a
- * slot for each thread, which holds its state and its log. It is one sparse file. The target holds
- * a descriptor for it only while it is first mapped; slots are added with mremap, which can map
- * more of a file given only its last mapped page. Children do not inherit any of it.
- */
+#include "capture/trace/translate/control/shared_memory.h"
+
 #include "base/memory.h"
 #include "capture/process/procfs.h"
-#include "capture/trace/translate/control/injection.h"
+#include "capture/trace/translate/code/cache.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -17,15 +13,33 @@
 
 enum {
     DISTANCE_FROM_LIBRARIES = 1 << 30,
+    OWN_LOG_SIZE = 32 << 10,
     FIRST_SLOTS = 2,
     MOST_SLOTS_AT_ONCE = 128,
     SYSTEM_V_SLOTS = 512,
     SMALLEST_FALLBACK_CACHE = 1 << 20,
 };
 
-static size_t size_with_slots(const struct space *space, size_t before, size_t slots)
+static size_t own_log_size(const struct shared_memory *memory)
 {
-    return before + slots * log_slot_size(space->translator) + PAGE_BYTES;
+    return MIN(memory->log_size, (size_t)OWN_LOG_SIZE);
+}
+
+/* A slot up to its large buffer. The small one begins in the page of the state, so a thread that
+ * does little needs one page. */
+static size_t own_part_size(const struct shared_memory *memory)
+{
+    return PAGE_BYTES + log_buffer_extent(own_log_size(memory));
+}
+
+static size_t slot_size(const struct shared_memory *memory)
+{
+    return own_part_size(memory) + log_buffer_extent(memory->log_size);
+}
+
+static size_t size_with_slots(const struct shared_memory *memory, size_t before, size_t slots)
+{
+    return before + slots * slot_size(memory) + PAGE_BYTES;
 }
 
 /* A hint for mmap that lets the mapping have huge pages, or NULL. */
@@ -40,9 +54,9 @@ static void *aligned_gap(size_t size)
 }
 
 /* Another thread of the target could have put any file under that number by now. */
-static int open_shared_file(const struct guest *guest, uint64_t descriptor)
+static int open_shared_file(uint32_t tid, uint64_t descriptor)
 {
-    AUTO_FREE char *theirs = string_format("/proc/%u/fd/%d", guest->tid, (int)descriptor);
+    AUTO_FREE char *theirs = string_format("/proc/%u/fd/%d", tid, (int)descriptor);
     AUTO_CLOSE int handle = open(theirs, O_PATH | O_CLOEXEC);
     AUTO_FREE char *ours = string_format("/proc/self/fd/%d", handle);
     char name[64] = "";
@@ -52,19 +66,19 @@ static int open_shared_file(const struct guest *guest, uint64_t descriptor)
     return strcmp(name, "/memfd:footfall (deleted)") != 0 ? -1 : open(ours, O_RDWR | O_CLOEXEC);
 }
 
-static struct error *map_file_here(const struct guest *guest, uint64_t descriptor, size_t file_size,
-                                   struct shared_memory *memory)
+static struct error *map_file_here(uint32_t tid, uint64_t descriptor, size_t file_size,
+                                   struct shared_mapping *mapping)
 {
-    AUTO_CLOSE int file = open_shared_file(guest, descriptor);
+    AUTO_CLOSE int file = open_shared_file(tid, descriptor);
     /* Sealed, it cannot be cut short under the recorder. */
     if (file < 0 || fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) < 0 ||
         ftruncate(file, (off_t)file_size) < 0)
         return error_errno(errno, "cannot share memory with it");
-    void *local =
-        mmap(aligned_gap(memory->size), memory->size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    void *local = mmap(aligned_gap(mapping->size), mapping->size, PROT_READ | PROT_WRITE,
+                       MAP_SHARED, file, 0);
     if (local == MAP_FAILED)
         return error_errno(errno, "cannot share memory with it");
-    memory->local = local;
+    mapping->local = local;
     return NULL;
 }
 
@@ -77,90 +91,101 @@ static uint64_t preferred_address(const struct injection *injection)
            DISTANCE_FROM_LIBRARIES;
 }
 
-static struct error *share_by_file(struct injection *injection, size_t before_slots,
-                                   struct shared_memory *memory)
+static struct error *share_by_file(struct shared_memory *memory, struct injection *injection,
+                                   size_t before_slots, struct shared_mapping *mapping)
 {
-    struct space *space = injection->guest->space;
     uint64_t descriptor;
     TRY(INJECT(injection, &descriptor, memfd_create, injection->name,
                MFD_CLOEXEC | MFD_ALLOW_SEALING));
-    space->slot_limit = THREAD_LIMIT;
-    memory->size = size_with_slots(space, before_slots, FIRST_SLOTS);
-    struct error *error = map_file_here(injection->guest, descriptor,
-                                        size_with_slots(space, before_slots, THREAD_LIMIT), memory);
+    memory->slot_limit = THREAD_LIMIT;
+    mapping->size = size_with_slots(memory, before_slots, FIRST_SLOTS);
+    struct error *error = map_file_here(
+        injection->tid, descriptor, size_with_slots(memory, before_slots, THREAD_LIMIT), mapping);
     if (!error)
-        error = INJECT(injection, &memory->remote, mmap, preferred_address(injection), memory->size,
-                       PROT_READ | PROT_EXEC, MAP_SHARED, descriptor, 0);
+        error = INJECT(injection, &mapping->remote, mmap, preferred_address(injection),
+                       mapping->size, PROT_READ | PROT_EXEC, MAP_SHARED, descriptor, 0);
     return error_first(error, INJECT(injection, NULL, close, descriptor));
 }
 
 /* This needs no descriptor and ignores the limit on file size, but cannot grow. */
-static struct error *share_by_system_v(struct injection *injection, size_t before_slots,
-                                       struct shared_memory *memory)
+static struct error *share_by_system_v(struct shared_memory *memory, struct injection *injection,
+                                       size_t before_slots, struct shared_mapping *mapping)
 {
-    struct space *space = injection->guest->space;
     struct thread_status status;
     struct shmid_ds segment;
     struct stat theirs, ours;
-    AUTO_FREE char *path = string_format("/proc/%u/ns/ipc", injection->guest->tid);
-    if (!procfs_read_status(injection->guest->tid, &status) || stat(path, &theirs) < 0 ||
+    AUTO_FREE char *path = string_format("/proc/%u/ns/ipc", injection->tid);
+    if (!procfs_read_status(injection->tid, &status) || stat(path, &theirs) < 0 ||
         stat("/proc/self/ns/ipc", &ours) < 0 || theirs.st_ino != ours.st_ino)
         return error_create("it is in another IPC namespace");
-    space->slot_limit = SYSTEM_V_SLOTS;
-    memory->size = size_with_slots(space, before_slots, SYSTEM_V_SLOTS);
-    int id = shmget(IPC_PRIVATE, memory->size, SHM_NORESERVE | S_IRWXU);
+    memory->slot_limit = SYSTEM_V_SLOTS;
+    mapping->size = size_with_slots(memory, before_slots, SYSTEM_V_SLOTS);
+    int id = shmget(IPC_PRIVATE, mapping->size, SHM_NORESERVE | S_IRWXU);
     void *local = id < 0 ? MAP_FAILED : shmat(id, NULL, 0);
     int number = errno;
     shmctl(id, IPC_RMID, NULL);
     if (local == MAP_FAILED)
         return error_errno(number, "cannot share memory with it");
-    memory->local = local;
+    mapping->local = local;
     if (shmctl(id, IPC_STAT, &segment) == 0) {
         segment.shm_perm.uid = status.uids[1];
         shmctl(id, IPC_SET, &segment);
     }
-    TRY(INJECT(injection, &memory->remote, shmat, (uint64_t)id, 0, SHM_EXEC));
-    return INJECT(injection, NULL, mprotect, memory->remote, before_slots, PROT_READ | PROT_EXEC);
+    TRY(INJECT(injection, &mapping->remote, shmat, (uint64_t)id, 0, SHM_EXEC));
+    return INJECT(injection, NULL, mprotect, mapping->remote, before_slots, PROT_READ | PROT_EXEC);
 }
 
-static void unmap(struct injection *injection, struct shared_memory *memory)
+static void unmap(struct injection *injection, struct shared_mapping *mapping)
 {
-    if (memory->remote)
-        error_discard(INJECT(injection, NULL, munmap, memory->remote, memory->size));
-    if (memory->local)
-        munmap(memory->local, memory->size);
-    *memory = (struct shared_memory){0};
+    if (mapping->remote)
+        error_discard(INJECT(injection, NULL, munmap, mapping->remote, mapping->size));
+    if (mapping->local)
+        munmap(mapping->local, mapping->size);
+    *mapping = (struct shared_mapping){0};
 }
 
-static struct error *share(struct injection *injection, size_t cache_size,
-                           struct shared_memory *memory)
+static struct error *share(struct shared_memory *memory, struct injection *injection,
+                           struct shared_mapping *mapping)
 {
-    size_t code = cache_memory_size(cache_size);
-    struct error *error = share_by_file(injection, code + PAGE_BYTES, memory);
+    size_t code = cache_memory_size(memory->cache_size);
+    size_t before_slots = code + PAGE_BYTES + log_buffer_extent(memory->log_size);
+    struct error *error = share_by_file(memory, injection, before_slots, mapping);
     if (error && (error->number == EFBIG || error->number == EMFILE || error->number == EACCES)) {
-        unmap(injection, memory);
-        if (error_discard(share_by_system_v(injection, code + PAGE_BYTES, memory)))
+        unmap(injection, mapping);
+        if (error_discard(share_by_system_v(memory, injection, before_slots, mapping)))
             return error;
         error_destroy(TAKE(error));
     }
     TRY(error);
-    TRY(INJECT(injection, NULL, madvise, memory->remote, memory->size, MADV_DONTFORK));
-    TRY(INJECT(injection, NULL, madvise, memory->remote, memory->size, MADV_DONTDUMP));
-    return INJECT(injection, NULL, mprotect, memory->remote + code, memory->size - code,
+    TRY(INJECT(injection, NULL, madvise, mapping->remote, mapping->size, MADV_DONTFORK));
+    TRY(INJECT(injection, NULL, madvise, mapping->remote, mapping->size, MADV_DONTDUMP));
+    return INJECT(injection, NULL, mprotect, mapping->remote + code, mapping->size - code,
                   PROT_READ | PROT_WRITE);
 }
 
-static void add_slots(struct space *space, struct shared_memory memory, size_t offset)
+static struct log_buffer buffer_at(struct shared_mapping mapping, size_t offset, size_t size)
 {
-    size_t size = log_slot_size(space->translator), first = space->slots.count;
-    vector_push(&space->mappings, memory);
-    for (; offset + size <= memory.size - PAGE_BYTES; offset += size)
-        vector_push(&space->slots, (struct slot){memory.local + offset + STATE_PLACE_IN_PAGE,
-                                                 memory.remote + offset + STATE_PLACE_IN_PAGE});
-    for (size_t slot = space->slots.count; slot > first; slot--)
-        vector_push(&space->free_slots, (uint32_t)slot - 1);
+    return (struct log_buffer){mapping.local + offset, mapping.remote + offset, size};
 }
 
+static void add_slots(struct shared_memory *memory, struct shared_mapping mapping, size_t offset)
+{
+    size_t size = slot_size(memory), first = memory->slots.count;
+    vector_push(&memory->mappings, mapping);
+    for (; offset + size <= mapping.size - PAGE_BYTES; offset += size) {
+        size_t state = offset + STATE_PLACE_IN_PAGE;
+        size_t log = state + roundup(sizeof(struct shared_state), 64);
+        vector_push(&memory->slots, (struct slot){(struct shared_state *)(mapping.local + state),
+                                                  mapping.remote + state,
+                                                  buffer_at(mapping, log, own_log_size(memory))});
+        log_pool_add(&memory->logs,
+                     buffer_at(mapping, offset + own_part_size(memory), memory->log_size));
+    }
+    for (size_t slot = memory->slots.count; slot > first; slot--)
+        vector_push(&memory->free_slots, (uint32_t)slot - 1);
+}
+
+/* The control page again, and a private page after it: see waiting_own(). */
 static uint8_t *map_owner_pages(uint8_t *control)
 {
     uint8_t *pages = mmap(NULL, (size_t)2 * PAGE_BYTES, PROT_READ | PROT_WRITE,
@@ -171,130 +196,96 @@ static uint8_t *map_owner_pages(uint8_t *control)
     return pages;
 }
 
-static struct robust_list *owner_node(const struct space *space)
+static struct robust_list *owner_node(const struct shared_memory *memory)
 {
-    return (struct robust_list *)(space->owner_pages + WAITING_NODE_DISTANCE);
+    return (struct robust_list *)((uint8_t *)memory->control + WAITING_NODE_DISTANCE);
 }
 
-static void furnish(struct space *space, struct shared_memory memory, size_t cache_size)
+static void lay_out(struct shared_memory *memory, struct shared_mapping mapping,
+                    struct waiting *waiting)
 {
-    struct translator *translator = space->translator;
-    size_t code = cache_memory_size(cache_size);
-    space->owner_pages = map_owner_pages(memory.local + code);
-    space->control = (struct space_control *)space->owner_pages;
-    space->control->start = memory.remote;
-    space->control->end = memory.remote + memory.size;
-    calls_classify(space->control->call_classes);
-    waiting_own(&translator->waiting, owner_node(space), space->control);
-    cache_init(&space->cache, translator->session->recording, memory.local, memory.remote,
-               cache_size);
-    space->cache.logs_stack_pointers = translator_logs_stack_pointers(translator);
-    add_slots(space, memory, code + PAGE_BYTES);
+    size_t control = cache_memory_size(memory->cache_size), log = control + PAGE_BYTES;
+    memory->control = (struct space_control *)map_owner_pages(mapping.local + control);
+    memory->remote_control = mapping.remote + control;
+    memory->control->start = mapping.remote;
+    memory->control->end = mapping.remote + mapping.size;
+    waiting_own(waiting, owner_node(memory), memory->control);
+    log_pool_add(&memory->logs, buffer_at(mapping, log, memory->log_size));
+    add_slots(memory, mapping, log + log_buffer_extent(memory->log_size));
 }
 
-static struct error *map_first(struct injection *injection)
+static struct error *map_first(struct shared_memory *memory, struct injection *injection,
+                               struct waiting *waiting)
 {
-    struct space *space = injection->guest->space;
-    for (size_t cache_size = space->translator->cache_size;; cache_size /= 4) {
-        struct shared_memory memory = {0};
-        struct error *error = share(injection, cache_size, &memory);
+    for (;; memory->cache_size /= 4) {
+        struct shared_mapping mapping = {0};
+        struct error *error = share(memory, injection, &mapping);
         if (!error) {
-            furnish(space, memory, cache_size);
+            lay_out(memory, mapping, waiting);
             return NULL;
         }
-        unmap(injection, &memory);
-        if (error->number != ENOMEM || cache_size <= SMALLEST_FALLBACK_CACHE)
+        unmap(injection, &mapping);
+        if (error->number != ENOMEM || memory->cache_size <= SMALLEST_FALLBACK_CACHE)
             return error;
         error_destroy(error);
     }
 }
 
-static struct error *map_more(struct injection *injection)
+static struct error *map_more(struct shared_memory *memory, struct injection *injection)
 {
-    struct space *space = injection->guest->space;
-    struct shared_memory last = *vector_last(&space->mappings), memory = {0};
-    size_t count = MIN(MIN(space->slots.count, (size_t)MOST_SLOTS_AT_ONCE),
-                       space->slot_limit - space->slots.count);
+    struct shared_mapping last = *vector_last(&memory->mappings), mapping = {0};
+    size_t count = MIN(MIN(memory->slots.count, (size_t)MOST_SLOTS_AT_ONCE),
+                       memory->slot_limit - memory->slots.count);
     if (!count)
-        return error_create("it has more than %zu threads", space->slot_limit);
-    memory.size = size_with_slots(space, 0, count);
-    void *local = mremap(last.local + last.size - PAGE_BYTES, 0, memory.size, MREMAP_MAYMOVE);
+        return error_create("it has more than %zu threads", memory->slot_limit);
+    mapping.size = size_with_slots(memory, 0, count);
+    void *local = mremap(last.local + last.size - PAGE_BYTES, 0, mapping.size, MREMAP_MAYMOVE);
     if (local == MAP_FAILED)
         return error_errno(errno, "cannot share more memory with it");
-    memory.local = local;
+    mapping.local = local;
     struct error *error =
-        INJECT(injection, &memory.remote, mremap, last.remote + last.size - PAGE_BYTES, 0,
-               memory.size, MREMAP_MAYMOVE);
+        INJECT(injection, &mapping.remote, mremap, last.remote + last.size - PAGE_BYTES, 0,
+               mapping.size, MREMAP_MAYMOVE);
     if (error)
-        unmap(injection, &memory);
+        unmap(injection, &mapping);
     else
-        add_slots(space, memory, 0);
+        add_slots(memory, mapping, 0);
     return error;
 }
 
-struct error *space_give_slot(struct space *space, struct guest *guest,
-                              const struct user_regs_struct *registers)
+struct error *shared_memory_grow(struct shared_memory *memory, struct injection *injection,
+                                 struct waiting *waiting)
 {
-    if (!space->free_slots.count) {
-        struct injection injection;
-        TRY(injection_begin(&injection, guest, registers));
-        struct error *error = space->control ? map_more(&injection) : map_first(&injection);
-        injection_end(&injection);
-        TRY(error);
-    }
-    guest->slot = space->free_slots.items[--space->free_slots.count];
-    struct slot *slot = &space->slots.items[guest->slot];
-    slot->guest = guest;
-    guest->state = (struct shared_state *)slot->local;
-    *guest->state = (struct shared_state){
-        .slot = guest->slot,
-        .self = slot->remote,
-        .table = cache_table_in_words(&space->cache),
-        .control = space->slots.items[0].remote - STATE_PLACE_IN_PAGE - PAGE_BYTES,
-    };
-    return NULL;
+    return memory->control ? map_more(memory, injection) : map_first(memory, injection, waiting);
 }
 
-void space_take_slot(struct space *space, struct guest *guest)
+struct error *shared_memory_unmap_in_target(const struct shared_memory *memory,
+                                            struct injection *injection)
 {
-    if (!TAKE(guest->state))
-        return;
-    space->slots.items[guest->slot].guest = NULL;
-    vector_push(&space->free_slots, guest->slot);
-}
-
-struct error *space_unmap_in_target(struct space *space, struct guest *guest,
-                                    const struct user_regs_struct *registers)
-{
-    struct injection injection;
     struct error *error = NULL;
-    if (!space->mappings.count)
-        return NULL;
-    TRY(injection_begin(&injection, guest, registers));
-    vector_for_each(memory, &space->mappings)
-        error = error_first(error, INJECT(&injection, NULL, munmap, memory->remote, memory->size));
-    injection_end(&injection);
+    vector_for_each(mapping, &memory->mappings)
+        error = error_first(error, INJECT(injection, NULL, munmap, mapping->remote, mapping->size));
     return error;
 }
 
-void space_unmap_here(struct space *space)
+void shared_memory_deinit(struct shared_memory *memory, struct waiting *waiting)
 {
-    if (space->control) {
-        waiting_disown(&space->translator->waiting, owner_node(space), space->control);
-        munmap(space->owner_pages, (size_t)2 * PAGE_BYTES);
-        cache_deinit(&space->cache);
+    if (memory->control) {
+        waiting_disown(waiting, owner_node(memory), memory->control);
+        munmap(memory->control, (size_t)2 * PAGE_BYTES);
     }
-    vector_for_each(memory, &space->mappings)
-        munmap(memory->local, memory->size);
-    vector_deinit(&space->mappings);
-    vector_deinit(&space->slots);
-    vector_deinit(&space->free_slots);
+    vector_for_each(mapping, &memory->mappings)
+        munmap(mapping->local, mapping->size);
+    vector_deinit(&memory->mappings);
+    vector_deinit(&memory->slots);
+    vector_deinit(&memory->free_slots);
+    log_pool_deinit(&memory->logs);
 }
 
-bool space_overlaps(const struct space *space, uint64_t start, uint64_t size)
+bool shared_memory_overlaps(const struct shared_memory *memory, uint64_t start, uint64_t size)
 {
-    vector_for_each(memory, &space->mappings)
-        if (start < memory->remote + memory->size && start + size > memory->remote)
+    vector_for_each(mapping, &memory->mappings)
+        if (start < mapping->remote + mapping->size && start + size > mapping->remote)
             return true;
     return false;
 }

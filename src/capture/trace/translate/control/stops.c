@@ -1,206 +1,212 @@
-/*
- * The stops of ptrace. A signal takes two: at the first the thread is given the program's own
- * registers, the signal, and an interrupt; the second comes at the first instruction of the
- * handler. If there was no handler, the thread goes back to where it was, and nothing is logged.
- */
+#include "capture/trace/translate/control/stops.h"
+
+#include "capture/process/call_trampoline.h"
 #include "capture/process/tracee.h"
-#include "capture/trace/translate/control/translator.h"
-#include <errno.h>
+#include "capture/trace/translate/control/admission.h"
+#include "capture/trace/translate/control/cache_exit.h"
+#include "capture/trace/translate/control/call_resumption.h"
+#include "capture/trace/translate/control/lifecycle.h"
+#include "capture/trace/translate/control/release.h"
+#include "capture/trace/translate/control/requests.h"
+#include "capture/trace/translate/control/supervision.h"
+#include "capture/trace/translate/control/thread_trace.h"
+#include "capture/trace/translate/control/tick_deferral.h"
+#include <sys/ptrace.h>
 
 enum {
     TRAP_FLAG = 0x100,
     ALIGNMENT_CHECK_FLAG = 0x40000
 };
 
-void guest_resume(const struct guest *guest, int signal)
-{
-    ptrace(guest->mode == GUEST_SUPERVISED ? PTRACE_SYSCALL : PTRACE_CONT, guest->tid, NULL,
-           signal);
-}
-
-bool guest_locate(const struct guest *guest, struct user_regs_struct *registers,
-                  struct position *position)
-{
-    const struct shared_state state = *guest->state;
-    if (!position_of_stopped(&guest->space->cache, &state, registers, position))
-        return false;
-    restart_end_parts(&state, registers, position);
-    return true;
-}
-
-enum trace_entry guest_take_out(struct guest *guest, struct user_regs_struct *registers,
-                                const struct position *position)
-{
-    const struct shared_state *state = guest->state;
-    if (position->frame_patched)
-        source_poke(&guest->space->source, registers->rsp + SIGNAL_FRAME_PC, &state->frame_pc,
-                    sizeof(state->frame_pc));
-    if (position->standing == STANDING_AFTER_CALL) {
-        calls_note_effects(guest, state->call_number, registers);
-        if ((int64_t)registers->rax == -EINTR)
-            registers->orig_rax = state->call_number;
-    }
-    guest->mode = GUEST_OUTSIDE;
-    guest->deadline = 0;
-    return log_settle(guest, position, registers->rsp);
-}
-
 /* Some signals say which instruction raised them. */
-static void correct_signal_address(const struct guest *guest, int signal)
+static void correct_signal_address(struct translated_thread *thread, int signal)
 {
-    const struct delivery *delivery = &guest->delivery;
-    siginfo_t details;
+    struct signal_delivery *delivery = &thread->delivery;
+    siginfo_t *details = &delivery->details;
     if ((signal != SIGILL && signal != SIGFPE && signal != SIGTRAP && signal != SIGSYS) ||
-        ptrace(PTRACE_GETSIGINFO, guest->tid, NULL, &details) || details.si_code <= 0 ||
-        (uintptr_t)details.si_addr != delivery->in_cache.rip)
+        details->si_code <= 0 || (uintptr_t)details->si_addr != delivery->in_cache.rip)
         return;
-    details.si_addr = (void *)delivery->native.rip; // NOLINT(performance-no-int-to-ptr)
-    ptrace(PTRACE_SETSIGINFO, guest->tid, NULL, &details);
+    details->si_addr = (void *)delivery->native.rip; // NOLINT(performance-no-int-to-ptr)
+    ptrace(PTRACE_SETSIGINFO, thread->tid, NULL, details);
 }
 
 /* These flags trap on footfall's own instructions. The program's will trap natively, if at all. */
-static bool gives_up_for_flag(struct guest *guest, int signal)
+static bool gives_up_for_flag(struct translated_thread *thread, int signal)
 {
-    uint64_t flags = guest->delivery.native.eflags;
+    uint64_t flags = thread->delivery.native.eflags;
     if (signal == SIGTRAP && flags & TRAP_FLAG)
-        space_give_up(guest->space, guest, error_create("it single-steps itself"));
+        space_give_up(thread, error_create("it single-steps itself"));
     else if (signal == SIGBUS && flags & ALIGNMENT_CHECK_FLAG)
-        space_give_up(guest->space, guest, error_create("it has the CPU check alignment"));
+        space_give_up(thread, error_create("it has the CPU check alignment"));
     else
         return false;
     return true;
 }
 
-static void handle_signal(struct guest *guest, int signal)
+static void handle_signal(struct translated_thread *thread, int signal)
 {
-    struct delivery *delivery = &guest->delivery;
-    if (guest->mode == GUEST_LAUNCHING || guest->mode == GUEST_HELD ||
-        ptrace(PTRACE_GETREGS, guest->tid, NULL, &delivery->native)) {
-        guest_resume(guest, signal);
+    struct signal_delivery *delivery = &thread->delivery;
+    if (thread->mode == THREAD_LAUNCHING || thread->mode == THREAD_HELD ||
+        ptrace(PTRACE_GETSIGINFO, thread->tid, NULL, &delivery->details) ||
+        ptrace(PTRACE_GETREGS, thread->tid, NULL, &delivery->native)) {
+        thread_resume(thread, signal);
         return;
     }
-    if (guest->mode == GUEST_IN_CACHE) {
+    thread->resumption.unexplained = 0;
+    if (thread->mode == THREAD_IN_CACHE) {
         delivery->in_cache = delivery->native;
-        if (!guest_locate(guest, &delivery->native, &delivery->position)) {
-            guest_abandon(guest, signal);
+        if (!cache_exit_locate(thread, &delivery->native, &delivery->position)) {
+            release_lost_thread(thread, signal);
             return;
         }
-        if (respite_begin(guest, signal, &delivery->position)) {
-            guest_resume(guest, signal);
+        if (deferral_begin(thread)) {
+            thread_resume(thread, signal);
             return;
         }
-        if (restart_is_pending(&delivery->native)) /* in case the recorder dies now */
-            restart_by_kernel(&delivery->native);
-        ptrace(PTRACE_SETREGS, guest->tid, NULL, &delivery->native);
-        correct_signal_address(guest, signal);
-        if (gives_up_for_flag(guest, signal))
+        interrupted_call_retry_failed(&delivery->native); /* in case the recorder dies now */
+        ptrace(PTRACE_SETREGS, thread->tid, NULL, &delivery->native);
+        correct_signal_address(thread, signal);
+        if (gives_up_for_flag(thread, signal))
             signal = 0;
+    } else if (call_trampoline_leave(thread->tid, &delivery->native, &thread->resumption.began)) {
+        interrupted_call_retry_failed(&delivery->native);
+        ptrace(PTRACE_SETREGS, thread->tid, NULL, &delivery->native);
     }
     delivery->under_way = true;
-    tracee_interrupt(guest->tid);
-    guest_resume(guest, signal);
+    tracee_interrupt(thread->tid);
+    thread_resume(thread, signal);
 }
 
-static void enter_handler(struct guest *guest, struct user_regs_struct *registers)
+static void enter_handler(struct translated_thread *thread, struct user_regs_struct *registers)
 {
-    struct delivery *delivery = &guest->delivery;
+    struct signal_delivery *delivery = &thread->delivery;
     struct trace_arrival arrival = {.entry = ENTRY_HANDLER,
                                     .interrupted_stack_pointer = delivery->native.rsp};
-    if (guest->mode != GUEST_IN_CACHE) {
-        log_stand(guest, delivery->native.rip);
-    } else if (guest_take_out(guest, &delivery->native, &delivery->position) == ENTRY_SIGRETURN &&
-               guest->log.recorded) {
-        log_enter(guest, (struct trace_arrival){.entry = ENTRY_SIGRETURN},
-                  space_place_fork(guest->space, guest, delivery->native.rip));
-        log_stand(guest, delivery->native.rip);
+    if (thread->mode != THREAD_IN_CACHE) {
+        thread_trace_stand(thread, delivery->native.rip);
+    } else if (cache_exit_complete(thread, &delivery->native, &delivery->position) ==
+               ENTRY_SIGRETURN) {
+        thread_trace_arrive(thread, (struct trace_arrival){.entry = ENTRY_SIGRETURN},
+                            delivery->native.rip);
+        thread_trace_stand(thread, delivery->native.rip);
     }
     registers->orig_rax = UINT64_MAX;
-    guest_admit(guest, registers, arrival);
+    admit_thread(thread, registers, arrival);
 }
 
 /* Tells whether a handler was entered, in which case the thread has been sent on. */
-static bool finish_delivery(struct guest *guest)
+static bool finish_delivery(struct translated_thread *thread)
 {
-    struct delivery *delivery = &guest->delivery;
+    struct signal_delivery *delivery = &thread->delivery;
     struct user_regs_struct registers;
-    if (ptrace(PTRACE_GETREGS, guest->tid, NULL, &registers))
+    if (ptrace(PTRACE_GETREGS, thread->tid, NULL, &registers))
         return true; /* killed: its end comes next */
     delivery->under_way = false;
     if (registers.rsp != delivery->native.rsp) {
-        enter_handler(guest, &registers);
+        enter_handler(thread, &registers);
         return true;
     }
-    if (guest->mode == GUEST_IN_CACHE) {
-        ptrace(PTRACE_SETREGS, guest->tid, NULL, &delivery->in_cache);
-        guest_serve(guest);
+    if (thread->mode == THREAD_IN_CACHE) {
+        ptrace(PTRACE_SETREGS, thread->tid, NULL, &delivery->in_cache);
+        requests_serve_thread(thread);
     }
     return false;
 }
 
-static bool is_wanted_outside(const struct guest *guest)
+static bool is_wanted_outside(const struct translated_thread *thread)
 {
-    if (guest->errand == ERRAND_LEAVE_LAST)
-        return guest_may_leave_last(guest);
-    return guest->errand || guest_is_leaving(guest) ||
-           guest->log.recorded != guest_should_be_recorded(guest);
+    if (thread->action == ACTION_LEAVE_LAST)
+        return release_may_be_last(thread);
+    return thread->action || thread_is_leaving(thread) ||
+           thread->log.recorded != thread_should_be_recorded(thread);
 }
 
-static void handle_trap(struct guest *guest, bool job_stopped)
+static void handle_trap_in_cache(struct translated_thread *thread,
+                                 struct user_regs_struct *registers, bool job_stopped)
 {
-    struct user_regs_struct registers;
     struct position position;
-    guest->unexplained_restarts = 0;
-    if ((guest->delivery.under_way && finish_delivery(guest)) || guest->mode == GUEST_HELD ||
-        ptrace(PTRACE_GETREGS, guest->tid, NULL, &registers))
-        return;
-    guest->job_stopped |= job_stopped && (int64_t)registers.rax == -EINTR;
-    if (job_stopped && guest->mode == GUEST_OUTSIDE)
-        tracee_interrupt(guest->tid); /* so that it stops again once it is admitted */
-    if (job_stopped && guest->mode != GUEST_OUTSIDE && !guest_is_leaving(guest)) {
-        ptrace(PTRACE_LISTEN, guest->tid, NULL, NULL);
-    } else if (guest->mode == GUEST_OUTSIDE ||
-               (guest->mode == GUEST_SUPERVISED && guest_is_leaving(guest))) {
-        log_stand(guest, registers.rip);
-        guest_admit(guest, &registers, (struct trace_arrival){.entry = ENTRY_START});
-    } else if (guest->mode != GUEST_IN_CACHE || !is_wanted_outside(guest)) {
-        guest_resume(guest, 0);
-    } else if (guest_locate(guest, &registers, &position)) {
-        guest_run_errand(guest, &registers, &position);
+    bool is_cut = resumption_is_needed_at_stop(thread, registers);
+    thread->resumption.job_stopped = is_cut && (job_stopped || thread->resumption.job_stopped);
+    if (job_stopped && !thread_is_leaving(thread))
+        ptrace(PTRACE_LISTEN, thread->tid, NULL, NULL);
+    else if (!is_cut && !is_wanted_outside(thread))
+        thread_resume(thread, 0);
+    else if (cache_exit_locate(thread, registers, &position))
+        supervision_run_action(thread, registers, &position);
+    else
+        release_lost_thread(thread, 0);
+}
+
+static void handle_trap_outside(struct translated_thread *thread,
+                                struct user_regs_struct *registers, bool job_stopped)
+{
+    if (thread->mode == THREAD_OUTSIDE || thread->mode == THREAD_FINISHING ||
+        (thread->mode == THREAD_SUPERVISED && thread_is_leaving(thread))) {
+        enum trace_entry entry = thread->mode == THREAD_FINISHING ? ENTRY_KERNEL : ENTRY_START;
+        thread->resumption.job_stopped = job_stopped;
+        if (job_stopped)
+            tracee_interrupt(thread->tid); /* so that it stops again once it is admitted */
+        thread_trace_stand(thread, registers->rip);
+        admit_thread(thread, registers, (struct trace_arrival){.entry = entry});
+    } else if (job_stopped && !thread_is_leaving(thread)) {
+        ptrace(PTRACE_LISTEN, thread->tid, NULL, NULL);
     } else {
-        guest_abandon(guest, 0);
+        thread_resume(thread, 0);
     }
 }
 
-/* A new thread whose parent has yet to report it, the command, or a thread that was let go. */
-static void handle_stranger(struct translator *translator, uint32_t tid, struct tracee_stop stop)
+static void handle_trap(struct translated_thread *thread, bool job_stopped)
 {
-    map_remove(&translator->unclaimed, tid);
+    struct user_regs_struct registers;
+    if ((thread->delivery.under_way && finish_delivery(thread)) || thread->mode == THREAD_HELD ||
+        ptrace(PTRACE_GETREGS, thread->tid, NULL, &registers))
+        return;
+    if (thread->mode == THREAD_IN_CACHE)
+        handle_trap_in_cache(thread, &registers, job_stopped);
+    else
+        handle_trap_outside(thread, &registers, job_stopped);
+}
+
+static void handle_clone(struct translated_thread *parent)
+{
+    struct tracer *tracer = parent->space->tracer;
+    uint32_t tid = lifecycle_handle_clone(parent);
+    int first_stop = (int)map_value(&tracer->unclaimed, tid);
+    if (map_remove(&tracer->unclaimed, tid))
+        handle_trap(map_pointer(&tracer->threads, tid),
+                    tracee_stop_of_status(first_stop).kind == TRACEE_JOB_STOPPED);
+}
+
+/* A new thread whose parent has yet to report it, the command, or a thread that was let go. */
+static void handle_unknown(struct tracer *tracer, uint32_t tid, struct tracee_stop stop)
+{
+    map_remove(&tracer->unclaimed, tid);
     if (stop.kind == TRACEE_INTERRUPTED || stop.kind == TRACEE_JOB_STOPPED)
-        map_at(&translator->unclaimed, tid)->value = (uint64_t)stop.wait_status;
+        map_at(&tracer->unclaimed, tid)->value = (uint64_t)stop.wait_status;
     else if (stop.kind != TRACEE_ENDED)
         tracee_detach(tid, stop.signal);
 }
 
-void translator_handle_stop(struct translator *translator, uint32_t tid, int wait_status)
+void stops_handle(struct tracer *tracer, uint32_t tid, int wait_status)
 {
     struct tracee_stop stop = tracee_stop_of_status(wait_status);
-    struct guest *guest = map_pointer(&translator->guests, tid);
-    if (stop.kind == TRACEE_ENDED && (pid_t)tid == translator->session->command.pid)
-        launch_set_ended(&translator->session->command, wait_status);
-    if (guest)
-        respite_end(guest);
+    struct translated_thread *thread = map_pointer(&tracer->threads, tid);
+    if (stop.kind == TRACEE_ENDED && (pid_t)tid == tracer_session(tracer)->command.pid)
+        launch_set_ended(&tracer_session(tracer)->command, wait_status);
+    if (thread)
+        deferral_end(thread);
     if (stop.event == PTRACE_EVENT_EXEC)
-        translator_handle_exec(translator, tid);
-    else if (!guest)
-        handle_stranger(translator, tid, stop);
+        lifecycle_handle_exec(tracer, tid);
+    else if (!thread)
+        handle_unknown(tracer, tid, stop);
     else if (stop.kind == TRACEE_ENDED || stop.event == PTRACE_EVENT_EXIT)
-        guest_handle_end(guest, wait_status, stop.kind != TRACEE_ENDED);
+        lifecycle_handle_end(thread, wait_status, stop.kind != TRACEE_ENDED);
     else if (stop.kind == TRACEE_SIGNALLED)
-        handle_signal(guest, stop.signal);
+        handle_signal(thread, stop.signal);
     else if (stop.kind != TRACEE_EVENT)
-        handle_trap(guest, stop.kind == TRACEE_JOB_STOPPED);
+        handle_trap(thread, stop.kind == TRACEE_JOB_STOPPED);
     else if (stop.event)
-        guest_handle_birth(guest);
+        handle_clone(thread);
     else
-        guest_handle_call_stop(guest);
+        supervision_handle_call_stop(thread);
 }

@@ -1,7 +1,15 @@
-/* What a thread cannot do in the cache, and does outside it under the recorder's eye. */
+#include "capture/trace/translate/control/supervision.h"
+
+#include "capture/process/interrupted_call.h"
 #include "capture/process/tracee.h"
-#include "capture/trace/translate/control/translator.h"
+#include "capture/trace/translate/control/admission.h"
+#include "capture/trace/translate/control/cache_exit.h"
+#include "capture/trace/translate/control/code_map.h"
+#include "capture/trace/translate/control/system_calls.h"
+#include "capture/trace/translate/control/thread_trace.h"
+#include <errno.h>
 #include <inttypes.h>
+#include <sys/ptrace.h>
 
 enum {
     REX_W = 0x48,
@@ -9,14 +17,13 @@ enum {
     OPCODE_INTERRUPT_RETURN = 0xcf
 };
 
-static void supervise(struct guest *guest, const struct user_regs_struct *registers,
-                      uint64_t call_pc)
+static void supervise(struct translated_thread *thread, const struct user_regs_struct *registers,
+                      uint64_t call_pc, uint32_t head)
 {
-    guest->mode = GUEST_SUPERVISED;
-    guest->call_pc = call_pc;
-    guest->call_entered = guest->gave_birth = guest->lent_memory = false;
-    ptrace(PTRACE_SETREGS, guest->tid, NULL, registers);
-    guest_resume(guest, 0);
+    thread->mode = THREAD_SUPERVISED;
+    thread->call = (struct supervised_call){call_pc, head};
+    ptrace(PTRACE_SETREGS, thread->tid, NULL, registers);
+    thread_resume(thread, 0);
 }
 
 /* Does `iretq` or `lretq` in the registers, if it stays in the same segments. Programs use them to
@@ -44,66 +51,77 @@ static bool emulate_far_return(const struct code_source *source, struct user_reg
     return true;
 }
 
-static void make_far_return(struct guest *guest, struct user_regs_struct *registers,
+static void make_far_return(struct translated_thread *thread, struct user_regs_struct *registers,
                             const struct position *position)
 {
-    uint32_t head = log_pass_records(guest, position);
-    if (emulate_far_return(&guest->space->source, registers)) {
-        uint32_t record[] = {head, space_place_fork(guest->space, guest, registers->rip)};
-        log_write(guest, record, sizeof(record));
+    uint32_t head = thread_trace_pass_records(thread, position);
+    if (emulate_far_return(&thread->space->source, registers)) {
+        uint32_t record[] = {head, code_map_fork(thread, registers->rip)};
+        log_write(&thread->log, record, sizeof(record));
     } else {
-        space_give_up(
-            guest->space, guest,
-            error_remedy(
-                error_create("the far branch at 0x%" PRIx64 " cannot be translated", position->pc),
-                "use --engine step"));
+        space_give_up(thread, error_remedy(error_create("the far branch at 0x%" PRIx64
+                                                        " cannot be translated",
+                                                        position->pc),
+                                           "use --engine step"));
     }
-    log_stand(guest, registers->rip);
-    guest_admit(guest, registers, (struct trace_arrival){0});
+    thread_trace_stand(thread, registers->rip);
+    admit_thread(thread, registers, (struct trace_arrival){0});
 }
 
-void guest_run_errand(struct guest *guest, struct user_regs_struct *registers,
-                      const struct position *position)
+void supervision_run_action(struct translated_thread *thread, struct user_regs_struct *registers,
+                            const struct position *position)
 {
-    enum errand errand = guest_is_leaving(guest) ? ERRAND_NONE : guest->errand;
-    guest->errand = ERRAND_NONE;
-    guest->parked = false;
-    if (errand == ERRAND_CALL) {
-        guest->call_head = log_pass_records(guest, position);
-        supervise(guest, registers, position->pc);
-    } else if (errand == ERRAND_FAR_RETURN) {
-        make_far_return(guest, registers, position);
+    enum stop_action action = thread_is_leaving(thread) ? ACTION_NONE : thread->action;
+    thread->action = ACTION_NONE;
+    thread->parked = false;
+    if (action == ACTION_CALL) {
+        supervise(thread, registers, position->pc, thread_trace_pass_records(thread, position));
+    } else if (action == ACTION_FAR_RETURN) {
+        make_far_return(thread, registers, position);
     } else {
-        struct trace_arrival arrival = {.entry = guest_take_out(guest, registers, position)};
-        if (errand == ERRAND_FAULT) {
-            supervise(guest, registers, 0);
+        struct trace_arrival arrival = {.entry = cache_exit_complete(thread, registers, position)};
+        if (action == ACTION_FAULT) {
+            supervise(thread, registers, 0, 0);
             return;
         }
         /* The unwinder reads them from the thread, if its stream begins here. */
-        ptrace(PTRACE_SETREGS, guest->tid, NULL, registers);
-        guest_admit(guest, registers, arrival);
+        ptrace(PTRACE_SETREGS, thread->tid, NULL, registers);
+        admit_thread(thread, registers, arrival);
     }
 }
 
-void guest_handle_call_stop(struct guest *guest)
+static void handle_entry(struct translated_thread *thread)
+{
+    thread->call.entered = true;
+    if (thread->call.pc)
+        log_write(&thread->log, &thread->call.head, sizeof(thread->call.head));
+    else if (thread->mode == THREAD_SUPERVISED)
+        space_give_up(thread, error_create("it ran an instruction that footfall does not know"));
+    else if (thread_is_leaving(thread)) /* this stop has used up the interrupt */
+        tracee_interrupt(thread->tid);
+    thread_resume(thread, 0);
+}
+
+static void handle_exit(struct translated_thread *thread)
 {
     struct user_regs_struct registers;
-    if (guest->mode == GUEST_HELD || ptrace(PTRACE_GETREGS, guest->tid, NULL, &registers))
+    if (ptrace(PTRACE_GETREGS, thread->tid, NULL, &registers))
         return;
-    if (guest->mode != GUEST_SUPERVISED || guest->call_entered) {
-        if (guest->mode == GUEST_SUPERVISED)
-            calls_finish_supervised(guest, &registers);
-        log_stand(guest, registers.rip);
-        if (restart_is_pending(&registers))
-            tracee_interrupt(guest->tid); /* only then does the kernel look at restarting it */
-        guest_admit(guest, &registers, (struct trace_arrival){.entry = ENTRY_KERNEL});
-        return;
-    }
-    guest->call_entered = true;
-    if (guest->call_pc)
-        log_write(guest, &guest->call_head, sizeof(guest->call_head));
-    else
-        space_give_up(guest->space, guest,
-                      error_create("it ran an instruction that footfall does not know"));
-    guest_resume(guest, 0);
+    if (thread->mode == THREAD_SUPERVISED)
+        calls_finish_supervised(thread, &registers);
+    thread_trace_stand(thread, registers.rip);
+    /* Only after an interrupt does the kernel look at restarting a call. */
+    if (thread->mode == THREAD_FINISHING || interrupted_call_will_restart(&registers) ||
+        (int64_t)registers.rax == -EINTR)
+        tracee_interrupt(thread->tid);
+    admit_thread(thread, &registers, (struct trace_arrival){.entry = ENTRY_KERNEL});
+}
+
+void supervision_handle_call_stop(struct translated_thread *thread)
+{
+    if ((thread->mode == THREAD_SUPERVISED || thread->mode == THREAD_FINISHING) &&
+        !thread->call.entered)
+        handle_entry(thread);
+    else if (thread->mode != THREAD_HELD)
+        handle_exit(thread);
 }

@@ -1,131 +1,59 @@
-/* A thread's log, on its way from shared memory to its stream. */
+#include "capture/trace/translate/control/thread_trace.h"
+
 #include "base/clock.h"
+#include "base/file.h"
 #include "capture/process/tracee.h"
-#include "capture/trace/translate/code/generate.h"
-#include "capture/trace/translate/control/translator.h"
+#include "capture/trace/translate/control/code_map.h"
 
-enum {
-    BUFFER_COUNT = 2
-};
+/* A shorter wait is no sign of idleness, and losing its buffer costs a thread two requests. */
+#define IDLE_TIME (10 * NS_PER_MS)
 
-static size_t buffer_size(const struct translator *translator)
+bool thread_should_be_recorded(const struct translated_thread *thread)
 {
-    return roundup(translator->log_size, PAGE_BYTES) + LOG_SLACK;
+    const struct translator *translator = space_translator(thread->space);
+    const struct recording *recording = translator->session->recording;
+    const struct thread *row = &recording->threads.items[thread->tracked->id];
+    return translator->trace.started &&
+           capture_wants_thread(translator->session->request,
+                                recording_string(recording, row->name));
 }
 
-size_t log_slot_size(const struct translator *translator)
+void thread_refresh_name(struct translated_thread *thread)
 {
-    return PAGE_BYTES + BUFFER_COUNT * buffer_size(translator);
+    AUTO_FREE char *name = file_read_text("/proc/%u/task/%u/comm", thread->pid, thread->tid);
+    if (name)
+        tracker_rename(tracer_session(thread->space->tracer)->tracker, thread->tracked, name);
 }
 
-/* The first buffer begins in the page of the state, so a thread that does little needs one page. */
-static size_t buffer_offset(const struct guest *guest)
+static void seed(struct translated_thread *thread)
 {
-    return roundup(sizeof(struct shared_state), 64) +
-           guest->log.buffer * buffer_size(guest->space->translator);
-}
-
-static uint8_t *buffer_here(const struct guest *guest)
-{
-    return guest->space->slots.items[guest->slot].local + buffer_offset(guest);
-}
-
-static uint64_t buffer_there(const struct guest *guest)
-{
-    return guest->space->slots.items[guest->slot].remote + buffer_offset(guest);
-}
-
-uint64_t log_limit(const struct guest *guest)
-{
-    /* While the log still shows new hot paths, it is looked at more often. */
-    size_t size = guest->space->translator->log_size;
-    return buffer_there(guest) + (guest->space->hot_paths.idle_samples < 2 ? size / 4 : size);
-}
-
-void log_reset(struct guest *guest)
-{
-    guest->log.passed = 0;
-    guest->state->log = buffer_there(guest) - 1;
-    guest->state->call_log = 0;
-}
-
-/* How many bytes the log has if `last` is its last, with the `unfinished` ones among them. A log
- * pointer that makes no sense ends the trace. */
-static bool measure(struct guest *guest, uint64_t last, unsigned unfinished, size_t *size)
-{
-    struct translator *translator = guest->space->translator;
-    *size = last + 1 - buffer_there(guest);
-    if (*size >= guest->log.passed + unfinished && *size <= buffer_size(translator))
-        return true;
-    translator_leave(translator, error_create("thread %u has overwritten its log", guest->tid));
-    guest->log.recorded = false;
-    return false;
-}
-
-void log_write(struct guest *guest, const void *bytes, size_t size)
-{
-    if (guest->log.recorded && size)
-        trace_stream_write(guest->log.stream, bytes, size, clock_now());
-}
-
-static void pass_up_to(struct guest *guest, size_t end)
-{
-    log_write(guest, buffer_here(guest) + guest->log.passed, end - guest->log.passed);
-    guest->log.passed = end;
-}
-
-/* There is room for the few bytes of a record, since the buffers begin part-way into a page. */
-void log_append(struct guest *guest, const void *bytes, size_t size)
-{
-    size_t used;
-    uint64_t last = guest->state->log;
-    if (!measure(guest, last, 0, &used))
+    struct registers registers;
+    enum isa isa;
+    if (!tracee_read_registers(thread->tid, &registers, &isa))
         return;
-    memcpy(buffer_here(guest) + used, bytes, size);
-    guest->state->log = last + size;
+    AUTO(vector_deinit) caller_vector callers = {0};
+    bool complete = trace_session_find_callers(&space_translator(thread->space)->trace,
+                                               thread->tracked, &registers, isa, &callers);
+    vector_for_each(caller, &callers)
+        caller->place = code_map_place(thread, caller->place.address + caller->place.bias);
+    trace_stream_seed(thread->log.stream, callers.items, callers.count, complete);
 }
 
-void log_answer_and_drain(struct guest *guest, unsigned unfinished)
+void thread_trace_follow_filter(struct translated_thread *thread, struct trace_arrival *arrival)
 {
-    size_t size;
-    uint64_t last = guest->state->log;
-    if (last + 1 < guest->state->limit || !measure(guest, last, unfinished, &size)) {
-        guest_answer(guest, PHASE_RESUME);
-        return;
+    struct thread_log *log = &thread->log;
+    bool was_recorded = log->recorded;
+    log->recorded = thread_should_be_recorded(thread);
+    if (log->recorded && !was_recorded) {
+        *arrival = (struct trace_arrival){.entry = log->stream ? ENTRY_GAP : ENTRY_START};
+        log->standing = true;
+        if (!log->stream)
+            log->stream =
+                trace_stream_open(space_translator(thread->space)->sink, thread->tracked->id);
+        if (arrival->entry == ENTRY_START && !thread->fresh)
+            seed(thread);
     }
-    const uint8_t *full = buffer_here(guest);
-    size_t first = guest->log.passed, end = size - unfinished;
-    guest->log.buffer = (guest->log.buffer + 1) % BUFFER_COUNT;
-    log_reset(guest);
-    log_append(guest, full + end, unfinished);
-    guest_answer(guest, PHASE_RESUME);
-    if (!guest->space->emptying)
-        hot_paths_learn(&guest->space->hot_paths, &guest->space->translation, full, end);
-    log_write(guest, full + first, end - first);
-}
-
-void log_collect(struct guest *guest)
-{
-    if (!__atomic_load_n(&guest->state->in_kernel, __ATOMIC_ACQUIRE)) {
-        guest_summon(guest);
-        return;
-    }
-    size_t size;
-    uint64_t last = __atomic_load_n(&guest->state->call_log, __ATOMIC_ACQUIRE);
-    if (last && measure(guest, last, LOG_WORD_SIZE, &size))
-        pass_up_to(guest, size - LOG_WORD_SIZE);
-}
-
-uint32_t log_pass_records(struct guest *guest, const struct position *position)
-{
-    size_t size;
-    uint32_t head = 0;
-    if (measure(guest, position->log, position->logged, &size)) {
-        pass_up_to(guest, size - position->logged);
-        memcpy(&head, buffer_here(guest) + guest->log.passed, sizeof(head));
-    }
-    log_reset(guest);
-    return head;
+    thread->fresh = false;
 }
 
 /* Counts the instructions, and the calls among them, in the first bytes of a route. */
@@ -147,92 +75,100 @@ static uint32_t count_done(const struct recording *recording, route_id id, unsig
     return instructions;
 }
 
-static void cut_in_route(struct guest *guest, const struct position *position,
+static void cut_in_route(struct translated_thread *thread, const struct position *position,
                          const uint8_t *record, uint64_t rsp)
 {
     uint32_t stack_pointers[PLAN_CALL_LIMIT + 1] = {0};
     unsigned calls = 0, logged_calls = position->logged / LOG_WORD_SIZE - 1;
-    uint32_t instructions = count_done(guest->space->translator->session->recording,
-                                       position->route, position->progress, &calls);
+    uint32_t instructions =
+        count_done(space_recording(thread->space), position->route, position->progress, &calls);
     memcpy(stack_pointers, record + LOG_WORD_SIZE, logged_calls * sizeof(uint32_t));
     if (calls > logged_calls) /* it has pushed, but not yet logged */
         stack_pointers[logged_calls] = (uint32_t)rsp;
-    trace_stream_cut(guest->log.stream, position->route, instructions, stack_pointers,
-                     space_place(guest->space, guest, position->pc));
-    guest->log.standing = true;
+    trace_stream_cut(thread->log.stream, position->route, instructions, stack_pointers,
+                     code_map_place(thread, position->pc));
+    thread->log.standing = true;
 }
 
-enum trace_entry log_settle(struct guest *guest, const struct position *position, uint64_t rsp)
+enum trace_entry thread_trace_settle(struct translated_thread *thread,
+                                     const struct position *position, uint64_t rsp)
 {
-    size_t size;
-    if (guest->log.recorded && position->standing == STANDING_AFTER_LOOKUP) {
-        fork_id fork = space_place_fork(guest->space, guest, position->pc);
-        guest->state->log = position->log;
-        log_append(guest, &fork, sizeof(fork));
-        if (measure(guest, position->log + sizeof(fork), 0, &size))
-            pass_up_to(guest, size);
-    } else if (guest->log.recorded && measure(guest, position->log, position->logged, &size)) {
-        pass_up_to(guest, size - position->logged);
-        if (position->progress)
-            cut_in_route(guest, position, buffer_here(guest) + guest->log.passed, rsp);
+    struct thread_log *log = &thread->log;
+    if (log->recorded && position->standing == STANDING_AFTER_LOOKUP) {
+        fork_id fork = code_map_fork(thread, position->pc);
+        thread->state->log = position->log;
+        log_append(log, &fork, sizeof(fork));
+        log_pass(log, position->log + sizeof(fork), 0);
+    } else if (log->recorded) {
+        const uint8_t *record = log_pass(log, position->log, position->logged);
+        if (record && position->progress)
+            cut_in_route(thread, position, record, rsp);
     }
-    log_stand(guest, position->pc);
-    log_reset(guest);
+    thread_trace_stand(thread, position->pc);
+    log_reset(log);
     return position->standing == STANDING_AFTER_CALL        ? ENTRY_KERNEL
            : position->standing == STANDING_AFTER_SIGRETURN ? ENTRY_SIGRETURN
                                                             : ENTRY_NONE;
 }
 
-void log_stand(struct guest *guest, uint64_t pc)
+uint32_t thread_trace_pass_records(struct translated_thread *thread,
+                                   const struct position *position)
 {
-    if (guest->log.recorded && !guest->log.standing)
-        trace_stream_cut(guest->log.stream, 0, 0, NULL, space_place(guest->space, guest, pc));
-    guest->log.standing = true;
+    uint32_t head = 0;
+    const uint8_t *record = log_pass(&thread->log, position->log, position->logged);
+    if (record)
+        memcpy(&head, record, sizeof(head));
+    log_reset(&thread->log);
+    return head;
 }
 
-void log_enter(struct guest *guest, struct trace_arrival arrival, fork_id fork)
+void thread_trace_stand(struct translated_thread *thread, uint64_t pc)
 {
-    arrival.fork = fork;
-    arrival.time = clock_now();
-    if (guest->log.recorded)
-        trace_stream_enter(guest->log.stream, &arrival);
-    guest->log.standing = false;
+    if (thread->log.recorded && !thread->log.standing)
+        trace_stream_cut(thread->log.stream, 0, 0, NULL, code_map_place(thread, pc));
+    thread->log.standing = true;
 }
 
-static void seed(struct guest *guest)
+void thread_trace_arrive(struct translated_thread *thread, struct trace_arrival arrival,
+                         uint64_t pc)
 {
-    struct registers registers;
-    enum isa isa;
-    if (!tracee_read_registers(guest->tid, &registers, &isa))
-        return;
-    AUTO(vector_deinit) caller_vector callers = {0};
-    bool complete = trace_session_find_callers(&guest->space->translator->trace, guest->tracked,
-                                               &registers, isa, &callers);
-    vector_for_each(caller, &callers)
-        caller->place =
-            space_place(guest->space, guest, caller->place.address + caller->place.bias);
-    trace_stream_seed(guest->log.stream, callers.items, callers.count, complete);
+    if (thread->log.recorded)
+        log_enter(&thread->log, arrival, code_map_fork(thread, pc));
 }
 
-void log_follow_filter(struct guest *guest, struct trace_arrival *arrival)
+static void reclaim_buffer(struct translated_thread *thread)
 {
-    struct translator *translator = guest->space->translator;
-    bool was_recorded = guest->log.recorded;
-    guest->log.recorded = guest_should_be_recorded(guest);
-    if (guest->log.recorded && !was_recorded) {
-        *arrival = (struct trace_arrival){.entry = guest->log.stream ? ENTRY_GAP : ENTRY_START};
-        guest->log.standing = true;
-        if (!guest->log.stream)
-            guest->log.stream = trace_stream_open(translator->sink, guest->tracked->id);
-        if (arrival->entry == ENTRY_START && !guest->fresh)
-            seed(guest);
+    if (thread->mode != THREAD_IN_CACHE) {
+        log_return_buffer(&thread->log);
+    } else if (!thread->delivery.under_way) {
+        /* If it is in the kernel after this, it will ask before it looks at its log again. */
+        thread_force_request(thread);
+        if (thread_is_in_kernel(thread))
+            log_move_home(&thread->log, LOG_WORD_SIZE);
     }
-    guest->fresh = false;
 }
 
-void log_close(struct guest *guest)
+void thread_trace_collect(struct translated_thread *thread)
 {
-    if (guest->log.stream)
-        trace_stream_close(guest->log.stream, clock_now());
-    guest->log = (struct guest_log){0};
+    if (log_is_borrowed(&thread->log)) {
+        reclaim_buffer(thread);
+    } else if (thread->mode == THREAD_IN_CACHE && !thread_is_in_kernel(thread)) {
+        thread_force_request(thread);
+    } else if (thread->mode == THREAD_IN_CACHE) {
+        uint64_t last = __atomic_load_n(&thread->state->call_log, __ATOMIC_ACQUIRE);
+        if (last)
+            log_pass(&thread->log, last, LOG_WORD_SIZE);
+    }
+}
+
+void thread_trace_reclaim_buffers(struct translated_space *space)
+{
+    uint64_t idle_since = clock_now() - IDLE_TIME;
+    vector_for_each(member, &space->threads) {
+        struct translated_thread *thread = *member;
+        if (log_is_borrowed(&thread->log) && thread_is_in_kernel(thread) &&
+            translator_time_of_ticks(space_translator(space), thread->state->call_time) <
+                idle_since)
+            reclaim_buffer(thread);
+    }
 }

@@ -1,59 +1,58 @@
-/*
- * A timer that ticks faster than footfall can deliver its signals would keep a thread in its
- * handler for ever. So when ticks keep finding a thread in the same place, it gets a respite: the
- * signal stays pending, blocked, for a moment. The thread's next stop unblocks it, and one is made
- * after any system call, which may have stopped the timer, or before one that could tell.
- */
+#include "capture/trace/translate/control/tick_deferral.h"
+
 #include "base/clock.h"
-#include "capture/trace/translate/control/translator.h"
+#include "capture/process/tracee.h"
+#include "capture/trace/translate/control/call_classes.h"
+#include <sys/ptrace.h>
 #include <sys/syscall.h>
 
-#define RESPITE (300 * NS_PER_US)
+#define DEFERRAL_TIME (300 * NS_PER_US)
 
 enum {
     STALL_LIMIT = 2
 };
 
-static bool is_tick(const struct guest *guest, int signal)
+static bool is_tick(const siginfo_t *details)
 {
-    siginfo_t details;
-    return !ptrace(PTRACE_GETSIGINFO, guest->tid, NULL, &details) &&
-           (details.si_code == SI_TIMER ||
-            (details.si_code == SI_KERNEL &&
-             (signal == SIGALRM || signal == SIGPROF || signal == SIGVTALRM)));
+    int signal = details->si_signo;
+    return details->si_code == SI_TIMER ||
+           (details->si_code == SI_KERNEL &&
+            (signal == SIGALRM || signal == SIGPROF || signal == SIGVTALRM));
 }
 
-bool respite_begin(struct guest *guest, int signal, const struct position *position)
+bool deferral_begin(struct translated_thread *thread)
 {
-    struct respite *respite = &guest->respite;
-    struct translator *translator = guest->space->translator;
-    bool stalled = position->pc == respite->last_pc && !position->logged &&
+    const struct position *position = &thread->delivery.position;
+    const siginfo_t *details = &thread->delivery.details;
+    struct tick_deferral *deferral = &thread->deferral;
+    struct tracer *tracer = thread->space->tracer;
+    bool stalled = position->pc == deferral->last_pc && !position->logged &&
                    position->standing != STANDING_AFTER_CALL;
-    respite->last_pc = position->pc;
-    respite->stalls = stalled ? respite->stalls + 1 : 0;
-    if (respite->stalls < STALL_LIMIT || guest_is_leaving(guest) || guest->errand ||
-        !is_tick(guest, signal) ||
-        ptrace(PTRACE_GETSIGMASK, guest->tid, sizeof(respite->mask), &respite->mask))
+    deferral->last_pc = position->pc;
+    deferral->stalls = stalled ? deferral->stalls + 1 : 0;
+    if (deferral->stalls < STALL_LIMIT || thread_is_leaving(thread) || thread->action ||
+        !is_tick(details) ||
+        ptrace(PTRACE_GETSIGMASK, thread->tid, sizeof(deferral->mask), &deferral->mask))
         return false;
-    uint64_t mask = respite->mask | UINT64_C(1) << (signal - 1);
-    ptrace(PTRACE_SETSIGMASK, guest->tid, sizeof(mask), &mask);
-    respite->stalls = 0;
-    respite->end = clock_now() + RESPITE;
-    translator->next_deadline = MIN(translator->next_deadline, respite->end);
-    guest->state->asks_always = true;
+    uint64_t mask = deferral->mask | UINT64_C(1) << (details->si_signo - 1);
+    ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof(mask), &mask);
+    deferral->stalls = 0;
+    deferral->end = clock_now() + DEFERRAL_TIME;
+    tracer->next_deadline = MIN(tracer->next_deadline, deferral->end);
+    thread->state->asks_always = true;
     return true;
 }
 
-void respite_end(struct guest *guest)
+void deferral_end(struct translated_thread *thread)
 {
-    if (!guest->state || !guest->respite.end)
+    if (!thread->state || !thread->deferral.end)
         return;
-    ptrace(PTRACE_SETSIGMASK, guest->tid, sizeof(guest->respite.mask), &guest->respite.mask);
-    guest->respite.end = 0;
-    guest->state->asks_always = false;
+    ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof(thread->deferral.mask), &thread->deferral.mask);
+    thread->deferral.end = 0;
+    thread->state->asks_always = false;
 }
 
-bool respite_would_show(uint32_t number)
+bool deferral_would_show(uint32_t number)
 {
     switch (number) {
     case SYS_rt_sigprocmask:
@@ -69,6 +68,18 @@ bool respite_would_show(uint32_t number)
     case SYS_io_uring_enter:
         return true;
     default:
-        return calls_need_asking(number);
+        return call_is_checked_first(number);
+    }
+}
+
+void deferral_check_deadlines(struct tracer *tracer, uint64_t now)
+{
+    tracer->next_deadline = UINT64_MAX;
+    map_for_each(entry, &tracer->threads) {
+        const struct translated_thread *thread = entry->pointer;
+        if (thread->deferral.end > now)
+            tracer->next_deadline = MIN(tracer->next_deadline, thread->deferral.end);
+        else if (thread->deferral.end)
+            tracee_interrupt(thread->tid);
     }
 }

@@ -1,0 +1,17 @@
+/*
+ * The recorder's side of translation: one loop serves the requests that translated code makes
+ * through shared memory, and the stops of ptrace. In this folder calls go down this list:
+ *
+ *     loop, attach
+ *     stops, requests
+ *     lifecycle, supervision, system_calls
+ *     admission, release, cache_exit, tick_deferral
+ *     dispatch, call_resumption, code_changes, thread_trace, code_map
+ *     space, thread, shared_memory, thread_log, injection
+ *     tracer, translator
+ */
+#pragma once
+
+#include "capture/session.h"
+
+MUST_CHECK struct error *translate_run(struct session *session);
