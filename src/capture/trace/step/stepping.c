@@ -1,5 +1,5 @@
 /* One thread's stops: what ran since the last, and how it goes on. */
-#include "capture/trace/step/stepper.h"
+#include "capture/trace/step/step_engine.h"
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -58,27 +58,27 @@ static void disarm(struct stepped_thread *thread)
     thread->armed = 0;
 }
 
-static void resume(struct stepper *stepper, struct stepped_thread *thread, enum motion motion,
+static void resume(struct step_engine *engine, struct stepped_thread *thread, enum motion motion,
                    int signal)
 {
     uint32_t tid = thread->tracked->tid;
     thread->motion = motion;
-    if (stepper->releasing && !has_queued_trap(tid)) {
+    if (engine->releasing && !has_queued_trap(tid)) {
         disarm(thread);
         if (tracee_detach(tid, signal))
-            stepper_remove_thread(stepper, thread, tid);
+            step_engine_remove_thread(engine, thread, tid);
         return;
     }
     bool steps = motion == MOTION_STEP || motion == MOTION_TO_HANDLER;
     ptrace(steps ? PTRACE_SINGLESTEP : PTRACE_SYSCALL, tid, NULL, (long)signal);
 }
 
-void stepping_continue_call(struct stepper *stepper, struct stepped_thread *thread)
+void stepping_continue_call(struct step_engine *engine, struct stepped_thread *thread)
 {
     /* Letting go here could leave it with the interruption that asked for this stop. */
     thread->motion = MOTION_IN_CALL;
     ptrace(PTRACE_SYSCALL, thread->tracked->tid, NULL, NULL);
-    if (stepper->releasing) {
+    if (engine->releasing) {
         thread->was_disturbed = true;
         tracee_interrupt(thread->tracked->tid);
     }
@@ -101,32 +101,32 @@ static void read_instruction(struct stepped_thread *thread)
         x86_condition_holds(tid, thread->bytes, instruction->length, thread->isa);
 }
 
-static struct trace_place place_of(struct stepper *stepper, const struct stepped_thread *thread)
+static struct trace_place place_of(struct step_engine *engine, const struct stepped_thread *thread)
 {
-    return trace_session_place(&stepper->trace, thread->tracked->process, thread->pc);
+    return trace_session_place(&engine->trace, thread->tracked->process, thread->pc);
 }
 
 /* The instruction that the thread stood before has run. */
-static void count_instruction(struct stepper *stepper, struct stepped_thread *thread)
+static void count_instruction(struct step_engine *engine, struct stepped_thread *thread)
 {
     if (!thread->walker)
         return;
-    struct piece_code code = {place_of(stepper, thread), thread->isa, thread->bytes, thread->size};
+    struct piece_code code = {place_of(engine, thread), thread->isa, thread->bytes, thread->size};
     trace_walker_set_time(thread->walker, clock_now());
     trace_walker_step(thread->walker, &code, thread->stack_pointer);
     if (thread->condition_holds)
         trace_walker_mark_taken(thread->walker);
 }
 
-static void begin_trace(struct stepper *stepper, struct stepped_thread *thread,
+static void begin_trace(struct step_engine *engine, struct stepped_thread *thread,
                         const struct registers *registers)
 {
     disarm(thread);
-    thread->walker = trace_walker_open(stepper->builder, thread->tracked->id);
+    thread->walker = trace_walker_open(engine->builder, thread->tracked->id);
     if (!thread->has_callers)
         return;
     AUTO(vector_deinit) caller_vector callers = {0};
-    bool complete = trace_session_find_callers(&stepper->trace, thread->tracked, registers,
+    bool complete = trace_session_find_callers(&engine->trace, thread->tracked, registers,
                                                thread->isa, &callers);
     trace_stream_seed(trace_walker_stream(thread->walker), callers.items, callers.count, complete);
 }
@@ -151,28 +151,28 @@ static bool arm(struct stepped_thread *thread, const struct stepped_process *pro
 }
 
 /* The thread stands before an instruction, and its position has been read. */
-static void go_on(struct stepper *stepper, struct stepped_thread *thread,
+static void go_on(struct step_engine *engine, struct stepped_thread *thread,
                   const struct registers *registers, int signal)
 {
     const struct stepped_process *process =
-        map_pointer(&stepper->processes, thread->tracked->process->pid);
-    if (!stepper->trace.started && !stepper->releasing && contains(&process->starts, thread->pc)) {
-        stepper->trace.started = true;
-        stepper_interrupt_all(stepper);
-    } else if (stepper->trace.started && contains(&process->stops, thread->pc)) {
-        stepper_release(stepper);
+        map_pointer(&engine->processes, thread->tracked->process->pid);
+    if (!engine->trace.started && !engine->releasing && contains(&process->starts, thread->pc)) {
+        engine->trace.started = true;
+        step_engine_interrupt_all(engine);
+    } else if (engine->trace.started && contains(&process->stops, thread->pc)) {
+        step_engine_release(engine);
     }
-    if (stepper->releasing || (!stepper->trace.started && arm(thread, process))) {
-        resume(stepper, thread, MOTION_FREE, signal);
+    if (engine->releasing || (!engine->trace.started && arm(thread, process))) {
+        resume(engine, thread, MOTION_FREE, signal);
         return;
     }
-    if (stepper->trace.started && !thread->walker)
-        begin_trace(stepper, thread, registers);
+    if (engine->trace.started && !thread->walker)
+        begin_trace(engine, thread, registers);
     read_instruction(thread);
     bool is_call = thread->instruction.kind == INSTRUCTION_SYSTEM_CALL &&
                    (thread->bytes[thread->instruction.length - 2] != 0xcd || /* int N */
                     thread->bytes[thread->instruction.length - 1] == 0x80);
-    resume(stepper, thread, is_call ? MOTION_TO_CALL : MOTION_STEP, signal);
+    resume(engine, thread, is_call ? MOTION_TO_CALL : MOTION_STEP, signal);
 }
 
 static bool will_restart(uint32_t tid)
@@ -183,7 +183,7 @@ static bool will_restart(uint32_t tid)
 }
 
 /* After a stop on the way out of the kernel, where a system call may be about to begin again. */
-static void leave_kernel(struct stepper *stepper, struct stepped_thread *thread, int signal)
+static void leave_kernel(struct step_engine *engine, struct stepped_thread *thread, int signal)
 {
     struct registers registers;
     if (!read_position(thread, &registers))
@@ -192,45 +192,45 @@ static void leave_kernel(struct stepper *stepper, struct stepped_thread *thread,
         tracee_restart_call(thread->tracked->tid);
     thread->was_disturbed = false;
     if (!will_restart(thread->tracked->tid)) {
-        go_on(stepper, thread, &registers, signal);
+        go_on(engine, thread, &registers, signal);
         return;
     }
-    if (stepper->trace.started && !thread->walker && !stepper->releasing)
-        begin_trace(stepper, thread, &registers);
-    resume(stepper, thread, MOTION_RESTARTING, signal);
+    if (engine->trace.started && !thread->walker && !engine->releasing)
+        begin_trace(engine, thread, &registers);
+    resume(engine, thread, MOTION_RESTARTING, signal);
 }
 
-static void take_call_entry(struct stepper *stepper, struct stepped_thread *thread)
+static void take_call_entry(struct step_engine *engine, struct stepped_thread *thread)
 {
     if (thread->motion == MOTION_TO_CALL)
-        count_instruction(stepper, thread);
+        count_instruction(engine, thread);
     thread->call = tracee_read_call(thread->tracked->tid).number;
     /* Each step would abort a restartable sequence, so it would never end. */
     if (x86_call_meaning(thread->isa, thread->call) == CALL_RSEQ &&
-        stepper->session->request->target == TARGET_COMMAND)
+        engine->session->request->target == TARGET_COMMAND)
         x86_refuse_call(thread->tracked->tid);
-    stepping_continue_call(stepper, thread);
+    stepping_continue_call(engine, thread);
 }
 
-static void take_call_exit(struct stepper *stepper, struct stepped_thread *thread)
+static void take_call_exit(struct step_engine *engine, struct stepped_thread *thread)
 {
     enum call_meaning meaning = x86_call_meaning(thread->isa, thread->call);
     if (meaning == CALL_MAPS)
-        stepper_scan(stepper, thread->tracked->process);
+        step_engine_scan(engine, thread->tracked->process);
     if (thread->walker)
         trace_walker_enter(thread->walker,
                            meaning == CALL_SIGRETURN ? ENTRY_SIGRETURN : ENTRY_KERNEL);
     thread->call = -1;
-    leave_kernel(stepper, thread, 0);
+    leave_kernel(engine, thread, 0);
 }
 
-static void take_signal(struct stepper *stepper, struct stepped_thread *thread, int signal)
+static void take_signal(struct step_engine *engine, struct stepped_thread *thread, int signal)
 {
     uint32_t tid = thread->tracked->tid;
     if (!has_handler(tid, signal)) {
         /* Without a tracer, an ignored signal would not have woken the thread. */
         thread->was_disturbed |= signal != SIGCONT && signal != SIGSTOP && signal != SIGTSTP;
-        leave_kernel(stepper, thread, signal);
+        leave_kernel(engine, thread, signal);
         return;
     }
     struct registers registers;
@@ -238,13 +238,13 @@ static void take_signal(struct stepper *stepper, struct stepped_thread *thread, 
         return;
     thread->was_disturbed = false;
     if (thread->walker) {
-        struct trace_place place = place_of(stepper, thread);
+        struct trace_place place = place_of(engine, thread);
         trace_walker_cut(thread->walker, WALKER_WHOLE_PIECE, &place, thread->stack_pointer);
     }
-    resume(stepper, thread, MOTION_TO_HANDLER, signal);
+    resume(engine, thread, MOTION_TO_HANDLER, signal);
 }
 
-static void take_trap(struct stepper *stepper, struct stepped_thread *thread)
+static void take_trap(struct step_engine *engine, struct stepped_thread *thread)
 {
     uint32_t tid = thread->tracked->tid;
     struct stepped_thread now = *thread;
@@ -260,9 +260,9 @@ static void take_trap(struct stepper *stepper, struct stepped_thread *thread)
                               (is_own_trap(&signal) ||
                                (thread->motion == MOTION_TO_HANDLER && signal.si_code == SIGTRAP));
     if (moved || (is_own && thread->motion == MOTION_STEP && !thread->instruction.repeats))
-        count_instruction(stepper, thread);
+        count_instruction(engine, thread);
     if (!is_own) {
-        take_signal(stepper, thread, SIGTRAP);
+        take_signal(engine, thread, SIGTRAP);
         return;
     }
     if (thread->motion == MOTION_TO_HANDLER && thread->walker)
@@ -270,33 +270,34 @@ static void take_trap(struct stepper *stepper, struct stepped_thread *thread)
     thread->pc = now.pc;
     thread->stack_pointer = now.stack_pointer;
     thread->isa = now.isa;
-    go_on(stepper, thread, &registers, 0);
+    go_on(engine, thread, &registers, 0);
 }
 
-static void take_interruption(struct stepper *stepper, struct stepped_thread *thread, bool by_job)
+static void take_interruption(struct step_engine *engine, struct stepped_thread *thread,
+                              bool by_job)
 {
     uint32_t tid = thread->tracked->tid;
-    if (by_job && !stepper->releasing) {
+    if (by_job && !engine->releasing) {
         thread->was_disturbed = false;
         ptrace(PTRACE_LISTEN, tid, NULL, NULL);
     } else if (thread->motion == MOTION_TO_HANDLER || has_queued_trap(tid)) {
-        resume(stepper, thread, thread->motion, 0);
+        resume(engine, thread, thread->motion, 0);
     } else {
-        leave_kernel(stepper, thread, 0);
+        leave_kernel(engine, thread, 0);
     }
 }
 
-void stepping_take_stop(struct stepper *stepper, struct stepped_thread *thread,
+void stepping_take_stop(struct step_engine *engine, struct stepped_thread *thread,
                         struct tracee_stop stop)
 {
     if (stop.kind == TRACEE_SIGNALLED && stop.signal == SIGTRAP)
-        take_trap(stepper, thread);
+        take_trap(engine, thread);
     else if (stop.kind == TRACEE_SIGNALLED)
-        take_signal(stepper, thread, stop.signal);
+        take_signal(engine, thread, stop.signal);
     else if (stop.kind != TRACEE_EVENT)
-        take_interruption(stepper, thread, stop.kind == TRACEE_JOB_STOPPED);
+        take_interruption(engine, thread, stop.kind == TRACEE_JOB_STOPPED);
     else if (thread->motion == MOTION_IN_CALL)
-        take_call_exit(stepper, thread);
+        take_call_exit(engine, thread);
     else
-        take_call_entry(stepper, thread);
+        take_call_entry(engine, thread);
 }

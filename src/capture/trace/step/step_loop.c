@@ -1,5 +1,5 @@
 /* The threads and processes that the step engine follows, and its main loop. */
-#include "capture/trace/step/stepper.h"
+#include "capture/trace/step/step_engine.h"
 
 #include "base/clock.h"
 #include "base/memory.h"
@@ -14,75 +14,77 @@
     (PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | \
      PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT)
 
-void stepper_scan(struct stepper *stepper, struct tracked_process *tracked)
+void step_engine_scan(struct step_engine *engine, struct tracked_process *tracked)
 {
-    struct map_entry *entry = map_at(&stepper->processes, tracked->pid);
+    struct map_entry *entry = map_at(&engine->processes, tracked->pid);
     if (!entry->pointer)
         entry->pointer = MEMORY_NEW(struct stepped_process);
     struct stepped_process *process = entry->pointer;
-    error_discard(tracker_scan(stepper->session->tracker, tracked->pid, clock_now()));
+    error_discard(tracker_scan(engine->session->tracker, tracked->pid, clock_now()));
     size_t old_count = process->starts.count;
     process->starts.count = process->stops.count = 0;
-    trace_session_find_all_bounds(&stepper->trace, tracked, &process->starts, &process->stops);
-    process->version = ++stepper->versions;
-    if (!stepper->trace.started && process->starts.count != old_count)
-        stepper_interrupt_all(stepper);
+    trace_session_find_all_bounds(&engine->trace, tracked, &process->starts, &process->stops);
+    process->version = ++engine->versions;
+    if (!engine->trace.started && process->starts.count != old_count)
+        step_engine_interrupt_all(engine);
 }
 
-struct stepped_thread *stepper_add_thread(struct stepper *stepper, struct tracked_thread *tracked)
+struct stepped_thread *step_engine_add_thread(struct step_engine *engine,
+                                              struct tracked_thread *tracked)
 {
     struct stepped_thread *thread = MEMORY_NEW(struct stepped_thread);
     *thread = (struct stepped_thread){.tracked = tracked, .call = -1};
-    map_at(&stepper->threads, tracked->tid)->pointer = thread;
+    map_at(&engine->threads, tracked->tid)->pointer = thread;
     return thread;
 }
 
-void stepper_remove_thread(struct stepper *stepper, struct stepped_thread *thread, uint32_t tid)
+void step_engine_remove_thread(struct step_engine *engine, struct stepped_thread *thread,
+                               uint32_t tid)
 {
     if (thread->walker) {
         struct trace_place place =
-            trace_session_place(&stepper->trace, thread->tracked->process, thread->pc);
+            trace_session_place(&engine->trace, thread->tracked->process, thread->pc);
         trace_walker_set_time(thread->walker, clock_now());
         if (thread->motion != MOTION_IN_CALL)
             trace_walker_cut(thread->walker, WALKER_WHOLE_PIECE, &place, thread->stack_pointer);
         trace_walker_close(thread->walker);
     }
-    map_remove(&stepper->threads, tid);
+    map_remove(&engine->threads, tid);
     free(thread);
 }
 
-void stepper_interrupt_all(struct stepper *stepper)
+void step_engine_interrupt_all(struct step_engine *engine)
 {
-    map_for_each(entry, &stepper->threads) {
+    map_for_each(entry, &engine->threads) {
         struct stepped_thread *thread = entry->pointer;
         /* One that is in a system call notices --start on its way out. */
-        if (stepper->releasing || thread->motion == MOTION_FREE)
+        if (engine->releasing || thread->motion == MOTION_FREE)
             thread->was_disturbed = tracee_interrupt((uint32_t)entry->key);
     }
 }
 
-void stepper_release(struct stepper *stepper)
+void step_engine_release(struct step_engine *engine)
 {
-    if (stepper->releasing)
+    if (engine->releasing)
         return;
-    stepper->releasing = true;
-    stepper_interrupt_all(stepper);
+    engine->releasing = true;
+    step_engine_interrupt_all(engine);
 }
 
-static void take_end(struct stepper *stepper, uint32_t tid, int wait_status)
+static void take_end(struct step_engine *engine, uint32_t tid, int wait_status)
 {
-    struct session *session = stepper->session;
-    struct stepped_thread *thread = map_pointer(&stepper->threads, tid);
+    struct session *session = engine->session;
+    struct stepped_thread *thread = map_pointer(&engine->threads, tid);
     struct tracked_thread *tracked = tracker_find_thread(session->tracker, tid);
     if (thread)
-        stepper_remove_thread(stepper, thread, tid);
+        step_engine_remove_thread(engine, thread, tid);
     if (tracked && tracked->process->pid == tid)
-        trace_session_note_exit(&stepper->trace, tracked->process, wait_status);
+        trace_session_note_exit(&engine->trace, tracked->process, wait_status);
     if (tracked)
         tracker_exit(session->tracker, tracked, clock_now());
     if (tid == (uint32_t)session->command.pid) {
         launch_set_ended(&session->command, wait_status);
-        stepper_release(stepper);
+        step_engine_release(engine);
     }
 }
 
@@ -94,7 +96,7 @@ static uint32_t event_message(uint32_t tid)
 }
 
 /* `early` holds the first stops that came before the parent's report. */
-static void take_clone(struct stepper *stepper, struct stepped_thread *parent, struct map *early)
+static void take_clone(struct step_engine *engine, struct stepped_thread *parent, struct map *early)
 {
     uint32_t tid = event_message(parent->tracked->tid);
     const struct map_entry *seen = map_find(early, tid);
@@ -108,16 +110,16 @@ static void take_clone(struct stepper *stepper, struct stepped_thread *parent, s
     if (stop.kind == TRACEE_ENDED || !procfs_read_status(tid, &status) ||
         !tracee_read_registers(tid, &theirs, &isa))
         return;
-    struct stepped_thread *child = stepper_add_thread(
-        stepper, tracker_clone(stepper->session->tracker, parent->tracked->process->pid,
-                               parent->tracked->tid, status.pid, tid, clock_now()));
+    struct stepped_thread *child = step_engine_add_thread(
+        engine, tracker_clone(engine->session->tracker, parent->tracked->process->pid,
+                              parent->tracked->tid, status.pid, tid, clock_now()));
     if (status.pid == tid)
-        stepper_scan(stepper, child->tracked->process);
+        step_engine_scan(engine, child->tracked->process);
     uint8_t pointer = arch_of_isa(isa)->stack_pointer;
     bool same_stack = tracee_read_registers(parent->tracked->tid, &ours, &isa) &&
                       ours.values[pointer] == theirs.values[pointer];
     if (same_stack && parent->walker) {
-        child->walker = trace_walker_open(stepper->builder, child->tracked->id);
+        child->walker = trace_walker_open(engine->builder, child->tracked->id);
         trace_stream_inherit(trace_walker_stream(child->walker),
                              trace_walker_stream(parent->walker));
     }
@@ -125,88 +127,89 @@ static void take_clone(struct stepper *stepper, struct stepped_thread *parent, s
     if (stop.event == PTRACE_EVENT_EXIT)
         ptrace(PTRACE_CONT, tid, NULL, NULL);
     else
-        stepping_take_stop(stepper, child, stop);
+        stepping_take_stop(engine, child, stop);
 }
 
 /* Whichever thread called exec, it is now the process's first. */
-static struct stepped_thread *take_exec(struct stepper *stepper, uint32_t pid)
+static struct stepped_thread *take_exec(struct step_engine *engine, uint32_t pid)
 {
     const uint32_t old_tids[] = {event_message(pid), pid};
     for (size_t i = 0; i < COUNT_OF(old_tids); i++) {
-        struct stepped_thread *old = map_pointer(&stepper->threads, old_tids[i]);
+        struct stepped_thread *old = map_pointer(&engine->threads, old_tids[i]);
         if (old)
-            stepper_remove_thread(stepper, old, old_tids[i]);
+            step_engine_remove_thread(engine, old, old_tids[i]);
     }
     /* The others have been killed, but their ends may not have been reported yet. */
     AUTO(vector_deinit) u32_vector others = {0};
-    map_for_each(entry, &stepper->threads)
+    map_for_each(entry, &engine->threads)
         if (((struct stepped_thread *)entry->pointer)->tracked->process->pid == pid)
             vector_push(&others, (uint32_t)entry->key);
     vector_for_each(tid, &others)
-        stepper_remove_thread(stepper, map_pointer(&stepper->threads, *tid), *tid);
+        step_engine_remove_thread(engine, map_pointer(&engine->threads, *tid), *tid);
 
-    struct tracker *tracker = stepper->session->tracker;
+    struct tracker *tracker = engine->session->tracker;
     struct thread_status status = {0};
     procfs_read_status(pid, &status);
     struct stepped_thread *thread =
-        stepper_add_thread(stepper, tracker_exec(tracker, pid, status.name, clock_now()));
+        step_engine_add_thread(engine, tracker_exec(tracker, pid, status.name, clock_now()));
     thread->motion = MOTION_IN_CALL;
-    stepper_scan(stepper, thread->tracked->process);
+    step_engine_scan(engine, thread->tracked->process);
     return thread;
 }
 
 /* A first thread that ends before the others is reported only after them, and cannot be let go. */
-static void take_exit(struct stepper *stepper, struct stepped_thread *thread)
+static void take_exit(struct step_engine *engine, struct stepped_thread *thread)
 {
     uint32_t tid = thread->tracked->tid;
     struct thread_status status;
     if (procfs_read_status(tid, &status))
-        tracker_rename(stepper->session->tracker, thread->tracked, status.name);
+        tracker_rename(engine->session->tracker, thread->tracked, status.name);
     int wait_status = (int)event_message(tid);
     if (tid == thread->tracked->process->pid || wait_status)
-        trace_session_note_exit(&stepper->trace, thread->tracked->process, wait_status);
+        trace_session_note_exit(&engine->trace, thread->tracked->process, wait_status);
     if (tracee_detach(tid, 0)) {
         struct tracked_thread *tracked = thread->tracked;
-        stepper_remove_thread(stepper, thread, tid);
-        tracker_exit(stepper->session->tracker, tracked, clock_now());
+        step_engine_remove_thread(engine, thread, tid);
+        tracker_exit(engine->session->tracker, tracked, clock_now());
     }
 }
 
-static void take_status(struct stepper *stepper, uint32_t tid, int wait_status, struct map *early)
+static void take_status(struct step_engine *engine, uint32_t tid, int wait_status,
+                        struct map *early)
 {
     struct tracee_stop stop = tracee_stop_of_status(wait_status);
-    struct stepped_thread *thread = map_pointer(&stepper->threads, tid);
+    struct stepped_thread *thread = map_pointer(&engine->threads, tid);
     if (stop.kind == TRACEE_ENDED) {
         map_remove(early, tid);
-        take_end(stepper, tid, wait_status);
+        take_end(engine, tid, wait_status);
     } else if (stop.event == PTRACE_EVENT_EXEC) {
-        stepping_continue_call(stepper, take_exec(stepper, tid));
-    } else if (tid == stepper->launching || (!thread && stop.event == PTRACE_EVENT_EXIT)) {
+        stepping_continue_call(engine, take_exec(engine, tid));
+    } else if (tid == engine->launching || (!thread && stop.event == PTRACE_EVENT_EXIT)) {
         ptrace(stop.kind == TRACEE_JOB_STOPPED ? PTRACE_LISTEN : PTRACE_CONT, tid, NULL,
                (long)stop.signal);
     } else if (!thread) {
         map_at(early, tid)->value = (uint32_t)wait_status;
     } else if (stop.event == PTRACE_EVENT_EXIT) {
-        take_exit(stepper, thread);
+        take_exit(engine, thread);
     } else if (stop.kind == TRACEE_EVENT && stop.event) {
-        take_clone(stepper, thread, early);
-        stepping_continue_call(stepper, thread);
+        take_clone(engine, thread, early);
+        stepping_continue_call(engine, thread);
     } else {
-        stepping_take_stop(stepper, thread, stop);
+        stepping_take_stop(engine, thread, stop);
     }
     if (stop.event == PTRACE_EVENT_EXEC || stop.kind == TRACEE_ENDED)
-        stepper->launching = 0;
+        engine->launching = 0;
 }
 
-static struct error *tick(struct stepper *stepper)
+static struct error *tick(struct step_engine *engine)
 {
-    if (session_should_stop(stepper->session))
-        stepper_release(stepper);
-    TRY(trace_builder_tick(stepper->builder));
-    return session_tick(stepper->session);
+    if (session_should_stop(engine->session))
+        step_engine_release(engine);
+    TRY(trace_builder_tick(engine->builder));
+    return session_tick(engine->session);
 }
 
-static struct error *follow(struct stepper *stepper)
+static struct error *follow(struct step_engine *engine)
 {
     AUTO(map_deinit) struct map early = {0};
     struct error *error = NULL;
@@ -215,19 +218,19 @@ static struct error *follow(struct stepper *stepper)
     sigaddset(&child, SIGCHLD);
     pthread_sigmask(SIG_BLOCK, &child, &old_mask);
     const struct timespec patience = clock_timespec(TICK_INTERVAL);
-    for (uint64_t next_tick = 0; stepper->threads.count || stepper->launching;) {
+    for (uint64_t next_tick = 0; engine->threads.count || engine->launching;) {
         int wait_status;
         pid_t tid = waitpid(-1, &wait_status, __WALL | WNOHANG);
         if (tid > 0)
-            take_status(stepper, (uint32_t)tid, wait_status, &early);
+            take_status(engine, (uint32_t)tid, wait_status, &early);
         else if (tid == 0)
             sigtimedwait(&child, NULL, &patience);
         else if (errno == ECHILD)
             break;
         if (clock_now() >= next_tick && !error) {
             next_tick = clock_now() + TICK_INTERVAL;
-            if ((error = tick(stepper)))
-                stepper_release(stepper);
+            if ((error = tick(engine)))
+                step_engine_release(engine);
         }
     }
     map_for_each(entry, &early)
@@ -237,7 +240,7 @@ static struct error *follow(struct stepper *stepper)
 }
 
 /* Threads may appear meanwhile: those that a seized one makes are seized with it. */
-static struct error *attach(struct stepper *stepper, uint32_t pid)
+static struct error *attach(struct step_engine *engine, uint32_t pid)
 {
     AUTO(vector_deinit) u32_vector tids = {0};
     for (bool found = true; found;) {
@@ -245,7 +248,7 @@ static struct error *attach(struct stepper *stepper, uint32_t pid)
         TRY(procfs_list_threads(pid, &tids));
         vector_for_each(tid, &tids) {
             struct thread_status status;
-            if (map_find(&stepper->threads, *tid) || !procfs_read_status(*tid, &status) ||
+            if (map_find(&engine->threads, *tid) || !procfs_read_status(*tid, &status) ||
                 !status.has_memory || status.tracer == (uint32_t)gettid())
                 continue;
             struct error *error = tracee_seize(*tid, TRACE_OPTIONS);
@@ -254,63 +257,63 @@ static struct error *attach(struct stepper *stepper, uint32_t pid)
             if (error_discard(error))
                 continue;
             struct tracked_thread *tracked =
-                tracker_thread(stepper->session->tracker, status.pid, *tid, clock_now());
-            stepper_add_thread(stepper, tracked)->has_callers = found = true;
-            if (!map_find(&stepper->processes, status.pid))
-                stepper_scan(stepper, tracked->process);
+                tracker_thread(engine->session->tracker, status.pid, *tid, clock_now());
+            step_engine_add_thread(engine, tracked)->has_callers = found = true;
+            if (!map_find(&engine->processes, status.pid))
+                step_engine_scan(engine, tracked->process);
         }
     }
     return NULL;
 }
 
-static struct error *seize_targets(struct stepper *stepper)
+static struct error *seize_targets(struct step_engine *engine)
 {
-    struct session *session = stepper->session;
+    struct session *session = engine->session;
     TRY(session_prepare_command(session));
     if (session->request->target == TARGET_PROCESSES) {
         vector_for_each(pid, &session->request->pids)
-            TRY(attach(stepper, *pid));
-        return stepper->threads.count ? NULL : error_create("the process has ended");
+            TRY(attach(engine, *pid));
+        return engine->threads.count ? NULL : error_create("the process has ended");
     }
-    uint32_t pid = stepper->launching = (uint32_t)session->command.pid;
+    uint32_t pid = engine->launching = (uint32_t)session->command.pid;
     return tracee_seize(pid, TRACE_OPTIONS);
 }
 
-static void stepper_deinit(struct stepper *stepper)
+static void step_engine_deinit(struct step_engine *engine)
 {
-    map_for_each(entry, &stepper->threads)
+    map_for_each(entry, &engine->threads)
         free(entry->pointer);
-    map_deinit(&stepper->threads);
-    map_for_each(entry, &stepper->processes) {
+    map_deinit(&engine->threads);
+    map_for_each(entry, &engine->processes) {
         struct stepped_process *process = entry->pointer;
         vector_deinit(&process->starts);
         vector_deinit(&process->stops);
         free(process);
     }
-    map_deinit(&stepper->processes);
-    trace_builder_destroy(stepper->builder);
-    trace_session_deinit(&stepper->trace);
+    map_deinit(&engine->processes);
+    trace_builder_destroy(engine->builder);
+    trace_session_deinit(&engine->trace);
 }
 
 static struct error *run_step(struct session *session)
 {
     if (arch_of_host()->isa != ISA_X86_64)
         return error_create("--engine step works only on x86-64");
-    AUTO(stepper_deinit) struct stepper stepper = {.session = session};
+    AUTO(step_engine_deinit) struct step_engine engine = {.session = session};
     struct trace_sink_options options;
-    trace_session_init(&stepper.trace, session);
+    trace_session_init(&engine.trace, session);
     /* Threads that are seized but never stopped come to no harm when footfall exits. */
-    TRY(seize_targets(&stepper));
-    TRY(trace_session_begin(&stepper.trace, "step", &options));
+    TRY(seize_targets(&engine));
+    TRY(trace_session_begin(&engine.trace, "step", &options));
     options.stack_pointers = true;
-    stepper.builder = trace_builder_create(session->recording, &options);
-    if (!stepper.launching)
-        stepper_interrupt_all(&stepper);
+    engine.builder = trace_builder_create(session->recording, &options);
+    if (!engine.launching)
+        step_engine_interrupt_all(&engine);
     launch_release(&session->command);
-    struct error *error = follow(&stepper);
+    struct error *error = follow(&engine);
     launch_poll(&session->command);
-    error = error_first(error, trace_builder_finish(stepper.builder));
-    return error ? error : trace_session_check_bounds(&stepper.trace);
+    error = error_first(error, trace_builder_finish(engine.builder));
+    return error ? error : trace_session_check_bounds(&engine.trace);
 }
 
 static bool accepts(const struct capture_request *request)

@@ -46,7 +46,7 @@ struct stepped_process {
     uint64_t version;
 };
 
-struct stepper {
+struct step_engine {
     struct session *session;
     struct trace_session trace;
     struct trace_builder *builder;
@@ -57,19 +57,21 @@ struct stepper {
     bool releasing;     /* each thread is let go at its next stop */
 };
 
-struct stepped_thread *stepper_add_thread(struct stepper *stepper, struct tracked_thread *tracked);
+struct stepped_thread *step_engine_add_thread(struct step_engine *engine,
+                                              struct tracked_thread *tracked);
 /* Ends its trace, and forgets it. */
-void stepper_remove_thread(struct stepper *stepper, struct stepped_thread *thread, uint32_t tid);
+void step_engine_remove_thread(struct step_engine *engine, struct stepped_thread *thread,
+                               uint32_t tid);
 
 /* Learns a process's mappings again, and with them where --start and --stop are. */
-void stepper_scan(struct stepper *stepper, struct tracked_process *process);
+void step_engine_scan(struct step_engine *engine, struct tracked_process *process);
 
 /* Asks every thread to stop, so that it notices --start or the end. */
-void stepper_interrupt_all(struct stepper *stepper);
-void stepper_release(struct stepper *stepper);
+void step_engine_interrupt_all(struct step_engine *engine);
+void step_engine_release(struct step_engine *engine);
 
 /* Deals with a stop that is not about threads coming and going, and lets the thread go on. */
-void stepping_take_stop(struct stepper *stepper, struct stepped_thread *thread,
+void stepping_take_stop(struct step_engine *engine, struct stepped_thread *thread,
                         struct tracee_stop stop);
 /* Lets a thread go on with the system call that it is in. */
-void stepping_continue_call(struct stepper *stepper, struct stepped_thread *thread);
+void stepping_continue_call(struct step_engine *engine, struct stepped_thread *thread);
