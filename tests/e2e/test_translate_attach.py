@@ -3,6 +3,7 @@
 import contextlib
 import os
 import random
+import re
 import signal
 import subprocess
 import time
@@ -42,6 +43,13 @@ def traits(pid):
             sorted(os.listdir(f"/proc/{pid}/fd")), has_cache(pid))
 
 
+def may_suspend_filters():
+    """That takes CAP_SYS_ADMIN, and no filter of one's own."""
+    lines = Path("/proc/self/status").read_text().splitlines()
+    status = dict(line.split(":\t", 1) for line in lines)
+    return int(status["CapEff"], 16) >> 21 & 1 == 1 and status["Seccomp"] == "0"
+
+
 @pytest.fixture
 def server(compiled):
     return compiled("translate/server.c", "-O2", "-pthread")
@@ -64,11 +72,11 @@ def test_a_stopped_process_stays_stopped(footfall, server):
     def state():
         return Path(f"/proc/{process.pid}/stat").read_text().rpartition(") ")[2][0]
 
-    with started([server], **PIPES) as process:
+    with started([server, "lenient"], **PIPES) as process:  # SIGSTOP fails its epoll_wait
         assert process.stdout.readline() == b"ready\n"
         process.send_signal(signal.SIGSTOP)
         wait_until(lambda: state() == "T", "the stop")
-        footfall("record", "--trace", "-p", process.pid, "-d", "0.05", status=None)
+        footfall("record", "--trace", "-p", process.pid, "-d", "0.05")
         wait_until(lambda: state() == "T", "the stop to hold")
         assert not has_cache(process.pid)
         process.send_signal(signal.SIGCONT)
@@ -103,9 +111,12 @@ def test_a_command_outlives_the_recorder(footfall, server):
 
 
 def test_restartable_sequences_are_named(footfall, compiled):
+    """It is refused if the attach finds a thread in one, and else let go when it next runs one."""
     with serving(compiled("translate/rseq.c", "-O2", "-pthread"), "forever") as process:
         result = footfall("record", "--trace", "-p", process.pid, "-d", "20", status=None)
-    assert "restartable sequences" in result.stderr
+        assert not has_cache(process.pid)
+    outcome = {125: "cannot trace process", 0: "ran on untraced"}[result.returncode]
+    assert re.search(f"{outcome}.*restartable sequences", result.stderr)
 
 
 def test_a_filter_is_never_tripped(footfall, unprivileged, compiled):
@@ -113,6 +124,7 @@ def test_a_filter_is_never_tripped(footfall, unprivileged, compiled):
     with serving(program, "319", "wait", **as_ordinary_user()) as process:  # 319 is memfd_create
         refusal = unprivileged("record", "--trace", "-p", process.pid, "-d", "0.05", status=125)
         assert "seccomp" in refusal.stderr or "ptrace_scope" in refusal.stderr
-        result = footfall("record", "--trace", "-p", process.pid, "-d", "0.05", status=None)
-        assert result.returncode == 0 or "seccomp" in result.stderr
+        result = footfall("record", "--trace", "-p", process.pid, "-d", "0.05",
+                          status=0 if may_suspend_filters() else 125)
+        assert ("seccomp" in result.stderr) != may_suspend_filters()
         assert not has_cache(process.pid)

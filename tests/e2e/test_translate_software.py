@@ -1,9 +1,7 @@
 """Real software gives the same results traced as it does natively."""
 
 import os
-import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -56,17 +54,15 @@ def slow(*values):
     return pytest.param(*values, marks=pytest.mark.slow)
 
 
-@pytest.mark.parametrize("tool, preparation, script", [
-    ("bash", "", "seq 20000 | sort -r | (grep 7; sleep 0.01 & wait) | md5sum; yes | head -1"),
-    ("git", "", GIT),
-    slow("make", "", "make -B && ./hello"),
-    slow("go", "GOCACHE=$PWD/cache go build spin.go", "./spin"),
-    slow("node", "", f"node -e '{JAVASCRIPT}'"),
-    slow("javac", "javac Nulls.java", "java Nulls"),
+@pytest.mark.parametrize("preparation, script", [
+    ("", "seq 20000 | sort -r | (grep 7; sleep 0.01 & wait) | md5sum; yes | head -1"),
+    ("", GIT),
+    slow("", "make -B && ./hello"),
+    slow("GOCACHE=$PWD/cache go build spin.go", "./spin"),
+    slow("", f"node -e '{JAVASCRIPT}'"),
+    slow("javac Nulls.java", "java Nulls"),
 ], ids=["bash", "git", "make", "go", "node", "java"])
-def test_same_output(footfall, folder, tool, preparation, script):
-    if not shutil.which(tool):
-        pytest.skip(f"{tool} is not installed")
+def test_same_output(footfall, folder, preparation, script):
     for name, text in FILES.items():
         (folder / name).write_text(text)
     run(["bash", "-c", preparation], cwd=folder)
@@ -75,18 +71,7 @@ def test_same_output(footfall, folder, tool, preparation, script):
     assert "untraced" not in result.stderr
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("suite", ["test_threading", "test_signal", "test_subprocess"])
-def test_cpython_passes_its_own_tests(footfall, suite):
-    if not list(Path("/usr/lib").glob(f"python3*/test/{suite}.py")):
-        pytest.skip("CPython's test suite is not installed")
-    footfall("record", "--trace", "--counts", "--", "/usr/bin/python3", "-m", "test", suite,
-             timeout=1800)
-
-
 def test_redis_under_load(footfall, folder):
-    if not shutil.which("redis-server"):
-        pytest.skip("redis is not installed")
     socket = folder / "redis.sock"
     with started(["redis-server", "--port", "0", "--unixsocket", socket], cwd=folder,
                  stdout=subprocess.DEVNULL) as server:

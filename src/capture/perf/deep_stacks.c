@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "capture/perf/open.h"
+#include "capture/process/interrupted_call.h"
 #include "capture/process/procfs.h"
 #include "capture/process/target_memory.h"
 #include "capture/process/tracee.h"
@@ -187,7 +188,7 @@ static bool is_own_signal(const struct traced_thread *thread, int signal)
 static void pass_on(const struct traced_thread *thread, struct tracee_stop stop)
 {
     if (stop.kind == TRACEE_SIGNALLED)
-        tracee_restart_call(thread->tid);
+        interrupted_call_resume(thread->tid, 0);
     ptrace(stop.kind == TRACEE_JOB_STOPPED ? PTRACE_LISTEN : PTRACE_CONT, thread->tid, NULL,
            (long)(stop.kind == TRACEE_SIGNALLED ? stop.signal : 0));
 }
@@ -391,7 +392,8 @@ static void detach(struct deep_stacks *deep, struct traced_thread *thread)
             pause_briefly();
             continue;
         }
-        tracee_restart_call(thread->tid);
+        if (stop.kind != TRACEE_JOB_STOPPED)
+            interrupted_call_resume(thread->tid, 0);
         if (stop.kind == TRACEE_INTERRUPTED && will_take_its_signal(thread))
             pass_on(thread, stop);
         else if (tracee_detach(thread->tid, is_own_signal(thread, stop.signal) ? 0 : stop.signal))

@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "capture/process/call_trampoline.h"
 #include "capture/process/last_run.h"
+#include "capture/process/target_memory.h"
 #include <sys/ptrace.h>
 
 enum {
@@ -93,6 +94,43 @@ void interrupted_call_expose(uint32_t tid)
         ptrace(PTRACE_SETREGS, tid, NULL, &registers);
 }
 
+void interrupted_call_end_in(uint32_t tid, struct user_regs_struct *registers)
+{
+    call_trampoline_leave(tid, registers, &(uint64_t){0});
+    if ((int64_t)registers->rax == -ERESTARTNOHAND &&
+        call_may_time_out((int64_t)registers->orig_rax))
+        registers->rax = (uint64_t)-EINTR;
+    if (!interrupted_call_will_restart(registers))
+        registers->orig_rax = UINT64_MAX;
+}
+
+void interrupted_call_end(uint32_t tid)
+{
+    struct user_regs_struct registers;
+    if (ptrace(PTRACE_GETREGS, tid, NULL, &registers) || (int32_t)registers.orig_rax < 0)
+        return;
+    interrupted_call_end_in(tid, &registers);
+    ptrace(PTRACE_SETREGS, tid, NULL, &registers);
+}
+
+void interrupted_call_deduct_stop(uint32_t tid, const struct user_regs_struct *registers,
+                                  uint64_t duration)
+{
+    uint64_t number = registers->orig_rax, unit = number == SYS_select ? NS_PER_US : 1;
+    uint64_t address = number == SYS_ppoll ? registers->rdx : registers->r8;
+    uint64_t time[2]; /* a timeval or a timespec */
+    if ((number != SYS_select && number != SYS_pselect6 && number != SYS_ppoll) ||
+        (int64_t)registers->rax != -ERESTARTNOHAND || is_32_bit(registers) || !address ||
+        target_memory_read(tid, address, time, sizeof(time)) != sizeof(time) ||
+        time[0] > UINT32_MAX)
+        return;
+    uint64_t left = time[0] * NS_PER_SECOND + time[1] * unit;
+    left -= MIN(left, duration);
+    target_memory_write(tid, address,
+                        (uint64_t[]){left / NS_PER_SECOND, left % NS_PER_SECOND / unit},
+                        sizeof(time));
+}
+
 void interrupted_call_find_caller(uint32_t tid, uint64_t *pc, uint64_t *sp)
 {
     call_trampoline_find_caller(tid, pc, sp);
@@ -137,6 +175,10 @@ enum call_fate interrupted_call_resume(uint32_t tid, uint64_t began)
 }
 
 void interrupted_call_expose(uint32_t tid)
+{
+}
+
+void interrupted_call_end(uint32_t tid)
 {
 }
 

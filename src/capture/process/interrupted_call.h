@@ -27,6 +27,9 @@ enum call_fate interrupted_call_resume(uint32_t tid, uint64_t began);
  * far. This is what a signal handler should see. */
 void interrupted_call_expose(uint32_t tid);
 
+/* Takes interrupted_call_resume() back: the call returns EINTR, or the result so far. */
+void interrupted_call_end(uint32_t tid);
+
 /* For unwinding: if a thread is blocked in finishing a call, makes `pc` and `sp` the program's. */
 void interrupted_call_find_caller(uint32_t tid, uint64_t *pc, uint64_t *sp);
 
@@ -43,11 +46,18 @@ uint64_t interrupted_call_find_start(uint32_t tid);
 bool interrupted_call_is_cut(uint32_t tid, const struct user_regs_struct *registers,
                              uint64_t began);
 
-/* As interrupted_call_resume(), but changes `registers` for the caller to set. */
+/* As those above, but they change `registers` for the caller to set. */
 enum call_fate interrupted_call_resume_in(uint32_t tid, struct user_regs_struct *registers,
                                           uint64_t began);
+void interrupted_call_end_in(uint32_t tid, struct user_regs_struct *registers);
 
-/* The least of that: has a call that failed with EINTR made again as it was. */
+/* select and ppoll go on with the time that they had left when they were interrupted. This takes
+ * the duration of a long stop off it. */
+void interrupted_call_deduct_stop(uint32_t tid, const struct user_regs_struct *registers,
+                                  uint64_t duration);
+
+/* The least of interrupted_call_resume(): has a call that failed with EINTR made again as it was.
+ */
 enum call_fate interrupted_call_retry_failed(struct user_regs_struct *registers);
 
 /* Whether the kernel will make the call again, unless a handler runs first. */

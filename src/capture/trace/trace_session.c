@@ -1,8 +1,10 @@
 #include "capture/trace/trace_session.h"
 
+#include "base/clock.h"
 #include "binary/symbols/symbols.h"
 #include "capture/process/target_memory.h"
 #include "recording/tracker/stack_walk.h"
+#include <sys/wait.h>
 
 void trace_session_init(struct trace_session *trace, struct session *session)
 {
@@ -138,6 +140,34 @@ void trace_session_note_exit(struct trace_session *trace, const struct tracked_p
     row->flags |= PROCESS_EXITED;
     row->wait_status = (uint32_t)wait_status;
     recording_touch(recording, TABLE_PROCESSES, process->id);
+}
+
+/* A general protection fault, which has SI_KERNEL, names no address. */
+static bool has_fault_address(const siginfo_t *signal)
+{
+    return (signal->si_signo == SIGSEGV || signal->si_signo == SIGBUS) && signal->si_code > 0 &&
+           signal->si_code != SI_KERNEL;
+}
+
+void trace_session_note_crash(struct trace_session *trace, const struct tracked_thread *thread,
+                              const siginfo_t *signal, uint64_t pc, int wait_status)
+{
+    struct session *session = trace->session;
+    if (!WIFSIGNALED(wait_status) || WTERMSIG(wait_status) != signal->si_signo)
+        return;
+    struct crash crash = {.thread = thread->id,
+                          .signal = (uint32_t)signal->si_signo,
+                          .code = signal->si_code,
+                          .time = clock_now()};
+    if (has_fault_address(signal)) {
+        crash.flags = CRASH_HAS_ADDRESS;
+        crash.address = (uintptr_t)signal->si_addr;
+    }
+    if (session->request->counts) /* there is no path to take the place from */
+        crash.stack = recording_intern_stack(
+            session->recording, 0,
+            tracker_locate(session->tracker, thread->process, pc, LOCATION_EXACT));
+    vector_push(&session->recording->crashes, crash);
 }
 
 void trace_session_note_cut_call(struct trace_session *trace)

@@ -9,6 +9,7 @@
 
 #include "capture/session.h"
 #include "recording/trace/trace_sink.h"
+#include <signal.h>
 
 struct stack_walker;
 
@@ -51,6 +52,11 @@ bool trace_session_find_callers(struct trace_session *trace, struct tracked_thre
 /* Keeps how a process ended, for the views. Call it before tracker_exit() of its last thread. */
 void trace_session_note_exit(struct trace_session *trace, const struct tracked_process *process,
                              int wait_status);
+
+/* A thread is ending, and `signal` was the last thing that it was given, at `pc`. If that is what
+ * ended it, keeps why the signal was raised. */
+void trace_session_note_crash(struct trace_session *trace, const struct tracked_thread *thread,
+                              const siginfo_t *signal, uint64_t pc, int wait_status);
 
 /* Counts a system call that interrupted_call_resume() could not mend, and tells the user. */
 void trace_session_note_cut_call(struct trace_session *trace);

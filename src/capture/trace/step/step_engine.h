@@ -11,6 +11,7 @@
 #include "capture/process/tracee.h"
 #include "capture/trace/trace_session.h"
 #include "recording/trace/trace_builder.h"
+#include <signal.h>
 
 /* What a thread was last let go to do. */
 enum motion {
@@ -26,8 +27,8 @@ struct stepped_thread {
     struct tracked_thread *tracked;
     struct trace_walker *walker; /* from the first instruction that is traced */
     enum motion motion;
-    bool has_callers;   /* which must be unwound when its trace begins */
-    bool was_disturbed; /* by a stop that the program would not have had */
+    bool has_callers; /* which must be unwound when its trace begins */
+    siginfo_t signal; /* that it was last let go with, which may end it */
 
     /* The instruction that it stands before. */
     uint64_t pc, stack_pointer;
@@ -37,7 +38,9 @@ struct stepped_thread {
     struct instruction instruction;
     bool condition_holds; /* of a branch to the next instruction */
 
-    int64_t call;   /* the number of the system call that it is in */
+    int64_t call; /* the number of the system call that it is in */
+    uint64_t call_began;
+    unsigned resumptions; /* of that call, since it began or a signal came */
     uint64_t armed; /* the version of its process's starts that the debug registers hold, or 0 */
 };
 
@@ -57,6 +60,8 @@ struct step_engine {
     bool releasing;     /* each thread is let go at its next stop */
 };
 
+void step_engine_deinit(struct step_engine *engine);
+
 struct stepped_thread *step_engine_add_thread(struct step_engine *engine,
                                               struct tracked_thread *tracked);
 /* Ends its trace, and forgets it. */
@@ -69,9 +74,3 @@ void step_engine_scan(struct step_engine *engine, struct tracked_process *proces
 /* Asks every thread to stop, so that it notices --start or the end. */
 void step_engine_interrupt_all(struct step_engine *engine);
 void step_engine_release(struct step_engine *engine);
-
-/* Deals with a stop that is not about threads coming and going, and lets the thread go on. */
-void stepping_take_stop(struct step_engine *engine, struct stepped_thread *thread,
-                        struct tracee_stop stop);
-/* Lets a thread go on with the system call that it is in. */
-void stepping_continue_call(struct step_engine *engine, struct stepped_thread *thread);

@@ -1,9 +1,9 @@
-/* The threads and processes that the step engine follows, and its main loop. */
-#include "capture/trace/step/step_engine.h"
-
+/* The step engine's main loop, and how threads and programs begin and end in it. */
 #include "base/clock.h"
-#include "base/memory.h"
+#include "capture/process/interrupted_call.h"
 #include "capture/process/procfs.h"
+#include "capture/targets.h"
+#include "capture/trace/step/stepping.h"
 #include <errno.h>
 #include <signal.h>
 #include <sys/ptrace.h>
@@ -13,63 +13,6 @@
 #define TRACE_OPTIONS \
     (PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | \
      PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT)
-
-void step_engine_scan(struct step_engine *engine, struct tracked_process *tracked)
-{
-    struct map_entry *entry = map_at(&engine->processes, tracked->pid);
-    if (!entry->pointer)
-        entry->pointer = MEMORY_NEW(struct stepped_process);
-    struct stepped_process *process = entry->pointer;
-    error_discard(tracker_scan(engine->session->tracker, tracked->pid, clock_now()));
-    size_t old_count = process->starts.count;
-    process->starts.count = process->stops.count = 0;
-    trace_session_find_all_bounds(&engine->trace, tracked, &process->starts, &process->stops);
-    process->version = ++engine->versions;
-    if (!engine->trace.started && process->starts.count != old_count)
-        step_engine_interrupt_all(engine);
-}
-
-struct stepped_thread *step_engine_add_thread(struct step_engine *engine,
-                                              struct tracked_thread *tracked)
-{
-    struct stepped_thread *thread = MEMORY_NEW(struct stepped_thread);
-    *thread = (struct stepped_thread){.tracked = tracked, .call = -1};
-    map_at(&engine->threads, tracked->tid)->pointer = thread;
-    return thread;
-}
-
-void step_engine_remove_thread(struct step_engine *engine, struct stepped_thread *thread,
-                               uint32_t tid)
-{
-    if (thread->walker) {
-        struct trace_place place =
-            trace_session_place(&engine->trace, thread->tracked->process, thread->pc);
-        trace_walker_set_time(thread->walker, clock_now());
-        if (thread->motion != MOTION_IN_CALL)
-            trace_walker_cut(thread->walker, WALKER_WHOLE_PIECE, &place, thread->stack_pointer);
-        trace_walker_close(thread->walker);
-    }
-    map_remove(&engine->threads, tid);
-    free(thread);
-}
-
-void step_engine_interrupt_all(struct step_engine *engine)
-{
-    map_for_each(entry, &engine->threads) {
-        struct stepped_thread *thread = entry->pointer;
-        /* One that is in a system call notices --start on its way out. */
-        if (engine->releasing || thread->motion == MOTION_FREE)
-            thread->was_disturbed = tracee_interrupt((uint32_t)entry->key);
-    }
-}
-
-void step_engine_release(struct step_engine *engine)
-{
-    if (engine->releasing)
-        return;
-    engine->releasing = true;
-    step_engine_interrupt_all(engine);
-}
 
 static void take_end(struct step_engine *engine, uint32_t tid, int wait_status)
 {
@@ -110,6 +53,10 @@ static void take_clone(struct step_engine *engine, struct stepped_thread *parent
     if (stop.kind == TRACEE_ENDED || !procfs_read_status(tid, &status) ||
         !tracee_read_registers(tid, &theirs, &isa))
         return;
+    if (status.pid == tid && engine->session->request->no_children) {
+        tracee_detach(tid, 0);
+        return;
+    }
     struct stepped_thread *child = step_engine_add_thread(
         engine, tracker_clone(engine->session->tracker, parent->tracked->process->pid,
                               parent->tracked->tid, status.pid, tid, clock_now()));
@@ -167,6 +114,8 @@ static void take_exit(struct step_engine *engine, struct stepped_thread *thread)
     int wait_status = (int)event_message(tid);
     if (tid == thread->tracked->process->pid || wait_status)
         trace_session_note_exit(&engine->trace, thread->tracked->process, wait_status);
+    trace_session_note_crash(&engine->trace, thread->tracked, &thread->signal, thread->pc,
+                             wait_status);
     if (tracee_detach(tid, 0)) {
         struct tracked_thread *tracked = thread->tracked;
         step_engine_remove_thread(engine, thread, tid);
@@ -201,6 +150,34 @@ static void take_status(struct step_engine *engine, uint32_t tid, int wait_statu
         engine->launching = 0;
 }
 
+/* waitpid() always reports the earliest of the tracees that have stopped, so a thread that keeps
+ * stepping would starve the others, unless all stops are taken in rounds. Gives how many there
+ * were, or -1 if there can be none. */
+static int take_round(struct step_engine *engine, struct map *early)
+{
+    struct report {
+        uint32_t tid;
+        int wait_status;
+    };
+    AUTO(vector_deinit) VECTOR(struct report) reports = {0};
+    int count = 0, wait_status;
+    pid_t tid;
+    while ((tid = waitpid(-1, &wait_status, __WALL | WNOHANG)) > 0) {
+        count++;
+        /* A new thread's first stop must be at hand when its parent's is taken. */
+        if (engine->threads.count <= 1 || !map_find(&engine->threads, (uint32_t)tid)) {
+            take_status(engine, (uint32_t)tid, wait_status, early);
+            break;
+        }
+        vector_push(&reports, (struct report){(uint32_t)tid, wait_status});
+    }
+    if (!count && tid < 0 && errno == ECHILD)
+        return -1;
+    vector_for_each(report, &reports)
+        take_status(engine, report->tid, report->wait_status, early);
+    return count;
+}
+
 static struct error *tick(struct step_engine *engine)
 {
     if (session_should_stop(engine->session))
@@ -219,14 +196,11 @@ static struct error *follow(struct step_engine *engine)
     pthread_sigmask(SIG_BLOCK, &child, &old_mask);
     const struct timespec patience = clock_timespec(TICK_INTERVAL);
     for (uint64_t next_tick = 0; engine->threads.count || engine->launching;) {
-        int wait_status;
-        pid_t tid = waitpid(-1, &wait_status, __WALL | WNOHANG);
-        if (tid > 0)
-            take_status(engine, (uint32_t)tid, wait_status, &early);
-        else if (tid == 0)
-            sigtimedwait(&child, NULL, &patience);
-        else if (errno == ECHILD)
+        int count = take_round(engine, &early);
+        if (count < 0)
             break;
+        if (!count)
+            sigtimedwait(&child, NULL, &patience);
         if (clock_now() >= next_tick && !error) {
             next_tick = clock_now() + TICK_INTERVAL;
             if ((error = tick(engine)))
@@ -240,8 +214,9 @@ static struct error *follow(struct step_engine *engine)
 }
 
 /* Threads may appear meanwhile: those that a seized one makes are seized with it. */
-static struct error *attach(struct step_engine *engine, uint32_t pid)
+static struct error *attach(void *context, uint32_t pid)
 {
+    struct step_engine *engine = context;
     AUTO(vector_deinit) u32_vector tids = {0};
     for (bool found = true; found;) {
         found = false;
@@ -251,6 +226,7 @@ static struct error *attach(struct step_engine *engine, uint32_t pid)
             if (map_find(&engine->threads, *tid) || !procfs_read_status(*tid, &status) ||
                 !status.has_memory || status.tracer == (uint32_t)gettid())
                 continue;
+            uint64_t call_began = interrupted_call_find_start(*tid);
             struct error *error = tracee_seize(*tid, TRACE_OPTIONS);
             if (error && error->number != ESRCH)
                 return error;
@@ -258,7 +234,9 @@ static struct error *attach(struct step_engine *engine, uint32_t pid)
                 continue;
             struct tracked_thread *tracked =
                 tracker_thread(engine->session->tracker, status.pid, *tid, clock_now());
-            step_engine_add_thread(engine, tracked)->has_callers = found = true;
+            struct stepped_thread *thread = step_engine_add_thread(engine, tracked);
+            thread->call_began = call_began;
+            thread->has_callers = found = true;
             if (!map_find(&engine->processes, status.pid))
                 step_engine_scan(engine, tracked->process);
         }
@@ -271,28 +249,11 @@ static struct error *seize_targets(struct step_engine *engine)
     struct session *session = engine->session;
     TRY(session_prepare_command(session));
     if (session->request->target == TARGET_PROCESSES) {
-        vector_for_each(pid, &session->request->pids)
-            TRY(attach(engine, *pid));
+        TRY(targets_attach(session, attach, engine));
         return engine->threads.count ? NULL : error_create("the process has ended");
     }
     uint32_t pid = engine->launching = (uint32_t)session->command.pid;
     return tracee_seize(pid, TRACE_OPTIONS);
-}
-
-static void step_engine_deinit(struct step_engine *engine)
-{
-    map_for_each(entry, &engine->threads)
-        free(entry->pointer);
-    map_deinit(&engine->threads);
-    map_for_each(entry, &engine->processes) {
-        struct stepped_process *process = entry->pointer;
-        vector_deinit(&process->starts);
-        vector_deinit(&process->stops);
-        free(process);
-    }
-    map_deinit(&engine->processes);
-    trace_builder_destroy(engine->builder);
-    trace_session_deinit(&engine->trace);
 }
 
 static struct error *run_step(struct session *session)

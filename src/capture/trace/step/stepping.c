@@ -1,19 +1,18 @@
-/* One thread's stops: what ran since the last, and how it goes on. */
-#include "capture/trace/step/step_engine.h"
+#include "capture/trace/step/stepping.h"
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "capture/process/call_remainder.h"
+#include "capture/process/interrupted_call.h"
+#include "capture/process/procfs.h"
 #include "capture/process/target_memory.h"
 #include "capture/trace/step/x86_state.h"
-#include <inttypes.h>
+
 #include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
 
-/* The kernel's own results, which ask for a call to be made again. */
 enum {
-    FIRST_RESTART_CODE = 512,
-    LAST_RESTART_CODE = 516,
+    RESUMPTION_LIMIT = 100, /* a seccomp filter can return EINTR by itself, every time */
     QUEUED_SIGNALS_READ = 32
 };
 
@@ -46,9 +45,8 @@ static bool has_queued_trap(uint32_t tid)
 
 static bool has_handler(uint32_t tid, int signal)
 {
-    AUTO_FREE char *status = file_read_text("/proc/%" PRIu32 "/status", tid);
-    const char *line = status ? strstr(status, "\nSigCgt:") : NULL;
-    return line && strtoull(line + strlen("\nSigCgt:"), NULL, 16) >> (signal - 1) & 1;
+    struct thread_status status;
+    return procfs_read_status(tid, &status) && status.caught_signals >> (signal - 1) & 1;
 }
 
 static void disarm(struct stepped_thread *thread)
@@ -63,6 +61,8 @@ static void resume(struct step_engine *engine, struct stepped_thread *thread, en
 {
     uint32_t tid = thread->tracked->tid;
     thread->motion = motion;
+    if (!signal)
+        thread->signal.si_signo = 0;
     if (engine->releasing && !has_queued_trap(tid)) {
         disarm(thread);
         if (tracee_detach(tid, signal))
@@ -78,10 +78,8 @@ void stepping_continue_call(struct step_engine *engine, struct stepped_thread *t
     /* Letting go here could leave it with the interruption that asked for this stop. */
     thread->motion = MOTION_IN_CALL;
     ptrace(PTRACE_SYSCALL, thread->tracked->tid, NULL, NULL);
-    if (engine->releasing) {
-        thread->was_disturbed = true;
+    if (engine->releasing)
         tracee_interrupt(thread->tracked->tid);
-    }
 }
 
 static void read_instruction(struct stepped_thread *thread)
@@ -178,23 +176,41 @@ static void go_on(struct step_engine *engine, struct stepped_thread *thread,
 static bool will_restart(uint32_t tid)
 {
     struct tracee_call call = tracee_read_call(tid);
-    return call.number >= 0 && -call.result >= FIRST_RESTART_CODE &&
-           -call.result <= LAST_RESTART_CODE;
+    return call.number >= 0 && call_result_restarts(call.result);
+}
+
+/* The exit of a call comes before the stop that says what interrupted it, and there may be none:
+ * any thread that steps can take a signal that was meant for another. So the call is always made to
+ * go on, and a handler or a job stop takes that back. */
+static void resume_call(struct step_engine *engine, struct stepped_thread *thread)
+{
+    uint32_t tid = thread->tracked->tid;
+    if (thread->resumptions > RESUMPTION_LIMIT) {
+        interrupted_call_end(tid);
+        return;
+    }
+    enum call_fate fate = interrupted_call_resume(tid, thread->call_began);
+    thread->resumptions += fate == CALL_RESUMED;
+    if (fate == CALL_RESUMED && thread->motion == MOTION_IN_CALL)
+        tracee_interrupt(tid);
+    else if (fate == CALL_CUT)
+        trace_session_note_cut_call(&engine->trace);
 }
 
 /* After a stop on the way out of the kernel, where a system call may be about to begin again. */
 static void leave_kernel(struct step_engine *engine, struct stepped_thread *thread, int signal)
 {
     struct registers registers;
+    resume_call(engine, thread);
     if (!read_position(thread, &registers))
         return;
-    if (thread->was_disturbed)
-        tracee_restart_call(thread->tracked->tid);
-    thread->was_disturbed = false;
     if (!will_restart(thread->tracked->tid)) {
         go_on(engine, thread, &registers, signal);
         return;
     }
+    interrupted_call_find_caller(thread->tracked->tid, &thread->pc, &thread->stack_pointer);
+    registers.pc = thread->pc;
+    registers.values[arch_of_isa(thread->isa)->stack_pointer] = thread->stack_pointer;
     if (engine->trace.started && !thread->walker && !engine->releasing)
         begin_trace(engine, thread, &registers);
     resume(engine, thread, MOTION_RESTARTING, signal);
@@ -204,6 +220,10 @@ static void take_call_entry(struct step_engine *engine, struct stepped_thread *t
 {
     if (thread->motion == MOTION_TO_CALL)
         count_instruction(engine, thread);
+    if (thread->motion != MOTION_RESTARTING) {
+        thread->call_began = clock_now();
+        thread->resumptions = 0;
+    }
     thread->call = tracee_read_call(thread->tracked->tid).number;
     /* Each step would abort a restartable sequence, so it would never end. */
     if (x86_call_meaning(thread->isa, thread->call) == CALL_RSEQ &&
@@ -228,15 +248,15 @@ static void take_signal(struct step_engine *engine, struct stepped_thread *threa
 {
     uint32_t tid = thread->tracked->tid;
     if (!has_handler(tid, signal)) {
-        /* Without a tracer, an ignored signal would not have woken the thread. */
-        thread->was_disturbed |= signal != SIGCONT && signal != SIGSTOP && signal != SIGTSTP;
+        ptrace(PTRACE_GETSIGINFO, tid, NULL, &thread->signal);
+        thread->resumptions = 0;
         leave_kernel(engine, thread, signal);
         return;
     }
     struct registers registers;
+    interrupted_call_expose(tid);
     if (!read_position(thread, &registers))
         return;
-    thread->was_disturbed = false;
     if (thread->walker) {
         struct trace_place place = place_of(engine, thread);
         trace_walker_cut(thread->walker, WALKER_WHOLE_PIECE, &place, thread->stack_pointer);
@@ -277,8 +297,9 @@ static void take_interruption(struct step_engine *engine, struct stepped_thread 
                               bool by_job)
 {
     uint32_t tid = thread->tracked->tid;
+    if (by_job) /* that cuts a call without a tracer too */
+        interrupted_call_end(tid);
     if (by_job && !engine->releasing) {
-        thread->was_disturbed = false;
         ptrace(PTRACE_LISTEN, tid, NULL, NULL);
     } else if (thread->motion == MOTION_TO_HANDLER || has_queued_trap(tid)) {
         resume(engine, thread, thread->motion, 0);

@@ -62,14 +62,16 @@ static struct error *seize_all(struct translated_space *space, uint32_t pid)
 
 /* Were the recorder to die before it admits the thread, what this stop did to a call would stand.
  */
-static void stop_harmlessly(const struct translated_thread *thread)
+static void stop_harmlessly(struct translated_thread *thread)
 {
     int wait_status;
-    if (tracee_interrupt(thread->tid) &&
-        waiting_for_stop(&thread->space->tracer->waiting, thread->tid, STOP_PATIENCE,
-                         &wait_status) &&
-        tracee_stop_of_status(wait_status).kind != TRACEE_JOB_STOPPED)
-        interrupted_call_resume(thread->tid, thread->resumption.began);
+    if (!tracee_interrupt(thread->tid) ||
+        !waiting_for_stop(&thread->space->tracer->waiting, thread->tid, STOP_PATIENCE,
+                          &wait_status) ||
+        tracee_stop_of_status(wait_status).kind == TRACEE_JOB_STOPPED)
+        return;
+    thread->resumption.stopped_at = clock_now();
+    interrupted_call_resume(thread->tid, thread->resumption.began);
 }
 
 static struct error *check_features(uint32_t pid)

@@ -1,6 +1,7 @@
 #include "capture/trace/translate/control/call_resumption.h"
 
-#include "capture/process/call_trampoline.h"
+#include "base/clock.h"
+#include "capture/process/call_remainder.h"
 #include <errno.h>
 
 /* A seccomp filter or a file system can return EINTR by itself, every time. */
@@ -55,14 +56,17 @@ enum call_fate resumption_apply(struct translated_thread *thread,
 {
     struct call_resumption *resumption = &thread->resumption;
     enum call_fate fate = CALL_UNDISTURBED;
-    call_trampoline_leave(thread->tid, registers, &resumption->began);
-    if (!resumption->job_stopped && !((int64_t)registers->rax == -EINTR && keeps_failing(thread)))
+    if (resumption->stopped_at)
+        interrupted_call_deduct_stop(thread->tid, registers, clock_now() - resumption->stopped_at);
+    if (resumption->job_stopped || ((int64_t)registers->rax == -EINTR && keeps_failing(thread)))
+        interrupted_call_end_in(thread->tid, registers);
+    else
         fate = interrupted_call_resume_in(thread->tid, registers, resumption->began);
     if (fate == CALL_CUT)
         trace_session_note_cut_call(&space_translator(thread->space)->trace);
     if (!interrupted_call_will_restart(registers))
         registers->orig_rax = UINT64_MAX;
     resumption->job_stopped = false;
-    resumption->began = 0;
+    resumption->began = resumption->stopped_at = 0;
     return fate;
 }

@@ -147,6 +147,10 @@ static void settle_ending(struct translated_thread *thread, bool stopped)
 static void note_exit(struct translated_thread *thread, int wait_status)
 {
     struct tracer *tracer = thread->space->tracer;
+    const struct signal_delivery *delivery = &thread->delivery;
+    if (delivery->under_way)
+        trace_session_note_crash(&tracer->translator->trace, thread->tracked, &delivery->details,
+                                 delivery->native.rip, wait_status);
     bool last = true;
     vector_for_each(member, &thread->space->threads)
         last &= *member == thread || (*member)->pid != thread->pid;

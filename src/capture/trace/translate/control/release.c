@@ -12,6 +12,8 @@
 
 static void detach(struct translated_thread *thread)
 {
+    if (thread->leaves_late) /* less is left of its timeout by now */
+        interrupted_call_resume(thread->tid, 0);
     /* If it was killed meanwhile, its end is still to be reported. */
     if (tracee_detach(thread->tid, 0))
         space_remove_thread(thread);

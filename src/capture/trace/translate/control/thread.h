@@ -56,8 +56,9 @@ struct supervised_call {
 
 /* See call_resumption.h. */
 struct call_resumption {
-    uint64_t began;   /* when the program made the call, or 0 for just now */
-    bool job_stopped; /* that cuts a call without a tracer too */
+    uint64_t began;      /* when the program made the call, or 0 for just now */
+    uint64_t stopped_at; /* by an attach, which can take long; or 0 */
+    bool job_stopped;    /* that cuts a call without a tracer too */
     unsigned unexplained;
     uint64_t counted_call; /* the `call_time` of the call that `unexplained` counts for */
 };
