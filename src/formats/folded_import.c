@@ -1,5 +1,5 @@
 /* Folded stacks: "root;...;leaf COUNT" a line. Names may hold spaces, commas and parentheses. */
-#include "formats/importer.h"
+#include "formats/amounts.h"
 #include "formats/lines.h"
 #include <string.h>
 
@@ -12,29 +12,31 @@ static bool next_stack_line(struct lines *lines)
 {
     while (lines_next(lines)) {
         const char *text = lines_skip_spaces(lines->text);
-        bool is_comment = text[0] == '#' && text[strcspn(text, "; \t")] != ';';
+        bool is_comment = text[0] == '#' && (text[1] == ' ' || !strchr(text, ';'));
         if (text[0] && !is_comment)
             return true;
     }
     return false;
 }
 
-/* Finds the count at the end of a line, and the length of the stack before it. Some tools write
- * whole counts as "12.0". */
-static bool split_line(const char *text, size_t *length, uint64_t *count)
+static bool is_space(char character)
 {
-    size_t start = strlen(text);
-    while (start && text[start - 1] != ' ' && text[start - 1] != '\t')
+    return character == ' ' || character == '\t';
+}
+
+/* Cuts the count off the end of a line. What is left may be empty, for samples without a stack. */
+static bool cut_count(char *text, long double *count)
+{
+    char *start = text + strlen(text);
+    while (start > text && !is_space(start[-1]))
         start--;
-    const char *next = text + start;
-    if (!start || !lines_take_number(&next, 10, count))
+    const char *next = start;
+    if (start == text || !lines_take_decimal(&next, count) || *next)
         return false;
-    if (strcmp(next, ".0") == 0 || strcmp(next, ".00") == 0 || strcmp(next, ".000000") == 0)
-        next += strlen(next);
-    while (start && (text[start - 1] == ' ' || text[start - 1] == '\t'))
+    while (start > text && is_space(start[-1]))
         start--;
-    *length = start;
-    return !*next;
+    *start = '\0';
+    return true;
 }
 
 /* Nearly any text that ends in numbers fits, so every other format comes first. */
@@ -45,15 +47,24 @@ static int recognise(const uint8_t *bytes, size_t size)
     size_t counted = 0;
     size_t nested = 0;
     for (; seen < SNIFFED_LINES && next_stack_line(&lines); seen++) {
-        size_t length;
-        uint64_t count;
-        bool has_count = split_line(lines.text, &length, &count);
+        long double count;
+        bool has_count = cut_count(lines.text, &count);
         counted += has_count;
         nested += has_count && strchr(lines.text, ';');
     }
     if (nested && counted * 2 >= seen)
         return 30;
     return seen && counted == seen ? 10 : 0;
+}
+
+/* difffolded.pl writes two counts on every line. A name may end in a number too, but hardly all. */
+static bool is_differential(const struct import_request *request)
+{
+    AUTO(lines_deinit) struct lines lines = lines_over(request->bytes, request->size);
+    for (long double before, after; next_stack_line(&lines);)
+        if (!cut_count(lines.text, &after) || !cut_count(lines.text, &before))
+            return false;
+    return true;
 }
 
 static struct import_stack read_stack(struct recording *recording, char *text, struct map *known)
@@ -70,26 +81,43 @@ static struct import_stack read_stack(struct recording *recording, char *text, s
     return stack;
 }
 
+/* In the order in which their counts are cut off a line. */
+static struct error *add_kinds(const struct import_request *request, struct amounts *amounts)
+{
+    uint16_t kind;
+    if (!is_differential(request))
+        return amounts_kind(amounts, "samples", "samples", &kind);
+    recording_add_note(amounts->recording, "every line ends in two counts, so the file was read as "
+                                           "differential: the events `before` and `after`");
+    TRY(amounts_kind(amounts, "after", "samples", &kind));
+    return amounts_kind(amounts, "before", "samples", &kind);
+}
+
 static struct error *read_folded(const struct import_request *request, struct recording *recording)
 {
     recording->info.flags |= RECORDING_NAMED | RECORDING_NO_TIMES;
     AUTO(import_threads_deinit) struct import_threads threads = {0};
-    struct sample sample = {.thread = import_thread(&threads, recording, 0, "all", 0, "all")};
+    thread_id thread = import_thread(&threads, recording, 0, "all", 0, "all");
+    AUTO(amounts_deinit) struct amounts amounts = {recording};
+    TRY(add_kinds(request, &amounts));
     AUTO(lines_deinit) struct lines lines = lines_over(request->bytes, request->size);
     AUTO(map_deinit) struct map known = {0};
     while (next_stack_line(&lines)) {
-        size_t length;
-        if (!split_line(lines.text, &length, &sample.count))
-            return lines_expected(&lines, "a stack, a space and a whole number");
-        lines.text[length] = '\0';
+        long double counts[2] = {0};
+        for (size_t i = 0; i < amounts.kinds.count; i++) {
+            if (!cut_count(lines.text, &counts[i]))
+                return lines_expected(&lines, "a stack, a space and a number");
+            if (counts[i] < 0)
+                return error_wrap(import_refuse_difference(), "line %zu", lines.number);
+        }
         struct import_stack stack =
             read_stack(recording, lines.text + strspn(lines.text, " \t"), &known);
-        sample.weight = sample.count;
-        TRY(error_wrap(import_sample(recording, stack, sample), "line %zu", lines.number));
+        for (size_t i = 0; i < amounts.kinds.count; i++)
+            amounts_add(&amounts, (struct amount){counts[i], stack, thread, (uint16_t)i});
         progress_update(request->progress, "reading", (uint64_t)(lines.next - request->bytes),
                         request->size);
     }
-    return NULL;
+    return amounts_finish(&amounts);
 }
 
 static const struct importer folded_importer = {

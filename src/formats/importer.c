@@ -1,6 +1,7 @@
 #include "formats/importer.h"
 
 #include "base/text.h"
+#include "binary/symbols/demangle.h"
 #include "recording/model/lookup.h"
 #include <string.h>
 
@@ -40,22 +41,39 @@ static bool is_marker(const char *name)
             strcmp(name, MARKER_NOT_OBSERVED) == 0);
 }
 
-location_id import_named(struct recording *recording, const char *module, const char *name,
-                         const char *file, uint32_t line)
+struct function import_function(struct recording *recording, const char *name)
 {
-    name = name && *name ? name : "[unknown]";
     struct function function = {.name = recording_intern_string(recording, name),
-                                .file = recording_intern_string(recording, file),
                                 .flags = is_marker(name) ? FUNCTION_MARKER : 0};
+    if (!text_starts_with(name, "_Z") && !text_starts_with(name, "_R") && !strstr(name, "@GLIBC"))
+        return function;
+    AUTO_FREE char *demangled = demangle(name);
+    if (strcmp(demangled, name) != 0) {
+        function.linkage_name = function.name;
+        function.name = recording_intern_string(recording, demangled);
+    }
+    return function;
+}
+
+location_id import_named_in(struct recording *recording, const char *module, const char *name,
+                            const char *file, struct frame frame)
+{
+    struct function function = import_function(recording, name && *name ? name : "[unknown]");
+    function.file = recording_intern_string(recording, file);
     if (module && *module) {
         struct module row = {.path = recording_intern_string(recording, module)};
         function.module = recording_intern_module(recording, &row);
     }
-    struct frame frame = {.function = recording_intern_function(recording, &function),
-                          .file = function.file,
-                          .line = line};
+    frame.function = recording_intern_function(recording, &function);
     return recording_intern_location(recording, function.module,
                                      recording_intern_frame(recording, &frame), LOCATION_NAMED);
+}
+
+location_id import_named(struct recording *recording, const char *module, const char *name,
+                         const char *file, uint32_t line)
+{
+    struct frame frame = {.file = recording_intern_string(recording, file), .line = line};
+    return import_named_in(recording, module, name, file, frame);
 }
 
 location_id import_addressed(struct map *named, struct recording *recording,
@@ -97,9 +115,9 @@ struct error *import_event(struct recording *recording, const char *name, const 
     return NULL;
 }
 
-void import_set_unit(struct recording *recording, const char *unit)
+void import_add_unit(struct recording *recording, const char *name, const char *unit)
 {
-    recording_add_event(recording, unit, unit, 0, 0);
+    recording_add_event(recording, name, unit, 0, 0);
     if (strcmp(unit, "samples") != 0)
         recording->info.flags |= RECORDING_COUNTS_IN_UNIT;
 }
@@ -156,6 +174,18 @@ struct error *import_refuse_difference(void)
 {
     return error_remedy(error_create("it has negative values, as a difference does"),
                         "give the two profiles to `footfall diff`");
+}
+
+void import_leave_out_negative(struct recording *recording, const char *event)
+{
+    recording_add_note(recording, "%s was left out: it has negative values, as a difference does",
+                       event);
+}
+
+void import_note_count(struct recording *recording, uint64_t count, const char *what)
+{
+    if (count)
+        recording_add_note(recording, "%s: %s", what, text_count(count).text);
 }
 
 static int compare_times(const void *left, const void *right)

@@ -44,9 +44,16 @@ void import_threads_deinit(struct import_threads *threads);
 thread_id import_thread(struct import_threads *threads, struct recording *recording, uint32_t pid,
                         const char *process_name, uint32_t tid, const char *name);
 
+/* A function that has only its name, which is demangled and loses its symbol version. */
+struct function import_function(struct recording *recording, const char *name);
+
 /* A location for a frame that a file gives as text. What it lacks is NULL or 0. */
 location_id import_named(struct recording *recording, const char *module, const char *name,
                          const char *file, uint32_t line);
+
+/* The same for a line that is not in the function's own file. `frame` has its file and line. */
+location_id import_named_in(struct recording *recording, const char *module, const char *name,
+                            const char *file, struct frame frame);
 
 /* A location at an address that the file itself names as `frame`. `named` remembers those names.
  * Where two disagree, as after a JIT has reused memory, the later keeps only its name. */
@@ -60,8 +67,14 @@ const char *import_perf_unit(const char *event);
 MUST_CHECK struct error *import_event(struct recording *recording, const char *name,
                                       const char *unit, uint16_t *event);
 
-/* For a file with one number a stack, which is in `unit`: "samples", "instructions", "bytes". */
-void import_set_unit(struct recording *recording, const char *unit);
+/* Adds an event that has one number a stack, in `unit`: "samples", "instructions", "bytes". */
+void import_add_unit(struct recording *recording, const char *name, const char *unit);
+
+/* The same for a file's only event, which has no name. */
+static inline void import_set_unit(struct recording *recording, const char *unit)
+{
+    import_add_unit(recording, unit, unit);
+}
 
 /* A stack that another tool walked, from its root on. All zeroes is the empty one. The markers that
  * exports put at the root, such as [truncated], become flags again rather than frames. */
@@ -78,8 +91,12 @@ struct import_stack import_stack_push(struct recording *recording, struct import
 MUST_CHECK struct error *import_sample(struct recording *recording, struct import_stack stack,
                                        struct sample sample);
 
-/* The error for a negative count. */
+/* For an event with negative counts: the error if it is the only one, and the note if it is not. */
 MUST_CHECK struct error *import_refuse_difference(void);
+void import_leave_out_negative(struct recording *recording, const char *event);
+
+/* Adds the note "WHAT: COUNT", unless the count is 0. */
+void import_note_count(struct recording *recording, uint64_t count, const char *what);
 
 void import_sort_samples(struct recording *recording);
 

@@ -1,38 +1,79 @@
 #include "formats/json_file.h"
 
+#include "formats/lines.h"
 #include <ctype.h>
 #include <math.h>
 #include <string.h>
 
-bool json_file_has(const uint8_t *bytes, size_t size, const char *signature)
+enum {
+    EXACT_DIGITS = 12,  /* before the point, with which a double still holds three after it */
+    INTEGER_DIGITS = 18 /* that the parser's integers always hold */
+};
+
+static const uint8_t *skip_spaces(const uint8_t *next, const uint8_t *end)
 {
-    size_t start = 0;
-    while (start < size && isspace(bytes[start]))
-        start++;
-    return start < size && (bytes[start] == '{' || bytes[start] == '[') &&
-           memmem(bytes, size, signature, strlen(signature));
+    while (next < end && isspace(*next))
+        next++;
+    return next;
 }
 
-/* A 64-bit id beside the data is beyond the parser's integers, and is no reason to refuse it. */
-static json_t *load(const char *text, size_t size, json_error_t *failure)
+bool json_file_has_key(const uint8_t *bytes, size_t size, const char *key)
 {
-    json_t *root = json_loadb(text, size, JSON_ALLOW_NUL, failure);
-    if (root || json_error_code(failure) != json_error_numeric_overflow)
-        return root;
-    *failure = (json_error_t){0};
-    return json_loadb(text, size, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, failure);
+    const uint8_t *end = bytes + size, *next = skip_spaces(bytes, end);
+    if (next == end || (*next != '{' && *next != '['))
+        return false;
+    char quoted[64];
+    size_t length = (size_t)snprintf(quoted, sizeof(quoted), "\"%s\"", key);
+    while ((next = memmem(next, (size_t)(end - next), quoted, length)))
+        if ((next = skip_spaces(next + length, end)) < end && *next == ':')
+            return true;
+    return false;
+}
+
+/* The parser keeps no number's text. But a time in microseconds since 1970 loses its decimals in a
+ * double, and a 64-bit id may not fit its integers. Leaves `quoted` empty if there is no such
+ * number.
+ */
+static void quote_long_numbers(const uint8_t *bytes, size_t size, struct buffer *quoted)
+{
+    size_t copied = 0;
+    for (size_t i = 0; i < size;) {
+        size_t start = i++;
+        if (bytes[start] == '"') {
+            while (i < size && bytes[i++] != '"')
+                i += bytes[i - 1] == '\\';
+        } else if (isdigit(bytes[start]) || bytes[start] == '-') {
+            while (i < size && isdigit(bytes[i]))
+                i++;
+            size_t whole = i - start;
+            while (i < size && bytes[i] && strchr("0123456789.eE+-", bytes[i]))
+                i++;
+            if (whole <= (i - start > whole ? EXACT_DIGITS : INTEGER_DIGITS))
+                continue;
+            buffer_append(quoted, bytes + copied, start - copied);
+            buffer_printf(quoted, "\"%.*s\"", (int)(i - start), bytes + start);
+            copied = i;
+        }
+    }
+    if (copied)
+        buffer_append(quoted, bytes + copied, size - copied);
 }
 
 struct error *json_file_parse(const struct import_request *request, json_t **root)
 {
     if (request->size > JSON_FILE_LIMIT)
         return error_create("it is larger than %d MiB, the limit for JSON", JSON_FILE_LIMIT >> 20);
+    AUTO(buffer_deinit) struct buffer quoted = {0};
+    quote_long_numbers(request->bytes, request->size, &quoted);
     json_error_t failure = {0};
-    *root = load((const char *)request->bytes, request->size, &failure);
+    *root = json_loadb((const char *)(quoted.bytes ?: request->bytes), quoted.size ?: request->size,
+                       JSON_ALLOW_NUL, &failure);
     if (*root)
         return NULL;
     if (!failure.text[0] || json_error_code(&failure) == json_error_out_of_memory)
         return error_create("there is not enough memory to parse it");
+    if (quoted.size) /* the quotes have moved the columns */
+        return error_create("line %d: %s", failure.line, failure.text);
     return error_create("line %d, column %d: %s", failure.line, failure.column, failure.text);
 }
 
@@ -41,58 +82,64 @@ const char *json_file_text(const json_t *object, const char *key)
     return json_string_value(json_object_get(object, key));
 }
 
-/* Some tracers write their times as strings, which Perfetto accepts. */
-static double number_of(const json_t *value)
+bool json_file_number(const json_t *value, long double *number)
 {
-    return json_is_string(value) ? strtod(json_string_value(value), NULL)
-                                 : json_number_value(value);
+    const char *text = json_string_value(value);
+    if (text)
+        return lines_take_decimal(&text, number) && !*text;
+    *number =
+        json_is_integer(value) ? (long double)json_integer_value(value) : json_real_value(value);
+    return json_is_number(value);
 }
 
 uint64_t json_file_scaled(const json_t *value, uint64_t scale)
 {
-    int64_t product;
-    if (json_is_integer(value))
-        return __builtin_mul_overflow(json_integer_value(value), scale, &product)
-                   ? 0
-                   : (uint64_t)MAX(product, 0);
-    double scaled = number_of(value) * (double)scale;
-    return scaled > 0 && scaled < 0x1p63 ? (uint64_t)llround(scaled) : 0;
+    long double number;
+    if (!json_file_number(value, &number))
+        return 0;
+    number *= scale;
+    return number > 0 && number < 0x1p63L ? (uint64_t)llrintl(number) : 0;
 }
 
 uint64_t json_file_moment(const json_t *value, uint64_t scale)
 {
     const uint64_t zero = UINT64_C(1) << 62;
-    double scaled = number_of(value) * (double)scale;
-    if (scaled >= 0)
-        return zero + json_file_scaled(value, scale);
-    return scaled > -0x1p62 ? zero - (uint64_t)llround(-scaled) : 0;
-}
-
-struct error *json_file_weight(const json_t *value, uint64_t scale, struct recording *recording,
-                               uint64_t *weight)
-{
-    double number = json_number_value(value);
-    if (number < 0)
-        return import_refuse_difference();
-    if (!json_is_number(value) || number * (double)scale >= 0x1p63)
-        return error_create("a weight is no number, or is beyond 2^63");
-    if (scale == 1 && number != round(number))
-        recording_add_note(recording, "weights were rounded to whole numbers");
-    *weight = json_file_scaled(value, scale);
-    return NULL;
+    long double number;
+    if (!json_file_number(value, &number))
+        return zero;
+    return zero + (uint64_t)llrintl(fmaxl(fminl(number * scale, 0x1p63L - 1), -0x1p62L));
 }
 
 size_t json_file_index(const json_t *value)
 {
-    return json_is_number(value) && json_number_value(value) >= 0 ? json_file_scaled(value, 1)
-                                                                  : SIZE_MAX;
+    if (json_is_integer(value))
+        return json_integer_value(value) >= 0 ? (size_t)json_integer_value(value) : SIZE_MAX;
+    long double number;
+    return json_file_number(value, &number) && number >= 0 && number < 0x1p63L ? (size_t)number
+                                                                               : SIZE_MAX;
 }
 
 uint32_t json_file_id(const json_t *object, const char *key)
 {
-    const char *text = json_file_text(object, key);
-    return (uint32_t)(text ? strtoul(text, NULL, 10)
-                           : json_file_scaled(json_object_get(object, key), 1));
+    uint64_t id = json_file_scaled(json_object_get(object, key), 1);
+    return id <= UINT32_MAX ? (uint32_t)id : 0;
+}
+
+const char *json_file_spell(const json_t *value, struct number_text *room)
+{
+    if (json_is_integer(value))
+        snprintf(room->text, sizeof(room->text), "%" JSON_INTEGER_FORMAT,
+                 json_integer_value(value));
+    else if (json_is_real(value))
+        snprintf(room->text, sizeof(room->text), "%.15g", json_real_value(value));
+    return json_is_number(value) ? room->text : json_string_value(value) ?: "";
+}
+
+uint64_t json_file_key(const json_t *value)
+{
+    struct number_text room;
+    const char *text = json_file_spell(value, &room);
+    return hash_bytes(text, strlen(text));
 }
 
 void json_file_put_origin(struct json_writer *json, const struct recording *recording,
@@ -105,17 +152,16 @@ void json_file_put_origin(struct json_writer *json, const struct recording *reco
     json_end_object(json);
 }
 
-bool json_file_read_origin(const json_t *parent, struct recording *recording)
+const char *json_file_read_origin(const json_t *parent, struct recording *recording)
 {
     const json_t *origin = json_object_get(parent, "footfall");
     const char *mode = json_file_text(origin, "mode");
     const char *unit = json_file_text(origin, "unit");
     if (!mode || !unit)
-        return false;
+        return NULL;
     if (strcmp(mode, recording_mode_name(MODE_WALL)) == 0)
         recording->info.mode = MODE_WALL;
     if (!json_is_true(json_object_get(origin, "has_times")))
         recording->info.flags |= RECORDING_NO_TIMES;
-    import_set_unit(recording, unit);
-    return true;
+    return unit;
 }

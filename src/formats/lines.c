@@ -72,3 +72,20 @@ bool lines_take_number(const char **text, unsigned base, uint64_t *number)
     *number = value;
     return true;
 }
+
+bool lines_take_decimal(const char **text, long double *number)
+{
+    const char *next = *text;
+    uint64_t whole;
+    if (lines_take_number(&next, 10, &whole) && *next != '.' && (*next | 0x20) != 'e') {
+        *text = next;
+        *number = whole;
+        return true;
+    }
+    char *end;
+    *number = strtold(*text, &end);
+    if (end == *text || strspn(*text, "0123456789.eE+-") < (size_t)(end - *text) || **text == '+')
+        return false;
+    *text = end;
+    return true;
+}

@@ -25,6 +25,9 @@ ERROR_RESULT struct error *lines_expected(const struct lines *lines, const char 
 /* Reads digits in base 10 or 16 and steps over them. False if there are none or too many. */
 bool lines_take_number(const char **text, unsigned base, uint64_t *number);
 
+/* The same for a decimal number that may have a sign, a fraction and an exponent. */
+bool lines_take_decimal(const char **text, long double *number);
+
 static inline const char *lines_skip_spaces(const char *text)
 {
     while (*text == ' ' || *text == '\t')

@@ -1,191 +1,180 @@
-/*
- * The Firefox Profiler's processed format. Its versions move things about, so each is looked for
- * wherever some version has it: up to 59 a thread has its own tables, and from 60 all share them.
- */
+/* The Firefox Profiler's processed format, and the Gecko format that it is made from. */
 #include "base/clock.h"
-#include "formats/json_file.h"
+#include "formats/amounts.h"
+#include "formats/firefox/tables.h"
 #include <string.h>
+
+enum {
+    FIRST_WITH_CALL_ADDRESSES = 38, /* in place of return addresses */
+    NEWEST_VERSION = 70
+};
 
 struct reader {
     struct recording *recording;
-    const json_t *libraries, *shared, *thread;
-    bool is_ours; /* then the unit is known already */
+    const char *own_unit; /* if footfall wrote the file */
+    struct firefox_tables tables;
     struct import_threads threads;
-    u32_vector frames; /* location_id by the file's index */
-    VECTOR(struct import_stack) stacks;
+    struct amounts amounts;
+    VECTOR(json_t *) processes; /* the whole, then those in it; it holds a reference to each */
+    uint64_t stackless;
 };
 
 static void reader_deinit(struct reader *reader)
 {
+    firefox_tables_deinit(&reader->tables);
     import_threads_deinit(&reader->threads);
-    vector_deinit(&reader->frames);
-    vector_deinit(&reader->stacks);
+    amounts_deinit(&reader->amounts);
+    vector_for_each(process, &reader->processes)
+        json_decref(*process);
+    vector_deinit(&reader->processes);
 }
 
 static int recognise(const uint8_t *bytes, size_t size)
 {
-    return json_file_has(bytes, size, "\"preprocessedProfileVersion\"") ? 90 : 0;
+    return json_file_has_key(bytes, size, "preprocessedProfileVersion") ||
+                   json_file_has_key(bytes, size, "stackTable")
+               ? 90
+               : 0;
 }
 
-static const json_t *member(const struct reader *reader, const char *name)
+/* Gives what a weight must be multiplied by. Threads whose units differ are events of their own. */
+static struct error *choose_unit(struct reader *reader, const json_t *samples, uint16_t *kind,
+                                 uint64_t *scale)
 {
-    return json_object_get(reader->thread, name) ?: json_object_get(reader->shared, name);
+    const char *type = json_file_text(samples, "weightType") ?: "samples";
+    bool is_time = strcmp(type, "tracing-ms") == 0;
+    const char *unit = reader->own_unit ?: is_time ? "nanoseconds" : type;
+    *scale = is_time ? NS_PER_MS : 1;
+    return amounts_kind(&reader->amounts, unit, unit, kind);
 }
 
-static const json_t *column(const struct reader *reader, const char *table, const char *name)
+/* `start` is the time that the process's times count from. */
+static struct error *read_samples(struct reader *reader, const json_t *samples, thread_id thread,
+                                  uint64_t start)
 {
-    return json_object_get(member(reader, table), name);
-}
-
-static size_t cell(const struct reader *reader, const char *table, const char *name, size_t row)
-{
-    return json_file_index(json_array_get(column(reader, table, name), row));
-}
-
-static const char *text_cell(const struct reader *reader, const char *table, const char *name,
-                             size_t row)
-{
-    return json_string_value(
-        json_array_get(member(reader, "stringArray"), cell(reader, table, name, row)));
-}
-
-static const char *library_of(const struct reader *reader, size_t frame, size_t function)
-{
-    size_t resource = cell(reader, "funcTable", "resource", function);
-    size_t library = column(reader, "frameTable", "lib")
-                         ? cell(reader, "frameTable", "lib", frame) /* from version 70 */
-                         : cell(reader, "resourceTable", "lib", resource);
-    return json_file_text(json_array_get(reader->libraries, library), "path");
-}
-
-static const char *file_of(const struct reader *reader, size_t function)
-{
-    size_t source = cell(reader, "funcTable", "source", function); /* from version 58 */
-    return text_cell(reader, "sources", "filename", source)
-               ?: text_cell(reader, "funcTable", "fileName", function);
-}
-
-static void read_frames(struct reader *reader)
-{
-    reader->frames.count = 0;
-    for (size_t i = 0; i < json_array_size(column(reader, "frameTable", "func")); i++) {
-        size_t function = cell(reader, "frameTable", "func", i);
-        size_t line = cell(reader, "frameTable", "line", i);
-        vector_push(&reader->frames,
-                    import_named(reader->recording, library_of(reader, i, function),
-                                 text_cell(reader, "funcTable", "name", function),
-                                 file_of(reader, function),
-                                 line <= UINT32_MAX ? (uint32_t)line : 0));
-    }
-}
-
-static struct error *find_stack(const struct reader *reader, size_t index,
-                                struct import_stack *stack)
-{
-    if (index != SIZE_MAX && index >= reader->stacks.count)
-        return error_create("it refers to a stack that is missing");
-    *stack = index == SIZE_MAX ? (struct import_stack){0} : reader->stacks.items[index];
-    return NULL;
-}
-
-/* From version 66 a stack gives the distance back to its caller, or 0 if it has none. */
-static size_t caller_of(const struct reader *reader, size_t stack)
-{
-    if (column(reader, "stackTable", "prefix"))
-        return cell(reader, "stackTable", "prefix", stack);
-    size_t distance = cell(reader, "stackTable", "prefixOffset", stack);
-    return distance ? stack - (distance <= stack ? distance : 0) : SIZE_MAX;
-}
-
-static struct error *read_stacks(struct reader *reader)
-{
-    if (!column(reader, "stackTable", "prefix") && !column(reader, "stackTable", "prefixOffset"))
-        return error_create("it has no table of stacks in a form that footfall knows");
-    read_frames(reader);
-    reader->stacks.count = 0;
-    for (size_t i = 0; i < json_array_size(column(reader, "stackTable", "frame")); i++) {
-        size_t frame = cell(reader, "stackTable", "frame", i);
-        if (frame >= reader->frames.count)
-            return error_create("it refers to a frame that is missing");
-        struct import_stack caller = {0};
-        TRY(find_stack(reader, caller_of(reader, i), &caller));
-        vector_push(&reader->stacks,
-                    import_stack_push(reader->recording, caller, reader->frames.items[frame]));
+    size_t count = firefox_row_count(samples, "stack");
+    struct amount amount = {.thread = thread, .time = start};
+    uint64_t scale = 1, zero = json_file_moment(NULL, NS_PER_MS);
+    if (count)
+        TRY(choose_unit(reader, samples, &amount.kind, &scale));
+    for (size_t i = 0; i < count; i++) {
+        const json_t *delta = firefox_cell(samples, "timeDeltas", i);
+        const json_t *weight = firefox_cell(samples, "weight", i);
+        amount.time = (delta ? amount.time : start) - zero +
+                      json_file_moment(delta ?: firefox_cell(samples, "time", i), NS_PER_MS);
+        size_t stack = json_file_index(firefox_cell(samples, "stack", i));
+        if (stack == SIZE_MAX) {
+            reader->stackless++;
+            continue;
+        }
+        if (stack >= reader->tables.stacks.count)
+            return error_create("it refers to a stack that is missing");
+        amount.stack = reader->tables.stacks.items[stack].as_leaf;
+        amount.value = 1;
+        if (weight && !json_is_null(weight) && !json_file_number(weight, &amount.value))
+            return error_create("its weight %zu is no number", i + 1);
+        amount.value *= scale;
+        amounts_add(&reader->amounts, amount);
     }
     return NULL;
 }
 
-/* Gives what a weight must be multiplied by. */
-static struct error *choose_unit(const struct reader *reader, uint64_t *scale)
+/* samply gives a second process of one number the id "123.1". */
+static uint32_t task_id(const json_t *thread, const char *key)
+{
+    size_t id = json_file_index(json_object_get(thread, key));
+    return id <= UINT32_MAX ? (uint32_t)id : 0;
+}
+
+static struct error *read_thread(struct reader *reader, const json_t *thread, uint64_t start)
 {
     struct recording *recording = reader->recording;
-    const char *type = json_string_value(column(reader, "samples", "weightType")) ?: "samples";
-    bool is_time = strcmp(type, "tracing-ms") == 0;
-    const char *unit = is_time ? "nanoseconds" : type;
-    *scale = is_time ? NS_PER_MS : 1;
-    if (!recording->events.count)
-        import_set_unit(recording, unit);
-    else if (!reader->is_ours && strcmp(unit, recording_unit(recording)) != 0)
-        return error_create("its unit differs from that of the thread before it");
+    reader->tables.thread = thread;
+    if (!json_object_get(reader->tables.shared, "stackTable"))
+        TRY(firefox_tables_read(&reader->tables));
+    if (firefox_row_count(json_object_get(thread, "markers"), "name"))
+        recording_add_note(recording, "the file's markers were left out");
+    if (firefox_row_count(json_object_get(thread, "jsAllocations"), "stack") ||
+        firefox_row_count(json_object_get(thread, "nativeAllocations"), "stack"))
+        recording_add_note(recording, "the file's allocations were left out");
+    thread_id id = import_thread(&reader->threads, recording, task_id(thread, "pid"),
+                                 json_file_text(thread, "processName"), task_id(thread, "tid"),
+                                 json_file_text(thread, "name"));
+    return read_samples(reader, json_object_get(thread, "samples"), id, start);
+}
+
+/* Old Gecko files have their libraries, and each child process, as JSON within a string. */
+static struct error *unwrap(json_t *value, json_t **unwrapped)
+{
+    if (json_is_string(value))
+        return json_file_parse(
+            &(struct import_request){.bytes = (const uint8_t *)json_string_value(value),
+                                     .size = json_string_length(value)},
+            unwrapped);
+    *unwrapped = json_incref(value);
     return NULL;
 }
 
-static struct error *read_samples(struct reader *reader, thread_id thread)
+static struct error *add_process(struct reader *reader, json_t *process)
 {
-    uint64_t scale = 1;
-    if (json_array_size(column(reader, "samples", "stack")))
-        TRY(choose_unit(reader, &scale));
-    const json_t *weights = column(reader, "samples", "weight");
-    const json_t *times = column(reader, "samples", "time");
-    const json_t *deltas = column(reader, "samples", "timeDeltas");
-    struct sample sample = {.thread = thread};
-    for (size_t i = 0; i < json_array_size(column(reader, "samples", "stack")); i++) {
-        struct import_stack stack = {0};
-        TRY(find_stack(reader, cell(reader, "samples", "stack", i), &stack));
-        sample.time = (times ? 0 : sample.time) +
-                      json_file_scaled(json_array_get(times ? times : deltas, i), NS_PER_MS);
-        sample.weight = scale;
-        if (json_is_array(weights))
-            TRY(json_file_weight(json_array_get(weights, i), scale, reader->recording,
-                                 &sample.weight));
-        sample.count = sample.weight;
-        TRY(import_sample(reader->recording, stack, sample));
+    json_t **added = vector_push(&reader->processes, NULL);
+    TRY(unwrap(process, added));
+    json_auto_t *libraries = NULL;
+    TRY(unwrap(json_object_get(*added, "libs"), &libraries));
+    json_object_set(*added, "libs", libraries);
+    return NULL;
+}
+
+static struct error *read_process(struct reader *reader, const json_t *process)
+{
+    const json_t *threads = json_object_get(process, "threads");
+    const json_t *children = json_object_get(process, "processes");
+    uint64_t start =
+        json_file_moment(json_object_get(json_object_get(process, "meta"), "startTime"), NS_PER_MS);
+    reader->tables.library_list = json_object_get(process, "libs");
+    reader->tables.shared = json_object_get(process, "shared");
+    reader->tables.thread = NULL;
+    if (json_object_get(reader->tables.shared, "stackTable"))
+        TRY(firefox_tables_read(&reader->tables));
+    for (size_t i = 0; i < json_array_size(threads); i++) {
+        json_t *thread = json_array_get(threads, i);
+        TRY(error_wrap(json_is_string(thread) ? add_process(reader, thread)
+                                              : read_thread(reader, thread, start),
+                       "thread %zu", i + 1));
     }
+    for (size_t i = 0; i < json_array_size(children); i++)
+        TRY(add_process(reader, json_array_get(children, i)));
+    if (json_array_size(json_object_get(process, "counters")))
+        recording_add_note(reader->recording, "the file's counters were left out");
     return NULL;
-}
-
-static struct error *read_thread(struct reader *reader, const json_t *thread)
-{
-    reader->thread = thread;
-    if (!json_object_get(reader->shared, "stackTable"))
-        TRY(read_stacks(reader));
-    return read_samples(
-        reader, import_thread(&reader->threads, reader->recording, json_file_id(thread, "pid"),
-                              json_file_text(thread, "processName"), json_file_id(thread, "tid"),
-                              json_file_text(thread, "name")));
 }
 
 static struct error *read_firefox(const struct import_request *request, struct recording *recording)
 {
-    json_auto_t *root = NULL;
-    TRY(json_file_parse(request, &root));
+    json_auto_t *whole = NULL;
+    TRY(json_file_parse(request, &whole));
+    json_t *root = json_object_get(whole, "profile") ?: whole; /* as the old DevTools saved it */
     const json_t *meta = json_object_get(root, "meta");
+    if (!json_is_array(json_object_get(root, "threads")))
+        return error_create("it has no threads");
     recording->info.flags |= RECORDING_NAMED;
     recording->info.target = recording_intern_string(recording, json_file_text(meta, "product"));
     recording->info.start_date = json_file_scaled(json_object_get(meta, "startTime"), NS_PER_MS);
+    uint32_t version = json_file_id(meta, "preprocessedProfileVersion");
+    if (version > NEWEST_VERSION)
+        recording_add_note(recording, "the file is of version %u, and was read as version %d",
+                           version, NEWEST_VERSION);
     AUTO(reader_deinit)
     struct reader reader = {.recording = recording,
-                            .libraries = json_object_get(root, "libs"),
-                            .shared = json_object_get(root, "shared"),
-                            .is_ours = json_file_read_origin(meta, recording)};
-    const json_t *list = json_object_get(root, "threads");
-    if (!json_is_array(list))
-        return error_create("it has no threads");
-    if (json_object_get(reader.shared, "stackTable"))
-        TRY(read_stacks(&reader));
-    for (size_t i = 0; i < json_array_size(list); i++)
-        TRY(error_wrap(read_thread(&reader, json_array_get(list, i)), "thread %zu", i + 1));
-    return NULL;
+                            .own_unit = json_file_read_origin(meta, recording),
+                            .tables = {{recording, request->binaries},
+                                       .has_return_addresses = version < FIRST_WITH_CALL_ADDRESSES},
+                            .amounts = {recording}};
+    TRY(add_process(&reader, root));
+    for (size_t i = 0; i < reader.processes.count; i++)
+        TRY(read_process(&reader, reader.processes.items[i]));
+    import_note_count(recording, reader.stackless, "samples without a stack, left out");
+    return amounts_finish(&reader.amounts);
 }
 
 static const struct importer firefox_importer = {

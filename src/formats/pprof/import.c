@@ -1,7 +1,6 @@
 /* pprof's profile.proto. Its parts refer to each other and may come in any order, so each kind is
  * read in a pass of its own. */
 #include "base/text.h"
-#include "binary/symbols/demangle.h"
 #include "formats/importer.h"
 #include "formats/pprof/protobuf.h"
 #include <string.h>
@@ -13,6 +12,7 @@ enum {
 
 struct value_type {
     const char *name, *unit;
+    bool has_negatives;
 };
 
 /* Where a sample's values give an event its count and its weight. */
@@ -112,6 +112,16 @@ static struct error *read_type(struct reader *reader, struct cursor message)
                                                     : NULL;
 }
 
+/* Profiles that were joined end to end are one valid message, but their ids clash. */
+static struct error *define(struct map *rows, uint64_t id, uint64_t value)
+{
+    if (map_find(rows, id))
+        return error_remedy(error_create("it uses an id twice, as when profiles are concatenated"),
+                            "give the files apart, and footfall adds them up");
+    map_add(rows, id)->value = value;
+    return NULL;
+}
+
 /* Addresses become offsets in the file, which naming resolves if the binary turns up. */
 static struct error *read_mapping(struct reader *reader, struct cursor message)
 {
@@ -126,34 +136,26 @@ static struct error *read_mapping(struct reader *reader, struct cursor message)
         placed.bias = mapping.values[MAPPING_START] - mapping.values[MAPPING_OFFSET];
     }
     placed.module = module.path ? recording_intern_module(reader->recording, &module) : 0;
-    map_at(&reader->module_rows, mapping.values[MAPPING_ID])->value = reader->modules.count;
     vector_push(&reader->modules, placed);
-    return NULL;
+    return define(&reader->module_rows, mapping.values[MAPPING_ID], reader->modules.count - 1);
 }
 
 static struct error *read_function(struct reader *reader, struct cursor message)
 {
     struct protobuf_flat fields = read_flat(reader, message);
-    struct function function = {
-        .name = string_at(reader, fields.values[PPROF_FUNCTION_NAME]),
-        .linkage_name = string_at(reader, fields.values[PPROF_FUNCTION_LINKAGE_NAME]),
-        .file = string_at(reader, fields.values[PPROF_FUNCTION_FILE]),
-        .line = (uint32_t)fields.values[PPROF_FUNCTION_LINE],
-    };
-    if (!function.name)
-        function.name = function.linkage_name;
-    const char *name = recording_string(reader->recording, function.name);
-    AUTO_FREE char *demangled = name[0] == '_' ? demangle(name) : NULL;
-    if (!function.linkage_name)
-        function.linkage_name = function.name;
-    if (demangled)
-        function.name = recording_intern_string(reader->recording, demangled);
-    if (function.linkage_name == function.name)
-        function.linkage_name = 0;
-    map_at(&reader->function_rows, fields.values[PPROF_FUNCTION_ID])->value =
-        reader->functions.count;
+    string_id linkage_name = string_at(reader, fields.values[PPROF_FUNCTION_LINKAGE_NAME]);
+    string_id name = string_at(reader, fields.values[PPROF_FUNCTION_NAME]) ?: linkage_name;
+    struct function function =
+        import_function(reader->recording, recording_string(reader->recording, name));
+    if (linkage_name && linkage_name != function.name)
+        function.linkage_name = linkage_name;
+    function.file = string_at(reader, fields.values[PPROF_FUNCTION_FILE]);
+    function.line = (uint32_t)fields.values[PPROF_FUNCTION_LINE];
+    /* pprof goes by names, and has a row for each file that a function's lines are in. */
+    function.flags |= FUNCTION_GLOBAL;
     vector_push(&reader->functions, function);
-    return NULL;
+    return define(&reader->function_rows, fields.values[PPROF_FUNCTION_ID],
+                  reader->functions.count - 1);
 }
 
 /* A location's lines run from the innermost inlined function outward. None if it has no names. */
@@ -195,11 +197,10 @@ static struct error *read_location(struct reader *reader, struct cursor message)
                                 address - placed.bias};
     if (!frame)
         recording->info.flags &= ~(uint32_t)RECORDING_NAMED;
-    map_at(&reader->locations, fields.values[PPROF_LOCATION_ID])->value =
-        frame
-            ? import_addressed(&reader->named, recording, location, frame)
-            : recording_intern_location(recording, placed.module, location.address, LOCATION_EXACT);
-    return NULL;
+    location_id id = frame ? import_addressed(&reader->named, recording, location, frame)
+                           : recording_intern_location(recording, placed.module, location.address,
+                                                       LOCATION_EXACT);
+    return define(&reader->locations, fields.values[PPROF_LOCATION_ID], id);
 }
 
 /* What footfall's own labels say of a sample. */
@@ -238,8 +239,6 @@ static struct error *add_samples(struct reader *reader, struct import_stack stac
     vector_for_each(columns, &reader->events) {
         sample.count = reader->values.items[columns->count];
         sample.weight = reader->values.items[columns->weight];
-        if ((sample.count | sample.weight) > INT64_MAX)
-            return import_refuse_difference();
         sample.count = MAX(sample.count, (uint64_t)(sample.weight > 0));
         TRY(import_sample(reader->recording, stack, sample));
         sample.event++;
@@ -268,6 +267,17 @@ static struct error *read_sample(struct reader *reader, struct cursor message)
     }
     reader->damaged |= message.failed || reader->values.count != reader->types.count;
     return reader->damaged ? NULL : add_samples(reader, stack, &labels);
+}
+
+static struct error *find_negatives(struct reader *reader, struct cursor message)
+{
+    reader->values.count = 0;
+    for (struct protobuf_field field; protobuf_next(&message, &field);)
+        if (field.number == PPROF_SAMPLE_VALUES)
+            protobuf_read_repeated(&field, &reader->values);
+    for (size_t i = 0; i < MIN(reader->values.count, reader->types.count); i++)
+        reader->types.items[i].has_negatives |= reader->values.items[i] > INT64_MAX;
+    return NULL;
 }
 
 static struct error *read_each(struct reader *reader, unsigned number, const char *what,
@@ -305,6 +315,10 @@ static size_t default_type(struct reader *reader)
 static void add_event(struct reader *reader, struct event_columns columns)
 {
     const struct value_type *type = &reader->types.items[columns.weight];
+    if (type->has_negatives || reader->types.items[columns.count].has_negatives) {
+        import_leave_out_negative(reader->recording, type->name);
+        return;
+    }
     vector_push(&reader->events, columns);
     recording_add_event(reader->recording, type->name, is_count(type) ? type->name : type->unit, 0,
                         0);
@@ -312,7 +326,7 @@ static void add_event(struct reader *reader, struct event_columns columns)
 
 /* Samples and their weights are one event. Any other types, such as a heap's objects and bytes, are
  * an event each, which counts in its own unit. */
-static void choose_events(struct reader *reader)
+static struct error *choose_events(struct reader *reader)
 {
     struct recording *recording = reader->recording;
     const struct value_type *types = reader->types.items;
@@ -327,8 +341,11 @@ static void choose_events(struct reader *reader)
             if (i != first)
                 add_event(reader, (struct event_columns){i, i});
     }
+    if (!reader->events.count)
+        return import_refuse_difference();
     if (strcmp(types[reader->events.items[0].weight].name, "wall") == 0)
         recording->info.mode = MODE_WALL;
+    return NULL;
 }
 
 static void read_facts(struct reader *reader)
@@ -345,6 +362,9 @@ static void read_facts(struct reader *reader)
             recording->events.items[0].period = field.value;
         else if (field.number == PROFILE_COMMENT)
             protobuf_read_repeated(&field, &reader->values);
+        else if (field.number == PROFILE_DROP_FRAMES && *text_at(reader, field.value))
+            recording_add_note(recording,
+                               "the file lists frames for pprof to hide; they are shown");
     }
     for (size_t i = 0; i < MIN(reader->values.count, (size_t)SNIFFED_FIELDS); i++)
         recording_add_note(recording, "%s", text_at(reader, reader->values.items[i]));
@@ -360,7 +380,8 @@ static struct error *read_pprof(const struct import_request *request, struct rec
     TRY(read_each(&reader, PROFILE_SAMPLE_TYPE, "sample type", read_type));
     if (!reader.types.count)
         return error_create("it has no sample types");
-    choose_events(&reader);
+    TRY(read_each(&reader, PROFILE_SAMPLE, "sample", find_negatives));
+    TRY(choose_events(&reader));
     TRY(read_each(&reader, PROFILE_MAPPING, "mapping", read_mapping));
     TRY(read_each(&reader, PROFILE_FUNCTION, "function", read_function));
     TRY(read_each(&reader, PROFILE_LOCATION, "location", read_location));

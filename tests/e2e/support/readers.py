@@ -104,6 +104,12 @@ def chrome_slices(path):
     return json.loads(run(["node", script, node_modules(), path]).stdout)
 
 
+def v8_samples(path):
+    """{function: samples in its own code}, from Chrome's DevTools."""
+    script = ROOT / "tests" / "readers" / "v8-samples.mjs"
+    return json.loads(run(["node", script, node_modules(), path]).stdout)
+
+
 def callgrind_functions(path, *options):
     """The program's total and {function: cost}, from callgrind_annotate, which must not warn."""
     result = run(["callgrind_annotate", "--threshold=100", "--auto=no", "--show-percs=no",
