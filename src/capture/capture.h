@@ -45,8 +45,8 @@ struct capture_request {
     bool kill;
     const char *threads, *exclude_threads;
 
-    uint64_t frequency; /* Hz, the mode's default filled in; 0 only with `period` */
-    const char *event;
+    uint64_t frequency;   /* Hz, the mode's default filled in; 0 only with `period` */
+    string_vector events; /* as given, so each may be a list */
     uint64_t period;
     bool deep_stacks;
     uint32_t raw_stack; /* bytes */

@@ -33,7 +33,8 @@ const struct option_spec sampling_options[] = {
      "Samples a second. Default 999, or 100 for --wall and --remote.", 1, HIGHEST_FREQUENCY},
     {"duration", 'd', OPTION_DECIMAL, "SECONDS", "Stop after this long."},
     {"rounds", 'n', OPTION_NUMBER, "ROUNDS", "Stop after this many sampling rounds.", 1},
-    {"event", 'e', OPTION_TEXT, "EVENT", "A perf event. Default cycles, else cpu-clock."},
+    {"event", 'e', OPTION_TEXT, "EVENT",
+     "A perf event; repeat for more. Default cycles, else cpu-clock."},
     {"period", 'c', OPTION_NUMBER, "PERIOD", "Sample once in this many events.", 1, INT64_MAX},
     {"deep-stacks", 0, OPTION_FLAG, NULL,
      "Briefly stop a thread whose stack the kernel cannot copy whole."},
@@ -147,7 +148,6 @@ struct error *capture_request_parse(const struct invocation *invocation,
         .rounds = option_number(invocation, "rounds", 0),
         .threads = option_text(invocation, "threads", NULL),
         .exclude_threads = option_text(invocation, "exclude-threads", NULL),
-        .event = option_text(invocation, "event", NULL),
         .period = option_number(invocation, "period", 0),
         .deep_stacks = option_given(invocation, "deep-stacks"),
         .raw_stack = (uint32_t)option_number(invocation, "raw-stack", 0),
@@ -164,6 +164,7 @@ struct error *capture_request_parse(const struct invocation *invocation,
         request->mode = MODE_WALL;
     if (option_given(invocation, "trace") || option_given(invocation, "qemu"))
         request->mode = MODE_TRACE;
+    option_all(invocation, "event", &request->events);
     option_all(invocation, "inside", &request->inside);
     TRY(parse_target(invocation, request));
     bool slow = request->mode == MODE_WALL || request->target == TARGET_REMOTE;
@@ -178,4 +179,5 @@ void capture_request_deinit(struct capture_request *request)
     vector_deinit(&request->pids);
     vector_deinit(&request->images);
     vector_deinit(&request->inside);
+    vector_deinit(&request->events);
 }

@@ -60,6 +60,7 @@ struct command {
     int failure_exit_code; /* for an error of any kind; 0 means 1, and 2 for wrong usage */
     int help_exit_code;
     bool shows_caveats; /* its output says what is missing, so viewing_run() need not */
+    bool shows_events;  /* all of them, so viewing_open() need not say which it chose */
     bool shows_weights; /* beside the counts, which it needs; so --weights changes nothing */
     struct error *(*run)(struct invocation *invocation);
 };

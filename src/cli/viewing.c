@@ -53,7 +53,7 @@ static struct error *choose_event(struct invocation *invocation, struct opened_s
     }
     opened->filter.event = first;
     AUTO_FREE char *names = list_events(recording);
-    if (first != last && strcmp(invocation->command->name, "info") != 0)
+    if (first != last && !invocation->command->shows_events)
         progress_notice(invocation->progress, "showing %s; --event picks among %s",
                         recording_string(recording, recording->events.items[first].name), names);
     return NULL;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "capture/perf/event_name.h"
 #include "capture/process/procfs.h"
 #include "capture/wall/fallback.h"
 
@@ -104,10 +105,8 @@ static void wait_for_work(const struct cpu_capture *capture)
 static struct error *begin(struct cpu_capture *capture)
 {
     struct session *session = capture->session;
-    const struct perf_sampler_facts *facts = perf_sampler_facts(capture->sampler);
     session->recording->info.engine = recording_intern_string(session->recording, "perf_event");
-    recording_add_event(session->recording, facts->event, facts->unit, facts->frequency,
-                        facts->period);
+    perf_sampler_add_events(capture->sampler);
     TRY(session_begin(session));
     TRY(perf_sampler_start(capture->sampler));
     capture->deadline = find_deadline(capture);
@@ -119,9 +118,16 @@ static struct error *begin(struct cpu_capture *capture)
 struct error *cpu_run(struct session *session, const struct perf_listener *listener, bool prompt)
 {
     const struct capture_request *request = session->request;
+    AUTO(perf_event_names_deinit) string_vector names = {0};
+    TRY(perf_event_names_split(&request->events, &names));
+    string_vector others = {names.count ? names.items + 1 : NULL, MAX(names.count, 1) - 1};
     AUTO(cpu_capture_deinit) struct cpu_capture capture = {session, .command.descriptor = -1};
-    struct perf_sampler_options options = {request->event, request->frequency, request->period,
-                                           prompt, *listener};
+    struct perf_sampler_options options = {names.count ? names.items[0] : NULL,
+                                           request->frequency,
+                                           request->period,
+                                           prompt,
+                                           *listener,
+                                           &others};
     TRY(session_prepare_command(session));
     TRY(await_targets(&capture));
     TRY(perf_sampler_create(session, &options, &capture.sampler));
@@ -154,7 +160,7 @@ static struct error *run(struct session *session)
     struct perf_listener listener = {.sample = add_sample, .context = session};
     struct error *error = cpu_run(session, &listener, false);
     /* Stops can stand in for a timer, but not for another event or for the whole machine. */
-    if (!perf_is_denied(error) || request->event || request->period ||
+    if (!perf_is_denied(error) || request->events.count || request->period ||
         request->target == TARGET_MACHINE)
         return error;
     struct error *second = fallback_run(session, error->message);

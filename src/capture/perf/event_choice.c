@@ -97,9 +97,35 @@ static struct error *choose_event(struct event_set *set, const char *name,
     return negotiate(set);
 }
 
+static struct error *choose_other(struct event_set *set, const char *name,
+                                  const struct event_wish *wish)
+{
+    struct event_set trial = {.cpus = set->cpus};
+    TRY(choose_event(&trial, name, wish));
+    struct perf_event_attr *attributes = &trial.attributes;
+    attributes->mmap = attributes->mmap2 = attributes->build_id = 0;
+    attributes->comm = attributes->comm_exec = attributes->task = 0;
+    vector_push(&set->others, (struct other_event){*attributes, name, trial.frequency});
+    return NULL;
+}
+
+/* Samples in one ring must have one layout. Only a tracepoint has a period beside a frequency, and
+ * it samples every hit whether or not it reports that period. */
+static void share_layout(struct event_set *set)
+{
+    vector_for_each(other, &set->others)
+        set->attributes.sample_type |= other->attributes.sample_type;
+    vector_for_each(other, &set->others)
+        other->attributes.sample_type = set->attributes.sample_type;
+}
+
 struct error *event_choose(struct event_set *set, const struct event_wish *wish)
 {
     if (!wish->name && !error_discard(choose_event(set, "cycles", wish)))
         return NULL;
-    return choose_event(set, wish->name ? wish->name : "cpu-clock", wish);
+    TRY(choose_event(set, wish->name ? wish->name : "cpu-clock", wish));
+    for (size_t i = 0; wish->others && i < wish->others->count; i++)
+        TRY(choose_other(set, wish->others->items[i], wish));
+    share_layout(set);
+    return NULL;
 }

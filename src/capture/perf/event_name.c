@@ -220,3 +220,43 @@ struct error *perf_event_from_name(const char *given, struct perf_event_attr *at
         error_discard(TAKE(error));
     return error;
 }
+
+static size_t length_of_name(const char *list)
+{
+    size_t length = 0;
+    for (bool in_terms = false; list[length] && (in_terms || list[length] != ','); length++)
+        in_terms ^= list[length] == '/';
+    return length;
+}
+
+static void add_name_once(string_vector *names, const char *start, size_t length)
+{
+    vector_for_each(name, names)
+        if (strncmp(*name, start, length) == 0 && !(*name)[length])
+            return;
+    vector_push(names, memory_copy(start, length));
+}
+
+struct error *perf_event_names_split(const string_vector *lists, string_vector *names)
+{
+    vector_for_each(list, lists) {
+        const char *rest = *list;
+        do {
+            size_t length = length_of_name(rest);
+            if (!length)
+                return error_usage("-e '%s' lacks the name of an event", *list);
+            add_name_once(names, rest, length);
+            if (names->count > PERF_EVENT_LIMIT)
+                return error_usage("-e takes at most %d events", PERF_EVENT_LIMIT);
+            rest += length;
+        } while (*rest++);
+    }
+    return NULL;
+}
+
+void perf_event_names_deinit(string_vector *names)
+{
+    vector_for_each(name, names)
+        free((char *)*name);
+    vector_deinit(names);
+}

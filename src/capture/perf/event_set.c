@@ -84,6 +84,8 @@ static struct error *open_rings(struct event_set *set, bool prompt)
 {
     uint64_t period = event_set_period_ns(set);
     uint64_t rate = period ? MAX(NS_PER_SECOND / period, 1) : set->frequency;
+    vector_for_each(other, &set->others) /* 0, for a rate that is not known, stays */
+        rate = rate && other->frequency ? rate + other->frequency : 0;
     uint64_t wanted = rate ? rate * PERF_LARGEST_RECORD * RING_MILLISECONDS / 1000
                       : set->attributes.context_switch ? USUAL_RING
                                                        : LARGEST_RING;
@@ -126,16 +128,35 @@ int event_set_open_beside(const struct event_set *set, const struct perf_event_a
     return -1;
 }
 
+/* The others begin and are inherited as the first is. */
+static struct perf_event_attr attributes_of(const struct event_set *set, uint16_t event)
+{
+    struct perf_event_attr attributes =
+        event ? set->others.items[event - 1].attributes : set->attributes;
+    attributes.disabled = set->attributes.disabled;
+    attributes.inherit = set->attributes.inherit;
+    attributes.enable_on_exec = set->attributes.enable_on_exec;
+    return attributes;
+}
+
 /* Gives 0 or an errno value. */
 static int open_on_every_cpu(struct event_set *set, int pid, unsigned long flags)
 {
-    for (size_t i = 0; i < set->cpus.count; i++) {
-        if (!pmu_counts_on(&set->attributes, set->cpus.items[i]))
-            continue;
-        int descriptor = event_set_open_beside(set, &set->attributes, pid, i, flags);
-        if (descriptor < 0)
-            return errno;
-        vector_push(&set->descriptors, descriptor);
+    for (size_t event = 0; event <= set->others.count; event++) {
+        struct perf_event_attr attributes = attributes_of(set, (uint16_t)event);
+        for (size_t i = 0; i < set->cpus.count; i++) {
+            if (!pmu_counts_on(&attributes, set->cpus.items[i]))
+                continue;
+            int descriptor = event_set_open_beside(set, &attributes, pid, i, flags);
+            if (descriptor < 0)
+                return errno;
+            vector_push(&set->descriptors, (struct opened_event){descriptor, (uint16_t)event});
+            uint64_t id = 0;
+            if (event && ioctl(descriptor, PERF_EVENT_IOC_ID, &id) < 0)
+                return errno;
+            if (event)
+                map_at(&set->event_of_id, id)->value = event;
+        }
     }
     return 0;
 }
@@ -206,6 +227,14 @@ static struct error *open_target(struct event_set *set, const struct session *se
     return number ? event_explain_open(set, number) : NULL;
 }
 
+static void note_limit(struct recording *recording, const struct perf_event_attr *attributes,
+                       const char *name)
+{
+    AUTO_FREE char *limit = pmu_describe_limit(attributes, name);
+    if (limit)
+        recording_add_note(recording, "%s", limit);
+}
+
 struct error *event_set_open(struct event_set *set, const struct session *session,
                              const struct event_wish *wish)
 {
@@ -213,17 +242,19 @@ struct error *event_set_open(struct event_set *set, const struct session *sessio
     TRY(list_cpus(&set->cpus));
     TRY(perf_check_allowed());
     TRY(event_choose(set, wish));
-    AUTO_FREE char *limit = pmu_describe_limit(&set->attributes, set->name);
-    if (limit)
-        recording_add_note(session->recording, "%s", limit);
+    note_limit(session->recording, &set->attributes, set->name);
+    vector_for_each(other, &set->others)
+        note_limit(session->recording, &other->attributes, other->name);
     TRY(open_rings(set, wish->prompt));
     return open_target(set, session);
 }
 
 void event_set_close(struct event_set *set)
 {
-    vector_for_each(descriptor, &set->descriptors)
-        close(*descriptor);
+    vector_for_each(opened, &set->descriptors)
+        close(opened->descriptor);
+    vector_deinit(&set->others);
+    map_deinit(&set->event_of_id);
     close_rings(set);
     vector_deinit(&set->descriptors);
     vector_deinit(&set->sources);
@@ -235,15 +266,15 @@ void event_set_close(struct event_set *set)
 void event_set_enable(struct event_set *set, bool enabled)
 {
     set->attributes.disabled = !enabled; /* for processes that are added later */
-    vector_for_each(descriptor, &set->descriptors)
-        ioctl(*descriptor, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+    vector_for_each(opened, &set->descriptors)
+        ioctl(opened->descriptor, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
-static void add_totals(struct event_totals *totals, int descriptor)
+static void add_totals(struct event_totals *totals, const struct opened_event *opened)
 {
     uint64_t values[3] = {0}; /* the count, and then as read_format says */
-    if (read(descriptor, values, sizeof(values)) > 0) {
-        totals->running_ns += values[1];
+    if (read(opened->descriptor, values, sizeof(values)) > 0) {
+        totals->running_ns += opened->event ? 0 : values[1];
         totals->lost += values[2];
     }
 }
@@ -251,8 +282,8 @@ static void add_totals(struct event_totals *totals, int descriptor)
 struct event_totals event_set_totals(const struct event_set *set)
 {
     struct event_totals totals = set->closed;
-    vector_for_each(descriptor, &set->descriptors)
-        add_totals(&totals, *descriptor);
+    vector_for_each(opened, &set->descriptors)
+        add_totals(&totals, opened);
     return totals;
 }
 
@@ -260,13 +291,13 @@ struct event_totals event_set_totals(const struct event_set *set)
 static void close_ended_events(struct event_set *set)
 {
     size_t kept = 0;
-    vector_for_each(descriptor, &set->descriptors) {
-        if (poll(&(struct pollfd){*descriptor}, 1, 0) <= 0) {
-            set->descriptors.items[kept++] = *descriptor;
+    vector_for_each(opened, &set->descriptors) {
+        if (poll(&(struct pollfd){opened->descriptor}, 1, 0) <= 0) {
+            set->descriptors.items[kept++] = *opened;
             continue;
         }
-        add_totals(&set->closed, *descriptor);
-        close(*descriptor);
+        add_totals(&set->closed, opened);
+        close(opened->descriptor);
     }
     set->descriptors.count = kept;
 }

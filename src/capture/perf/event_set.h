@@ -15,6 +15,19 @@ struct event_wish {
     /* Switches are reported, and mappings and threads are not. An exec does not enable it. */
     bool switches;
     bool prompt;
+    const string_vector *others; /* more events to sample into the same rings, or NULL */
+};
+
+/* An event after the first. Only the first reports mappings and threads. */
+struct other_event {
+    struct perf_event_attr attributes;
+    const char *name;
+    uint64_t frequency; /* or 0 */
+};
+
+struct opened_event {
+    int descriptor;
+    uint16_t event; /* 0 for the first, else its place among the others, from 1 */
 };
 
 struct event_totals {
@@ -27,6 +40,8 @@ struct event_set {
     struct perf_event_attr attributes; /* as the kernel accepted them */
     const char *name;
     uint64_t frequency; /* or 0 */
+    VECTOR(struct other_event) others;
+    struct map event_of_id; /* a sample's id -> its event, unless that is the first */
     bool kernel_denied;
     bool rings_limited; /* by the limit on locked memory */
     /* A thread began while the events were being opened, so it may have two of them. */
@@ -35,7 +50,7 @@ struct event_set {
     bool by_process; /* the cgroup cannot be sampled as one, so its processes must be added */
     u32_vector cpus;
     VECTOR(struct drain_source) sources; /* one for each of `cpus` */
-    VECTOR(int) descriptors;
+    VECTOR(struct opened_event) descriptors;
     struct event_totals closed; /* of the events of processes that have ended */
     size_t count_after_closing;
 };
@@ -53,6 +68,12 @@ void event_set_enable(struct event_set *set, bool enabled);
 /* Opens an event that writes to the ring of cpus[index]. -1, with errno set, on failure. */
 int event_set_open_beside(const struct event_set *set, const struct perf_event_attr *attributes,
                           int pid, size_t index, unsigned long flags);
+
+/* For perf_parse_sample(): the period of all samples, or 0 if each holds its own. */
+static inline uint64_t event_set_record_period(const struct event_set *set)
+{
+    return set->attributes.sample_type & PERF_SAMPLE_PERIOD ? 0 : set->attributes.sample_period;
+}
 
 /* The time that a sample stands for, or 0 for an event that does not follow time. */
 uint64_t event_set_period_ns(const struct event_set *set);

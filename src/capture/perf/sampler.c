@@ -53,6 +53,13 @@ static struct error *watch(struct perf_sampler *sampler, int descriptor)
     return NULL;
 }
 
+static const char *unit_of(const struct perf_event_attr *attributes)
+{
+    if (perf_event_is_clock(attributes))
+        return "nanoseconds";
+    return perf_event_is_cycles(attributes) ? "cycles" : "events";
+}
+
 static struct error *set_up(struct perf_sampler *sampler,
                             const struct perf_sampler_options *options)
 {
@@ -60,12 +67,12 @@ static struct error *set_up(struct perf_sampler *sampler,
     struct event_set *events = &sampler->events;
     bool deep = session->request->deep_stacks;
     struct event_wish wish = {options->event, options->frequency, options->period,
-                              .prompt = options->prompt || deep};
+                              .prompt = options->prompt || deep, .others = options->other_events};
     TRY(event_set_open(events, session, &wish));
     if (events->by_process)
         TRY(cgroup_members_begin(&sampler->members, events, session));
-    TRY(drain_create(events->sources.items, events->sources.count,
-                     perf_fixed_period(&events->attributes), wish.prompt, &sampler->drain));
+    TRY(drain_create(events->sources.items, events->sources.count, event_set_record_period(events),
+                     wish.prompt, &sampler->drain));
     sampler->descriptor = epoll_create1(EPOLL_CLOEXEC);
     TRY(watch(sampler, drain_descriptor(sampler->drain)));
     if (deep) {
@@ -74,9 +81,7 @@ static struct error *set_up(struct perf_sampler *sampler,
     }
     sampler->facts = (struct perf_sampler_facts){
         .event = events->name,
-        .unit = perf_event_is_clock(&events->attributes)    ? "nanoseconds"
-                : perf_event_is_cycles(&events->attributes) ? "cycles"
-                                                            : "events",
+        .unit = unit_of(&events->attributes),
         .frequency = events->frequency,
         .period = perf_fixed_period(&events->attributes),
         .sees_kernel = !events->attributes.exclude_kernel,
@@ -126,6 +131,16 @@ const struct perf_sampler_facts *perf_sampler_facts(const struct perf_sampler *s
     return &sampler->facts;
 }
 
+void perf_sampler_add_events(const struct perf_sampler *sampler)
+{
+    struct recording *recording = sampler->session->recording;
+    const struct perf_sampler_facts *facts = &sampler->facts;
+    recording_add_event(recording, facts->event, facts->unit, facts->frequency, facts->period);
+    vector_for_each(other, &sampler->events.others)
+        recording_add_event(recording, other->name, unit_of(&other->attributes), other->frequency,
+                            perf_fixed_period(&other->attributes));
+}
+
 int perf_sampler_descriptor(const struct perf_sampler *sampler)
 {
     return sampler->descriptor;
@@ -164,6 +179,20 @@ struct error *perf_sampler_start(struct perf_sampler *sampler)
     return perf_tasks_begin(&sampler->tasks, sampler->events.cgroup_folder);
 }
 
+static uint16_t event_of(const struct perf_sampler *sampler, const struct perf_origin *origin)
+{
+    return (uint16_t)map_value(&sampler->events.event_of_id, origin->id);
+}
+
+static uint64_t weight_of(const struct perf_sampler *sampler, uint16_t event,
+                          const struct perf_sample *source)
+{
+    const struct event_set *events = &sampler->events;
+    return perf_fixed_period(event ? &events->others.items[event - 1].attributes
+                                   : &events->attributes)
+               ?: source->period;
+}
+
 static bool copy_was_too_small(enum stack_end end)
 {
     return end == STACK_COPY_ENDED || end == STACK_OTHER_STACK;
@@ -187,7 +216,7 @@ static struct walked_stack walk_deep(struct perf_sampler *sampler, struct tracke
 static struct walked_stack walk(struct perf_sampler *sampler, struct tracked_process *process,
                                 const struct perf_sample *source)
 {
-    if (sampler->deep && source->arch)
+    if (sampler->deep && source->arch && !event_of(sampler, &source->origin))
         return walk_deep(sampler, process, source);
     return perf_sample_walk(source, sampler->walker, process);
 }
@@ -212,7 +241,8 @@ static bool is_wanted(const struct perf_sampler *sampler, const struct tracked_t
 
 static void take_sample(struct perf_sampler *sampler, const struct perf_sample *source)
 {
-    sampler->tally.samples++;
+    uint16_t event = event_of(sampler, &source->origin);
+    sampler->tally.samples += !event;
     struct tracked_thread *thread = perf_tasks_thread(&sampler->tasks, &source->origin);
     if (!sampler->listener.sample || !is_wanted(sampler, thread))
         return;
@@ -230,12 +260,13 @@ static void take_sample(struct perf_sampler *sampler, const struct perf_sample *
                        vector_last(stack_walker_frames(sampler->walker))->tag);
     struct sample sample = {
         .time = source->origin.time,
-        .weight = source->period,
+        .weight = weight_of(sampler, event, source),
         .count = 1,
         .thread = thread->id,
         .stack = walked.stack,
         .raw = keep_raw(sampler, source),
         .cpu = (uint16_t)source->origin.cpu,
+        .event = event,
         .end = walked.end,
         .flags = SAMPLE_HAS_CPU | (source->in_kernel ? SAMPLE_IN_KERNEL : 0),
     };
@@ -253,6 +284,11 @@ static void count_loss(struct perf_sampler *sampler, const char *counter, uint64
         sampler->listener.lost(sampler->listener.context, count, time);
 }
 
+static uint64_t source_key(uint32_t tid, uint32_t cpu, uint32_t event)
+{
+    return map_key(tid, event << 16 | cpu);
+}
+
 /* Of the events that cover one thread on one CPU, the first to report is the one that counts. */
 static bool is_duplicate(struct perf_sampler *sampler, const struct perf_event_header *record,
                          const struct perf_origin *origin)
@@ -260,11 +296,13 @@ static bool is_duplicate(struct perf_sampler *sampler, const struct perf_event_h
     if (LIKELY(!sampler->events.may_overlap))
         return false;
     if (record->type == PERF_RECORD_EXIT) {
-        vector_for_each(cpu, &sampler->events.cpus)
-            map_remove(&sampler->sources, map_key(origin->tid, *cpu));
+        for (uint32_t event = 0; event <= sampler->events.others.count; event++)
+            vector_for_each(cpu, &sampler->events.cpus)
+                map_remove(&sampler->sources, source_key(origin->tid, *cpu, event));
         return false;
     }
-    struct map_entry *source = map_at(&sampler->sources, map_key(origin->tid, origin->cpu));
+    struct map_entry *source =
+        map_at(&sampler->sources, source_key(origin->tid, origin->cpu, event_of(sampler, origin)));
     if (!source->value)
         source->value = origin->id;
     return source->value != origin->id;
@@ -273,11 +311,13 @@ static bool is_duplicate(struct perf_sampler *sampler, const struct perf_event_h
 static void take_sample_record(struct perf_sampler *sampler, const struct perf_event_header *record)
 {
     struct perf_sample sample;
-    if (!perf_parse_sample(record, sampler->facts.period, &sample)) {
+    if (!perf_parse_sample(record, event_set_record_period(&sampler->events), &sample)) {
         count_loss(sampler, COUNTER_LOST, 1, clock_now());
         return;
     }
-    enum deep_role role = sampler->deep ? deep_stacks_role(sampler->deep, &sample) : DEEP_ORDINARY;
+    enum deep_role role = sampler->deep && !event_of(sampler, &sample.origin)
+                              ? deep_stacks_role(sampler->deep, &sample)
+                              : DEEP_ORDINARY;
     if (role == DEEP_STOPPING ||
         (role == DEEP_ORDINARY && !is_duplicate(sampler, record, &sample.origin)))
         take_sample(sampler, &sample);

@@ -19,7 +19,8 @@
 
 /* Any may be NULL. Threads that --threads leaves out get no samples, but all the rest. */
 struct perf_listener {
-    /* `sample` is ready for recording_add_sample(), as event 0; `source` is what it was made of. */
+    /* `sample` is ready for recording_add_sample(), with the events numbered in the order of the
+     * options; `source` is what it was made of. */
     void (*sample)(void *context, struct tracked_thread *thread, struct sample *sample,
                    const struct perf_sample *source);
     /* A thread was created or has called exec, and the tracker knows. Not for those that exist at
@@ -38,6 +39,7 @@ struct perf_sampler_options {
     uint64_t period;
     bool prompt; /* deliver each sample at once, rather than in cheaper batches */
     struct perf_listener listener;
+    const string_vector *other_events; /* or NULL */
 };
 
 /* What the kernel agreed to. */
@@ -58,6 +60,9 @@ MUST_CHECK struct error *perf_sampler_create(struct session *session,
 void perf_sampler_destroy(struct perf_sampler *sampler);
 
 const struct perf_sampler_facts *perf_sampler_facts(const struct perf_sampler *sampler);
+
+/* Adds a row for each event to the recording. */
+void perf_sampler_add_events(const struct perf_sampler *sampler);
 
 /* Scans what already runs into the tracker, and begins to sample; a command, from its exec. */
 MUST_CHECK struct error *perf_sampler_start(struct perf_sampler *sampler);

@@ -24,6 +24,7 @@ static const struct command info_command = {
     .examples = {{"footfall info", "Describe footfall.rec."},
                  {"footfall info --json perf.data", "Describe perf's file, for a script."}},
     .shows_caveats = true,
+    .shows_events = true,
     .shows_weights = true,
     .run = run_info,
 };

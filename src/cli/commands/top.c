@@ -1,6 +1,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "capture/perf/event_name.h"
 #include "capture/session.h"
 #include "cli/capture_options.h"
 #include "recording/naming/naming.h"
@@ -123,6 +124,10 @@ static struct error *run(struct invocation *invocation)
 {
     AUTO(capture_request_deinit) struct capture_request request = {0};
     TRY(capture_request_parse(invocation, &request));
+    AUTO(perf_event_names_deinit) string_vector events = {0};
+    TRY(perf_event_names_split(&request.events, &events));
+    if (events.count > 1)
+        return error_remedy(error_usage("top shows one event"), "`record` takes several");
     double interval = option_decimal(invocation, "interval", 1);
     if (interval < 0.05 || interval > 3600)
         return error_usage("--interval must be from 0.05 to 3600 seconds");

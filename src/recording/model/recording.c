@@ -119,7 +119,7 @@ void recording_add_sample(struct recording *recording, const struct sample *samp
     row->count = MAX(row->count, 1);
     recording_totals_add(&recording->totals, row);
     uint64_t retired = recording->tables[TABLE_STACKS].retired;
-    if (row->stack && row->stack >= retired) {
+    if (row->stack && row->stack >= retired && !row->event) {
         location_id leaf = recording->stacks.items[row->stack - retired].location;
         map_at(&recording->totals.self, leaf)->value += row->count;
     }

@@ -58,7 +58,7 @@ struct recording_totals {
     uint64_t samples, estimated;
     uint64_t by_end[STACK_END_COUNT + 1]; /* the last is for reasons from a later version */
     uint64_t by_state[STATE_COUNT];
-    struct map self; /* location_id -> its samples as a leaf; in a trace, block_id -> its runs */
+    struct map self; /* location_id -> event 0's samples there; in a trace, block_id -> its runs */
                      /* (kept while recording, for the summary; a reader leaves it empty) */
 };
 

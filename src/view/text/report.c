@@ -5,98 +5,60 @@
 #include "base/text.h"
 #include "recording/model/lookup.h"
 #include "view/text/heading.h"
+#include "view/text/report_row.h"
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 enum {
     WIDEST_MODULE = 28,
+    FOLDED_ROWS = 3,
     WEIGHT_GAP_WORTH_SAYING = 5 /* percentage points */
 };
 
-/* What a row is about. Whatever its key does not determine is none. */
-struct row_identity {
-    const char *name, *label; /* for JSON and for text */
-    module_id module;
-    const struct function *function;
-    string_id file;
-    uint32_t line;
-    const struct location *location;
-    const struct thread *thread;
-    const struct process *process;
-};
-
-static struct row_identity identify_function(struct recording *recording, function_id id)
+static void put_amounts(struct json_writer *json, const struct breakdown *breakdown,
+                        const struct breakdown_row *row)
 {
-    const struct function *function = &recording->functions.items[id];
-    return (struct row_identity){function_name(recording, id),
-                                 function_label(recording, id),
-                                 function->module,
-                                 function,
-                                 function->file,
-                                 function->line};
-}
-
-static struct row_identity identify_frame(struct recording *recording, frame_id id)
-{
-    const struct frame *frame = &recording->frames.items[id];
-    struct row_identity identity = identify_function(recording, frame->function);
-    identity.file = frame->file;
-    identity.line = frame->line;
-    return identity;
-}
-
-/* An offset counts from the start of one copy, so a part such as f.cold keeps its own name. */
-static struct row_identity identify_address(struct recording *recording, location_id id)
-{
-    struct row_identity identity =
-        identify_frame(recording, lookup_outermost(recording, lookup_location(recording, id)));
-    identity.location = &recording->locations.items[id];
-    identity.name = recording_string(recording, identity.function->name);
-    identity.label = function_copy_label(
-        recording, (function_id)(identity.function - recording->functions.items));
-    return identity;
-}
-
-static struct row_identity identify(struct recording *recording, enum breakdown_key key,
-                                    uint32_t id)
-{
-    struct row_identity identity = {0};
-    switch (key) {
-    case BY_FUNCTION:
-        return identify_function(recording, id);
-    case BY_LINE:
-        return identify_frame(recording, id);
-    case BY_ADDRESS:
-        return identify_address(recording, id);
-    case BY_MODULE:
-        identity.module = id;
-        identity.name = id ? lookup_module_name(recording, id) : "[no module]";
-        identity.label = id ? module_label(recording, id) : NULL;
-        break;
-    case BY_THREAD:
-        identity.thread = &recording->threads.items[id];
-        identity.process = &recording->processes.items[identity.thread->process];
-        identity.name = recording_string(recording, identity.thread->name);
-        break;
-    case BY_PROCESS:
-        identity.process = &recording->processes.items[id];
-        identity.name = recording_string(recording, identity.process->name);
-        break;
+    json_put_unsigned(json, "self", row->self);
+    json_put_unsigned(json, "self_weight", row->self_weight);
+    if (breakdown->has_totals || breakdown->key == BY_THREAD || breakdown->key == BY_PROCESS) {
+        json_put_unsigned(json, "total", row->total);
+        json_put_unsigned(json, "total_weight", row->total_weight);
     }
-    identity.label = identity.label ?: identity.name;
-    return identity;
 }
 
-static bool has_address(const struct row_identity *identity)
+static const char *event_name(const struct recording *recording, const struct event_column *column)
 {
-    return identity->location && identity->location->kind != LOCATION_NAMED;
+    return recording_string(recording, recording->events.items[column->event].name);
+}
+
+/* With `row` its amounts of each event, and without it the whole of each. */
+static void put_events(struct json_writer *json, const struct recording *recording,
+                       const event_columns *columns, const struct breakdown_row *row)
+{
+    if (!columns->count)
+        return;
+    json_begin_array(json, "events");
+    vector_for_each(column, columns) {
+        json_begin_object(json, NULL);
+        json_put_string(json, "event", event_name(recording, column));
+        if (row) {
+            put_amounts(json, &column->breakdown, event_column_row(column, row->id));
+        } else {
+            json_put_string(json, "unit", column->unit);
+            json_put_unsigned(json, "total", column->breakdown.count);
+            json_put_unsigned(json, "total_weight", column->breakdown.weight);
+        }
+        json_end_object(json);
+    }
+    json_end_array(json);
 }
 
 static void put_row(struct json_writer *json, struct recording *recording,
-                    const struct breakdown *breakdown, const struct breakdown_row *row)
+                    const struct breakdown *breakdown, const event_columns *columns,
+                    const struct breakdown_row *row)
 {
-    struct row_identity identity = identify(recording, breakdown->key, row->id);
+    struct row_identity identity = report_identify(recording, breakdown->key, row->id);
     json_begin_object(json, NULL);
     json_put_string(json, "name", identity.name);
     if (identity.process)
@@ -109,14 +71,10 @@ static void put_row(struct json_writer *json, struct recording *recording,
         json_put_string(json, "file", recording_string(recording, identity.file));
         json_put_unsigned(json, "line", identity.line);
     }
-    if (has_address(&identity))
+    if (row_has_address(&identity))
         json_put_address(json, "address", identity.location->address);
-    json_put_unsigned(json, "self", row->self);
-    json_put_unsigned(json, "self_weight", row->self_weight);
-    if (breakdown->has_totals || identity.process) {
-        json_put_unsigned(json, "total", row->total);
-        json_put_unsigned(json, "total_weight", row->total_weight);
-    }
+    put_amounts(json, breakdown, row);
+    put_events(json, recording, columns, row);
     if (breakdown->has_calls)
         json_put_unsigned(json, "calls", row->calls);
     for (int state = 0; state < STATE_COUNT && recording->info.mode == MODE_WALL; state++)
@@ -128,6 +86,7 @@ static void put_row(struct json_writer *json, struct recording *recording,
 struct layout {
     int count_width, calls_width, module_width;
     bool totals, states;
+    const event_columns *events; /* if there are any, each has the first three columns */
 };
 
 static int wider(int width, const char *text)
@@ -136,24 +95,40 @@ static int wider(int width, const char *text)
 }
 
 static struct layout lay_out(struct recording *recording, const struct breakdown *breakdown,
-                             size_t rows)
+                             const event_columns *events, size_t rows)
 {
     bool by_task = breakdown->key == BY_THREAD || breakdown->key == BY_PROCESS;
     struct layout layout = {.count_width = wider(0, recording_unit(recording)),
                             .totals = breakdown->has_totals && !by_task,
-                            .states = by_task && recording->info.mode == MODE_WALL};
+                            .states = by_task && recording->info.mode == MODE_WALL,
+                            .events = events};
+    vector_for_each(column, events)
+        layout.count_width = wider(wider(layout.count_width, column->unit),
+                                   text_count(column->breakdown.count).text);
     for (const struct breakdown_row *row = breakdown->rows.items; rows; rows--, row++) {
         layout.count_width = wider(layout.count_width, text_count(row->self).text);
         if (breakdown->has_calls && breakdown->key == BY_FUNCTION)
             layout.calls_width =
                 wider(wider(layout.calls_width, "calls"), text_count(row->calls).text);
-        struct row_identity identity = identify(recording, breakdown->key, row->id);
+        struct row_identity identity = report_identify(recording, breakdown->key, row->id);
         if (identity.function && identity.module)
             layout.module_width = wider(wider(layout.module_width, "module"),
                                         module_label(recording, identity.module));
     }
     layout.module_width = MIN(layout.module_width, WIDEST_MODULE);
     return layout;
+}
+
+static void print_event_titles(FILE *file, const struct recording *recording,
+                               const struct layout *layout)
+{
+    int width = (int)strlen("   self  ") * (1 + layout->totals) + layout->count_width;
+    vector_for_each(column, layout->events) {
+        const char *name = event_name(recording, column);
+        fprintf(file, "%*s", MAX(width - (int)strlen(name), 0), "");
+        text_print_shortened(file, name, width);
+        fputs(column == vector_last(layout->events) ? "\n" : "  ", file);
+    }
 }
 
 static void print_titles(const struct output *output, const struct recording *recording,
@@ -166,8 +141,16 @@ static void print_titles(const struct output *output, const struct recording *re
                                               [BY_THREAD] = "    pid      tid  thread",
                                               [BY_PROCESS] = "    pid  process"};
     FILE *file = output->file;
-    fprintf(file, "%s   self  %s%*s  ", output_style(output, STYLE_HEADING),
-            layout->totals ? "  total  " : "", layout->count_width, recording_unit(recording));
+    fputs(output_style(output, STYLE_HEADING), file);
+    print_event_titles(file, recording, layout);
+    for (size_t i = 0; i < MAX(layout->events->count, 1); i++) {
+        fprintf(file, "   self  %s", layout->totals ? "  total  " : "");
+        const char *unit =
+            layout->events->count ? layout->events->items[i].unit : recording_unit(recording);
+        fprintf(file, "%*s", MAX(layout->count_width - (int)strlen(unit), 0), "");
+        text_print_visible(file, unit);
+        fputs("  ", file);
+    }
     if (layout->calls_width)
         fprintf(file, "%*s  ", layout->calls_width, "calls");
     for (int state = 0; layout->states && state < STATE_COUNT; state++)
@@ -184,22 +167,21 @@ static void print_name(FILE *file, const struct recording *recording, enum break
         fprintf(file, "%7u  ", identity->process->pid);
     if (identity->thread)
         fprintf(file, "%7u  ", identity->thread->tid);
-    if (has_address(identity))
+    if (row_has_address(identity))
         fprintf(file, "0x%-8" PRIx64 "  ", identity->location->address);
     if (key == BY_LINE && identity->file) {
         text_print_visible(file, recording_string(recording, identity->file));
         fprintf(file, ":%u  ", identity->line);
     }
     text_print_visible(file, identity->label);
-    if (has_address(identity) && function_holds(identity->function, identity->location) &&
+    if (row_has_address(identity) && function_holds(identity->function, identity->location) &&
         !(identity->function->flags & FUNCTION_NO_SYMBOL))
         fprintf(file, "+0x%" PRIx64, identity->location->address - identity->function->address);
     putc('\n', file);
 }
 
-static void print_row(const struct output *output, struct recording *recording,
-                      const struct breakdown *breakdown, const struct layout *layout,
-                      const struct breakdown_row *row)
+static void print_amounts(const struct output *output, const struct breakdown *breakdown,
+                          const struct layout *layout, const struct breakdown_row *row)
 {
     FILE *file = output->file;
     double share = percent_of(row->self, breakdown->count);
@@ -208,11 +190,22 @@ static void print_row(const struct output *output, struct recording *recording,
     if (layout->totals)
         fprintf(file, "%7s  ", text_percent(percent_of(row->total, breakdown->count), 2).text);
     fprintf(file, "%*s  ", layout->count_width, text_count(row->self).text);
+}
+
+static void print_row(const struct output *output, struct recording *recording,
+                      const struct breakdown *breakdown, const struct layout *layout,
+                      const struct breakdown_row *row)
+{
+    FILE *file = output->file;
+    vector_for_each(column, layout->events)
+        print_amounts(output, &column->breakdown, layout, event_column_row(column, row->id));
+    if (!layout->events->count)
+        print_amounts(output, breakdown, layout, row);
     if (layout->calls_width)
         fprintf(file, "%*s  ", layout->calls_width, text_count(row->calls).text);
     for (int state = 0; layout->states && state < STATE_COUNT; state++)
         fprintf(file, "%8s  ", text_percent(percent_of(row->by_state[state], row->self), 1).text);
-    struct row_identity identity = identify(recording, breakdown->key, row->id);
+    struct row_identity identity = report_identify(recording, breakdown->key, row->id);
     if (layout->module_width) {
         fputs(output_style(output, STYLE_DIM), file);
         int width = text_print_shortened(file, module_label(recording, identity.module),
@@ -224,10 +217,11 @@ static void print_row(const struct output *output, struct recording *recording,
 }
 
 void report_print_table(const struct output *output, struct recording *recording,
-                        const struct breakdown *breakdown, size_t limit)
+                        const struct breakdown *breakdown, const event_columns *events,
+                        size_t limit)
 {
     size_t rows = MIN(limit, breakdown->rows.count);
-    struct layout layout = lay_out(recording, breakdown, rows);
+    struct layout layout = lay_out(recording, breakdown, events, rows);
     print_titles(output, recording, breakdown->key, &layout);
     for (size_t i = 0; i < rows; i++)
         print_row(output, recording, breakdown, &layout, &breakdown->rows.items[i]);
@@ -235,7 +229,7 @@ void report_print_table(const struct output *output, struct recording *recording
 
 /* Periods vary where the kernel is still finding a frequency, and where files are merged. */
 static void mention_weights(const struct output *output, struct recording *recording,
-                            const struct breakdown *breakdown)
+                            const struct breakdown *breakdown, const char *event)
 {
     const struct breakdown_row *furthest = NULL;
     double widest = WEIGHT_GAP_WORTH_SAYING;
@@ -250,25 +244,61 @@ static void mention_weights(const struct output *output, struct recording *recor
     if (!furthest || recording->info.mode == MODE_TRACE)
         return;
     AUTO_FREE char *note = string_format(
-        "the samples' periods differ: with --weights, %s has %.1f%% rather than %.1f%%",
-        identify(recording, breakdown->key, furthest->id).label,
-        percent_of(furthest->self_weight, breakdown->weight),
+        "the samples' periods differ: with --weights, %s has %.1f%%%s%s rather than %.1f%%",
+        report_identify(recording, breakdown->key, furthest->id).label,
+        percent_of(furthest->self_weight, breakdown->weight), *event ? " of " : "", event,
         percent_of(furthest->self, breakdown->count));
     heading_print_note(output, note);
 }
 
+/* The first few rows, in a sentence. */
+static void mention_folded(const struct output *output, struct recording *recording,
+                           const struct breakdown *folded)
+{
+    AUTO(buffer_deinit) struct buffer note = {0};
+    buffer_append_string(&note, "with inlined standard-library code under its caller (--fold-std)");
+    for (size_t i = 0; i < MIN(folded->rows.count, FOLDED_ROWS); i++) {
+        const struct breakdown_row *row = &folded->rows.items[i];
+        buffer_printf(&note, "%s %s %.0f%%", i ? "," : ":", function_label(recording, row->id),
+                      percent_of(row->self, folded->count));
+    }
+    heading_print_note(output, buffer_string(&note));
+    putc('\n', output->file);
+}
+
+static void print_text(const struct output *output, const struct subject *subject,
+                       const struct report *report, size_t limit)
+{
+    struct recording *recording = subject->recording;
+    const struct breakdown *breakdown = &report->breakdown;
+    heading_print(output, subject, breakdown->count);
+    if (report->folded.rows.count)
+        mention_folded(output, recording, &report->folded);
+    if (breakdown->rows.count)
+        report_print_table(output, recording, breakdown, &report->events, limit);
+    if (breakdown->rows.count > limit)
+        fprintf(output->file, "(%s more)\n", text_count(breakdown->rows.count - limit).text);
+    vector_for_each(column, &report->events)
+        mention_weights(output, recording, &column->breakdown, event_name(recording, column));
+    if (!report->events.count)
+        mention_weights(output, recording, breakdown, "");
+}
+
+void report_deinit(struct report *report)
+{
+    breakdown_deinit(&report->breakdown);
+    breakdown_deinit(&report->folded);
+    event_columns_deinit(&report->events);
+}
+
 void report_print(const struct output *output, const struct subject *subject,
-                  const struct breakdown *breakdown, size_t limit)
+                  const struct report *report, size_t limit)
 {
     static const char *const keys[] = {"function", "line",   "address",
                                        "module",   "thread", "process"};
+    const struct breakdown *breakdown = &report->breakdown;
     if (!output->json) {
-        heading_print(output, subject, breakdown->count);
-        if (breakdown->rows.count)
-            report_print_table(output, subject->recording, breakdown, limit);
-        if (breakdown->rows.count > limit)
-            fprintf(output->file, "(%s more)\n", text_count(breakdown->rows.count - limit).text);
-        mention_weights(output, subject->recording, breakdown);
+        print_text(output, subject, report, limit);
         return;
     }
     output_begin(output);
@@ -277,9 +307,10 @@ void report_print(const struct output *output, const struct subject *subject,
     heading_put_json(&json, subject, breakdown->count);
     json_put_unsigned(&json, "total_weight", breakdown->weight);
     json_put_string(&json, "by", keys[breakdown->key]);
+    put_events(&json, subject->recording, &report->events, NULL);
     json_begin_array(&json, "rows");
     for (size_t i = 0; i < MIN(limit, breakdown->rows.count); i++)
-        put_row(&json, subject->recording, breakdown, &breakdown->rows.items[i]);
+        put_row(&json, subject->recording, breakdown, &report->events, &breakdown->rows.items[i]);
     json_end_array(&json);
     json_end_object(&json);
 }

@@ -45,7 +45,7 @@ static void print_top(const struct output *output, struct recording *recording, 
                     (struct breakdown_row){.id = (uint32_t)entry->key, .self = entry->value});
     breakdown_sort(&breakdown);
     if (breakdown.rows.count)
-        report_print_table(output, recording, &breakdown, TOP_FUNCTIONS);
+        report_print_table(output, recording, &breakdown, &(event_columns){0}, TOP_FUNCTIONS);
     if (percent_of(folded, count) >= 1)
         fprintf(output->file,
                 "%.0f%% is inlined standard-library code, counted under its caller as by "
@@ -67,17 +67,39 @@ static void print_crashes(const struct output *output, struct recording *recordi
     crash_print(output, saved ?: recording, NULL);
 }
 
+static uint64_t samples_of_first_event(const struct recording *recording)
+{
+    if (recording->events.count < 2)
+        return recording->totals.samples;
+    uint64_t count = 0;
+    map_for_each(entry, &recording->totals.self)
+        count += entry->value;
+    return count;
+}
+
+static void print_other_events(FILE *file, const struct recording *recording, uint64_t count)
+{
+    AUTO_FREE char *amount = heading_amount(recording->totals.samples - count, "samples");
+    fprintf(file, "; %s of ", amount);
+    for (size_t i = 1; i < recording->events.count; i++) {
+        fputs(i > 1 ? ", " : "", file);
+        text_print_visible(file, recording_string(recording, recording->events.items[i].name));
+    }
+}
+
 void summary_print(const struct output *output, struct recording *recording, const char *path,
                    uint64_t file_size)
 {
     bool is_trace = recording->info.mode == MODE_TRACE;
-    uint64_t count =
-        is_trace ? recording_counter(recording, COUNTER_INSTRUCTIONS) : recording->totals.samples;
+    uint64_t count = is_trace ? recording_counter(recording, COUNTER_INSTRUCTIONS)
+                              : samples_of_first_event(recording);
     AUTO_FREE char *description = heading_describe(recording, &(struct filter){0}, count);
     print_crashes(output, recording, path);
     fprintf(output->file, "%sfootfall:%s ", output_style(output, STYLE_HEADING),
             output_style(output, STYLE_PLAIN));
     text_print_visible(output->file, description);
+    if (recording->info.mode == MODE_CPU && recording->events.count > 1)
+        print_other_events(output->file, recording, count);
     fputs("\nsaved in ", output->file);
     text_print_visible(output->file, path);
     fprintf(output->file, " (%s)", text_size(file_size).text);
