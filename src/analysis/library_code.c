@@ -17,9 +17,25 @@ static bool is_standard_source(const char *path)
 
 static bool is_standard_name(const char *name)
 {
-    static const char *const prefixes[] = {"std::", "__gnu_cxx::", "core::", "alloc::"};
+    static const char *const prefixes[] = {
+        "std::", "__gnu_cxx::", "core::", "alloc::", "__rustc::", "__rust_"};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         if (text_starts_with(name + (*name == '<'), prefixes[i]))
+            return true;
+    return false;
+}
+
+/* What the compiler links into every program. */
+static bool is_start_up_code(const char *name)
+{
+    static const char *const names[] = {"_init",
+                                        "_fini",
+                                        "frame_dummy",
+                                        "register_tm_clones",
+                                        "deregister_tm_clones",
+                                        "__do_global_dtors_aux"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcmp(name, names[i]) == 0)
             return true;
     return false;
 }
@@ -27,8 +43,9 @@ static bool is_standard_name(const char *name)
 bool function_is_standard(const struct recording *recording, function_id function)
 {
     const struct function *row = &recording->functions.items[function];
+    const char *name = recording_string(recording, row->name);
     return row->line ? is_standard_source(recording_string(recording, row->file))
-                     : is_standard_name(recording_string(recording, row->name));
+                     : is_standard_name(name) || is_start_up_code(name);
 }
 
 /* A program may live under /usr/lib too, as cc1 and postgres do. */

@@ -158,7 +158,7 @@ def test_each_coroutine_has_its_own_depth(footfall, trace, stacks):
 
 def test_calls_hide_plt_stubs(footfall, trace, compiled):
     trace("--start", "finish", compiled("trace/stacks.c", "-O2"), "nothing")
-    text = footfall("calls").stdout
+    text = footfall("calls", "--all").stdout
     assert "plt" not in text and "stacks+0x" not in text
     assert re.search(r"^( +)main\(\) \{.*?^\1  (_IO_)?puts\(\) \{$", text, re.M | re.S)
     assert rows(footfall)["puts@plt"]["calls"] == 1

@@ -187,6 +187,20 @@ def test_stepping_forwards_and_backwards(workshop):
         terminal.expect(r"Instruction 1 of[\s\S]*this is the start")
 
 
+def test_stepping_starts_at_main_and_passes_over_libraries(footfall, folder, compiled):
+    footfall("record", "--trace", compiled("views/attempts.cc", "-O0"), "longjmp")
+    with viewing(folder / "footfall.rec") as terminal:
+        search(terminal, "compare")
+        terminal.press("t")
+        terminal.expect(r"#0 compare ")
+        terminal.press("S")
+        terminal.expect(r"▶ +\d+ +std::qsort[\s\S]*#0 main ")
+        terminal.press("s")
+        terminal.expect(r"#0 compare ")
+        terminal.press("q", "5", "t")
+        terminal.expect(r"#0 main ")
+
+
 def test_stepping_over_millions_of_instructions_and_back(workshop):
     with viewing(workshop.long_trace) as terminal:
         search(terminal, "first_phase")

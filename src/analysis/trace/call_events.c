@@ -1,5 +1,6 @@
 #include "analysis/trace/call_events.h"
 
+#include "analysis/trace/choice.h"
 #include "analysis/trace/owner.h"
 #include "analysis/trace/stacks.h"
 #include "base/memory.h"
@@ -11,35 +12,43 @@
 struct spot {
     function_id function; /* none until then */
     bool is_stub, is_resolver, is_vague, is_start;
+    uint8_t marks; /* of --focus and --ignore */
 };
 
 struct activation {
     struct spot spot;
     uint32_t frame; /* where it called the next one from */
     uint64_t began; /* by its nest's clock */
+    uint8_t flags;  /* of its beginning */
+    uint8_t marks;  /* of `frame` and those outside it, or in the innermost of its last block */
 };
 
 /* The functions that have begun on one coroutine. */
 struct nest {
     VECTOR(struct activation) open;
+    size_t announced; /* how many of them have been given */
     thread_id thread;
     uint32_t context;
-    uint64_t clock; /* instructions that have run on it */
+    uint64_t clock; /* chosen instructions that have run on it */
 };
 
 struct thread_calls {
     struct nest *nest;
-    uint32_t kept;        /* the lowest since its last step that was not in a stub */
-    uint32_t in_stubs;    /* instructions that belong to the function that comes next */
-    uint8_t last_kind;    /* of the branch that ended that step, or plain */
-    uint8_t entry;        /* enum trace_entry since then */
-    uint64_t instruction; /* just after that step */
+    uint32_t kept;            /* the lowest since its last step that was not in a stub */
+    uint32_t in_stubs;        /* instructions that belong to the function that comes next */
+    uint32_t chosen_in_stubs; /* those of them that count */
+    uint8_t last_kind;        /* of the branch that ended that step, or plain */
+    uint8_t entry;            /* enum trace_entry since then */
+    uint64_t instruction;     /* just after that step */
     uint64_t time;
 };
 
 struct call_events {
     struct recording *recording;
     struct replay *replay;
+    struct trace_choice choice;
+    struct filter unfocused; /* for the replay, which must give every step */
+    struct map function_marks;
     struct spot *block_spots, *frame_spots;
     struct thread_calls *threads;
     struct map nests; /* thread and context -> struct nest */
@@ -53,15 +62,17 @@ struct error *call_events_open(struct recording *recording, const struct filter 
                                thread_id thread, struct progress *progress,
                                struct call_events **result)
 {
-    struct replay *replay;
     TRY(replay_require_instructions(recording));
-    TRY(replay_open(recording, filter, thread, progress, &replay));
-    struct call_events *events = *result = MEMORY_NEW(struct call_events);
+    AUTO_FREE struct call_events *events = MEMORY_NEW(struct call_events);
     events->recording = recording;
-    events->replay = replay;
+    events->choice = trace_choice_of(recording, filter, thread);
+    events->unfocused = *events->choice.filter;
+    events->unfocused.focus = events->unfocused.ignore = NULL;
+    TRY(replay_open(recording, &events->unfocused, thread, progress, &events->replay));
     events->block_spots = memory_allocate(recording->trace.blocks.count, sizeof(struct spot));
     events->frame_spots = memory_allocate(recording->trace.blocks.count * 2, sizeof(struct spot));
     events->threads = memory_allocate(recording->threads.count, sizeof(struct thread_calls));
+    *result = TAKE(events);
     return NULL;
 }
 
@@ -79,6 +90,7 @@ struct error *call_events_close(struct call_events *events)
     map_for_each(entry, &events->nests)
         nest_destroy(entry->pointer);
     map_deinit(&events->nests);
+    map_deinit(&events->function_marks);
     vector_deinit(&events->queue);
     free(events->block_spots);
     free(events->frame_spots);
@@ -93,6 +105,11 @@ void call_events_order_by_thread(struct call_events *events)
     replay_order_by_thread(events->replay);
 }
 
+void call_events_seek_tail(struct call_events *events, uint64_t branches)
+{
+    replay_seek_tail(events->replay, branches);
+}
+
 static struct spot spot_at(struct call_events *events, module_id module, uint64_t address)
 {
     struct owner owner = owner_of_address(events->recording, module, address);
@@ -100,7 +117,11 @@ static struct spot spot_at(struct call_events *events, module_id module, uint64_
     return (struct spot){
         owner.function,
         function_is_stub(events->recording, &events->recording->functions.items[owner.function]),
-        text_starts_with(name, "_dl_runtime_resolve"), owner.is_vague, owner.is_start};
+        text_starts_with(name, "_dl_runtime_resolve"),
+        owner.is_vague,
+        owner.is_start,
+        trace_choice_marks(&events->choice, events->recording, &events->function_marks, module,
+                           address)};
 }
 
 static const struct spot *spot_of_block(struct call_events *events, block_id id)
@@ -121,30 +142,45 @@ static const struct spot *spot_of_frame(struct call_events *events, uint32_t fra
 }
 
 static struct call_event *announce(struct call_events *events, const struct nest *nest,
-                                   enum call_event_kind kind, unsigned flags)
+                                   enum call_event_kind kind, unsigned flags, size_t depth)
 {
     const struct thread_calls *thread = &events->threads[nest->thread];
-    return vector_push(&events->queue, (struct call_event){
-                                           .kind = (uint8_t)kind,
-                                           .flags = (uint8_t)flags,
-                                           .thread = nest->thread,
-                                           .context = nest->context,
-                                           .depth = (uint32_t)nest->open.count - 1,
-                                           .function = vector_last(&nest->open)->spot.function,
-                                           .instruction = thread->instruction,
-                                           .time = thread->time,
-                                       });
+    const struct spot *spot = &nest->open.items[depth].spot;
+    return vector_push(&events->queue,
+                       (struct call_event){
+                           .kind = (uint8_t)kind,
+                           .flags = (uint8_t)(flags | (spot->is_resolver ? CALL_RESOLVER : 0)),
+                           .thread = nest->thread,
+                           .context = nest->context,
+                           .depth = (uint32_t)depth,
+                           .function = spot->function,
+                           .instruction = thread->instruction,
+                           .time = thread->time,
+                       });
 }
 
-static void begin(struct call_events *events, struct nest *nest, struct spot spot, unsigned flags)
+static void begin(struct nest *nest, struct spot spot, unsigned flags)
 {
-    vector_push(&nest->open, (struct activation){.spot = spot, .began = nest->clock});
-    announce(events, nest, CALL_BEGIN, flags);
+    vector_push(&nest->open,
+                (struct activation){.spot = spot, .began = nest->clock, .flags = (uint8_t)flags});
+}
+
+/* Once something that is chosen runs in them. */
+static void announce_beginnings(struct call_events *events, struct nest *nest)
+{
+    for (; nest->announced < nest->open.count; nest->announced++) {
+        const struct activation *call = &nest->open.items[nest->announced];
+        bool is_above = events->choice.filter->focus && !(call->marks & MARK_FOCUSED);
+        announce(events, nest, CALL_BEGIN, call->flags | (is_above ? CALL_ABOVE_FOCUS : 0),
+                 nest->announced);
+    }
 }
 
 static void end(struct call_events *events, struct nest *nest, unsigned flags)
 {
-    announce(events, nest, CALL_END, flags)->spent = nest->clock - vector_last(&nest->open)->began;
+    if (nest->announced == nest->open.count)
+        announce(events, nest, CALL_END, flags, --nest->announced)->spent =
+            nest->clock - vector_last(&nest->open)->began;
     nest->open.count--;
 }
 
@@ -215,17 +251,30 @@ static void catch_up(struct call_events *events, struct thread_calls *thread,
         const struct spot *spot =
             depth == stack->depth ? leaf : spot_of_frame(events, stack->frames[depth]);
         if (depth == nest->open.count) {
-            begin(events, nest, *spot, flags_of_beginning(thread, stack, depth, spot, is_fresh));
+            begin(nest, *spot, flags_of_beginning(thread, stack, depth, spot, is_fresh));
         } else if (spot->function != vector_last(&nest->open)->spot.function && !spot->is_vague) {
             /* The loader's jump to a function that it has just bound is still the caller's call. */
             bool jumped = thread->last_kind == INSTRUCTION_JUMP &&
                           !vector_last(&nest->open)->spot.is_resolver;
             unsigned flags = jumped ? CALL_TAIL : 0;
             end(events, nest, flags);
-            begin(events, nest, *spot, flags);
+            begin(nest, *spot, flags);
         }
         vector_last(&nest->open)->frame = depth < stack->depth ? stack->frames[depth] : 0;
+        vector_last(&nest->open)->marks =
+            spot->marks | (depth ? nest->open.items[depth - 1].marks : 0);
     }
+}
+
+/* A block goes by its last instruction, as in the other views. */
+static uint8_t marks_of_step(struct call_events *events, const struct nest *nest, uint32_t depth,
+                             block_id block)
+{
+    if (!trace_choice_looks_at_stacks(&events->choice))
+        return 0;
+    uint8_t marks = spot_of_frame(events, frame_of_call(block))->marks;
+    depth = MIN(depth, (uint32_t)nest->open.count);
+    return depth ? marks | nest->open.items[depth - 1].marks : marks;
 }
 
 static void take_step(struct call_events *events, const struct replay_step *step)
@@ -237,7 +286,10 @@ static void take_step(struct call_events *events, const struct replay_step *step
     thread->kept = MIN(thread->kept, stack.kept);
     thread->entry = step->entry ? step->entry : thread->entry;
     if (thread->nest && spot->is_stub) {
+        uint8_t marks = marks_of_step(events, thread->nest, stack.depth, step->block);
         thread->in_stubs += code.count;
+        thread->chosen_in_stubs +=
+            trace_choice_accepts_marks(&events->choice, marks) ? code.count : 0;
         return;
     }
     thread->instruction = step->instruction - MIN(thread->in_stubs, step->instruction);
@@ -245,13 +297,18 @@ static void take_step(struct call_events *events, const struct replay_step *step
     bool switched = !thread->nest || thread->nest->context != stack.context;
     if (switched)
         change_nest(events, step->thread, &stack);
+    struct nest *nest = thread->nest;
     catch_up(events, thread, &stack, spot, switched);
-    thread->nest->clock += thread->in_stubs + code.count;
+    vector_last(&nest->open)->marks = marks_of_step(events, nest, stack.depth, step->block);
+    if (trace_choice_accepts_marks(&events->choice, vector_last(&nest->open)->marks)) {
+        announce_beginnings(events, nest);
+        nest->clock += thread->chosen_in_stubs + code.count;
+    }
     thread->instruction = step->instruction + code.count;
     thread->last_kind = step->taken ? events->recording->trace.blocks.items[step->block].last_kind
                                     : INSTRUCTION_PLAIN;
     thread->kept = stack.depth;
-    thread->in_stubs = thread->entry = 0;
+    thread->in_stubs = thread->chosen_in_stubs = thread->entry = 0;
 }
 
 const struct call_event *call_events_next(struct call_events *events)

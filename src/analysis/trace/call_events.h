@@ -2,7 +2,8 @@
  * A trace as functions that begin and end. Each coroutine of each thread nests on its own, and
  * every function that begins also ends, at the latest with its thread. A tail call ends one
  * function and begins another at the same depth. A PLT stub is part of the function that it leads
- * to.
+ * to. Under --focus and --ignore a call is given if a chosen instruction ran in it or below it, and
+ * only those count towards `spent`; it still ends where and how it really did.
  */
 #pragma once
 
@@ -14,11 +15,13 @@ enum call_event_kind {
 };
 
 enum call_event_flags {
-    CALL_TAIL = 1 << 0,       /* it began, or ended, with a jump between functions */
-    CALL_HANDLER = 1 << 1,    /* it began with a signal or an interrupt */
-    CALL_UNDER_WAY = 1 << 2,  /* it had begun before the trace, or the chosen part of it */
-    CALL_UNWOUND = 1 << 3,    /* it ended without returning: an exception, a longjmp */
-    CALL_UNFINISHED = 1 << 4, /* the trace ended first */
+    CALL_TAIL = 1 << 0,        /* it began, or ended, with a jump between functions */
+    CALL_HANDLER = 1 << 1,     /* it began with a signal or an interrupt */
+    CALL_UNDER_WAY = 1 << 2,   /* it had begun before the trace, or the chosen part of it */
+    CALL_UNWOUND = 1 << 3,     /* it ended without returning: an exception, a longjmp */
+    CALL_UNFINISHED = 1 << 4,  /* the trace ended first */
+    CALL_ABOVE_FOCUS = 1 << 5, /* it is given only as a caller of what --focus chose */
+    CALL_RESOLVER = 1 << 6,    /* the loader's, which binds a function and then jumps to it */
 };
 
 struct call_event {
@@ -41,4 +44,5 @@ MUST_CHECK struct error *call_events_open(struct recording *recording, const str
                                           struct call_events **events);
 MUST_CHECK struct error *call_events_close(struct call_events *events);
 void call_events_order_by_thread(struct call_events *events);
+void call_events_seek_tail(struct call_events *events, uint64_t branches);
 const struct call_event *call_events_next(struct call_events *events);

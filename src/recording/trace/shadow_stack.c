@@ -352,6 +352,10 @@ struct stack_edit shadow_stack_transfer(struct shadow_stack *shadow,
     }
     if (loaded) {
         move_to_pointer(shadow, &edit, shadow->loaded_pointer, transfer);
+        /* An exception's handler is reached by popping its address from the slot of the call. */
+        if (edit.pops && !edit.switched && context_depth(shadow->current) &&
+            context_frame(shadow->current, 0)->slot == shadow->loaded_pointer)
+            pop(shadow, &edit, 1);
         if (edit.pops || (edit.switched && !context_depth(shadow->current)))
             return edit;
     }

@@ -1,8 +1,8 @@
 #include "view/text/calls.h"
 
-#include "analysis/trace/call_events.h"
+#include "analysis/function_names.h"
+#include "analysis/trace/call_outline.h"
 #include "base/text.h"
-#include "recording/model/lookup.h"
 #include "view/text/path_labels.h"
 #include <inttypes.h>
 
@@ -35,7 +35,7 @@ static void put_name(struct printer *printer, function_id function)
         vector_resize(&printer->names, printer->recording->functions.count);
     struct label *label = &printer->names.items[function];
     if (!label->made) {
-        const char *name = lookup_function_name(printer->recording, function);
+        const char *name = function_label(printer->recording, function);
         size_t start = printer->text.size;
         text_append_visible(&printer->text, name);
         if (!strchr(name, ')') || name[strlen(name) - 1] == '>')
@@ -143,20 +143,20 @@ static void take_event(struct printer *printer, const struct call_event *event)
 }
 
 struct error *calls_print(const struct output *output, const struct subject *subject,
-                          uint64_t depth)
+                          uint64_t depth, bool whole)
 {
-    struct call_events *events;
-    TRY(call_events_open(subject->recording, subject->filter, 0, subject->progress, &events));
-    call_events_order_by_thread(events);
+    struct call_outline *outline;
+    TRY(call_outline_open(subject->recording, subject->filter, 0, whole, subject->progress,
+                          &outline));
     output_begin(output);
     struct printer printer = {output, subject->recording, .lines.file = output->file};
     for (const struct call_event *event;
-         line_buffer_pass_on(&printer.lines) && (event = call_events_next(events));)
+         line_buffer_pass_on(&printer.lines) && (event = call_outline_next(outline));)
         if (event->depth < depth)
             take_event(&printer, event);
     line_buffer_deinit(&printer.lines);
     buffer_deinit(&printer.text);
     vector_deinit(&printer.names);
     map_deinit(&printer.coroutines);
-    return call_events_close(events);
+    return call_outline_close(outline);
 }

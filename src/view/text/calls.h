@@ -4,6 +4,6 @@
 #include "analysis/subject.h"
 #include "view/text/output.h"
 
-/* Shows `depth` levels. */
+/* Shows `depth` levels. For `whole`, see call_outline_open(). */
 MUST_CHECK struct error *calls_print(const struct output *output, const struct subject *subject,
-                                     uint64_t depth);
+                                     uint64_t depth, bool whole);

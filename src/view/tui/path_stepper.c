@@ -1,5 +1,6 @@
 #include "view/tui/path_stepper.h"
 
+#include "analysis/library_code.h"
 #include "base/memory.h"
 #include "recording/model/lookup.h"
 
@@ -35,6 +36,9 @@ struct path_place path_stepper_place(struct path_stepper *stepper)
     const struct path_step *step = path_cursor_step(&stepper->cursor);
     struct path_place place = {path_location(recording, step->block, stepper->cursor.offset)};
     place.frame = lookup_address(recording, place.location.module, place.location.address);
+    place.frame = frame_outside_standard(recording, place.frame);
+    place.is_library =
+        function_is_library(recording, recording->frames.items[place.frame].function);
     place.line = recording->frames.items[place.frame].line;
     place.depth = step->depth;
     const struct source_text *source = source_of(stepper, place.frame);
@@ -71,7 +75,8 @@ static void rewind_line(struct path_stepper *stepper, bool over_calls)
         struct path_place place = path_stepper_place(stepper);
         if (same_line(place, line))
             start = path_cursor_instruction(&stepper->cursor);
-        else if (place.depth <= line.depth || (place.source && !over_calls))
+        else if (place.depth <= line.depth ||
+                 (place.source && !over_calls && (!place.is_library || line.is_library)))
             break;
     }
     path_cursor_seek(&stepper->cursor, start);
@@ -90,6 +95,8 @@ enum step_result path_stepper_line(struct path_stepper *stepper, int direction, 
         if (in_call)
             continue;
         struct path_place place = path_stepper_place(stepper);
+        if (place.is_library && !(start.is_library && start.source))
+            continue;
         if (!start.source)
             return STEP_DONE;
         if (!place.source || same_line(place, start))

@@ -14,9 +14,10 @@ struct path_goal {
 
 struct path_place {
     struct location location;
-    frame_id frame;
+    frame_id frame; /* inlined standard-library code counts as the line that calls it */
     const struct source_text *source; /* NULL unless its text is at hand */
     uint32_t line, depth;
+    bool is_library;
 };
 
 enum step_result {
@@ -36,8 +37,8 @@ struct path_stepper {
 
 struct path_place path_stepper_place(struct path_stepper *stepper);
 
-/* To the start of another line, through code that has no source. From such code: to another block.
- */
+/* To the start of another line, through code that has no source; from such code, to another block.
+ * It passes over libraries, unless it begins on a line of one. */
 enum step_result path_stepper_line(struct path_stepper *stepper, int direction, bool over_calls);
 /* To the caller: after the return, or on the call. */
 enum step_result path_stepper_out(struct path_stepper *stepper, int direction);

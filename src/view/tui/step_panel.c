@@ -5,6 +5,7 @@
 #include "recording/model/lookup.h"
 #include "view/tui/code_rows.h"
 #include <ctype.h>
+#include <string.h>
 
 struct stepping {
     struct panel panel;
@@ -246,6 +247,22 @@ static void find_goal(struct stepping *stepping, struct path_goal goal)
         browser_say(browser, "it was not found on the path; this is the start");
 }
 
+/* Past the loader, where the program has a `main` and this thread reaches it. */
+static void go_to_main(struct stepping *stepping)
+{
+    struct recording *recording = stepping->stepper.cursor.recording;
+    process_id process = recording->threads.items[stepping->stepper.cursor.thread].process;
+    for (function_id id = 1; id < recording->functions.count; id++) {
+        const struct function *row = &recording->functions.items[id];
+        if (strcmp(lookup_function_name(recording, id), "main") == 0 &&
+            lookup_mapping(recording, process, 0, row->module, row->address)) {
+            struct path_goal goal = {.function = lookup_canonical(recording, id)};
+            path_stepper_run(&stepping->stepper, 1, goal, true);
+            return;
+        }
+    }
+}
+
 void step_panel_push(struct browser *browser, struct path_goal goal)
 {
     struct scope *scope = &browser->scope;
@@ -262,5 +279,7 @@ void step_panel_push(struct browser *browser, struct path_goal goal)
         browser_say(browser, "%s", scope->coverage.problems.items[0]);
     if (goal.source || goal.function)
         find_goal(stepping, goal);
+    else
+        go_to_main(stepping);
     arrive(stepping);
 }
