@@ -40,6 +40,21 @@ const struct process *ending_first_process(const struct recording *recording)
     return last < recording->processes.count ? &recording->processes.items[last] : NULL;
 }
 
+bool ending_is_excerpt(const struct recording *recording)
+{
+    const struct process *first = ending_first_process(recording);
+    switch (recording->info.ending) {
+    case ENDING_COMMAND:
+    case ENDING_STOP:
+        return false;
+    case ENDING_UNKNOWN:
+        return !(recording->info.flags & RECORDING_IMPORTED) &&
+               !(first && (first->flags & PROCESS_EXITED));
+    default:
+        return true;
+    }
+}
+
 /* What a signal means, by its si_code where that says more. NULL if it is no crash. */
 static const char *cause_of_signal(uint32_t signal, int32_t code)
 {

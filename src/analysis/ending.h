@@ -39,6 +39,9 @@ bool ending_has_crash(const struct recording *recording);
 /* The process that the recording began with, after its last exec; or NULL. */
 const struct process *ending_first_process(const struct recording *recording);
 
+/* Whether it holds some stretch of a run, whose length a limit or the user chose. */
+bool ending_is_excerpt(const struct recording *recording);
+
 /* The signal that ended a process, or 0. */
 uint32_t ending_signal_of(const struct process *process);
 

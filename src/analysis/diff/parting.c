@@ -1,10 +1,13 @@
 #include "analysis/diff/parting.h"
 
+#include "analysis/function_match.h"
+#include "analysis/function_names.h"
 #include "analysis/source/own_code.h"
 #include "analysis/trace/replay.h"
+#include "recording/model/function_identity.h"
 #include "recording/model/lookup.h"
 
-/* A place is known by its function's name and its offset there, which survive address
+/* A place is known by its function and its offset there, which survive address
  * randomisation, and a rebuild that leaves the function as it was. */
 struct block_keys {
     uint64_t first, last; /* of its first and last instructions */
@@ -15,23 +18,39 @@ struct walker {
     const struct subject *subject;
     struct replay *replay;
     bool own_code;
+    const u32_vector *new_of_old;   /* NULL on the new side */
     VECTOR(struct block_keys) keys; /* by block_id */
     uint64_t first_instruction;
     const struct replay_step *step; /* NULL at the end */
 };
 
-static const struct function *function_at(struct recording *recording, module_id module,
-                                          uint64_t address)
+static function_id function_at(struct recording *recording, module_id module, uint64_t address)
 {
-    frame_id frame = lookup_address(recording, module, address);
-    return lookup_function(recording, lookup_outermost(recording, frame));
+    frame_id frame = lookup_outermost(recording, lookup_address(recording, module, address));
+    return recording->frames.items[frame].function;
 }
 
-static uint64_t place_key(struct recording *recording, module_id module, uint64_t address)
+/* Functions go by their number on the new side. */
+static uint64_t place_key(const struct walker *walker, module_id module, uint64_t address)
 {
-    const struct function *function = function_at(recording, module, address);
-    const char *name = recording_string(recording, function->name);
-    return hash_pair(hash_bytes(name, diff_stable_length(name)), address - function->address);
+    struct recording *recording = walker->subject->recording;
+    function_id id = function_at(recording, module, address);
+    function_id key = lookup_canonical(recording, id);
+    if (walker->new_of_old)
+        key = walker->new_of_old->items[key];
+    const struct function *function = &recording->functions.items[id];
+    return hash_pair(map_key(key, function_stem(recording, function).copy),
+                     address - function->address);
+}
+
+/* Code without symbols gets its functions when it is first looked up. */
+static void look_up_blocks(struct recording *recording)
+{
+    for (block_id id = 1; id < recording->trace.blocks.count; id++) {
+        const struct trace_block *block = &recording->trace.blocks.items[id];
+        function_at(recording, block->module, block->address);
+        function_at(recording, block->module, trace_block_last_address(recording, id));
+    }
 }
 
 static struct block_keys keys_of(struct walker *walker, block_id id)
@@ -41,8 +60,8 @@ static struct block_keys keys_of(struct walker *walker, block_id id)
     const struct trace_block *block = &recording->trace.blocks.items[id];
     if (id && !keys->known)
         *keys = (struct block_keys){
-            place_key(recording, block->module, block->address),
-            place_key(recording, block->module, trace_block_last_address(recording, id)), true,
+            place_key(walker, block->module, block->address),
+            place_key(walker, block->module, trace_block_last_address(recording, id)), true,
             own_code_has_module(recording, block->module)};
     return *keys;
 }
@@ -54,9 +73,9 @@ static struct error *find_start(const struct subject *subject, const char *start
     struct recording *recording = subject->recording;
     AUTO(vector_deinit) VECTOR(bool) enters = {0};
     vector_for_each(block, &recording->trace.blocks) {
-        const struct function *function = function_at(recording, block->module, block->address);
-        vector_push(&enters, function->address == block->address &&
-                                 lookup_function_is(recording, function, start));
+        function_id id = function_at(recording, block->module, block->address);
+        vector_push(&enters, recording->functions.items[id].address == block->address &&
+                                 function_is_called(recording, id, start));
     }
     struct replay *replay;
     TRY(replay_open(recording, subject->filter, 0, subject->progress, &replay));
@@ -147,7 +166,11 @@ struct error *parting_find(const struct subject *old, const struct subject *new,
                            bool own_code, struct parting *parting)
 {
     *parting = (struct parting){0};
-    struct walker walkers[2] = {{.subject = old, .own_code = own_code},
+    look_up_blocks(old->recording);
+    look_up_blocks(new->recording);
+    AUTO(vector_deinit) u32_vector new_of_old = {0};
+    function_match(old->recording, new->recording, &new_of_old);
+    struct walker walkers[2] = {{.subject = old, .own_code = own_code, .new_of_old = &new_of_old},
                                 {.subject = new, .own_code = own_code}};
     struct error *error = NULL;
     for (int side = OLD; side <= NEW && !error; side++)

@@ -52,6 +52,7 @@ enum table {
 #define COUNTER_HALTED "halted_ns" /* how long the target was kept stopped */
 #define COUNTER_INSTRUCTIONS "instructions"
 #define COUNTER_BRANCHES "branches"
+#define COUNTER_RELEASED "released_processes" /* that could not be traced to their end */
 
 /* Sums over every sample that was ever added, including those that a writer has taken away. */
 struct recording_totals {

@@ -1,6 +1,7 @@
 /* `diff --path`. */
 #include "view/text/diff.h"
 
+#include "analysis/function_names.h"
 #include "analysis/source/own_code.h"
 #include "analysis/source/source_cache.h"
 #include "base/json.h"
@@ -23,13 +24,14 @@ static frame_id frame_above(const struct subject *subject, frame_id frame)
     return subject->recording->frames.items[frame].inlined_into;
 }
 
-static void put_frame(struct json_writer *json, const char *key, const struct recording *recording,
+static void put_frame(struct json_writer *json, const char *key, struct recording *recording,
                       location_id location, frame_id id)
 {
     const struct frame *frame = &recording->frames.items[id];
     const struct location *place = &recording->locations.items[location];
     json_begin_object(json, key);
-    json_put_string(json, "function", lookup_function_name(recording, frame->function));
+    json_put_string(json, "function", function_name(recording, frame->function));
+    json_put_bool(json, "inlined", frame->inlined_into);
     json_put_string(json, "file", recording_string(recording, frame->file));
     json_put_unsigned(json, "line", frame->line);
     json_put_string(json, "module", lookup_module_path(recording, place->module));
@@ -76,13 +78,12 @@ static void put_parting(struct json_writer *json, const struct subject *const su
     }
 }
 
-static void print_frame(FILE *file, const struct recording *recording, location_id location,
-                        frame_id id)
+static void print_frame(FILE *file, struct recording *recording, location_id location, frame_id id)
 {
     const struct frame *frame = &recording->frames.items[id];
     const struct function *function = lookup_function(recording, id);
     const struct location *place = &recording->locations.items[location];
-    text_print_visible(file, recording_string(recording, function->name));
+    text_print_visible(file, function_copy_label(recording, frame->function));
     if (frame->inlined_into)
         fputs(" (inlined)", file);
     else if (function_holds(function, place))
@@ -98,7 +99,7 @@ static void print_frame(FILE *file, const struct recording *recording, location_
 /* A place, and under it the text of its line if that can be trusted. */
 static void print_place(FILE *file, const struct subject *subject, location_id location)
 {
-    const struct recording *recording = subject->recording;
+    struct recording *recording = subject->recording;
     frame_id id = innermost_frame(subject, location);
     print_frame(file, recording, location, id);
     struct frame frame = recording->frames.items[id];
@@ -164,6 +165,7 @@ void parting_print(const struct output *output, const struct subject *const subj
     if (output->json) {
         struct json_writer json = {.output = output->file};
         json_begin_object(&json, NULL);
+        diff_put_crashes(&json, subjects);
         json_put_string(&json, "start", start);
         put_parting(&json, subjects, first);
         json_begin_object(&json, "own_code");
@@ -172,6 +174,7 @@ void parting_print(const struct output *output, const struct subject *const subj
         json_end_object(&json);
         return;
     }
+    diff_print_crashes(output, subjects);
     AUTO_FREE char *title = string_format(
         first->found ? "The paths part after %s branch instructions from %s:"
                      : "The paths are the same, for all %s branch instructions from %s.",
