@@ -4,10 +4,11 @@
 #include "analysis/filter.h"
 #include "binary/search/binaries.h"
 
-/* --include, --exclude and --source-map. */
+/* --include, --exclude, --source-map and --sources. */
 struct source_options {
     string_vector include, exclude; /* globs */
     string_vector maps;             /* OLD=NEW */
+    string_vector folders;          /* --sources */
 };
 
 struct subject {

@@ -6,6 +6,7 @@
 #include "capture/repeatable.h"
 #include "capture/signals.h"
 #include "capture/termination.h"
+#include "recording/naming/coverage_inputs.h"
 #include "recording/naming/naming.h"
 #include "recording/naming/source_digests.h"
 #include <poll.h>
@@ -250,6 +251,7 @@ static struct error *complete_file(struct session *session)
         TRY(writer_flush(session->writer));
     naming_add_spans(recording, session->binaries, session->progress);
     source_digests_add(recording);
+    coverage_inputs_keep(recording, session->binaries, session->progress);
     recording->info.flags |= RECORDING_NAMED;
     if (session->writer)
         TRY(writer_finish(session->writer));

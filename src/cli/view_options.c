@@ -71,6 +71,7 @@ struct error *view_options_parse_sources(const struct invocation *invocation,
     option_all(invocation, "include", &sources->include);
     option_all(invocation, "exclude", &sources->exclude);
     option_all(invocation, "source-map", &sources->maps);
+    option_all(invocation, "sources", &sources->folders);
     vector_for_each(map, &sources->maps)
         if (!strchr(*map, '='))
             return error_usage("--source-map takes OLD=NEW, not '%s'", *map);

@@ -110,6 +110,7 @@ void viewing_close(struct opened_subject *opened)
     vector_deinit(&opened->sources.include);
     vector_deinit(&opened->sources.exclude);
     vector_deinit(&opened->sources.maps);
+    vector_deinit(&opened->sources.folders);
     vector_deinit(&opened->binaries_options.symbol_directories);
     vector_deinit(&opened->binaries_options.images);
     *opened = (struct opened_subject){0};

@@ -56,7 +56,8 @@ def test_an_inlined_function_is_found_in_its_callers(footfall, project):
     project("-O2")
     text = footfall("annotate", "--function", "clamp").stdout
     assert "\ngrade  (grades)" in text
-    assert re.search(r" 20  clamp\.h:\d+  clamped\+\+;.*\(in clamp, inlined\)", text)
+    assert re.search(r" \?  clamp\.h:\d+  clamped\+\+;.*\(in clamp, inlined\)\n.*% +20 .*<clamped>",
+                     text)
 
 
 @pytest.mark.parametrize("flags", [["-O2"], ["-O2", "-s"]])

@@ -40,7 +40,11 @@ def test_known_counts(footfall, compiled, compiler, level):
     counts = line_counts(covered["grades.c"])
     assert [counts[GRADES[mark]] for mark in ["fail", "pass", "appeal"]] == [30, 20, 0]
     assert not counts.get(GRADES["honours"])
-    assert line_counts(covered["clamp.h"])[marks("source/clamp.h")["clamped"]] == 20
+    clamped = marks("source/clamp.h")["clamped"]
+    if level == "-O0":
+        assert line_counts(covered["clamp.h"])[clamped] == 20
+    else:  # its test was worked out in advance, and left no branch to show which way it went
+        assert clamped in covered["clamp.h"]["undecided_lines"]
     assert calls(covered["grades.c"]) == {"grade": 50, "appeal": 0, "main": 1}
     assert calls(covered["clamp.h"]) == {"clamp": 20}
     assert [sorted([row["taken"], row["not_taken"]]) for row in covered["grades.c"]["branch_counts"]
@@ -74,14 +78,14 @@ def test_processes_recordings_and_binaries_merge(footfall, compiled, grades):
 def test_source_filters_and_the_gate(footfall, grades):
     footfall("record", "--trace", "--counts", grades, "50")
     text = footfall("coverage", "--source").stdout
-    assert re.search(r"\n +50 +\d+ +if \(score < 30\).*\[taken 40%\]\n +30 ", text)
+    assert re.search(r"\n +50 +\d+ +if \(score < 30\).*\[true 30, false 20\]\n +30 ", text)
     assert re.search(r"\n +##### +\d+ +honours\+\+", text)
     assert set(files(footfall.json("coverage", "--exclude", "*.h"))) == {"grades.c"}
     assert set(files(footfall.json("coverage", "--include", "source/clamp.h"))) == {"clamp.h"}
     assert footfall.json("coverage")["lines"] == {"run": 18, "total": 24}
     footfall("coverage", "--fail-under", "75")
     assert "under 75.1%" in footfall("coverage", "--fail-under", "75.1", status=3).stderr
-    assert "no code to judge" in \
+    assert "--include nothing matches no source file" in \
         footfall("coverage", "--fail-under", "1", "--include", "nothing", status=1).stderr
 
 
@@ -125,7 +129,7 @@ def test_gcov_agrees_on_footfalls_own_base_library(footfall, folder):
     """docs/source.md lists how they can differ."""
     sources = [*(ROOT / "src/base").glob("*.c"), ROOT / "src/binary/source/source_file.c",
                ROOT / "tests/unit/base_test.c"]
-    build = ["gcc", "-g", "-O0", "-D_GNU_SOURCE", f"-I{ROOT}/src", *sources, "-lcmocka", "-lmd"]
+    build = ["gcc", "-g", "-O0", "-D_GNU_SOURCE", f"-I{ROOT}/src", *sources, "-lcmocka", "-lmd", "-lm"]
     run([*build, "--coverage", "-o", "counted"], cwd=folder)
     run([*build, "-o", "plain"], cwd=folder)
     run(["./counted"], cwd=folder)

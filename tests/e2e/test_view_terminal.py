@@ -150,8 +150,8 @@ def test_a_trace_darkens_what_did_not_run_and_shows_each_conditional(workshop):
         terminal.expect(r"\d% +workshop\.c")
         terminal.press("Enter")
         terminal.expect(r"^ +150 +\d+ +sink \+= i;")
-        terminal.expect(r"^ +4 +75% +\d+ +if \(piece == 3\)")
-        terminal.expect(r"^ +1 +0% +\d+ +if \(pipe.* 100%$")
+        terminal.expect(r"^ +4 +\d+ +if \(piece == 3\) +true 1, false 3$")
+        terminal.expect(r"^ +1 +\d+ +if \(pipe.* 2 of 4 directions ran$")
         terminal.expect(r"^ +0 +\d+ +sink = -1;")
         screen = terminal.screen(colours=True)
         colours = [re.findall(r"\x1b\[(3[89][\d;]*)m", screen.partition(text)[0])[-1]

@@ -14,12 +14,10 @@ enum {
 static void list_units(struct binary *binary)
 {
     for (size_t unit = 0; unit < binary_unit_count(binary); unit++) {
-        AUTO(vector_deinit) source_line_vector lines = {0};
-        AUTO(vector_deinit) source_instance_vector instances = {0};
         size_t count = 0;
         binary_unit_files(binary, unit, &count);
-        binary_unit_lines(binary, unit, &lines);
-        binary_unit_functions(binary, unit, &instances);
+        AUTO(source_unit_deinit) struct source_unit contents;
+        binary_read_unit(binary, unit, &contents);
     }
 }
 

@@ -1,18 +1,17 @@
-/* Coverage without sources: a function is a symbol, or in stripped code an entry of .eh_frame. */
-#include "analysis/coverage/binary_coverage.h"
+#include "analysis/coverage/by_code.h"
 
-#include "analysis/source/module_code.h"
+#include "arch/disassembly.h"
 #include "binary/dwarf/eh_frame.h"
+#include "binary/source/map_builder.h"
 #include "binary/symbols/symbols.h"
 
-static void count_function(const struct covered_binary *covered, struct address_range range,
-                           struct covered_module *module)
+static void count_function(struct binary *binary, const struct heat *heat,
+                           struct address_range range, struct covered_module *module)
 {
-    struct code_run run = {.isa = module_code_isa(covered->binary, range.start),
-                           .address = range.start};
-    run.bytes = binary_bytes_at(covered->binary, range.start, &run.size);
+    struct code_run run = {.isa = binary_isa_at(binary, range.start), .address = range.start};
+    run.bytes = binary_bytes_at(binary, range.start, &run.size);
     run.size = run.bytes ? MIN(run.size, range.end - range.start) : 0;
-    struct heat_range points = heat_between(&covered->heat, 0, range.start, range.end);
+    struct heat_range points = heat_between(heat, 0, range.start, range.end);
     size_t next = 0;
     for (size_t offset = 0; offset < run.size;) {
         offset += code_run_decode(&run, offset).length;
@@ -26,22 +25,23 @@ static void count_function(const struct covered_binary *covered, struct address_
     module->functions.all += run.size > 0;
 }
 
-void binary_cover_code(const struct covered_binary *covered, struct covered_module *module)
+void binary_cover_code(struct binary *binary, const struct heat *heat,
+                       struct covered_module *module)
 {
-    vector_for_each(segment, &binary_info(covered->binary)->segments) {
+    vector_for_each(segment, &binary_info(binary)->segments) {
         uint64_t end = segment->address + segment->file_size;
         for (uint64_t address = segment->address; segment->executable && address < end;) {
             struct address_range range = {address, end};
-            const struct symbol *symbol = binary_function_over(covered->binary, address, &range);
+            const struct symbol *symbol = binary_function_over(binary, address, &range);
             bool is_function = symbol && !symbol->plt;
             struct address_range bounds;
             if (!symbol) {
-                is_function = binary_frame_bounds(covered->binary, address, &bounds);
+                is_function = binary_frame_bounds(binary, address, &bounds);
                 range.end = MIN(range.end, bounds.end);
             }
             range = (struct address_range){address, MAX(range.end, address + 1)};
             if (is_function)
-                count_function(covered, range, module);
+                count_function(binary, heat, range, module);
             address = range.end;
         }
     }

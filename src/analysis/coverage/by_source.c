@@ -1,244 +1,240 @@
-/*
- * A line can be in a binary many times: in each copy of an inline function or a template, and in
- * several pieces within one copy. Pieces of one copy are the same passes through the line, so the
- * most that any ran is the copy's count; copies add up.
- *
- * Optimised code needs two witnesses. The mark where a statement begins can have no code of its own
- * and then shares an address with whatever follows; a line's instructions can be hoisted above the
- * test that guards it. So a line has run only as often as both say, unless the compiler left it
- * only one of the two.
- */
-#include "analysis/coverage/binary_coverage.h"
+#include "analysis/coverage/by_source.h"
 
-#include "analysis/source/module_code.h"
+#include "analysis/coverage/line_counts.h"
 #include "base/memory.h"
+#include "base/sorted.h"
+#include "binary/outline/tokens.h"
 #include "binary/symbols/demangle.h"
-#include "binary/symbols/symbols.h"
-#include <string.h>
 
-/* One line in one copy of a function. */
-struct line_copy {
-    const struct source_file *file;
-    uint32_t line;
-    uint64_t line_key;
-    bool has_mark, has_code;
-    uint64_t mark_runs, code_runs;
-};
-
-struct unit_walk {
-    const struct covered_binary *covered;
+/* What is kept while the copies of one routine are gone through, callers first. */
+struct walk {
     struct tally *tally;
-    struct map seen;     /* rows and copies of functions, which several units can claim */
-    struct map ordinals; /* line and function -> how many of its branches have been seen */
-
-    source_line_vector rows; /* by address */
-    source_instance_vector instances;
-    VECTOR(const struct source_instance *) owners; /* by row; NULL if it is in no function */
-    VECTOR(struct line_copy) copies;
-    struct map copy_index;
-    struct map marked; /* the lines that have a mark in any copy */
-    struct map loops;  /* a function's entry -> how often its own code jumped back there */
+    const struct routine *routine;
+    struct line_counts *counts; /* by copy, from the routine's first */
+    struct map callees;         /* name hashes of all that the routine calls or has inlined */
+    struct map marked;          /* lines with a mark in any copy */
 };
 
-static struct covered_file *file_of(struct unit_walk *walk, const struct source_file *file)
+struct copy_walk {
+    const struct map_copy *row;
+    const struct map_function *function; /* or NULL */
+    struct pieces pieces;
+    struct tally_file *file; /* that has its lines, or NULL */
+    enum verdict entered;
+    struct guard_trials trials; /* unless `file` has no outline */
+    struct line_counts *counts;
+};
+
+static const struct line_count *call_line_of(const struct walk *walk, const struct map_copy *copy)
 {
-    return tally_file(walk->tally, file, walk->covered->binary, walk->covered->own);
+    return line_counts_get(&walk->counts[copy->caller - walk->routine->first_copy],
+                           walk->routine->binary->files.items[copy->call_file], copy->call_line);
 }
 
-static bool first_time(struct unit_walk *walk, uint64_t address, const struct covered_file *file,
-                       uint64_t detail)
+static enum verdict was_entered(const struct walk *walk, const struct copy_walk *copy)
 {
-    uint64_t index = (uint64_t)(file - walk->tally->coverage->files.items);
-    return map_at(&walk->seen, hash_pair(hash_pair(address, index), detail))->value++ == 0;
-}
-
-static struct heat_point point_at(const struct unit_walk *walk, uint64_t address)
-{
-    struct heat_range found = heat_between(&walk->covered->heat, 0, address, address + 1);
-    return found.count ? *found.items : (struct heat_point){0};
-}
-
-static int compare_rows(const void *first, const void *second)
-{
-    const struct source_line *a = first, *b = second;
-    return a->range.start != b->range.start ? COMPARE(a->range.start, b->range.start)
-                                            : COMPARE(a->range.end, b->range.end);
-}
-
-static size_t first_row_from(const struct unit_walk *walk, uint64_t address)
-{
-    size_t low = 0;
-    for (size_t high = walk->rows.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (walk->rows.items[middle].range.start < address)
-            low = middle + 1;
-        else
-            high = middle;
+    bool ran = false, branched = false;
+    for (size_t i = 0; i < copy->pieces.count; i++) {
+        const struct piece *piece = &copy->pieces.items[i];
+        const struct flow_block *block = piece_block(walk->routine, piece);
+        ran |= block->count != 0;
+        branched |= block->count && piece->ends_block && block->last;
     }
-    return low;
+    if (ran && (routine_copy(walk->routine, walk->routine->first_copy)->flags & COPY_SHARED))
+        return VERDICT_UNDECIDED;
+    const struct line_count *call = copy->row->caller ? call_line_of(walk, copy->row) : NULL;
+    if (!call || !(copy->row->flags & COPY_OPTIMISED))
+        return ran ? VERDICT_RUN : VERDICT_NOT_RUN;
+    bool may_skip = call->outlined && (call->outlined->flags & LINE_SKIPS);
+    if (!ran)
+        return call->verdict == VERDICT_RUN && !may_skip ? VERDICT_UNDECIDED : VERDICT_NOT_RUN;
+    return may_skip && !branched ? MIN(call->verdict, VERDICT_UNDECIDED) : call->verdict;
 }
 
-/* How likely a row belongs to a function that surrounds its address: the nearest above it wins. */
-static uint64_t claim_on(const struct source_instance *instance, const struct source_line *row)
+static void add_lines(struct walk *walk, const struct copy_walk *copy)
 {
-    const struct source_function *function = instance->function;
-    bool above = function->file && row->file && function->line <= row->line &&
-                 strcmp(function->file->path, row->file->path) == 0;
-    return above ? 2 + (uint64_t)function->line : !instance->inlined;
-}
-
-static void find_owners(struct unit_walk *walk)
-{
-    walk->owners.count = 0;
-    vector_resize(&walk->owners, walk->rows.count);
-    vector_for_each(instance, &walk->instances) {
-        for (size_t i = first_row_from(walk, instance->range.start);
-             i < walk->rows.count && walk->rows.items[i].range.start < instance->range.end; i++) {
-            const struct source_instance **owner = &walk->owners.items[i];
-            const struct source_line *row = &walk->rows.items[i];
-            if (!*owner || claim_on(instance, row) >= claim_on(*owner, row))
-                *owner = instance;
-        }
+    vector_for_each(line, &copy->counts->lines) {
+        struct tally_line *sum = tally_line(line->file, line->line);
+        bool optimised = copy->row->flags & COPY_OPTIMISED;
+        line->file->optimised |= optimised;
+        sum->has_code |= line->is_listed;
+        sum->may_have_run |= line->verdict == VERDICT_UNDECIDED;
+        /* A mark and its code can be filed under different copies, and are still one pass. */
+        bool has_twin = !line->has_mark &&
+                        map_find(&walk->marked, hash_pair((uintptr_t)line->file, line->line));
+        if (line->is_listed)
+            sum->count = has_twin ? MAX(sum->count, line->count) : sum->count + line->count;
     }
 }
 
-static void add_to_copy(struct unit_walk *walk, const struct source_line *row, uint64_t line_key,
-                        const struct source_instance *owner)
+/* The line on which the outline has this copy's function or closure begin, or 0. */
+static uint32_t body_of(const struct copy_walk *copy)
 {
-    struct map_entry *index =
-        map_at(&walk->copy_index, hash_pair(line_key, owner ? owner->entry : 0));
-    if (!index->value) {
-        vector_push(&walk->copies, (struct line_copy){row->file, row->line, line_key});
-        index->value = walk->copies.count;
-    }
-    struct line_copy *copy = &walk->copies.items[index->value - 1];
-    struct heat_range points = heat_between(&walk->covered->heat, 0, row->range.start,
-                                            MAX(row->range.end, row->range.start + 1));
-    uint64_t runs = 0;
-    for (size_t i = 0; i < points.count; i++)
-        runs = MAX(runs, points.items[i].count);
-    if (row->is_statement) {
-        copy->has_mark = true;
-        map_at(&walk->marked, line_key);
-        copy->mark_runs = MAX(copy->mark_runs, runs);
-    }
-    if (row->range.end > row->range.start) {
-        copy->has_code = true;
-        copy->code_runs = MAX(copy->code_runs, runs);
-    }
+    uint32_t body = 0;
+    bool is_closure = false;
+    const struct outline_function *around =
+        outline_function_at(copy->file->outline, copy->function->line);
+    if (around && copy->function->declared)
+        is_closure =
+            around->name_hash != copy->row->name_hash && around->first_line != copy->function->line;
+    vector_for_each(line, &copy->counts->lines)
+        if (line->file == copy->file && line->outlined &&
+            (!is_closure || line->outlined->body >= copy->function->line))
+            body = body ? MIN(body, line->outlined->body) : line->outlined->body;
+    return body;
 }
 
-/* Branches are told apart by their order in a line of a function, which two binaries built from one
- * object agree on. The order is in the high bits, so that they sort by it. */
-static uint64_t branch_identity(struct unit_walk *walk, uint64_t line_key,
-                                const struct symbol *function)
+static void note_folded_calls(struct walk *walk, const struct outline *outline, uint32_t line)
 {
-    uint64_t name = function ? hash_bytes(function->name, strlen(function->name)) : 0;
-    uint64_t ordinal = map_at(&walk->ordinals, hash_pair(line_key, name))->value++;
-    return map_key((uint32_t)ordinal, (uint32_t)name);
+    for (size_t i = COUNT_AT_OR_BELOW(&outline->calls, line, line - 1);
+         i < outline->calls.count && outline->calls.items[i].line == line; i++)
+        if (!map_find(&walk->callees, outline->calls.items[i].name_hash))
+            map_at(&walk->tally->folded, outline->calls.items[i].name_hash);
 }
 
-static void add_branches(struct unit_walk *walk, const struct source_line *row, uint64_t line_key)
+/* A line can run without any code in this copy, and a call without a trace of its function. */
+static void add_lines_without_code(struct walk *walk, const struct copy_walk *copy)
 {
-    struct binary *binary = walk->covered->binary;
-    struct code_run run = {.isa = module_code_isa(binary, row->range.start),
-                           .address = row->range.start};
-    run.bytes = binary_bytes_at(binary, run.address, &run.size);
-    run.size = run.bytes ? MIN(run.size, row->range.end - row->range.start) : 0;
-    unsigned guarded = 0;
-    for (size_t offset = 0; offset < run.size;) {
-        uint64_t address = run.address + offset;
-        struct instruction instruction = code_run_decode(&run, offset);
-        offset += instruction.length;
-        bool conditional = instruction.conditional || guarded;
-        guarded = guarded ? guarded - 1 : instruction.guards;
-        if (!trace_kind_branches(instruction.kind) ||
-            (!conditional && instruction.kind != INSTRUCTION_JUMP))
+    const struct outline *outline = copy->file->outline;
+    uint32_t body = copy->function ? body_of(copy) : 0;
+    const struct outline_function *function = body ? outline_function_at(outline, body) : NULL;
+    for (size_t i = function ? COUNT_AT_OR_BELOW(&outline->lines, line, body - 1) : SIZE_MAX;
+         i < outline->lines.count && outline->lines.items[i].line <= function->last_line; i++) {
+        const struct outline_line *line = &outline->lines.items[i];
+        const struct line_count *counted = line_counts_get(copy->counts, copy->file, line->line);
+        if (line->body != body || (counted ? counted->verdict == VERDICT_NOT_RUN
+                                           : guard_trials_refute(&copy->trials, line->guard)))
             continue;
-        struct heat_point point = point_at(walk, address);
-        const struct symbol *function = binary_function_at(binary, address);
-        if (function && instruction.kind == INSTRUCTION_JUMP &&
-            instruction.target == function->address)
-            map_at(&walk->loops, function->address)->value += point.taken;
-        if (conditional)
-            vector_push(&file_of(walk, row->file)->branches,
-                        (struct covered_branch){row->line,
-                                                branch_identity(walk, line_key, function),
-                                                point.taken, point.count - point.taken});
+        tally_line(copy->file, line->line)->may_have_run |= !counted;
+        note_folded_calls(walk, outline, line->line);
     }
 }
 
-static void add_lines(struct unit_walk *walk)
+/* Go and Rust check bounds, overflows and the stack with branches that the source does not have. */
+static bool is_in_source(const struct piece *piece)
 {
-    walk->copies.count = 0;
-    map_clear(&walk->copy_index);
-    for (size_t i = 0; i < walk->rows.count; i++) {
-        const struct source_line *row = &walk->rows.items[i];
-        const struct covered_file *file = row->line ? file_of(walk, row->file) : NULL;
-        uint64_t shape = hash_pair(row->range.end, map_key(row->line, row->is_statement));
-        if (!file || !first_time(walk, row->range.start, file, shape))
+    return !piece->file->outline || language_of_path(piece->file->covered.path) == LANGUAGE_C ||
+           (piece->outlined && (piece->outlined->flags & LINE_DECIDES));
+}
+
+/* Copies agree on the order of a line's branches, which is in the high bits so that they sort by
+ * it. An optimiser may turn a branch round, so there copies add up only if its sense is known; and
+ * it may repeat a loop's test, so there all that decide are one. */
+static void add_branches(const struct walk *walk, const struct copy_walk *copy)
+{
+    AUTO(map_deinit) struct map ordinals = {0};
+    bool optimised = copy->row->flags & COPY_OPTIMISED;
+    uint32_t place = (uint32_t)hash_pair(
+        routine_copy(walk->routine, walk->routine->first_copy)->name_hash, copy->row->call_line);
+    for (size_t i = 0; i < copy->pieces.count; i++) {
+        const struct piece *piece = &copy->pieces.items[i];
+        const struct flow_block *block = piece_block(walk->routine, piece);
+        if (!piece->file || piece->kind != PIECE_CODE || !piece->ends_block ||
+            !flow_block_ends_in(block, TRANSFER_CONDITIONAL) || !is_in_source(piece))
             continue;
-        uint64_t line_key =
-            map_key((uint32_t)(file - walk->tally->coverage->files.items), row->line);
-        add_to_copy(walk, row, hash_number(line_key), walk->owners.items[i]);
-        add_branches(walk, row, hash_number(line_key));
-    }
-    vector_for_each(copy, &walk->copies) {
-        uint64_t runs = MIN(copy->has_mark ? copy->mark_runs : UINT64_MAX,
-                            copy->has_code ? copy->code_runs : UINT64_MAX);
-        if (copy->has_mark || (copy->has_code && !map_find(&walk->marked, copy->line_key)))
-            vector_push(&file_of(walk, copy->file)->lines, (struct covered_line){copy->line, runs});
+        struct covered_branch branch = {piece->line, 0, block->passes[JUMPING],
+                                        block->passes[FALLING_THROUGH],
+                                        map_value(&copy->trials.senses, piece->block)};
+        if (!optimised || !branch.sense)
+            branch.identity =
+                map_key((uint32_t)map_at(&ordinals, piece->line)->value++, optimised ? place : 0);
+        vector_push(&piece->file->covered.branches, branch);
     }
 }
 
-static void add_functions(struct unit_walk *walk)
+static uint64_t calls_of(const struct walk *walk, const struct copy_walk *copy)
 {
-    vector_for_each(instance, &walk->instances) {
-        const struct source_function *function = instance->function;
-        struct covered_file *file = *function->name ? file_of(walk, function->file) : NULL;
-        if (!file || !first_time(walk, instance->entry, file,
-                                 hash_bytes(function->name, strlen(function->name))))
-            continue;
-        uint64_t calls = point_at(walk, instance->entry).count;
-        if (!instance->inlined)
-            calls -= MIN(calls, map_value(&walk->loops, instance->entry));
-        vector_push(&file->functions,
-                    (struct covered_function){demangle(function->name), string_copy(function->name),
-                                              function->line, calls});
-    }
+    const struct flow_graph *graph = &walk->routine->graph;
+    uint32_t entry = flow_graph_find(graph, copy->row->entry);
+    const struct flow_block *block = entry == NO_BLOCK ? NULL : &graph->blocks.items[entry];
+    if (copy->entered != VERDICT_RUN)
+        return 0;
+    if (!copy->row->caller) /* its own code may jump back to its start */
+        return block ? MAX(block->count - MIN(block->count, block->arrivals), 1) : 1;
+    const struct line_count *call = call_line_of(walk, copy->row);
+    uint64_t calls = block ? block->count : 0, passes = call ? call->count : 0;
+    return calls && passes ? MIN(calls, passes) : MAX(calls + passes, 1);
 }
 
-static bool unit_is_wanted(struct unit_walk *walk, size_t unit)
+static void add_function(const struct walk *walk, const struct copy_walk *copy)
 {
-    size_t count = 0;
-    const struct source_file *files = binary_unit_files(walk->covered->binary, unit, &count);
-    for (size_t i = 0; i < count; i++)
-        if (files[i].path && file_of(walk, &files[i]))
-            return true;
-    return false;
+    const char *name = packed_name(&walk->routine->binary->map.names, copy->function->name);
+    struct covered_function function = {demangle(name), string_copy(name), copy->function->line,
+                                        copy->function->line, calls_of(walk, copy)};
+    vector_for_each(line, &copy->counts->lines)
+        if (line->file == copy->file)
+            function.last_line = MAX(function.last_line, line->line);
+    const struct outline_function *around =
+        copy->file->outline ? outline_function_at(copy->file->outline, function.line) : NULL;
+    if (around && !copy->function->declared && around->name_hash == copy->row->name_hash)
+        function.line = around->first_line;
+    if (around && (around->first_line == function.line || around->last_line < function.last_line))
+        function.last_line = around->last_line;
+    vector_push(&copy->file->covered.functions, function);
+    tally_line(copy->file, function.line)->may_have_run |= copy->entered == VERDICT_UNDECIDED;
+    if (function.calls)
+        map_at(&walk->tally->entered, copy->row->name_hash);
 }
 
-void binary_cover_sources(const struct covered_binary *covered, struct tally *tally)
+static void add_copy(struct walk *walk, uint32_t reference)
 {
-    struct unit_walk walk = {.covered = covered, .tally = tally};
-    for (size_t unit = 0; unit < binary_unit_count(covered->binary); unit++) {
-        if (!unit_is_wanted(&walk, unit))
-            continue;
-        walk.rows.count = walk.instances.count = 0;
-        binary_unit_lines(covered->binary, unit, &walk.rows);
-        binary_unit_functions(covered->binary, unit, &walk.instances);
-        vector_sort(&walk.rows, compare_rows);
-        find_owners(&walk);
-        add_lines(&walk);
-        add_functions(&walk);
+    const struct routine *routine = walk->routine;
+    struct copy_walk copy = {routine_copy(routine, reference),
+                             .pieces = routine_pieces(routine, reference),
+                             .counts = &walk->counts[reference - routine->first_copy]};
+    if (copy.row->function) {
+        copy.function = &routine->binary->map.functions.items[copy.row->function - 1];
+        copy.file = routine->binary->files.items[copy.function->file];
     }
-    map_deinit(&walk.seen);
-    map_deinit(&walk.ordinals);
-    map_deinit(&walk.copy_index);
-    map_deinit(&walk.marked);
-    map_deinit(&walk.loops);
-    vector_deinit(&walk.rows);
-    vector_deinit(&walk.instances);
-    vector_deinit(&walk.owners);
-    vector_deinit(&walk.copies);
+    for (size_t i = 0; i < copy.pieces.count && !copy.file; i++)
+        copy.file = copy.pieces.items[i].file;
+    copy.entered = was_entered(walk, &copy);
+    bool has_outline = copy.file && copy.file->outline;
+    if (has_outline)
+        guard_trials_hold(routine, copy.pieces, copy.file, &copy.trials);
+    line_counts_find(routine, reference, copy.entered, has_outline ? &copy.trials : NULL,
+                     copy.counts);
+    add_lines(walk, &copy);
+    if (has_outline && copy.entered != VERDICT_NOT_RUN && (copy.row->flags & COPY_OPTIMISED))
+        add_lines_without_code(walk, &copy);
+    add_branches(walk, &copy);
+    if (copy.function && copy.pieces.count)
+        add_function(walk, &copy);
+    guard_trials_deinit(&copy.trials);
+}
+
+static void survey(struct walk *walk)
+{
+    const struct routine *routine = walk->routine;
+    const struct code_map *map = &routine->binary->map;
+    for (uint32_t copy = routine->first_copy; copy < routine->end_copy; copy++)
+        if (routine_pieces(routine, copy).count)
+            map_at(&walk->callees, routine_copy(routine, copy)->name_hash);
+    vector_for_each(block, &routine->graph.blocks)
+        for (size_t i = transfers_from(map, block->start);
+             i < map->transfers.count && map->transfers.items[i].address < block->end; i++)
+            if (map->transfers.items[i].kind == TRANSFER_CALL ||
+                map->transfers.items[i].kind == TRANSFER_TAIL_CALL)
+                map_at(&walk->callees, map->transfers.items[i].target);
+    vector_for_each(piece, &routine->pieces)
+        if (piece->is_statement && piece->file)
+            map_at(&walk->marked, hash_pair((uintptr_t)piece->file, piece->line));
+}
+
+void binary_cover_sources(const struct mapped_binary *binary, struct tally *tally)
+{
+    for (size_t row = 0; row < binary->map.rows.count;) {
+        AUTO(routine_deinit) struct routine routine;
+        routine_read(binary, &row, &routine);
+        size_t count = routine.end_copy - routine.first_copy;
+        struct walk walk = {tally, &routine, memory_allocate(count, sizeof(*walk.counts))};
+        survey(&walk);
+        for (uint32_t copy = routine.first_copy; copy < routine.end_copy; copy++)
+            add_copy(&walk, copy);
+        for (size_t i = 0; i < count; i++)
+            line_counts_deinit(&walk.counts[i]);
+        free(walk.counts);
+        map_deinit(&walk.callees);
+        map_deinit(&walk.marked);
+    }
 }

@@ -1,71 +1,99 @@
 #include "analysis/coverage/coverage.h"
 
-#include "analysis/coverage/binary_coverage.h"
-#include "analysis/source/own_code.h"
+#include "analysis/coverage/by_code.h"
+#include "analysis/coverage/by_source.h"
+#include "analysis/coverage/dropped_code.h"
+#include "analysis/coverage/source_files.h"
+#include "analysis/source/file_choice.h"
 #include "base/memory.h"
-#include "recording/model/lookup.h"
-#include "recording/naming/module_binary.h"
 #include <string.h>
 
-typedef VECTOR(struct covered_binary) covered_binary_vector;
+struct computation {
+    const struct subject *const *subjects;
+    size_t count;
+    struct coverage *coverage;
+    traced_binary_vector binaries;
+    struct tally tally;
+    struct source_files files;
+    struct file_choice choice;
+};
 
-static void covered_binaries_deinit(covered_binary_vector *binaries)
+static void computation_deinit(struct computation *computation)
 {
-    vector_for_each(covered, binaries)
-        heat_deinit(&covered->heat);
-    vector_deinit(binaries);
+    traced_binaries_deinit(&computation->binaries);
+    tally_deinit(&computation->tally);
+    source_files_deinit(&computation->files);
+    file_choice_deinit(&computation->choice);
 }
 
-static void add_problem(struct coverage *coverage, const char *cause)
+static bool wants_foreign(void *context, const char *path)
 {
-    AUTO_FREE char *problem = string_format("%s; its code is not counted", cause);
-    vector_for_each(other, &coverage->problems)
-        if (strcmp(*other, problem) == 0)
-            return;
-    vector_push(&coverage->problems, TAKE(problem));
+    struct computation *computation = context;
+    AUTO_FREE char *now = source_path_now(computation->tally.options, path);
+    return file_choice_accepts(&computation->choice, now, false, false);
 }
 
-static struct covered_binary *find_or_add(covered_binary_vector *binaries, struct binary *binary,
-                                          const struct recording *recording, module_id module)
+static void choose_files(struct computation *computation)
 {
-    const char *build_id = binary_info(binary)->build_id;
-    vector_for_each(covered, binaries)
-        if (covered->binary == binary ||
-            (*build_id && strcmp(binary_info(covered->binary)->build_id, build_id) == 0))
-            return covered;
-    return vector_push(binaries,
-                       (struct covered_binary){binary, lookup_module_path(recording, module),
-                                               own_code_has_module(recording, module)});
-}
-
-/* Every module that was mapped counts, even one in which nothing ran. */
-static struct error *add_subject(const struct subject *subject, struct binaries *files,
-                                 covered_binary_vector *binaries, struct coverage *coverage)
-{
-    const struct recording *recording = subject->recording;
-    if (recording->info.mode != MODE_TRACE)
-        return error_remedy(
-            error_create("%s holds samples, and coverage needs a trace", subject->name),
-            "record one: footfall record --trace --counts -- COMMAND");
-    AUTO(heat_deinit) struct heat heat = {0};
-    TRY(heat_collect(subject, &heat));
-    for (module_id module = 1; module < recording->modules.count; module++) {
-        if (recording->modules.items[module].kind != MODULE_FILE ||
-            lookup_module_path(recording, module)[0] == '[')
-            continue;
-        struct binary *binary;
-        struct error *error = module_open_binary(recording, files, module, &binary);
-        if (error) {
-            add_problem(coverage, error->message);
-            error_destroy(error);
-            continue;
-        }
-        struct covered_binary *covered = find_or_add(binaries, binary, recording, module);
-        struct heat_range points = heat_between(&heat, module, 0, UINT64_MAX);
-        for (size_t i = 0; i < points.count; i++)
-            vector_push(&covered->heat.points, points.items[i])->module = 0;
-        heat_merge_points(&covered->heat);
+    vector_for_each(next, &computation->tally.files) {
+        struct tally_file *file = *next;
+        AUTO_FREE char *now = coverage_file_path(computation->tally.options, &file->covered);
+        file->counted = file_choice_accepts(&computation->choice, now, file->own, file->own);
     }
+}
+
+static void start_choice(struct computation *computation)
+{
+    AUTO(vector_deinit) string_vector paths = {0};
+    vector_for_each(file, &computation->tally.files)
+        if ((*file)->own)
+            vector_push(&paths, coverage_file_path(computation->tally.options, &(*file)->covered));
+    file_choice_init(&computation->choice, computation->tally.options, &paths);
+    vector_for_each(path, &paths)
+        free((char *)*path);
+    vector_for_each(traced, &computation->binaries)
+        traced->is_excluded = !traced->has_map && traced->origin == ORIGIN_OWN &&
+                              file_choice_excludes(&computation->choice, traced->path);
+    choose_files(computation);
+}
+
+static struct error *find_files(struct computation *computation)
+{
+    struct source_files *files = &computation->files;
+    source_files_init(files, computation->subjects, computation->count, &computation->tally);
+    vector_for_each(traced, &computation->binaries)
+        if (!traced->has_map && traced->origin != ORIGIN_SYSTEM)
+            error_discard(traced_binary_read_map(traced, NULL, NULL)); /* see check_binaries() */
+    source_files_add_binaries(files, &computation->binaries);
+    vector_for_each(folder, &computation->tally.options->folders)
+        TRY(source_files_add_folder(files, *folder));
+    source_files_read_outlines(files);
+    start_choice(computation);
+    if (file_choice_looks_further(&computation->choice)) {
+        vector_for_each(traced, &computation->binaries)
+            error_discard(traced_binary_read_map(traced, wants_foreign, computation));
+        source_files_add_binaries(files, &computation->binaries);
+        source_files_read_outlines(files);
+        choose_files(computation);
+    }
+    return file_choice_check(&computation->choice);
+}
+
+static struct error *count_lines(struct computation *computation)
+{
+    computation->tally.options = computation->subjects[0]->sources;
+    TRY(find_files(computation));
+    traced_binary_vector *binaries = &computation->binaries;
+    vector_for_each(traced, binaries) {
+        progress_update(computation->subjects[0]->progress, "counting lines",
+                        (uint64_t)(traced - binaries->items), binaries->count);
+        binary_cover_sources(&traced->mapped, &computation->tally);
+    }
+    vector_for_each(traced, binaries)
+        dropped_code_add_lines(&traced->mapped);
+    dropped_code_add_functions(&computation->tally, &computation->files.outlines);
+    source_files_check(&computation->files, computation->coverage);
+    tally_finish(&computation->tally, computation->coverage);
     return NULL;
 }
 
@@ -75,97 +103,65 @@ static int compare_modules(const void *first, const void *second)
                   ((const struct covered_module *)second)->path);
 }
 
-static void add_module(const struct covered_binary *covered, struct coverage *coverage)
+/* Counts the binaries that have no lines, and reports those of the user's that are not counted. */
+static void check_binaries(struct computation *computation, bool all_modules)
 {
-    struct covered_module module = {string_copy(covered->path)};
-    binary_cover_code(covered, &module);
-    vector_push(&coverage->modules, module);
+    struct coverage *coverage = computation->coverage;
+    /* Where all that ran is the system's, as in `footfall record -- sqlite3`, that is the subject.
+     */
+    enum binary_origin subject = ORIGIN_SYSTEM;
+    vector_for_each(traced, &computation->binaries)
+        subject = MAX(subject, traced->has_map && traced->origin ? ORIGIN_OWN : traced->origin);
+    vector_for_each(traced, &computation->binaries) {
+        bool lacks_lines = traced->origin == subject && !traced->has_map && !traced->is_excluded;
+        bool is_shown = all_modules || (lacks_lines && !computation->choice.has_includes);
+        if (!is_shown && !(lacks_lines && subject == ORIGIN_OWN))
+            continue;
+        struct binary *binary;
+        struct error *error = traced_binary_open(traced, &binary);
+        if (error)
+            coverage_add_problem(coverage, "%s; its code is not counted", error->message);
+        else if (lacks_lines && subject == ORIGIN_OWN && coverage->files.count)
+            coverage_add_problem(coverage,
+                                 "%s has no debug information, so its lines are not counted: build "
+                                 "it with -g, or leave it out with --exclude",
+                                 traced->path);
+        if (!error && is_shown)
+            binary_cover_code(binary, &traced->mapped.heat,
+                              vector_push(&coverage->modules,
+                                          (struct covered_module){string_copy(traced->path)}));
+        error_destroy(error);
+    }
+    vector_sort(&coverage->modules, compare_modules);
 }
 
 struct error *coverage_compute(const struct subject *const *subjects, size_t count,
                                bool all_modules, struct coverage *coverage)
 {
     *coverage = (struct coverage){0};
-    const struct subject *first = subjects[0];
-    AUTO(covered_binaries_deinit) covered_binary_vector binaries = {0};
-    for (size_t i = 0; i < count; i++)
-        TRY(add_subject(subjects[i], first->binaries, &binaries, coverage));
-
-    /* Where all that ran is the system's, as in `footfall record -- sqlite3`, that is the subject.
-     */
-    bool any_own = coverage->problems.count;
-    vector_for_each(covered, &binaries)
-        any_own |= covered->own;
-    AUTO(tally_deinit) struct tally tally = {.coverage = coverage, .options = first->sources};
-    bool chosen = first->sources->include.count;
-    vector_for_each(covered, &binaries) {
-        progress_update(first->progress, "reading debug information",
-                        (uint64_t)(covered - binaries.items), binaries.count);
-        if (covered->own || chosen)
-            binary_cover_sources(covered, &tally);
-        bool lacks_sources = covered->own ? !binary_unit_count(covered->binary) : !any_own;
-        if (all_modules || (lacks_sources && !chosen))
-            add_module(covered, coverage);
+    AUTO(computation_deinit) struct computation computation = {subjects, count, coverage};
+    for (size_t i = 0; i < count; i++) {
+        if (subjects[i]->recording->info.mode != MODE_TRACE)
+            return error_remedy(
+                error_create("%s holds samples, and coverage needs a trace", subjects[i]->name),
+                "record one: footfall record --trace --counts -- COMMAND");
+        if (!subjects[i]->recording->finished)
+            coverage_add_problem(coverage, "%s is unfinished, so it may lack whole binaries",
+                                 subjects[i]->name);
+        AUTO(heat_deinit) struct heat heat = {0};
+        TRY(heat_collect(subjects[i], &heat));
+        traced_binaries_add(&computation.binaries, subjects[i], &heat);
     }
-    tally_finish(&tally);
-    vector_sort(&coverage->modules, compare_modules);
+    TRY(count_lines(&computation));
+    check_binaries(&computation, all_modules);
     return NULL;
 }
 
-void coverage_deinit(struct coverage *coverage)
+struct error *coverage_compute_lines(const struct subject *subject, const struct heat *heat,
+                                     struct coverage *coverage)
 {
-    vector_for_each(file, &coverage->files)
-        covered_file_deinit(file);
-    vector_for_each(module, &coverage->modules)
-        free(module->path);
-    vector_for_each(problem, &coverage->problems)
-        free(*problem);
-    vector_deinit(&coverage->files);
-    vector_deinit(&coverage->modules);
-    vector_deinit(&coverage->problems);
-}
-
-char *coverage_file_path(const struct source_options *options, const struct covered_file *file)
-{
-    char *mapped = source_map_apply(options, file->path);
-    return mapped ? mapped : string_copy(file->path);
-}
-
-const struct covered_branch *coverage_line_branches(const struct covered_file *file, uint32_t line,
-                                                    size_t *position, size_t *count)
-{
-    while (*position < file->branches.count && file->branches.items[*position].line < line)
-        ++*position;
-    *count = 0;
-    while (*position + *count < file->branches.count &&
-           file->branches.items[*position + *count].line == line)
-        ++*count;
-    return *count ? &file->branches.items[*position] : NULL;
-}
-
-char *coverage_root(const struct source_options *options, const struct coverage *coverage)
-{
-    char *root = NULL;
-    vector_for_each(file, &coverage->files) {
-        AUTO_FREE char *path = coverage_file_path(options, file);
-        root = root ? root : string_copy(path);
-        size_t kept = 0;
-        for (size_t i = 0; root[i] && root[i] == path[i]; i++)
-            kept = root[i] == '/' ? i + 1 : kept;
-        root[kept] = '\0';
-    }
-    return root ? root : string_copy("");
-}
-
-static void add_ratio(struct coverage_ratio *sum, struct coverage_ratio ratio)
-{
-    sum->run += ratio.run;
-    sum->all += ratio.all;
-}
-
-void coverage_totals_add(struct coverage_totals *sum, const struct coverage_totals *totals)
-{
-    add_ratio(&sum->lines, totals->lines);
-    add_ratio(&sum->functions, totals->functions);
-    add_ratio(&sum->branches, totals->branches);
+    *coverage = (struct coverage){0};
+    AUTO(computation_deinit) struct computation computation = {&subject, 1, coverage};
+    traced_binaries_add(&computation.binaries, subject, heat);
+    return count_lines(&computation);
 }

@@ -1,80 +1,126 @@
 #include "analysis/coverage/tally.h"
 
-#include "analysis/source/own_code.h"
-#include "binary/source/source_file.h"
+#include "base/file.h"
+#include "base/memory.h"
 #include <string.h>
-
-#define TALLY_LEFT_OUT UINT64_MAX
 
 void tally_deinit(struct tally *tally)
 {
-    map_deinit(&tally->by_path);
-    map_deinit(&tally->by_source);
-}
-
-static uint64_t admit_file(struct tally *tally, const struct source_file *file,
-                           const struct binary *binary, bool own_binary)
-{
-    AUTO_FREE char *path = source_path_normalise(file->path);
-    AUTO_FREE char *mapped = source_map_apply(tally->options, path);
-    const char *shown = mapped ? mapped : path;
-    if (!own_code_accepts(tally->options, shown, own_binary && own_code_has_source(path)))
-        return TALLY_LEFT_OUT;
-    struct map_entry *entry = map_at(&tally->by_path, hash_bytes(shown, strlen(shown)));
-    if (!entry->value) {
-        vector_push(&tally->coverage->files,
-                    (struct covered_file){.path = TAKE(path), .evidence.built_date = UINT64_MAX});
-        entry->value = tally->coverage->files.count;
+    vector_for_each(file, &tally->files) {
+        covered_file_deinit(&(*file)->covered);
+        vector_deinit(&(*file)->lines);
+        map_deinit(&(*file)->line_index);
+        free(*file);
     }
-    struct source_evidence *evidence = &tally->coverage->files.items[entry->value - 1].evidence;
-    evidence->md5 = evidence->md5 ? evidence->md5 : file->md5;
-    evidence->built_date = MIN(evidence->built_date, binary_info(binary)->modified_date);
-    return entry->value;
+    vector_deinit(&tally->files);
+    map_deinit(&tally->by_path);
+    map_deinit(&tally->by_digest);
+    map_deinit(&tally->entered);
+    map_deinit(&tally->folded);
 }
 
-struct covered_file *tally_file(struct tally *tally, const struct source_file *file,
-                                const struct binary *binary, bool own_binary)
+static uint64_t digest_key(const char *path, const struct outline *outline)
 {
-    if (!file)
+    const char *name = file_base_name(path);
+    return hash_pair(
+        hash_bytes(name, strlen(name)),
+        hash_bytes(outline->summary.items->digest, sizeof(outline->summary.items->digest)));
+}
+
+static bool is_here(const struct tally *tally, const char *path)
+{
+    AUTO_FREE char *now = source_path_now(tally->options, path);
+    return access(now, F_OK) == 0;
+}
+
+/* The same file in the checkout of another CI job. */
+static struct tally_file *find_twin(struct tally *tally, const char *path,
+                                    const struct outline *outline)
+{
+    struct tally_file *twin =
+        outline ? map_pointer(&tally->by_digest, digest_key(path, outline)) : NULL;
+    if (!twin || !is_here(tally, path))
+        return twin;
+    if (is_here(tally, twin->covered.path))
         return NULL;
-    struct map_entry *entry = map_at(&tally->by_source, (uintptr_t)file);
-    if (!entry->value)
-        entry->value = admit_file(tally, file, binary, own_binary);
-    return entry->value == TALLY_LEFT_OUT ? NULL : &tally->coverage->files.items[entry->value - 1];
+    free(twin->covered.path);
+    twin->covered.path = string_copy(path);
+    return twin;
+}
+
+struct tally_file *tally_file(struct tally *tally, const char *path, const char *real_path,
+                              const struct outline *outline)
+{
+    AUTO_FREE char *now = source_path_now(tally->options, path);
+    AUTO_FREE char *real = realpath(now, NULL);
+    if (!real)
+        real = strcmp(now, path) == 0 ? string_copy(real_path) : string_copy(now);
+    uint64_t key = hash_bytes(real, strlen(real));
+    struct tally_file *file = map_pointer(&tally->by_path, key);
+    if (file && strcmp(path, real) == 0) { /* rather than a link to it */
+        free(file->covered.path);
+        file->covered.path = string_copy(path);
+    }
+    file = file ? file : find_twin(tally, path, outline);
+    if (!file) {
+        file = *vector_push(&tally->files, MEMORY_NEW(struct tally_file));
+        file->covered = (struct covered_file){string_copy(path), .evidence.built_date = UINT64_MAX};
+    }
+    map_at(&tally->by_path, key)->pointer = file;
+    if (outline && !file->outline) {
+        file->outline = outline;
+        map_at(&tally->by_digest, digest_key(path, outline))->pointer = file;
+    }
+    return file;
+}
+
+struct tally_line *tally_line(struct tally_file *file, uint32_t line)
+{
+    struct map_entry *index = map_at(&file->line_index, line);
+    if (!index->value) {
+        vector_push(&file->lines, (struct tally_line){line});
+        index->value = file->lines.count;
+    }
+    return &file->lines.items[index->value - 1];
+}
+
+const struct tally_line *tally_find_line(const struct tally_file *file, uint32_t line)
+{
+    uint64_t index = map_value(&file->line_index, line);
+    return index ? &file->lines.items[index - 1] : NULL;
 }
 
 static int compare_lines(const void *first, const void *second)
 {
-    return COMPARE(((const struct covered_line *)first)->line,
-                   ((const struct covered_line *)second)->line);
+    return COMPARE(((const struct tally_line *)first)->line,
+                   ((const struct tally_line *)second)->line);
 }
 
 static int compare_branches(const void *first, const void *second)
 {
     const struct covered_branch *a = first, *b = second;
-    return a->line != b->line ? COMPARE(a->line, b->line) : COMPARE(a->identity, b->identity);
+    return COMPARE(a->line, b->line) ?: COMPARE(a->identity, b->identity);
 }
 
 static int compare_functions(const void *first, const void *second)
 {
     const struct covered_function *a = first, *b = second;
-    return a->line != b->line ? COMPARE(a->line, b->line) : strcmp(a->name, b->name);
+    return COMPARE(a->line, b->line) ?: strcmp(a->name, b->name);
 }
 
-static void add_line(struct covered_line *sum, struct covered_line *line)
-{
-    sum->count += line->count;
-}
-
+/* One copy may jump where another falls through. */
 static void add_branch(struct covered_branch *sum, struct covered_branch *branch)
 {
-    sum->taken += branch->taken;
-    sum->not_taken += branch->not_taken;
+    bool reversed = sum->sense && branch->sense && sum->sense != branch->sense;
+    sum->taken += reversed ? branch->not_taken : branch->taken;
+    sum->not_taken += reversed ? branch->taken : branch->not_taken;
+    sum->sense = sum->sense ? sum->sense : branch->sense;
 }
 
 static void add_function(struct covered_function *sum, struct covered_function *function)
 {
     sum->calls += function->calls;
+    sum->last_line = MAX(sum->last_line, function->last_line);
     free(function->name);
     free(function->linkage_name);
 }
@@ -93,48 +139,48 @@ static void add_function(struct covered_function *sum, struct covered_function *
         (vector)->count = kept; \
     } while (0)
 
-static void count_one(struct coverage_ratio *ratio, uint64_t runs)
+/* What is left out of the lines is left out of the branches and functions too. */
+static void drop_undecided(struct tally_file *tallied)
 {
-    ratio->run += runs > 0;
-    ratio->all++;
+    struct covered_file *file = &tallied->covered;
+    size_t kept = 0;
+    vector_for_each(branch, &file->branches) {
+        const struct covered_line *line = covered_file_line(file, branch->line);
+        if (line)
+            file->branches.items[kept++] =
+                line->count ? *branch : (struct covered_branch){branch->line, branch->identity};
+    }
+    file->branches.count = kept;
+    kept = 0;
+    vector_for_each(function, &file->functions) {
+        const struct tally_line *first = tally_find_line(tallied, function->line);
+        if (function->calls || !first || first->count || !first->may_have_run)
+            file->functions.items[kept++] = *function;
+        else
+            add_function(&(struct covered_function){0}, function);
+    }
+    file->functions.count = kept;
 }
 
-/* Where the next lines and branches of a file are. */
-struct position {
-    size_t line, branch;
-};
-
-static struct coverage_totals sum_until(const struct covered_file *file, struct position *at,
-                                        uint64_t end_line)
+static void finish_file(struct tally_file *tallied)
 {
-    struct coverage_totals totals = {0};
-    for (; at->line < file->lines.count && file->lines.items[at->line].line < end_line; at->line++)
-        count_one(&totals.lines, file->lines.items[at->line].count);
-    for (; at->branch < file->branches.count && file->branches.items[at->branch].line < end_line;
-         at->branch++) {
-        count_one(&totals.branches, file->branches.items[at->branch].taken);
-        count_one(&totals.branches, file->branches.items[at->branch].not_taken);
+    struct covered_file *file = &tallied->covered;
+    AUTO(vector_deinit) VECTOR(struct tally_line) lines = {0};
+    vector_for_each(line, &tallied->lines)
+        if (line->has_code)
+            vector_push(&lines, *line);
+    vector_sort(&lines, compare_lines);
+    vector_for_each(line, &lines) {
+        if (line->count || !line->may_have_run)
+            vector_push(&file->lines, (struct covered_line){line->line, line->count});
+        else
+            vector_push(&file->undecided, line->line);
+        file->evidence.last_line = line->line;
     }
-    return totals;
-}
-
-static void sum_file(struct covered_file *file)
-{
-    file->totals = sum_until(file, &(struct position){0}, UINT64_MAX);
-    struct position at = {0};
-    for (size_t first = 0, end = 0; first < file->functions.count; first = end) {
-        struct covered_function *functions = file->functions.items;
-        while (end < file->functions.count && functions[end].line == functions[first].line)
-            end++;
-        sum_until(file, &at, functions[first].line);
-        struct coverage_totals totals =
-            sum_until(file, &at, end < file->functions.count ? functions[end].line : UINT64_MAX);
-        for (size_t i = first; i < end; i++) {
-            functions[i].totals = totals;
-            count_one(&functions[i].totals.functions, functions[i].calls);
-            count_one(&file->totals.functions, functions[i].calls);
-        }
-    }
+    MERGE(&file->branches, compare_branches, add_branch);
+    MERGE(&file->functions, compare_functions, add_function);
+    drop_undecided(tallied);
+    covered_file_sum(file);
 }
 
 static int compare_files(const void *first, const void *second)
@@ -143,35 +189,19 @@ static int compare_files(const void *first, const void *second)
                   ((const struct covered_file *)second)->path);
 }
 
-void tally_finish(struct tally *tally)
+void tally_finish(struct tally *tally, struct coverage *coverage)
 {
-    struct coverage *coverage = tally->coverage;
-    size_t files = 0;
-    vector_for_each(file, &coverage->files) {
-        if (!file->lines.count) {
-            covered_file_deinit(file);
+    vector_for_each(tallied, &tally->files) {
+        struct covered_file *file = &(*tallied)->covered;
+        if (!(*tallied)->counted)
             continue;
-        }
-        MERGE(&file->lines, compare_lines, add_line);
-        MERGE(&file->branches, compare_branches, add_branch);
-        MERGE(&file->functions, compare_functions, add_function);
-        file->evidence.last_line = vector_last(&file->lines)->line;
-        sum_file(file);
+        finish_file(*tallied);
+        coverage->undecided += file->undecided.count;
+        if (!file->lines.count && !file->undecided.count)
+            continue;
         coverage_totals_add(&coverage->totals, &file->totals);
-        coverage->files.items[files++] = *file;
+        vector_push(&coverage->files, *file);
+        *file = (struct covered_file){0};
     }
-    coverage->files.count = files;
     vector_sort(&coverage->files, compare_files);
-}
-
-void covered_file_deinit(struct covered_file *file)
-{
-    vector_for_each(function, &file->functions) {
-        free(function->name);
-        free(function->linkage_name);
-    }
-    vector_deinit(&file->lines);
-    vector_deinit(&file->branches);
-    vector_deinit(&file->functions);
-    free(file->path);
 }

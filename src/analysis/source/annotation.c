@@ -1,8 +1,10 @@
 #include "analysis/source/annotation.h"
 
+#include "analysis/source/file_choice.h"
 #include "analysis/source/module_code.h"
 #include "analysis/source/own_code.h"
 #include "base/memory.h"
+#include "binary/source/origin.h"
 #include "binary/source/source.h"
 #include "binary/symbols/demangle.h"
 #include "recording/model/lookup.h"
@@ -13,7 +15,47 @@ struct annotator {
     struct heat heat;
     u32_vector frames; /* by point of `heat`: its innermost frame */
     struct source_cache *sources;
+    struct file_choice choice;
+    struct line_counter counter;
 };
+
+static bool is_own_source(const struct recording *recording, module_id module, const char *path)
+{
+    return own_code_has_module(recording, module) && origin_is_own_source(path, NULL);
+}
+
+static bool is_chosen(struct annotator *annotator, module_id module, const char *path)
+{
+    if (!annotator->choice.patterns.count)
+        return true;
+    const struct subject *subject = annotator->subject;
+    AUTO_FREE char *now = source_path_now(subject->sources, path);
+    return file_choice_accepts(&annotator->choice, now,
+                               is_own_source(subject->recording, module, path), true);
+}
+
+static void choose_files(struct annotator *annotator)
+{
+    const struct subject *subject = annotator->subject;
+    const struct recording *recording = subject->recording;
+    AUTO(map_deinit) struct map files = {0}; /* the string of a path -> its module */
+    if (subject->sources->include.count || subject->sources->exclude.count)
+        vector_for_each(frame, &recording->frames)
+            map_at(&files, frame->file)->value = recording->functions.items[frame->function].module;
+    map_remove(&files, 0);
+    AUTO(vector_deinit) string_vector own = {0};
+    map_for_each(file, &files) {
+        const char *path = recording_string(recording, (string_id)file->key);
+        if (is_own_source(recording, (module_id)file->value, path))
+            vector_push(&own, source_path_now(subject->sources, path));
+    }
+    file_choice_init(&annotator->choice, subject->sources, &own);
+    vector_for_each(path, &own)
+        free((char *)*path);
+    map_for_each(file, &files)
+        is_chosen(annotator, (module_id)file->value,
+                  recording_string(recording, (string_id)file->key));
+}
 
 struct error *annotator_create(const struct subject *subject, struct annotator **result)
 {
@@ -28,6 +70,8 @@ struct error *annotator_create(const struct subject *subject, struct annotator *
         vector_push(&annotator->frames,
                     lookup_address(subject->recording, point->module, point->address));
     annotator->sources = source_cache_create(subject);
+    annotator->counter = (struct line_counter){subject, &annotator->heat};
+    choose_files(annotator);
     *result = annotator;
     return NULL;
 }
@@ -39,7 +83,14 @@ void annotator_destroy(struct annotator *annotator)
     heat_deinit(&annotator->heat);
     vector_deinit(&annotator->frames);
     source_cache_destroy(annotator->sources);
+    file_choice_deinit(&annotator->choice);
+    line_counter_deinit(&annotator->counter);
     free(annotator);
+}
+
+struct error *annotator_check_patterns(const struct annotator *annotator)
+{
+    return file_choice_check(&annotator->choice);
 }
 
 const struct heat *annotator_heat(const struct annotator *annotator)
@@ -211,7 +262,7 @@ static const struct source_text *source_of(struct annotator *annotator, module_i
                                            const char *path, const uint8_t *md5, uint32_t line)
 {
     const struct subject *subject = annotator->subject;
-    if (!path || !*path || !line || !own_code_accepts(subject->sources, path, true))
+    if (!path || !*path || !line || !is_chosen(annotator, module, path))
         return NULL;
     struct source_evidence evidence = {md5, subject->recording->modules.items[module].modified_date,
                                        line};
@@ -269,7 +320,32 @@ static int compare_lines(const void *first, const void *second)
     return order ? order : COMPARE(a->line, b->line);
 }
 
-static void sum_lines(struct annotation *annotation, bool exact)
+/* Where coverage has no count, as in the system's code, a line ran as often as its busiest
+ * instruction; or without any of its own, as the first of those inlined into it. */
+static void count_runs(struct annotator *annotator, struct annotation *annotation)
+{
+    AUTO(map_deinit) struct map busiest = {0};
+    vector_for_each(instruction, &annotation->instructions) {
+        struct map_entry *entry =
+            map_at(&busiest, hash_pair((uintptr_t)instruction->source, instruction->line));
+        entry->value = MAX(entry->value, instruction->count);
+    }
+    vector_for_each(instruction, &annotation->instructions) {
+        const struct source_text *sources[] = {instruction->source, instruction->own_source};
+        const uint32_t lines[] = {instruction->line, instruction->own_line};
+        struct line_runs *runs[] = {&instruction->runs, &instruction->own_runs};
+        for (size_t i = 0; i < COUNT_OF(sources); i++) {
+            if (!sources[i] ||
+                line_counter_find(&annotator->counter, sources[i], lines[i], runs[i]))
+                continue;
+            struct map_entry *entry = map_at(&busiest, hash_pair((uintptr_t)sources[i], lines[i]));
+            entry->value = entry->value ?: instruction->count;
+            *runs[i] = (struct line_runs){.known = true, .count = entry->value};
+        }
+    }
+}
+
+static void sum_lines(struct annotation *annotation)
 {
     AUTO(map_deinit) struct map rows = {0};
     vector_for_each(instruction, &annotation->instructions) {
@@ -285,11 +361,7 @@ static void sum_lines(struct annotation *annotation, bool exact)
         struct annotated_line *line = &annotation->lines.items[row->value - 1];
         line->count += instruction->count;
         line->in_callees += instruction->in_callees;
-        line->runs = exact ? MAX(line->runs, instruction->count) : 0;
-        if (exact && instruction->conditional) {
-            line->branch_runs += instruction->count;
-            line->branch_taken += instruction->taken;
-        }
+        line->runs = instruction->own_runs;
     }
     vector_sort(&annotation->lines, compare_lines);
 }
@@ -313,7 +385,9 @@ void annotator_annotate(struct annotator *annotator, function_id function,
     vector_for_each(instruction, &annotation->instructions)
         if (!place_by_binary(annotator, &code, instruction))
             place_by_recording(annotator, code.module, instruction);
-    sum_lines(annotation, annotator->heat.exact);
+    if (annotator->heat.exact)
+        count_runs(annotator, annotation);
+    sum_lines(annotation);
     annotation->problem = TAKE(code.problem);
 }
 

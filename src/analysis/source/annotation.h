@@ -1,8 +1,7 @@
 /* One function's instructions and source lines, each with its samples or exact count. */
 #pragma once
 
-#include "analysis/source/heat.h"
-#include "analysis/source/source_cache.h"
+#include "analysis/source/line_runs.h"
 
 struct annotated_instruction {
     uint64_t address; /* in the module */
@@ -18,17 +17,17 @@ struct annotated_instruction {
     /* Its line in the innermost inlined function, and in the annotated function itself. */
     const struct source_text *source, *own_source; /* or NULL */
     uint32_t line, own_line;
-    string_id inlined; /* the name of that innermost function, or none */
+    struct line_runs runs, own_runs; /* traces: of those two lines */
+    string_id inlined;               /* the name of that innermost function, or none */
 };
 
 /* A line of the function itself, with all that was inlined into it. */
 struct annotated_line {
     const struct source_text *source;
     uint32_t line;
-    uint64_t count;                     /* samples, or instructions run */
-    uint64_t in_callees;                /* samples below its calls */
-    uint64_t runs;                      /* traces: the most that any of its instructions ran */
-    uint64_t branch_runs, branch_taken; /* traces: over its conditional branches */
+    uint64_t count;        /* samples, or instructions run */
+    uint64_t in_callees;   /* samples below its calls */
+    struct line_runs runs; /* traces */
 };
 
 struct annotation {
@@ -45,6 +44,9 @@ struct annotator;
 MUST_CHECK struct error *annotator_create(const struct subject *subject,
                                           struct annotator **annotator);
 void annotator_destroy(struct annotator *annotator);
+
+/* Fails if an --include or an --exclude matches none of the recording's source files. */
+MUST_CHECK struct error *annotator_check_patterns(const struct annotator *annotator);
 
 const struct heat *annotator_heat(const struct annotator *annotator);
 struct source_cache *annotator_sources(struct annotator *annotator);

@@ -4,6 +4,7 @@
 #include "binary/dwarf/eh_frame.h"
 #include "binary/kernel/kernel.h"
 #include "binary/kernel/kernel_memory.h"
+#include "binary/source/map_builder.h"
 #include "binary/symbols/demangle.h"
 #include "binary/symbols/symbols.h"
 #include "recording/model/lookup.h"
@@ -54,15 +55,6 @@ void module_code_init(struct module_code *code, const struct subject *subject, m
 void module_code_deinit(struct module_code *code)
 {
     free(TAKE(code->problem));
-}
-
-enum isa module_code_isa(struct binary *binary, uint64_t address)
-{
-    const struct binary_info *info = binary_info(binary);
-    if (info->isa != ISA_ARM)
-        return info->isa;
-    const struct symbol *symbol = binary_function_at(binary, address);
-    return (symbol ? symbol->thumb : info->entry & 1) ? ISA_THUMB : ISA_ARM;
 }
 
 static bool read_code(struct module_code *code, uint64_t address, uint8_t *bytes, size_t size)
@@ -129,7 +121,7 @@ void module_code_disassemble(struct module_code *code, const struct heat *heat,
     struct code_run run = {isa ? isa : recording->info.isa, recording->info.big_endian, range.start,
                            copy, size};
     if (code->binary)
-        run.isa = module_code_isa(code->binary, range.start);
+        run.isa = binary_isa_at(code->binary, range.start);
     /* What really ran wins over the file, which the program may have patched. */
     struct heat_range points = heat_between(heat, code->module, range.start, range.start + size);
     for (size_t i = 0; i < points.count; i++) {

@@ -23,6 +23,3 @@ void module_code_disassemble(struct module_code *code, const struct heat *heat,
 
 /* "main+0x20", which the caller frees; NULL if the address has no name. */
 char *module_code_name(struct module_code *code, uint64_t address);
-
-/* ARM code is Thumb or not by the function. */
-enum isa module_code_isa(struct binary *binary, uint64_t address);

@@ -60,7 +60,8 @@ void source_cache_destroy(struct source_cache *cache)
     free(cache);
 }
 
-char *source_map_apply(const struct source_options *options, const char *path)
+/* NULL if no map applies. */
+static char *source_map_apply(const struct source_options *options, const char *path)
 {
     AUTO_FREE char *normal = source_path_normalise(path);
     for (size_t i = options->maps.count; i--;) {
@@ -82,6 +83,11 @@ char *source_map_apply(const struct source_options *options, const char *path)
     return NULL;
 }
 
+char *source_path_now(const struct source_options *options, const char *path)
+{
+    return source_map_apply(options, path) ?: source_path_normalise(path);
+}
+
 static void split_lines(struct cached_source *source, const char *text)
 {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
@@ -100,26 +106,6 @@ static void split_lines(struct cached_source *source, const char *text)
     }
 }
 
-/* A checkout may have changed the line ends since it was compiled, and nothing else. */
-static bool has_digest(const struct buffer *text, const uint8_t *wanted)
-{
-    uint8_t digest[SOURCE_DIGEST_SIZE];
-    source_digest(text, digest);
-    for (int carriage_returns = 0; carriage_returns <= 1; carriage_returns++) {
-        if (memcmp(digest, wanted, sizeof(digest)) == 0)
-            return true;
-        AUTO(buffer_deinit) struct buffer other = {0};
-        for (size_t i = 0; i < text->size; i++) {
-            if (text->bytes[i] == '\n' && carriage_returns)
-                buffer_append_byte(&other, '\r');
-            if (text->bytes[i] != '\r')
-                buffer_append_byte(&other, text->bytes[i]);
-        }
-        source_digest(&other, digest);
-    }
-    return memcmp(digest, wanted, sizeof(digest)) == 0;
-}
-
 /* Fills in the lines and the problem. Only a file that the user pointed to is taken on trust. */
 static void load(struct cached_source *source, struct source_evidence evidence, bool mapped)
 {
@@ -134,7 +120,7 @@ static void load(struct cached_source *source, struct source_evidence evidence, 
     split_lines(source, buffer_string(&contents.text));
     bool unproven = !evidence.md5 && contents.modified_date > evidence.built_date;
     const char *problem = NULL;
-    if (evidence.md5 ? !has_digest(&contents.text, evidence.md5)
+    if (evidence.md5 ? !source_has_digest(&contents.text, evidence.md5)
                      : source->lines.count < evidence.last_line)
         problem = "has changed since it was compiled";
     else if (unproven && !mapped)

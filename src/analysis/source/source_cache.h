@@ -30,5 +30,5 @@ void source_cache_destroy(struct source_cache *cache);
 const struct source_text *source_cache_get(struct source_cache *cache, const char *path,
                                            struct source_evidence evidence);
 
-/* Where --source-map puts a file, which the caller frees; NULL if no map applies. The last wins. */
-char *source_map_apply(const struct source_options *options, const char *path);
+/* Where a file is now, by the last --source-map that applies. The caller frees it. */
+char *source_path_now(const struct source_options *options, const char *path);

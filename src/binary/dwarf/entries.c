@@ -54,6 +54,13 @@ static enum attribute attribute_of(uint64_t name)
         return ATTRIBUTE_CALL_FILE;
     case DW_AT_call_line:
         return ATTRIBUTE_CALL_LINE;
+    case DW_AT_location:
+        return ATTRIBUTE_LOCATION;
+    case DW_AT_call_all_calls:
+    case DW_AT_GNU_all_call_sites:
+        return ATTRIBUTE_ALL_CALLS;
+    case DW_AT_producer:
+        return ATTRIBUTE_PRODUCER;
     case DW_AT_comp_dir:
         return ATTRIBUTE_FOLDER;
     case DW_AT_stmt_list:

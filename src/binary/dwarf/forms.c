@@ -78,9 +78,11 @@ struct form_value form_read(const struct dwarf_unit *unit, struct cursor *cursor
         value.number = cursor_uleb(cursor);
         break;
     case DW_FORM_block:
-    case DW_FORM_exprloc:
-        cursor_bytes(cursor, cursor_uleb(cursor));
+    case DW_FORM_exprloc: {
+        struct cursor block = cursor_split(cursor, cursor_uleb(cursor));
+        value.number = cursor_u8(&block);
         break;
+    }
     case DW_FORM_block1:
         cursor_bytes(cursor, cursor_u8(cursor));
         break;

@@ -7,7 +7,7 @@
 struct form_value {
     uint16_t form; /* 0 if the attribute is absent */
     union {
-        uint64_t number;
+        uint64_t number;      /* for DW_FORM_exprloc, its first operation */
         const uint8_t *bytes; /* for DW_FORM_string and DW_FORM_data16 */
     };
 };

@@ -100,7 +100,7 @@ struct line_machine {
     const struct line_header *header;
     struct cursor cursor;
     struct line_row row;
-    line_row_vector *rows;
+    line_row_vector *rows, *dropped;
     size_t sequence_start;
     bool out_of_order;
 };
@@ -128,8 +128,11 @@ static void end_sequence(struct line_machine *machine)
     emit_row(machine);
     struct address_range range = {machine->rows->items[machine->sequence_start].address,
                                   machine->row.address};
-    if (machine->out_of_order || !dwarf_is_live(machine->dwarf, range))
+    if (machine->out_of_order || !dwarf_is_live(machine->dwarf, range)) {
+        for (size_t i = machine->sequence_start; machine->dropped && i < machine->rows->count; i++)
+            vector_push(machine->dropped, machine->rows->items[i]);
         machine->rows->count = machine->sequence_start;
+    }
     begin_sequence(machine);
 }
 
@@ -182,9 +185,11 @@ static void run_standard(struct line_machine *machine, uint8_t opcode)
     }
 }
 
-void line_program_run(struct dwarf *dwarf, const struct line_header *header, line_row_vector *rows)
+void line_program_run(struct dwarf *dwarf, const struct line_header *header, line_row_vector *rows,
+                      line_row_vector *dropped)
 {
-    struct line_machine machine = {dwarf, header, header->program, .rows = rows};
+    struct line_machine machine = {dwarf, header, header->program, .rows = rows,
+                                   .dropped = dropped};
     begin_sequence(&machine);
     while (cursor_remaining(&machine.cursor) && dwarf_allow(dwarf)) {
         uint8_t opcode = cursor_u8(&machine.cursor);

@@ -38,5 +38,7 @@ struct line_row {
 
 typedef VECTOR(struct line_row) line_row_vector;
 
-/* Appends the sequences of code that is live. Addresses never fall within one. */
-void line_program_run(struct dwarf *dwarf, const struct line_header *header, line_row_vector *rows);
+/* Appends the sequences of code that is live. Addresses never fall within one. `dropped`, which may
+ * be NULL, gets those of code that the linker left out. */
+void line_program_run(struct dwarf *dwarf, const struct line_header *header, line_row_vector *rows,
+                      line_row_vector *dropped);

@@ -98,7 +98,7 @@ static void index_rows(struct dwarf *dwarf, struct line_table *table)
 {
     AUTO(vector_deinit) line_row_vector rows = {0};
     AUTO(vector_deinit) VECTOR(struct sequence) sequences = {0};
-    line_program_run(dwarf, &table->header, &rows);
+    line_program_run(dwarf, &table->header, &rows, NULL);
     for (size_t i = 0; i < rows.count; i++)
         if (!i || rows.items[i - 1].ends_sequence)
             vector_push(&sequences, (struct sequence){rows.items[i].address, i});
@@ -133,18 +133,25 @@ bool lines_find(struct dwarf_unit *unit, uint64_t address, struct source_frame *
     return true;
 }
 
-void lines_list(struct dwarf_unit *unit, source_line_vector *lines)
+static void list_rows(struct dwarf_unit *unit, const line_row_vector *rows,
+                      source_line_vector *lines)
 {
-    struct dwarf *dwarf = unit->file->dwarf;
-    const struct line_header *header = &with_header(unit)->header;
-    AUTO(vector_deinit) line_row_vector rows = {0};
-    uint64_t allowance = dwarf->allowance; /* none of these rows is kept */
-    line_program_run(dwarf, header, &rows);
-    dwarf->allowance = allowance;
-    vector_for_each(row, &rows)
+    vector_for_each(row, rows)
         if (!row->ends_sequence)
             vector_push(lines, (struct source_line){{row->address, row[1].address},
                                                     lines_file(unit, row->file),
                                                     row->line,
                                                     row->is_statement});
+}
+
+void lines_list(struct dwarf_unit *unit, source_line_vector *lines, source_line_vector *dropped)
+{
+    struct dwarf *dwarf = unit->file->dwarf;
+    const struct line_header *header = &with_header(unit)->header;
+    AUTO(vector_deinit) line_row_vector rows = {0}, dropped_rows = {0};
+    uint64_t allowance = dwarf->allowance; /* none of these rows is kept */
+    line_program_run(dwarf, header, &rows, &dropped_rows);
+    dwarf->allowance = allowance;
+    list_rows(unit, &rows, lines);
+    list_rows(unit, &dropped_rows, dropped);
 }

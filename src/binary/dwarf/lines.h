@@ -13,4 +13,5 @@ const struct source_file *lines_all_files(struct dwarf_unit *unit, size_t *count
 bool lines_find(struct dwarf_unit *unit, uint64_t address, struct source_frame *frame,
                 struct address_range *extent);
 
-void lines_list(struct dwarf_unit *unit, source_line_vector *lines);
+/* `dropped` gets the rows of code that the linker left out. */
+void lines_list(struct dwarf_unit *unit, source_line_vector *lines, source_line_vector *dropped);

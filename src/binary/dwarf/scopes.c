@@ -136,13 +136,22 @@ void scopes_list(struct dwarf_unit *unit, source_instance_vector *instances)
     uint64_t allowance = dwarf->allowance; /* none of these ranges is kept */
     read_scopes(unit, &table, &layers);
     dwarf->allowance = MAX(allowance, dwarf->allowance);
-    uint64_t entry = 0;
-    vector_for_each(layer, &layers) {
-        struct scope *scope = &table.scopes.items[layer->value];
-        if (layer == layers.items || layer[-1].value != layer->value)
-            entry = entry_address(unit, scope, layer->range.start);
-        vector_push(instances, (struct source_instance){function_of(unit, scope), layer->range,
-                                                        entry, scope->caller != NO_LAYER});
+    size_t next = 0;
+    vector_for_each(scope, &table.scopes) {
+        uint32_t index = (uint32_t)(scope - table.scopes.items);
+        struct source_instance instance = {.function = function_of(unit, scope),
+                                           .copy = index + 1,
+                                           .caller =
+                                               scope->caller == NO_LAYER ? 0 : scope->caller + 1,
+                                           .call_file = lines_file(unit, scope->call_file),
+                                           .call_line = scope->call_line};
+        bool has_code = next < layers.count && layers.items[next].value == index;
+        if (has_code)
+            instance.entry = entry_address(unit, scope, layers.items[next].range.start);
+        else
+            vector_push(instances, instance);
+        for (; next < layers.count && layers.items[next].value == index; next++)
+            vector_push(instances, instance)->range = layers.items[next].range;
     }
     vector_deinit(&table.scopes);
 }

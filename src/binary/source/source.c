@@ -2,6 +2,7 @@
 
 #include "binary/dwarf/entries.h"
 #include "binary/dwarf/lines.h"
+#include "binary/dwarf/optimisation.h"
 #include "binary/dwarf/scopes.h"
 #include "binary/dwarf/split_units.h"
 #include "binary/dwarf/unit_index.h"
@@ -43,16 +44,66 @@ const struct source_file *binary_unit_files(struct binary *binary, size_t number
     return unit ? lines_all_files(unit, count) : NULL;
 }
 
-void binary_unit_lines(struct binary *binary, size_t number, source_line_vector *lines)
+void binary_read_unit(struct binary *binary, size_t number, struct source_unit *contents)
 {
+    *contents = (struct source_unit){0};
     struct dwarf_unit *unit = open_unit(binary, number);
-    if (unit)
-        lines_list(unit, lines);
+    if (!unit)
+        return;
+    lines_list(unit, &contents->lines, &contents->dropped_lines);
+    scopes_list(dwarf_full_unit(unit), &contents->instances);
+    contents->optimised = unit_is_optimised(dwarf_full_unit(unit));
 }
 
-void binary_unit_functions(struct binary *binary, size_t number, source_instance_vector *instances)
+static int compare_copies(const void *first, const void *second)
 {
-    struct dwarf_unit *unit = open_unit(binary, number);
-    if (unit)
-        scopes_list(dwarf_full_unit(unit), instances);
+    const struct source_instance *a = first, *b = second;
+    return a->copy != b->copy ? COMPARE(a->copy, b->copy) : COMPARE(a->range.start, b->range.start);
+}
+
+/* The table does not tell apart two calls of one function on one line. */
+static void add_go_instances(const struct source_place *place, struct address_range range,
+                             struct map *copies, source_instance_vector *instances)
+{
+    struct source_instance instance = {0};
+    for (size_t depth = place->depth; depth--;) {
+        const struct source_frame *frame = &place->frames[depth];
+        instance.function = frame->function;
+        instance.range = range;
+        instance.caller = instance.copy;
+        uint64_t call = map_key(instance.caller, instance.call_line);
+        struct map_entry *first = map_at(copies, hash_pair(call, (uintptr_t)frame->function));
+        bool is_new = !first->value;
+        instance.copy = is_new ? (uint32_t)copies->count : instances->items[first->value - 1].copy;
+        instance.entry = is_new ? range.start : instances->items[first->value - 1].entry;
+        vector_push(instances, instance);
+        first->value = is_new ? instances->count : first->value;
+        instance.call_file = frame->file;
+        instance.call_line = frame->line;
+    }
+}
+
+void binary_read_go_function(struct binary *binary, struct address_range function,
+                             struct source_unit *contents)
+{
+    *contents = (struct source_unit){.optimised = true};
+    AUTO(map_deinit) struct map copies = {0}; /* a call -> its first instance + 1 */
+    struct source_place place;
+    for (uint64_t address = function.start;
+         address < function.end && binary_source_at(binary, address, &place);) {
+        struct address_range range = {address,
+                                      MAX(MIN(place.extent.end, function.end), address + 1)};
+        vector_push(&contents->lines,
+                    (struct source_line){range, place.frames[0].file, place.frames[0].line});
+        add_go_instances(&place, range, &copies, &contents->instances);
+        address = range.end;
+    }
+    vector_sort(&contents->instances, compare_copies);
+}
+
+void source_unit_deinit(struct source_unit *unit)
+{
+    vector_deinit(&unit->lines);
+    vector_deinit(&unit->dropped_lines);
+    vector_deinit(&unit->instances);
 }

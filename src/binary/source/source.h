@@ -17,8 +17,10 @@ size_t binary_unit_count(struct binary *binary);
 /* The files that a unit's lines may refer to, for skipping units. It reads no lines. */
 const struct source_file *binary_unit_files(struct binary *binary, size_t unit, size_t *count);
 
-/* Appends the rows of a unit's line table, without those of code that the linker dropped. */
-void binary_unit_lines(struct binary *binary, size_t unit, source_line_vector *lines);
+void binary_read_unit(struct binary *binary, size_t unit, struct source_unit *contents);
 
-/* Appends every copy of a function in the unit that has code. */
-void binary_unit_functions(struct binary *binary, size_t unit, source_instance_vector *instances);
+/* The same for one function of a Go program that has no DWARF, as `go test` links them. */
+void binary_read_go_function(struct binary *binary, struct address_range function,
+                             struct source_unit *contents);
+
+void source_unit_deinit(struct source_unit *unit);

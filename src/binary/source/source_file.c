@@ -64,6 +64,25 @@ void source_digest(const struct buffer *text, uint8_t digest[SOURCE_DIGEST_SIZE]
     MD5Final(digest, &context);
 }
 
+bool source_has_digest(const struct buffer *text, const uint8_t *wanted)
+{
+    uint8_t digest[SOURCE_DIGEST_SIZE];
+    source_digest(text, digest);
+    for (int carriage_returns = 0; carriage_returns <= 1; carriage_returns++) {
+        if (memcmp(digest, wanted, sizeof(digest)) == 0)
+            return true;
+        AUTO(buffer_deinit) struct buffer other = {0};
+        for (size_t i = 0; i < text->size; i++) {
+            if (text->bytes[i] == '\n' && carriage_returns)
+                buffer_append_byte(&other, '\r');
+            if (text->bytes[i] != '\r')
+                buffer_append_byte(&other, text->bytes[i]);
+        }
+        source_digest(&other, digest);
+    }
+    return memcmp(digest, wanted, sizeof(digest)) == 0;
+}
+
 char *source_path_normalise(const char *path)
 {
     struct buffer result = {0};

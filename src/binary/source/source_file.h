@@ -23,5 +23,8 @@ void source_contents_deinit(struct source_contents *contents);
 /* MD5, as DWARF has it. */
 void source_digest(const struct buffer *text, uint8_t digest[SOURCE_DIGEST_SIZE]);
 
+/* Line ends aside, since a checkout may have changed them and nothing else. */
+bool source_has_digest(const struct buffer *text, const uint8_t *wanted);
+
 /* The path without "." and "..", by its text alone. The caller frees it. */
 char *source_path_normalise(const char *path);

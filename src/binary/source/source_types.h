@@ -45,12 +45,24 @@ struct source_line {
 
 typedef VECTOR(struct source_line) source_line_vector;
 
-/* One range of one copy of a function. A copy in several pieces has several rows. */
+/* One range of one copy of a function. A copy in several pieces has several rows, and one whose
+ * code all belongs to calls that were inlined into it has an empty range. */
 struct source_instance {
     const struct source_function *function;
     struct address_range range;
-    uint64_t entry; /* where this copy is entered: the same in all its rows */
-    bool inlined;
+    uint64_t entry;                      /* where this copy is entered */
+    uint32_t copy;                       /* from 1 in each unit; rows come in this order */
+    uint32_t caller;                     /* the earlier copy that it was inlined into, or 0 */
+    const struct source_file *call_file; /* or NULL */
+    uint32_t call_line;
 };
 
 typedef VECTOR(struct source_instance) source_instance_vector;
+
+/* All the lines and functions of a compilation unit. */
+struct source_unit {
+    source_line_vector lines;
+    source_line_vector dropped_lines; /* of code that the linker left out; ranges mean nothing */
+    source_instance_vector instances;
+    bool optimised; /* false only where it is known not to be */
+};

@@ -40,6 +40,7 @@ static struct error *choose_functions(const struct invocation *invocation,
     if (!annotator_heat(annotator)->points.count && annotator_heat(annotator)->total)
         return error_remedy(error_create("%s has names but no addresses", subject->name),
                             "annotate a recording of footfall's or of perf's");
+    TRY(annotator_check_patterns(annotator));
     AUTO(vector_deinit) string_vector names = {0};
     option_all(invocation, "function", &names);
     vector_for_each(name, &names)

@@ -1,4 +1,5 @@
 /* Cobertura's XML, which CI services read: a package for each folder and a class for each file. */
+#include "analysis/coverage/branch_text.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
@@ -30,13 +31,23 @@ static void write_rates(FILE *output, const struct coverage_totals *totals)
             rate_of(totals->lines), rate_of(totals->branches));
 }
 
+static uint64_t name_key(const struct covered_function *function)
+{
+    return hash_bytes(function->name, strlen(function->name));
+}
+
+/* Jenkins refuses two methods of one name and signature, so the line tells them apart. */
 static void write_methods(FILE *output, const struct covered_file *file)
 {
+    AUTO(map_deinit) struct map names = {0};
+    vector_for_each(function, &file->functions)
+        map_at(&names, name_key(function))->value++;
     fputs("<methods>\n", output);
     vector_for_each(function, &file->functions) {
         fputs("<method", output);
         write_attribute(output, "name", function->name);
-        write_attribute(output, "signature", "");
+        AUTO_FREE char *line = string_format("(line %u)", function->line);
+        write_attribute(output, "signature", map_value(&names, name_key(function)) > 1 ? line : "");
         write_rates(output, &function->totals);
         fprintf(output,
                 "<lines><line number=\"%u\" hits=\"%" PRIu64
@@ -59,9 +70,7 @@ static void write_class(FILE *output, const struct entry *entry)
         size_t count;
         const struct covered_branch *branches =
             coverage_line_branches(entry->file, line->line, &position, &count);
-        size_t run = 0;
-        for (size_t i = 0; i < count; i++)
-            run += (branches[i].taken > 0) + (branches[i].not_taken > 0);
+        size_t run = branches_directions_run(branches, count);
         fprintf(output, "<line number=\"%u\" hits=\"%" PRIu64 "\" branch=\"%s\"", line->line,
                 line->count, count ? "true" : "false");
         if (count)

@@ -7,6 +7,9 @@ struct error *coverage_of_request(const struct export_request *request, struct c
                          request->traces ? request->trace_count : 1, false, coverage));
     vector_for_each(problem, &coverage->problems)
         progress_notice(subject->progress, "%s", *problem);
+    AUTO_FREE char *undecided = coverage_describe_undecided(coverage);
+    if (undecided)
+        progress_notice(subject->progress, "%s", undecided);
     if (!coverage->files.count)
         return error_remedy(
             error_create("%s ran no code with source lines of your own", subject->name),

@@ -38,6 +38,8 @@ enum table {
     TABLE_SAMPLES = 16,
     TABLE_SOURCES = 17,
     TABLE_CRASHES = 18,
+    TABLE_CODE_MAPS = 24,
+    TABLE_OUTLINES = 25,
     TABLE_FIRST_TRACE = 32, /* from here on they are trace_tables.h's */
     TABLE_LIMIT = 48,
 };
@@ -87,6 +89,8 @@ struct recording {
     VECTOR(struct span) spans;
     VECTOR(struct source_digest) sources;
     VECTOR(struct crash) crashes; /* to add one, push it */
+    VECTOR(struct kept_code_map) code_maps;
+    VECTOR(struct kept_outline) outlines;
     VECTOR(struct blob) raws;
     VECTOR(struct sample) samples; /* a reader leaves them in order of time */
     struct trace_tables trace;

@@ -212,6 +212,17 @@ struct source_digest {
     string_id digest; /* MD5 */
 };
 
+/* What coverage needs of one of the user's binaries: see binary/source/code_map.h. */
+struct kept_code_map {
+    module_id module;
+    string_id map;
+};
+
+/* And of one of their source files: see binary/outline/outline.h. */
+struct kept_outline {
+    string_id path, outline;
+};
+
 enum thread_state {
     STATE_RUNNING = 0,
     STATE_RUNNABLE = 1,

@@ -122,6 +122,16 @@ static const struct column source_columns[] = {
     STRING(struct source_digest, digest),
 };
 
+static const struct column code_map_columns[] = {
+    COLUMN(struct kept_code_map, module, .refers_to = TABLE_MODULES),
+    STRING(struct kept_code_map, map),
+};
+
+static const struct column outline_columns[] = {
+    STRING(struct kept_outline, path),
+    STRING(struct kept_outline, outline),
+};
+
 static const struct column sample_columns[] = {
     RISING(struct sample, time),
     COLUMN(struct sample, weight),
@@ -174,6 +184,8 @@ static const struct table_schema schemas[] = {
     TABLE(TABLE_SAMPLES, samples, sample_columns, false),
     TABLE(TABLE_SOURCES, sources, source_columns, false),
     TABLE(TABLE_CRASHES, crashes, crash_columns, false),
+    TABLE(TABLE_CODE_MAPS, code_maps, code_map_columns, false),
+    TABLE(TABLE_OUTLINES, outlines, outline_columns, false),
 };
 
 const struct table_schema *schema_of(unsigned table)

@@ -42,6 +42,14 @@ struct error *module_open_binary(const struct recording *recording, struct binar
     return binaries_find(binaries, &identity, binary);
 }
 
+enum binary_origin module_origin(const struct recording *recording, module_id id)
+{
+    const struct module *module = &recording->modules.items[id];
+    const char *path = recording_string(recording, module->path);
+    return id && module->kind == MODULE_FILE && *path != '[' ? origin_of_binary(path)
+                                                             : ORIGIN_SYSTEM;
+}
+
 module_id module_of_jit(struct recording *recording, process_id id)
 {
     const struct process *process = &recording->processes.items[id];

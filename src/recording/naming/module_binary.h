@@ -2,6 +2,7 @@
 #pragma once
 
 #include "binary/search/binaries.h"
+#include "binary/source/origin.h"
 #include "recording/model/recording.h"
 
 #define MODULE_PATH_KERNEL "[kernel]"
@@ -19,6 +20,9 @@ module_id module_of_binary(struct recording *recording, const struct binary *bin
 MUST_CHECK struct error *module_open_binary(const struct recording *recording,
                                             struct binaries *binaries, module_id module,
                                             struct binary **binary);
+
+/* ORIGIN_SYSTEM also for the vDSO, the kernel and code without a file. */
+enum binary_origin module_origin(const struct recording *recording, module_id module);
 
 /* The module for the code that one program in one process generates. Its `file_size` is the pid,
  * and its `modified_date` the time when the program started. */

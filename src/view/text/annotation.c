@@ -1,5 +1,6 @@
 #include "view/text/annotation.h"
 
+#include "analysis/coverage/branch_text.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -20,7 +21,7 @@ struct printer {
     const struct annotation *annotation;
     bool exact;
     int count_width;
-    struct map line_heat, line_runs; /* by line_key() of the innermost line */
+    struct map line_heat; /* by line_key() of the innermost line */
 };
 
 static uint64_t line_key(const struct annotated_instruction *instruction)
@@ -28,8 +29,9 @@ static uint64_t line_key(const struct annotated_instruction *instruction)
     return hash_pair((uintptr_t)instruction->source, instruction->line);
 }
 
-/* Begins a row, in the colour of its heat. `shown` is the number to print beside its share. */
-static void print_heat(const struct printer *printer, uint64_t heat, uint64_t shown,
+/* Begins a row, in the colour of its heat. In a trace, a source line has `runs` beside its share.
+ */
+static void print_heat(const struct printer *printer, uint64_t heat, const struct line_runs *runs,
                        enum style cold)
 {
     double share = percent_of(heat, printer->annotation->count);
@@ -37,9 +39,13 @@ static void print_heat(const struct printer *printer, uint64_t heat, uint64_t sh
     FILE *file = printer->output->file;
     fputs(output_style(printer->output, style == STYLE_PLAIN ? cold : style), file);
     if (heat)
-        fprintf(file, "%6.2f%% %*s  ", share, printer->count_width, text_count(shown).text);
-    else
-        fprintf(file, "%7s %*s  ", "", printer->count_width, "");
+        fprintf(file, "%6.2f%%", share);
+    uint64_t count = runs && printer->exact ? runs->count : heat;
+    bool is_shown = runs && printer->exact ? runs->known && (count || heat) : heat;
+    fprintf(file, "%*s%*s  ", heat ? 1 : 8, "", printer->count_width,
+            is_shown                  ? text_count(count).text
+            : runs && runs->undecided ? "?"
+                                      : "");
 }
 
 static void end_row(const struct printer *printer, uint64_t in_callees)
@@ -59,8 +65,7 @@ static void print_source_row(const struct printer *printer,
 {
     FILE *file = printer->output->file;
     uint64_t heat = map_value(&printer->line_heat, line_key(instruction));
-    uint64_t runs = map_value(&printer->line_runs, line_key(instruction));
-    print_heat(printer, heat, printer->exact ? runs : heat, STYLE_HEADING);
+    print_heat(printer, heat, &instruction->runs, STYLE_HEADING);
     text_print_visible(file, file_base_name(instruction->source->path));
     const char *text = line_text(instruction->source, instruction->line);
     fprintf(file, ":%u%s", instruction->line, *text ? "  " : "");
@@ -78,8 +83,7 @@ static void print_instruction(const struct printer *printer,
 {
     FILE *file = printer->output->file;
     bool never_ran = printer->exact && !instruction->count;
-    print_heat(printer, instruction->count, instruction->count,
-               never_ran ? STYLE_DIM : STYLE_PLAIN);
+    print_heat(printer, instruction->count, NULL, never_ran ? STYLE_DIM : STYLE_PLAIN);
     fprintf(file, "  %8" PRIx64 ":  ", instruction->address);
     text_print_visible(file, instruction->text);
     if (instruction->target) {
@@ -108,18 +112,15 @@ static size_t fold_at(const struct annotation *annotation, size_t first, size_t 
 static void print_instructions(struct printer *printer, bool fold)
 {
     const struct annotation *annotation = printer->annotation;
-    vector_for_each(instruction, &annotation->instructions) {
+    vector_for_each(instruction, &annotation->instructions)
         map_at(&printer->line_heat, line_key(instruction))->value += instruction->count;
-        struct map_entry *runs = map_at(&printer->line_runs, line_key(instruction));
-        runs->value = MAX(runs->value, instruction->count);
-    }
     const struct annotated_instruction *previous = NULL;
     size_t since_heat = 0;
     for (size_t i = 0; i < annotation->instructions.count; i++) {
         const struct annotated_instruction *instruction = &annotation->instructions.items[i];
         size_t folded = fold ? fold_at(annotation, i, since_heat) : 0;
         if (folded || instruction->follows_gap) {
-            print_heat(printer, 0, 0, STYLE_DIM);
+            print_heat(printer, 0, NULL, STYLE_DIM);
             fputs("  ...", printer->output->file);
             if (folded)
                 fprintf(printer->output->file, " %s instructions %s", text_count(folded).text,
@@ -139,20 +140,18 @@ static void print_instructions(struct printer *printer, bool fold)
         previous = instruction;
     }
     map_deinit(&printer->line_heat);
-    map_deinit(&printer->line_runs);
 }
 
-static void print_line(const struct printer *printer, const struct annotated_line *line,
-                       bool has_code)
+static void print_line(const struct printer *printer, const struct annotated_line *line)
 {
     FILE *file = printer->output->file;
-    bool never_ran = printer->exact && has_code && !line->count;
-    print_heat(printer, line->count, printer->exact ? line->runs : line->count,
-               never_ran ? STYLE_DIM : STYLE_PLAIN);
+    bool never_ran = line->runs.known && !line->runs.count;
+    print_heat(printer, line->count, &line->runs, never_ran ? STYLE_DIM : STYLE_PLAIN);
     fprintf(file, "%5u  ", line->line);
     text_print_visible(file, line_text(line->source, line->line));
-    if (line->branch_runs)
-        fprintf(file, "  [taken %.1f%%]", percent_of(line->branch_taken, line->branch_runs));
+    AUTO_FREE char *branches = branches_describe(line->runs.branches, line->runs.branch_count);
+    if (branches)
+        fprintf(file, "  [%s]", branches);
     end_row(printer, line->in_callees);
 }
 
@@ -161,14 +160,14 @@ static void print_lines(const struct printer *printer)
     const struct annotated_line *previous = NULL;
     vector_for_each(line, &printer->annotation->lines) {
         if (!previous || previous->source != line->source) {
-            print_heat(printer, 0, 0, STYLE_HEADING);
+            print_heat(printer, 0, NULL, STYLE_HEADING);
             text_print_visible(printer->output->file, line->source->path);
             end_row(printer, 0);
         } else if (line->line - previous->line <= SOURCE_GAP && line->source->line_count) {
             for (uint32_t number = previous->line + 1; number < line->line; number++)
-                print_line(printer, &(struct annotated_line){line->source, number}, false);
+                print_line(printer, &(struct annotated_line){line->source, number});
         }
-        print_line(printer, line, true);
+        print_line(printer, line);
         previous = line;
     }
 }

@@ -1,6 +1,8 @@
 #include "view/text/coverage.h"
 
+#include "analysis/coverage/branch_text.h"
 #include "base/memory.h"
+#include "base/sorted.h"
 #include "base/text.h"
 #include "view/text/heading.h"
 #include <inttypes.h>
@@ -53,8 +55,16 @@ static void put_file(struct json_writer *json, const struct covered_file *file)
         json_put_unsigned(json, "line", branch->line);
         json_put_unsigned(json, "taken", branch->taken);
         json_put_unsigned(json, "not_taken", branch->not_taken);
+        if (branch->sense != SENSE_UNKNOWN) {
+            json_put_unsigned(json, "true", branch_true_count(branch));
+            json_put_unsigned(json, "false", branch_false_count(branch));
+        }
         json_end_object(json);
     }
+    json_end_array(json);
+    json_begin_array(json, "undecided_lines");
+    vector_for_each(line, &file->undecided)
+        json_put_unsigned(json, NULL, *line);
     json_end_array(json);
 }
 
@@ -89,8 +99,9 @@ static void print_json(FILE *output, const struct subject *subject, const struct
 }
 
 /* Rounded so that only none is 0 and only all is 100. */
-static double honest_percent(uint64_t part, uint64_t whole, double step)
+static double honest_percent(uint64_t part, uint64_t whole)
 {
+    const double step = 0.1;
     double percent = percent_of(part, whole);
     return part && part < whole ? MAX(step, MIN(percent, 100 - step)) : percent;
 }
@@ -104,7 +115,7 @@ static void print_ratio(const struct output *output, struct coverage_ratio ratio
     else
         fprintf(output->file, "%*s %s%5.1f%%%s ", RATIO_WIDTH - 8, counts,
                 output_style(output, 2 * ratio.run < ratio.all ? STYLE_WORSE : style),
-                honest_percent(ratio.run, ratio.all, 0.1), output_style(output, STYLE_PLAIN));
+                honest_percent(ratio.run, ratio.all), output_style(output, STYLE_PLAIN));
 }
 
 static void print_row(const struct output *output, const struct coverage_totals *totals,
@@ -157,52 +168,71 @@ static void print_modules(const struct output *output, const struct coverage *co
 static void print_branches(const struct output *output, const struct covered_branch *branches,
                            size_t count)
 {
-    for (size_t i = 0; i < count; i++) {
-        uint64_t runs = branches[i].taken + branches[i].not_taken;
-        bool both_ways = branches[i].taken && branches[i].not_taken;
-        fprintf(output->file, "%s%s", i ? " " : "  [taken ",
-                output_style(output, both_ways ? STYLE_PLAIN : STYLE_WARM));
-        if (runs)
-            fprintf(output->file, "%.0f%%", honest_percent(branches[i].taken, runs, 1));
-        else
-            putc('-', output->file);
-        fprintf(output->file, "%s%s", output_style(output, STYLE_PLAIN), i + 1 == count ? "]" : "");
-    }
+    AUTO_FREE char *text = branches_describe(branches, count);
+    if (text)
+        fprintf(output->file, "  %s[%s]%s",
+                output_style(output, branches_all_ran(branches, count) ? STYLE_PLAIN : STYLE_WARM),
+                text, output_style(output, STYLE_PLAIN));
+}
+
+static void print_line(const struct output *output, const struct covered_file *file,
+                       const struct source_text *text, uint32_t number, size_t *position)
+{
+    const struct covered_line *line = covered_file_line(file, number);
+    bool missed = line && !line->count;
+    fprintf(output->file, "%s%13s %5u  ", missed ? output_style(output, STYLE_DIM) : "",
+            missed                                    ? "#####"
+            : line                                    ? text_count(line->count).text
+            : covered_file_is_undecided(file, number) ? "?"
+                                                      : "",
+            number);
+    text_print_visible(output->file, number - 1 < text->line_count ? text->lines[number - 1] : "");
+    size_t count;
+    const struct covered_branch *branches = coverage_line_branches(file, number, position, &count);
+    print_branches(output, branches, count);
+    fprintf(output->file, "%s\n", missed ? output_style(output, STYLE_PLAIN) : "");
+}
+
+/* The first line after `number` that has a count or a branch, or 0. */
+static uint32_t next_counted(const struct covered_file *file, uint32_t number)
+{
+    size_t line = COUNT_AT_OR_BELOW(&file->lines, line, number);
+    size_t branch = COUNT_AT_OR_BELOW(&file->branches, line, number);
+    uint64_t next =
+        MIN(line < file->lines.count ? file->lines.items[line].line : UINT64_MAX,
+            branch < file->branches.count ? file->branches.items[branch].line : UINT64_MAX);
+    return next > number && next <= UINT32_MAX ? (uint32_t)next : 0;
 }
 
 /* Without the text, the counts still stand against their line numbers. */
 static void print_source(const struct output *output, const struct covered_file *file,
-                         const struct source_text *text)
+                         const struct source_text *text, bool whole)
 {
     fputs(output_style(output, STYLE_HEADING), output->file);
     text_print_visible(output->file, text->path);
     fprintf(output->file, "%s\n", output_style(output, STYLE_PLAIN));
     if (text->problem)
         heading_print_note(output, text->problem);
-    size_t next = 0;
     size_t position = 0;
-    for (uint64_t number = 1; number <= text->line_count || next < file->lines.count; number++) {
-        if (number > text->line_count)
-            number = file->lines.items[next].line;
-        const struct covered_line *line =
-            next < file->lines.count && file->lines.items[next].line == number
-                ? &file->lines.items[next++]
-                : NULL;
-        bool missed = line && !line->count;
-        fprintf(output->file, "%s%13s %5" PRIu64 "  ",
-                missed ? output_style(output, STYLE_DIM) : "",
-                missed ? "#####"
-                : line ? text_count(line->count).text
-                       : "",
-                number);
-        text_print_visible(output->file, number <= text->line_count ? text->lines[number - 1] : "");
-        size_t count;
-        const struct covered_branch *branches =
-            coverage_line_branches(file, (uint32_t)number, &position, &count);
-        print_branches(output, branches, missed ? 0 : count);
-        fprintf(output->file, "%s\n", missed ? output_style(output, STYLE_PLAIN) : "");
-    }
+    for (uint32_t number = 0;
+         (number = whole && number < text->line_count ? number + 1 : next_counted(file, number));)
+        print_line(output, file, text, number, &position);
     putc('\n', output->file);
+}
+
+static void print_notes(const struct output *output, const struct coverage *coverage,
+                        struct coverage_layout layout)
+{
+    vector_for_each(problem, &coverage->problems)
+        heading_print_note(output, *problem);
+    AUTO_FREE char *undecided = coverage_describe_undecided(coverage);
+    if (undecided)
+        heading_print_note(output, undecided);
+    if (!coverage->files.count)
+        heading_print_note(output, layout.is_difference
+                                       ? "nothing ran here that did not run in the other trace"
+                                       : "no source lines are counted: build with -g, or choose "
+                                         "sources with --include");
 }
 
 void coverage_print(const struct output *output, const struct subject *subject,
@@ -214,18 +244,15 @@ void coverage_print(const struct output *output, const struct subject *subject,
         return;
     }
     struct source_cache *sources = source_cache_create(subject);
-    for (size_t i = 0; layout.source && i < coverage->files.count; i++) {
+    for (size_t i = 0; (layout.source || layout.is_difference) && i < coverage->files.count; i++) {
         const struct covered_file *file = &coverage->files.items[i];
-        print_source(output, file, source_cache_get(sources, file->path, file->evidence));
+        print_source(output, file, source_cache_get(sources, file->path, file->evidence),
+                     layout.source);
     }
     source_cache_destroy(sources);
     if (coverage->files.count)
         print_files(output, subject, coverage, layout.functions);
     if (coverage->modules.count)
         print_modules(output, coverage);
-    vector_for_each(problem, &coverage->problems)
-        heading_print_note(output, *problem);
-    if (!coverage->files.count)
-        heading_print_note(output, "no source lines are counted: build with -g, or choose sources "
-                                   "with --include");
+    print_notes(output, coverage, layout);
 }

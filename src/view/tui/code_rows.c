@@ -1,6 +1,8 @@
 #include "view/tui/code_rows.h"
 
+#include "analysis/coverage/branch_text.h"
 #include "base/file.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include <inttypes.h>
 #include <string.h>
@@ -10,8 +12,7 @@ enum {
     CONTEXT = 3,
     LONGEST_GAP = 200,
     SCROLL_STEP = 8,
-    TAKEN_WIDTH = 7,
-    PERCENT_WIDTH = 5
+    TAKEN_WIDTH = 7
 };
 
 typedef VECTOR(struct code_row) row_vector;
@@ -30,6 +31,7 @@ static void empty(struct code_rows *code)
 {
     code->rows.count = 0;
     code->hottest = 0;
+    code->has_instructions = false;
 }
 
 static void add(struct code_rows *code, struct code_row row)
@@ -38,26 +40,24 @@ static void add(struct code_rows *code, struct code_row row)
     code->hottest = MAX(code->hottest, heat_of(&row));
 }
 
-static void add_conditional(struct code_row *row, uint64_t runs, uint64_t taken)
+static void add_instruction(struct code_row *row, const struct annotated_instruction *instruction)
 {
-    if (runs && row->conditional_count++ < CONDITIONALS_SHOWN)
-        row->conditionals[row->conditional_count - 1] = (struct conditional){runs, taken};
+    row->has_code = true;
+    row->count += instruction->count;
+    row->in_callees += instruction->in_callees;
 }
 
-static void add_instruction(const struct code_rows *code, struct code_row *row,
-                            const struct annotated_instruction *instruction)
+static void set_runs(struct code_row *row, struct line_runs runs)
 {
-    bool exact = code->heat->exact;
     row->has_code = true;
-    row->count = exact ? MAX(row->count, instruction->count) : row->count + instruction->count;
-    row->in_callees += instruction->in_callees;
-    if (exact && instruction->conditional)
-        add_conditional(row, instruction->count, instruction->taken);
+    row->count = runs.count;
+    row->runs = runs;
 }
 
 void code_rows_of_instructions(struct code_rows *code, const struct annotation *annotation)
 {
     empty(code);
+    code->has_instructions = true;
     struct code_row caption = {0};
     vector_for_each(instruction, &annotation->instructions) {
         if (instruction->source && instruction->line &&
@@ -66,7 +66,7 @@ void code_rows_of_instructions(struct code_rows *code, const struct annotation *
                 caption = (struct code_row){CODE_CAPTION, instruction->source, instruction->line});
         struct code_row row = {CODE_INSTRUCTION, instruction->source, instruction->line,
                                instruction};
-        add_instruction(code, &row, instruction);
+        add_instruction(&row, instruction);
         add(code, row);
     }
 }
@@ -122,7 +122,11 @@ static void sum_lines(const struct code_rows *code, const struct annotation *ann
             vector_push(counted, row);
             place->value = counted->count;
         }
-        add_instruction(code, &counted->items[place->value - 1], instruction);
+        if (code->heat->exact)
+            set_runs(&counted->items[place->value - 1],
+                     inlined ? instruction->runs : instruction->own_runs);
+        else
+            add_instruction(&counted->items[place->value - 1], instruction);
     }
     vector_sort(counted, compare_places);
 }
@@ -148,18 +152,13 @@ void code_rows_of_file(struct code_rows *code, const struct source_text *source,
         return;
     }
     AUTO(vector_deinit) row_vector counted = {0};
-    size_t next = 0;
-    vector_for_each(line, &covered->lines) {
-        struct code_row row = {CODE_LINE, source, line->line, NULL, true, line->count};
-        for (; next < covered->branches.count; next++) {
-            const struct covered_branch *branch = &covered->branches.items[next];
-            if (branch->line > line->line)
-                break;
-            if (branch->line == line->line)
-                add_conditional(&row, branch->taken + branch->not_taken, branch->taken);
-        }
-        vector_push(&counted, row);
-    }
+    vector_for_each(line, &covered->lines)
+        set_runs(vector_push(&counted, (struct code_row){CODE_LINE, source, line->line}),
+                 line_runs_of(covered, line->line));
+    vector_for_each(line, &covered->undecided)
+        set_runs(vector_push(&counted, (struct code_row){CODE_LINE, source, *line}),
+                 line_runs_of(covered, *line));
+    vector_sort(&counted, compare_places);
     add_with_context(code, &counted, UINT32_MAX);
 }
 
@@ -207,43 +206,57 @@ static int runs_width(const struct code_rows *code)
 void code_rows_draw_heading(const struct code_rows *code, struct pen *pen)
 {
     if (code->heat->exact)
-        pen_printf(pen, PAINT_PLAIN, "%*s Taken  ", runs_width(code), "Runs");
+        pen_printf(pen, PAINT_PLAIN, "%*s %s ", runs_width(code), "Runs",
+                   code->has_instructions ? "Taken " : "");
     else
         pen_write(pen, PAINT_PLAIN, " Total   Self   ");
 }
 
 /* Only a branch that always or never went one way shows 100% or 0%. */
-static void draw_conditional(struct conditional conditional, int width, struct pen *pen)
+static void draw_taken(const struct annotated_instruction *instruction, struct pen *pen)
 {
-    bool one_way = !conditional.taken || conditional.taken == conditional.runs;
-    double percent = percent_of(conditional.taken, conditional.runs);
-    if (conditional.runs)
-        pen_printf(pen, one_way ? PAINT_WARM : PAINT_ACCENT, "%*.0f%% ", width - 2,
-                   one_way ? percent : MIN(MAX(percent, 1), 99));
-    else
-        pen_field(pen, PAINT_PLAIN, width, "");
+    if (!instruction || !instruction->conditional || !instruction->count) {
+        pen_field(pen, PAINT_PLAIN, TAKEN_WIDTH, "");
+        return;
+    }
+    bool one_way = !instruction->taken || instruction->taken == instruction->count;
+    double percent = percent_of(instruction->taken, instruction->count);
+    pen_printf(pen, one_way ? PAINT_WARM : PAINT_ACCENT, "%*.0f%% ", TAKEN_WIDTH - 2,
+               one_way ? percent : MIN(MAX(percent, 1), 99));
 }
 
-/* Those after a line's first go at the right edge, which the pen then stops short of. */
-static void draw_more_conditionals(const struct code_row *row, struct pen *pen)
+/* They go at the right edge, which the pen then stops short of. */
+static void draw_branches(const struct line_runs *runs, struct pen *pen)
 {
-    uint32_t shown = MIN(row->conditional_count, CONDITIONALS_SHOWN);
-    if (shown < 2)
+    AUTO_FREE char *text = branches_describe(runs->branches, runs->branch_count);
+    if (!text)
         return;
-    bool more = row->conditional_count > shown;
     struct pen edge = *pen;
-    edge.column = pen->end =
-        MAX(pen->column, pen->end - (int)(shown - 1) * PERCENT_WIDTH - 1 - more);
-    pen_write(&edge, PAINT_PLAIN, " ");
-    for (uint32_t i = 1; i < shown; i++)
-        draw_conditional(row->conditionals[i], PERCENT_WIDTH, &edge);
-    pen_write(&edge, PAINT_ACCENT, more ? "+" : "");
+    edge.column = pen->end = MAX(pen->column, pen->end - (int)strlen(text) - 2);
+    pen_printf(&edge,
+               branches_all_ran(runs->branches, runs->branch_count) ? PAINT_ACCENT : PAINT_WARM,
+               " %s", text);
+}
+
+static void draw_runs(const struct code_rows *code, const struct code_row *row, enum paint paint,
+                      struct pen *pen)
+{
+    bool is_counted = row->instruction || row->runs.known;
+    pen_printf(pen, paint, "%*s", runs_width(code),
+               is_counted            ? text_count(row->count).text
+               : row->runs.undecided ? "?"
+                                     : "");
+    if (code->has_instructions)
+        draw_taken(row->instruction, pen);
+    else
+        pen_write(pen, PAINT_PLAIN, " ");
+    draw_branches(&row->runs, pen);
 }
 
 static enum paint paint_of_row(const struct code_rows *code, const struct code_row *row)
 {
     if (code->heat->exact)
-        return row->has_code && !row->count ? PAINT_DIM : PAINT_PLAIN;
+        return (row->instruction || row->runs.known) && !row->count ? PAINT_DIM : PAINT_PLAIN;
     uint64_t heat = heat_of(row);
     return heat > code->hottest / 2    ? PAINT_HOT
            : heat > code->hottest / 10 ? PAINT_WARM
@@ -263,10 +276,7 @@ void code_rows_draw(const struct code_rows *code, size_t index, const struct sea
     }
     enum paint paint = row->kind == CODE_CAPTION ? PAINT_ACCENT : paint_of_row(code, row);
     if (code->heat->exact) {
-        pen_printf(pen, paint, "%*s", runs_width(code),
-                   row->has_code ? text_count(row->count).text : "");
-        draw_conditional(row->conditionals[0], TAKEN_WIDTH, pen);
-        draw_more_conditionals(row, pen);
+        draw_runs(code, row, paint, pen);
     } else {
         pen_percent(pen, heat_of(row), code->heat->total);
         pen_percent(pen, row->count, code->heat->total);

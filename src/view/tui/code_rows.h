@@ -12,14 +12,6 @@ enum code_kind {
     CODE_INSTRUCTION,
 };
 
-enum {
-    CONDITIONALS_SHOWN = 5
-};
-
-struct conditional {
-    uint64_t runs, taken;
-};
-
 struct code_row {
     enum code_kind kind;
     const struct source_text *source;
@@ -28,15 +20,14 @@ struct code_row {
     bool has_code;
     uint64_t count; /* samples, or how often it ran */
     uint64_t in_callees;
-    /* The conditional branches that ran: how many, and the first few of them. */
-    uint32_t conditional_count;
-    struct conditional conditionals[CONDITIONALS_SHOWN];
+    struct line_runs runs; /* of a line in a trace */
 };
 
 struct code_rows {
     VECTOR(struct code_row) rows;
     const struct heat *heat;
     uint64_t hottest;
+    bool has_instructions;
 };
 
 void code_rows_deinit(struct code_rows *code);

@@ -1,0 +1,291 @@
+#include "analysis/coverage/guard_trials.h"
+
+#include "base/memory.h"
+#include <string.h>
+
+/* What a block is to the guard on trial. */
+enum role {
+    HAS_BODY = 1 << 0,
+    HAS_TEST = 1 << 1,
+    HAS_OTHER_ARM = 1 << 2,
+    ENDS_IN_TEST = 1 << 3,
+    ENDS_INSIDE = 1 << 4, /* its last instruction is of the guard's statement, or of no line */
+    /* These two last for one branch of the test. */
+    OTHER_SIDE = 1 << 5,
+    VISITED = 1 << 6,
+};
+
+struct trial {
+    struct guard_trials *trials;
+    const struct flow_block *blocks;
+    const struct outline_guard *guard;
+    uint32_t reference;
+    struct guard_trial result;
+    bool test_skips;
+    uint8_t *roles; /* by block */
+    u32_vector tests, touched, pending;
+};
+
+static bool is_in_test(const struct trial *trial, const struct piece *piece)
+{
+    return guard_has_in_test(trial->guard, piece->line) ||
+           (trial->guard->kind == GUARD_ARM && guard_spans(trial->guard, piece->line) &&
+            piece->outlined && (piece->outlined->flags & LINE_ARM));
+}
+
+static void assign_role(struct trial *trial, const struct piece *piece)
+{
+    const struct flow_block *block = &trial->blocks[piece->block];
+    uint8_t *role = &trial->roles[piece->block];
+    bool spans = piece->file == trial->trials->file && guard_spans(trial->guard, piece->line);
+    if (piece->ends_block && (spans || !piece->line))
+        *role |= ENDS_INSIDE;
+    if (!spans)
+        return;
+    if (piece->ends_block && is_in_test(trial, piece) &&
+        (flow_block_ends_in(block, TRANSFER_CONDITIONAL) ||
+         flow_block_ends_in(block, TRANSFER_INDIRECT_JUMP))) {
+        *role |= ENDS_IN_TEST;
+        vector_push(&trial->tests, piece->block);
+    }
+    if (!piece_has_text(piece) || piece->on_edge)
+        return;
+    if (guard_has_in_body(trial->guard, piece->line))
+        *role |= HAS_BODY;
+    else if (piece->kind != PIECE_MARK)
+        *role |= is_in_test(trial, piece) ? HAS_TEST : HAS_OTHER_ARM;
+    trial->test_skips |= is_in_test(trial, piece) && (piece->outlined->flags & LINE_SKIPS);
+}
+
+static void reach(struct trial *trial, uint32_t block, enum role mark)
+{
+    if (block == NO_BLOCK || (trial->roles[block] & mark))
+        return;
+    trial->roles[block] |= mark;
+    vector_push(&trial->touched, block);
+    vector_push(&trial->pending, block);
+}
+
+static void forget_marks(struct trial *trial)
+{
+    vector_for_each(block, &trial->touched)
+        trial->roles[*block] &= (uint8_t) ~(OTHER_SIDE | VISITED);
+    trial->touched.count = 0;
+}
+
+/* A branch of another statement takes over from the guard. */
+static bool leads_on(const struct trial *trial, uint32_t block)
+{
+    return !flow_block_ends_in(&trial->blocks[block], TRANSFER_CONDITIONAL) ||
+           (trial->roles[block] & ENDS_INSIDE);
+}
+
+/* Marks where control can get from `first` before the test is made again. */
+static void mark_other_side(struct trial *trial, uint32_t first)
+{
+    for (reach(trial, first, OTHER_SIDE); trial->pending.count;) {
+        uint32_t block = trial->pending.items[--trial->pending.count];
+        for (int side = 0; side < SIDE_COUNT; side++)
+            if (!(trial->roles[block] & ENDS_IN_TEST) && leads_on(trial, block))
+                reach(trial, trial->blocks[block].next[side], OTHER_SIDE);
+    }
+}
+
+/* Code before and after a loop can come from its body too. */
+static bool is_in_cycle(struct trial *trial, uint32_t first)
+{
+    AUTO(map_deinit) struct map seen = {0};
+    AUTO(vector_deinit) u32_vector pending = {0};
+    for (vector_push(&pending, first); pending.count;) {
+        uint32_t block = pending.items[--pending.count];
+        for (int side = 0; side < SIDE_COUNT && leads_on(trial, block); side++) {
+            uint32_t next = trial->blocks[block].next[side];
+            if (next == first)
+                return true;
+            if (next != NO_BLOCK && !map_at(&seen, next)->value++)
+                vector_push(&pending, next);
+        }
+        if (flow_block_ends_in(&trial->blocks[block], TRANSFER_INDIRECT_JUMP))
+            return true;
+    }
+    return false;
+}
+
+/* Follows the paths that were really taken from `first`, and vouches for the blocks on them. */
+static void vouch_from(struct trial *trial, uint32_t first, uint64_t passes)
+{
+    bool is_loop = trial->guard->kind == GUARD_LOOP, found = false;
+    for (reach(trial, first, VISITED); trial->pending.count;) {
+        uint32_t index = trial->pending.items[--trial->pending.count];
+        const struct flow_block *block = &trial->blocks[index];
+        uint8_t role = trial->roles[index];
+        if (role & (is_loop ? 0 : OTHER_SIDE | HAS_TEST | HAS_OTHER_ARM))
+            continue;
+        if (role & HAS_BODY) {
+            found = found || !is_loop || is_in_cycle(trial, index);
+            if (found)
+                map_at(&trial->trials->vouched, map_key(trial->reference, index));
+        }
+        for (int side = 0; side < SIDE_COUNT; side++)
+            if (block->passes[side] && !(role & ENDS_IN_TEST) && leads_on(trial, index))
+                reach(trial, block->next[side], VISITED);
+    }
+    trial->result.proven |= found;
+    trial->result.passes += found ? passes : 0;
+    forget_marks(trial);
+}
+
+/* The roles of the first block from there on that does more than jump. */
+static uint8_t role_ahead(const struct trial *trial, uint32_t block)
+{
+    enum {
+        HOP_LIMIT = 4
+    };
+    for (int hops = 0; hops < HOP_LIMIT && block != NO_BLOCK; hops++) {
+        const struct flow_block *row = &trial->blocks[block];
+        if ((trial->roles[block] & HAS_BODY) || !flow_block_ends_in(row, TRANSFER_JUMP) ||
+            row->last->address != row->start)
+            return trial->roles[block];
+        block = row->next[JUMPING];
+    }
+    return 0;
+}
+
+static void find_sense(struct trial *trial, uint32_t block)
+{
+    uint8_t jumping = role_ahead(trial, trial->blocks[block].next[JUMPING]);
+    uint8_t falling = role_ahead(trial, trial->blocks[block].next[FALLING_THROUGH]);
+    uint8_t body = jumping & HAS_BODY ? jumping : falling;
+    uint8_t other = jumping & HAS_BODY ? falling : jumping;
+    uint8_t doubt = trial->guard->kind == GUARD_LOOP ? 0 : HAS_TEST | HAS_OTHER_ARM;
+    if ((body & HAS_BODY) && !(body & doubt) && !(other & HAS_BODY) &&
+        !(trial->test_skips && (other & HAS_TEST)))
+        map_at(&trial->trials->senses, block)->value =
+            jumping & HAS_BODY ? SENSE_TAKEN_IS_TRUE : SENSE_TAKEN_IS_FALSE;
+}
+
+static void follow_tests(struct trial *trial)
+{
+    bool by_table = trial->guard->kind == GUARD_ARM;
+    vector_for_each(test, &trial->tests) {
+        const struct flow_block *block = &trial->blocks[*test];
+        if (!flow_block_ends_in(block, TRANSFER_CONDITIONAL)) {
+            by_table |= block->count != 0;
+            continue;
+        }
+        if (trial->guard->kind == GUARD_IF || trial->guard->kind == GUARD_LOOP)
+            find_sense(trial, *test);
+        for (int side = 0; side < SIDE_COUNT; side++) {
+            if (!block->passes[side])
+                continue;
+            mark_other_side(trial, block->next[!side]);
+            vouch_from(trial, block->next[side], block->passes[side]);
+        }
+    }
+    const struct routine *routine = trial->trials->routine;
+    uint32_t entry =
+        flow_graph_find(&routine->graph, routine_copy(routine, routine->first_copy)->entry);
+    for (uint32_t index = 0; by_table && index < routine->graph.blocks.count; index++) {
+        const struct flow_block *block = &trial->blocks[index];
+        if (block->count > block->arrivals && index != entry)
+            vouch_from(trial, index, block->count - block->arrivals);
+    }
+}
+
+static void try_guard(struct trial *trial, uint32_t reference)
+{
+    struct guard_trials *trials = trial->trials;
+    trial->reference = reference;
+    trial->guard = outline_guard(trials->file->outline, reference);
+    trial->test_skips = trial->guard->test_last_line > trial->guard->first_line;
+    trial->tests.count = 0;
+    const struct piece *first = trials->pieces.items, *end = first + trials->pieces.count;
+    bool has_code = false, ran = false;
+    for (const struct piece *piece = first; piece < end; piece++) {
+        assign_role(trial, piece);
+        if (piece->file == trials->file && piece_has_text(piece) &&
+            guard_has_in_body(trial->guard, piece->line)) {
+            has_code = true;
+            ran |= trial->blocks[piece->block].count != 0;
+        }
+    }
+    trial->result = (struct guard_trial){trial->tests.count, .refuted = has_code && !ran};
+    follow_tests(trial);
+    trial->result.refuted &= trial->result.has_test || trial->guard->kind != GUARD_MACRO;
+    for (const struct piece *piece = first; piece < end; piece++)
+        trial->roles[piece->block] = 0;
+    vector_push(&trials->trials, trial->result);
+    map_at(&trials->by_guard, reference)->value = trials->trials.count;
+}
+
+static struct guard_trial *trial_of(const struct guard_trials *trials, uint32_t guard)
+{
+    uint64_t index = map_value(&trials->by_guard, guard);
+    return index ? &trials->trials.items[index - 1] : NULL;
+}
+
+/* A test that was passed was reached, so the guards around it were passed too. */
+static void prove_parents(struct guard_trials *trials)
+{
+    const struct outline *outline = trials->file->outline;
+    map_for_each(entry, &trials->by_guard) {
+        struct guard_trial proof = trials->trials.items[entry->value - 1];
+        for (uint32_t guard = outline_guard(outline, (uint32_t)entry->key)->parent;
+             proof.proven && guard && !trial_of(trials, guard)->proven;
+             guard = outline_guard(outline, guard)->parent) {
+            trial_of(trials, guard)->proven = true;
+            trial_of(trials, guard)->passes = UINT64_MAX;
+        }
+    }
+}
+
+void guard_trials_hold(const struct routine *routine, struct pieces pieces,
+                       const struct tally_file *file, struct guard_trials *trials)
+{
+    *trials = (struct guard_trials){routine, pieces, file};
+    struct trial trial = {trials, routine->graph.blocks.items};
+    for (const struct piece *piece = pieces.items; piece < pieces.items + pieces.count; piece++) {
+        for (uint32_t guard = piece->file == file && piece->outlined ? piece->outlined->guard : 0;
+             guard && !trial_of(trials, guard);
+             guard = outline_guard(file->outline, guard)->parent) {
+            trial.roles = trial.roles ?: memory_allocate(routine->graph.blocks.count, 1);
+            try_guard(&trial, guard);
+        }
+    }
+    prove_parents(trials);
+    free(trial.roles);
+    vector_deinit(&trial.tests);
+    vector_deinit(&trial.touched);
+    vector_deinit(&trial.pending);
+}
+
+void guard_trials_deinit(struct guard_trials *trials)
+{
+    vector_deinit(&trials->trials);
+    map_deinit(&trials->by_guard);
+    map_deinit(&trials->vouched);
+    map_deinit(&trials->senses);
+}
+
+struct guard_trial guard_trials_result(const struct guard_trials *trials, uint32_t guard)
+{
+    const struct guard_trial *trial = trial_of(trials, guard);
+    return trial ? *trial : (struct guard_trial){0};
+}
+
+uint32_t guard_trials_guard_of(const struct guard_trials *trials, const struct outline_line *line)
+{
+    uint32_t guard = line->guard;
+    for (const struct outline_guard *row; (row = outline_guard(trials->file->outline, guard)) &&
+                                          row->kind == GUARD_MACRO &&
+                                          !guard_trials_result(trials, guard).has_test;)
+        guard = row->parent;
+    return guard;
+}
+
+bool guard_trials_refute(const struct guard_trials *trials, uint32_t guard)
+{
+    while (guard && !guard_trials_result(trials, guard).refuted)
+        guard = outline_guard(trials->file->outline, guard)->parent;
+    return guard;
+}

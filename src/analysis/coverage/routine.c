@@ -1,0 +1,74 @@
+#include "analysis/coverage/routine.h"
+
+#include "base/sorted.h"
+
+static void add_piece(struct routine *routine, struct piece piece, uint32_t file)
+{
+    piece.file = piece.line ? routine->binary->files.items[file] : NULL;
+    if (piece.file && piece.file->outline)
+        piece.outlined = outline_line_at(piece.file->outline, piece.line);
+    vector_push(&routine->pieces, piece);
+}
+
+static void add_row(struct routine *routine, const struct map_row *row, uint32_t index)
+{
+    const struct flow_block *block = &routine->graph.blocks.items[index];
+    bool is_mark = row->start == row->end;
+    struct piece piece = {.copy = row->copy,
+                          .block = index,
+                          .line = row->line,
+                          .kind = is_mark ? PIECE_MARK : PIECE_CODE,
+                          .is_statement = row->is_statement && row->start >= block->start,
+                          .ends_block = !is_mark && row->end >= block->end,
+                          .on_edge =
+                              is_mark && row->start == block->start && block->predecessors > 1};
+    add_piece(routine, piece, row->file);
+    for (const struct map_copy *copy = routine_copy(routine, row->copy); copy->caller && !is_mark;
+         copy = routine_copy(routine, copy->caller))
+        add_piece(routine,
+                  (struct piece){copy->caller, index, copy->call_line, .kind = PIECE_CALLEE,
+                                 .ends_block = piece.ends_block},
+                  copy->call_file);
+}
+
+void routine_read(const struct mapped_binary *binary, size_t *row, struct routine *routine)
+{
+    const struct code_map *map = &binary->map;
+    const struct map_row *rows = &map->rows.items[*row];
+    *routine = (struct routine){binary, rows->copy, rows->copy + 1};
+    while (routine_copy(routine, routine->first_copy)->caller)
+        routine->first_copy = routine_copy(routine, routine->first_copy)->caller;
+    while (routine->end_copy <= map->copies.count &&
+           routine_copy(routine, routine->end_copy)->caller)
+        routine->end_copy++;
+    size_t count = 0;
+    while (*row + count < map->rows.count && rows[count].copy < routine->end_copy)
+        count++;
+    *row += count;
+
+    struct flow_graph *graph = &routine->graph;
+    flow_graph_build(map, rows, count, &binary->heat, graph);
+    for (const struct map_row *next = rows; next < rows + count; next++) {
+        if (next->start == next->end && !next->is_statement)
+            continue;
+        for (uint32_t index = flow_graph_find(graph, next->start);
+             index < graph->blocks.count &&
+             graph->blocks.items[index].start < MAX(next->end, next->start + 1);
+             index++)
+            add_row(routine, next, index);
+    }
+    SORT_BY_ADDRESS(&routine->pieces, copy);
+}
+
+void routine_deinit(struct routine *routine)
+{
+    flow_graph_deinit(&routine->graph);
+    vector_deinit(&routine->pieces);
+}
+
+struct pieces routine_pieces(const struct routine *routine, uint32_t copy)
+{
+    size_t first = COUNT_AT_OR_BELOW(&routine->pieces, copy, copy - 1);
+    size_t count = COUNT_AT_OR_BELOW(&routine->pieces, copy, copy) - first;
+    return (struct pieces){count ? &routine->pieces.items[first] : NULL, count};
+}
