@@ -71,7 +71,9 @@ void caveats_collect(const struct recording *recording, caveat_vector *caveats)
     add_share(recording, caveats, recording->totals.by_end[STACK_NOT_OBSERVED],
               "without a stack, marked " MARKER_NOT_OBSERVED);
     add_share(recording, caveats, recording->totals.estimated,
-              "with the stack of a neighbouring moment, marked " MARKER_ESTIMATED);
+              "with frames from another moment, marked " MARKER_ESTIMATED);
+    add_share(recording, caveats, recording_counter(recording, COUNTER_UNREAD_INTERPRETER_STACKS),
+              "with an interpreter's frames missing, marked [... frames not read]");
     vector_for_each(note, &recording->notes)
         ADD(caveats, "%s", recording_string(recording, note->text));
 }

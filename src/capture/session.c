@@ -65,6 +65,7 @@ struct error *session_run(struct session *session)
     session->binaries = binaries_create(&session->binaries_options);
     bool live = request->target != TARGET_REMOTE && request->target != TARGET_QEMU;
     session->tracker = tracker_create(session->recording, session->binaries, live);
+    runtime_instances_init(&session->runtimes, session->recording, session->tracker);
     session->region = region_create(session->recording, session->binaries, &request->inside);
     describe_recording(session);
 
@@ -93,6 +94,7 @@ void session_deinit(struct session *session)
 {
     launch_deinit(&session->command);
     writer_destroy(session->writer);
+    runtime_instances_deinit(&session->runtimes);
     region_destroy(session->region);
     if (session->tracker)
         tracker_destroy(session->tracker);

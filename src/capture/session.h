@@ -6,6 +6,7 @@
 
 #include "capture/capture.h"
 #include "capture/launch.h"
+#include "capture/runtime/instances.h"
 #include "capture/size_guard.h"
 #include "recording/trace/region.h"
 #include "recording/tracker/tracker.h"
@@ -35,6 +36,7 @@ struct session {
     struct recording *recording;
     struct binaries *binaries;
     struct tracker *tracker;
+    struct runtime_instances runtimes;
     struct region *region; /* --inside, or NULL */
     struct writer *writer; /* from session_begin() on, if there is a path */
     struct launch command; /* see session_prepare_command() */

@@ -15,6 +15,8 @@ const struct option_spec filter_options[] = {
     {"ignore", 0, OPTION_TEXT, "REGEX", "Not samples that have such a frame."},
     {"no-inline", 0, OPTION_FLAG, NULL, "Count inlined code under the function that holds it."},
     {"fold-std", 0, OPTION_FLAG, NULL, "Count inlined standard-library code under its caller."},
+    {"native", 0, OPTION_FLAG, NULL,
+     "Show an interpreter's own C frames, not the interpreted ones."},
     {"full-names", 0, OPTION_FLAG, NULL, "Do not shorten templates, parameters and paths."},
     {"symbols", 0, OPTION_PATH, "DIR", "Look here too for binaries and debug files."},
     {"image", 0, OPTION_PATH, "ELF[@ADDRESS]", "Take names and code from this image."},

@@ -92,6 +92,9 @@ struct error *viewing_open(struct invocation *invocation, char *const *paths, si
     TRY(choose_event(invocation, opened));
     subject->recording->shown_event = opened->filter.event;
     subject->recording->full_names = option_given(invocation, "full-names");
+    if (option_given(invocation, "native"))
+        vector_for_each(sample, &subject->recording->samples)
+            sample->stack = sample->native_stack ? sample->native_stack : sample->stack;
     if (option_given(invocation, "fold-std"))
         recording_fold_standard(subject->recording);
     /* A comparison goes by weight anyway, and needs the counts to tell what is noise. */

@@ -263,6 +263,7 @@ static void move_samples(const struct transfer *transfer)
         sample.time = move_time(transfer, row->time);
         sample.thread = transfer->threads.items[row->thread];
         sample.stack = transfer->stacks.items[row->stack];
+        sample.native_stack = transfer->stacks.items[row->native_stack];
         sample.system_call = move_string(transfer, row->system_call);
         sample.cause = move_string(transfer, row->cause);
         sample.holder = move_string(transfer, row->holder);

@@ -7,9 +7,6 @@ enum {
     STEP_LIMIT = 256
 };
 
-/* A failed read this far beyond the copy is taken to be on another stack. */
-#define SAME_STACK_DISTANCE (UINT64_C(8) << 20)
-
 bool frame_read(struct frame_state *state, uint64_t address, size_t size, uint64_t *value)
 {
     const struct unwind_input *input = state->input;
@@ -19,8 +16,8 @@ bool frame_read(struct frame_state *state, uint64_t address, size_t size, uint64
     if (offset < input->stack_size && input->stack_size - offset >= size)
         bytes = input->stack + offset;
     else if (!input->read)
-        return frame_fail(state,
-                          offset < SAME_STACK_DISTANCE ? STACK_COPY_ENDED : STACK_OTHER_STACK);
+        return frame_fail(state, offset < UNWIND_SAME_STACK_DISTANCE ? STACK_COPY_ENDED
+                                                                     : STACK_OTHER_STACK);
     else if (!input->read(input->context, address, fetched, size))
         return frame_fail(state, STACK_UNREADABLE);
     struct cursor cursor = cursor_over(bytes, size);

@@ -3,6 +3,9 @@
 
 #include "arch/arch.h"
 
+/* An address this far beyond the copy is taken to be on another stack. */
+#define UNWIND_SAME_STACK_DISTANCE (UINT64_C(8) << 20)
+
 /* The state of one thread at one moment. Only `arch` and `registers` are required. */
 struct unwind_input {
     const struct arch *arch;

@@ -27,6 +27,11 @@ static inline bool stack_end_is_cut(enum stack_end end)
     return end >= STACK_COPY_ENDED;
 }
 
+static inline bool stack_end_is_beyond_copy(enum stack_end end)
+{
+    return end == STACK_COPY_ENDED || end == STACK_OTHER_STACK;
+}
+
 /* A word for JSON, such as "copy_ended", and a phrase for people. */
 const char *stack_end_key(enum stack_end end);
 const char *stack_end_description(enum stack_end end);

@@ -236,9 +236,14 @@ bool unwinder_step(struct unwinder *unwinder)
         if (state->failure == STACK_NO_REGISTER)
             return apply_other_rule(unwinder, rulebook_find_by_prologue) ||
                    frame_fail(state, STACK_NO_REGISTER);
-        if (rule->origin != RULE_FROM_CODE || ran_out_of_copy(state->failure))
+        if (rule->origin != RULE_FROM_CODE || stack_end_is_beyond_copy(state->failure))
             return false;
     }
+    const struct generated_rules *generated = unwinder->finder->generated;
+    struct frame_rule told = {RULE_FROM_CODE};
+    if (generated && !unwinder->region.book &&
+        generated->find(generated->context, state, unwinder->is_return, &told))
+        return apply_rule(unwinder, &told, true);
     return step_near_edge(unwinder) ||
            (!(rule->flags & RULE_FRAME_POINTER) && step_to_entry(unwinder)) ||
            step_by_frame_pointer(unwinder);

@@ -36,10 +36,13 @@ static bool enter_frame(struct unwinder *unwinder, uint64_t pc, bool is_return)
     /* A stub that nothing called is named by its own address, not by whatever lies before it. */
     uint8_t flags = unwinder->rule->flags;
     bool is_planted = flags & (RULE_SIGNAL | RULE_PLANTED);
-    vector_push(
-        unwinder->frames,
-        (struct unwind_frame){pc, unwinder->state.registers.values[unwinder->arch->stack_pointer],
-                              code->bias, code->tag, is_return && !is_planted});
+    const uint64_t *values = unwinder->state.registers.values;
+    unsigned frame_pointer = unwinder->arch->frame_pointer;
+    vector_push(unwinder->frames,
+                (struct unwind_frame){
+                    pc, values[unwinder->arch->stack_pointer],
+                    frame_knows(&unwinder->state, frame_pointer) ? values[frame_pointer] : 0,
+                    code->bias, code->tag, is_return && !is_planted});
     return true;
 }
 
@@ -90,8 +93,8 @@ static enum stack_end walk(struct unwinder *unwinder)
         if (unwinder->frames->count >= UNWIND_FRAME_LIMIT)
             return STACK_TOO_DEEP;
         if (!unwinder_step(unwinder))
-            return ran_out_of_copy(state->failure) ? follow_chain(unwinder, state->failure)
-                                                   : state->failure;
+            return stack_end_is_beyond_copy(state->failure) ? follow_chain(unwinder, state->failure)
+                                                            : state->failure;
         if (*stack_pointer <= stack_before && ++sideways > SIDEWAYS_STEP_LIMIT)
             return STACK_BAD_RULE;
         bool interrupted = unwinder->rule->flags & RULE_SIGNAL;

@@ -69,8 +69,3 @@ static inline bool has_frame_records(const struct arch *arch)
 {
     return arch->isa == ISA_X86_64 || arch->isa == ISA_I386 || arch->isa == ISA_AARCH64;
 }
-
-static inline bool ran_out_of_copy(enum stack_end reason)
-{
-    return reason == STACK_COPY_ENDED || reason == STACK_OTHER_STACK;
-}

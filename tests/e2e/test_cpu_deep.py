@@ -10,6 +10,8 @@ import pytest
 from support.known_stacks import PATHS, check_stacks
 from support.running import as_ordinary_user, serving_pid, started, wait_until
 
+SEALED = {"SEAL_MEMORY": "1"}
+
 
 @pytest.fixture
 def deep(compiled):
@@ -31,12 +33,26 @@ def test_deep_stacks_are_complete(unprivileged, deep, scenario):
             assert 0.23 < seen[path] / sum(seen.values()) < 0.43
 
 
+@pytest.mark.parametrize("scenario", ["recursion", "large_frames", "other_stack"])
+def test_with_kernel_samples_they_are_complete(footfall, deep, scenario):
+    footfall("record", "--deep-stacks", "--", deep, scenario, 1500)
+    check_stacks(footfall.folded("--no-inline"), PATHS["deep"][scenario], complete=0.995)
+
+
+@pytest.mark.parametrize("scenario", ["recursion", "large_frames", "other_stack"])
+def test_without_the_flag_they_are_joined_and_marked(unprivileged, deep, scenario):
+    assert "[estimated]" in unprivileged("record", "--", deep, scenario, 600).stderr
+    folded = unprivileged.folded("--no-inline")
+    check_stacks(folded, PATHS["deep"][scenario], complete=0.95)
+    assert all(stack[0] in ("[estimated]", "[truncated]") for stack in folded if "leaf" in stack)
+
+
 @pytest.mark.parametrize("scenario, reason", [("recursion", "deeper than the copy"),
                                               ("large_frames", "deeper than the copy"),
                                               ("other_stack", "another stack")])
-def test_without_the_flag_they_are_cut_and_counted(unprivileged, deep, scenario, reason):
-    summary = unprivileged("record", "--", deep, scenario, 150).stderr
-    assert "--deep-stacks" in summary and reason in summary
+def test_where_memory_cannot_be_read_they_are_cut_and_counted(unprivileged, deep, scenario, reason):
+    summary = unprivileged("record", "--", deep, scenario, 150, env=SEALED).stderr
+    assert reason in summary
     folded = unprivileged.folded("--no-inline")
     check_stacks(folded, PATHS["deep"][scenario], complete=0)
     assert all(stack[0] == "[truncated]" for stack in folded if "leaf" in stack)
@@ -46,7 +62,7 @@ def test_without_the_flag_they_are_cut_and_counted(unprivileged, deep, scenario,
 
 def test_frame_pointers_lead_beyond_the_copy(unprivileged, compiled):
     program = compiled("cpu/deep.c", "-O2", "-fno-omit-frame-pointer")
-    unprivileged("record", "--", program, "large_frames", 150)
+    unprivileged("record", "--", program, "large_frames", 150, env=SEALED)
     folded = unprivileged.folded("--no-inline")
     check_stacks(folded, PATHS["deep"]["large_frames"], complete=0)
     assert sum(count for stack, count in folded.items() if "main" in stack) > 100
@@ -90,4 +106,4 @@ def test_without_the_flag_nothing_is_stopped(unprivileged, deep):
         before = status_of(target.pid)["voluntary_ctxt_switches"]
         unprivileged("record", "-d", "0.3", "-p", target.pid)
         assert status_of(target.pid)["voluntary_ctxt_switches"] == before
-    assert unprivileged.json("info")["truncated_stacks"] > 0
+    assert any(stack[0] == "[estimated]" for stack in unprivileged.folded())

@@ -9,6 +9,7 @@
 #include "binary/symbols/plt.h"
 #include "binary/symbols/symbol_sources.h"
 #include <ctype.h>
+#include <elf.h>
 #include <string.h>
 
 /* How far back to look for a symbol that encloses smaller ones, as in hand-written assembly. */
@@ -222,4 +223,21 @@ bool binary_find_symbol(struct binary *binary, const char *name, struct symbol *
     if (best)
         *symbol = best->symbol;
     return best;
+}
+
+bool binary_find_own_symbol(struct binary *binary, const char *name, struct symbol *symbol)
+{
+    static const uint32_t types[] = {SHT_DYNSYM, SHT_SYMTAB};
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        struct elf_symbol_table table = elf_symbol_table_open(binary, types[i]);
+        for (size_t j = 0; j < table.count; j++) {
+            struct elf_symbol row = elf_symbol_table_row(&table, j);
+            if (row.section == SHN_UNDEF || strcmp(row.name, name) != 0)
+                continue;
+            *symbol =
+                (struct symbol){row.name, row.value, row.size, .is_data = row.type == STT_OBJECT};
+            return true;
+        }
+    }
+    return false;
 }

@@ -22,3 +22,6 @@ void binary_find_functions(struct binary *binary, const char *name, symbol_vecto
 
 /* One symbol of any kind by its exact name, a global one for choice. False if there is none. */
 bool binary_find_symbol(struct binary *binary, const char *name, struct symbol *symbol);
+
+/* The same from the file's own tables alone, so that no debug file is looked for or fetched. */
+bool binary_find_own_symbol(struct binary *binary, const char *name, struct symbol *symbol);

@@ -139,6 +139,22 @@ static struct perf_event_attr attributes_of(const struct event_set *set, uint16_
     return attributes;
 }
 
+static void ask_for_signals(const struct event_set *set, const struct opened_event *opened)
+{
+    pid_t tid = set->signalled.count ? (pid_t)set->signalled.items[opened->ring] : 0;
+    if (tid && !fcntl(opened->descriptor, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, tid}))
+        fcntl(opened->descriptor, F_SETFL, O_ASYNC);
+}
+
+void event_set_signal_samples(struct event_set *set, size_t index, pid_t tid)
+{
+    vector_resize(&set->signalled, set->cpus.count);
+    set->signalled.items[index] = (uint32_t)tid;
+    vector_for_each(opened, &set->descriptors)
+        if (opened->ring == index)
+            ask_for_signals(set, opened);
+}
+
 /* Gives 0 or an errno value. */
 static int open_on_every_cpu(struct event_set *set, int pid, unsigned long flags)
 {
@@ -150,7 +166,8 @@ static int open_on_every_cpu(struct event_set *set, int pid, unsigned long flags
             int descriptor = event_set_open_beside(set, &attributes, pid, i, flags);
             if (descriptor < 0)
                 return errno;
-            vector_push(&set->descriptors, (struct opened_event){descriptor, (uint16_t)event});
+            vector_push(&set->descriptors, (struct opened_event){descriptor, (uint16_t)event, i});
+            ask_for_signals(set, vector_last(&set->descriptors));
             uint64_t id = 0;
             if (event && ioctl(descriptor, PERF_EVENT_IOC_ID, &id) < 0)
                 return errno;
@@ -259,6 +276,7 @@ void event_set_close(struct event_set *set)
     vector_deinit(&set->descriptors);
     vector_deinit(&set->sources);
     vector_deinit(&set->cpus);
+    vector_deinit(&set->signalled);
     free(set->cgroup_folder);
     *set = (struct event_set){0};
 }

@@ -28,6 +28,7 @@ struct other_event {
 struct opened_event {
     int descriptor;
     uint16_t event; /* 0 for the first, else its place among the others, from 1 */
+    size_t ring;    /* its index in `cpus` */
 };
 
 struct event_totals {
@@ -51,6 +52,7 @@ struct event_set {
     u32_vector cpus;
     VECTOR(struct drain_source) sources; /* one for each of `cpus` */
     VECTOR(struct opened_event) descriptors;
+    u32_vector signalled; /* for each of `cpus`, the thread that its samples signal, or 0 */
     struct event_totals closed; /* of the events of processes that have ended */
     size_t count_after_closing;
 };
@@ -64,6 +66,9 @@ void event_set_close(struct event_set *set);
 MUST_CHECK struct error *event_set_add_process(struct event_set *set, uint32_t pid);
 
 void event_set_enable(struct event_set *set, bool enabled);
+
+/* From now on, each sample on cpus[index] sends SIGIO to one of footfall's threads. */
+void event_set_signal_samples(struct event_set *set, size_t index, pid_t tid);
 
 /* Opens an event that writes to the ring of cpus[index]. -1, with errno set, on failure. */
 int event_set_open_beside(const struct event_set *set, const struct perf_event_attr *attributes,

@@ -4,12 +4,10 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "capture/perf/cgroup_members.h"
-#include "capture/perf/deep_stacks.h"
 #include "capture/perf/event_name.h"
-#include "capture/perf/stack_holes.h"
+#include "capture/perf/sample_stacks.h"
 #include "capture/perf/tally.h"
 #include "capture/perf/tasks.h"
-#include "capture/process/target_memory.h"
 
 #include <errno.h>
 #include <sys/epoll.h>
@@ -17,11 +15,6 @@
 #define LEAST_PATIENCE (3 * NS_PER_MS)
 #define LEAST_PATIENCE_AT_LOW_RATES (10 * NS_PER_MS)
 #define MOST_PATIENCE (100 * NS_PER_MS)
-
-/* With --deep-stacks, stops begin a little before they are needed. */
-enum {
-    NEARLY_TOO_DEEP = PERF_LARGEST_STACK_COPY / 4 * 3
-};
 
 struct perf_sampler {
     struct session *session;
@@ -33,8 +26,7 @@ struct perf_sampler {
     struct deep_stacks *deep; /* or NULL */
     int descriptor;           /* an epoll set of those two */
     struct perf_tasks tasks;
-    struct stack_walker *walker;
-    struct stack_holes holes;
+    struct sample_stacks stacks;
     bool knows_kernel;
     uint64_t last_birth;           /* of a thread or a program */
     struct cgroup_members members; /* where events.by_process is set */
@@ -100,8 +92,7 @@ struct error *perf_sampler_create(struct session *session,
     sampler->asked_frequency = options->frequency;
     sampler->descriptor = -1;
     sampler->tasks = (struct perf_tasks){session, &sampler->listener};
-    sampler->walker = stack_walker_create(session->recording, session->tracker);
-    stack_walker_read_code(sampler->walker, target_memory_read);
+    sample_stacks_init(&sampler->stacks, session, &sampler->events);
     struct error *error = set_up(sampler, options);
     if (error)
         perf_sampler_destroy(sampler);
@@ -114,14 +105,13 @@ void perf_sampler_destroy(struct perf_sampler *sampler)
 {
     if (!sampler)
         return;
+    sample_stacks_deinit(&sampler->stacks);
     deep_stacks_destroy(sampler->deep);
     drain_destroy(sampler->drain);
     event_set_close(&sampler->events);
     cleanup_close(&sampler->descriptor);
     perf_tasks_deinit(&sampler->tasks);
-    stack_walker_destroy(sampler->walker);
     map_deinit(&sampler->sources);
-    stack_holes_deinit(&sampler->holes);
     cgroup_members_deinit(&sampler->members);
     free(sampler);
 }
@@ -152,7 +142,7 @@ uint64_t perf_sampler_patience(const struct perf_sampler *sampler)
 {
     uint64_t now = clock_now(), age = now - MIN(now, sampler->last_birth);
     uint64_t period = MIN(event_set_period_ns(&sampler->events), LEAST_PATIENCE_AT_LOW_RATES);
-    return MIN(MAX(age, MAX(period, LEAST_PATIENCE)), MOST_PATIENCE);
+    return MIN(MAX(age, MAX(period, LEAST_PATIENCE)), sample_stacks_reads_memory(&sampler->stacks) ? LEAST_PATIENCE_AT_LOW_RATES : MOST_PATIENCE);
 }
 
 static void meet_kernel(struct perf_sampler *sampler)
@@ -176,7 +166,9 @@ struct error *perf_sampler_start(struct perf_sampler *sampler)
         event_set_enable(&sampler->events, true);
     if (sampler->facts.sees_kernel)
         meet_kernel(sampler);
-    return perf_tasks_begin(&sampler->tasks, sampler->events.cgroup_folder);
+    TRY(perf_tasks_begin(&sampler->tasks, sampler->events.cgroup_folder));
+    sample_stacks_update(&sampler->stacks);
+    return NULL;
 }
 
 static uint16_t event_of(const struct perf_sampler *sampler, const struct perf_origin *origin)
@@ -191,34 +183,6 @@ static uint64_t weight_of(const struct perf_sampler *sampler, uint16_t event,
     return perf_fixed_period(event ? &events->others.items[event - 1].attributes
                                    : &events->attributes)
                ?: source->period;
-}
-
-static bool copy_was_too_small(enum stack_end end)
-{
-    return end == STACK_COPY_ENDED || end == STACK_OTHER_STACK;
-}
-
-static struct walked_stack walk_deep(struct perf_sampler *sampler, struct tracked_process *process,
-                                     const struct perf_sample *source)
-{
-    struct unwind_input input = perf_sample_input(source);
-    deep_stacks_reach(sampler->deep, source, &input);
-    struct walked_stack walked = stack_walker_walk(sampler->walker, process, &input,
-                                                   source->kernel_chain, source->kernel_count);
-    uint64_t depth =
-        vector_last(stack_walker_frames(sampler->walker))->stack_pointer - input.stack_address;
-    deep_stacks_observe(sampler->deep, source,
-                        depth > MIN(source->stack_size, NEARLY_TOO_DEEP) ||
-                            copy_was_too_small(walked.end));
-    return walked;
-}
-
-static struct walked_stack walk(struct perf_sampler *sampler, struct tracked_process *process,
-                                const struct perf_sample *source)
-{
-    if (sampler->deep && source->arch && !event_of(sampler, &source->origin))
-        return walk_deep(sampler, process, source);
-    return perf_sample_walk(source, sampler->walker, process);
 }
 
 static uint32_t keep_raw(const struct perf_sampler *sampler, const struct perf_sample *source)
@@ -244,31 +208,31 @@ static void take_sample(struct perf_sampler *sampler, const struct perf_sample *
     uint16_t event = event_of(sampler, &source->origin);
     sampler->tally.samples += !event;
     struct tracked_thread *thread = perf_tasks_thread(&sampler->tasks, &source->origin);
+    AUTO(sample_snapshot_deinit) struct sample_snapshot snapshot = sample_stacks_snapshot(&sampler->stacks, thread, &source->origin);
     if (!sampler->listener.sample || !is_wanted(sampler, thread))
         return;
     /* A hardware counter that counts only user mode can still interrupt just inside the kernel. */
     if (source->in_kernel)
         meet_kernel(sampler);
     tracker_set_time(sampler->session->tracker, source->origin.time);
-    struct walked_stack walked = walk(sampler, thread->process, source);
-    if (source->arch)
-        stack_holes_fill(&sampler->holes, source, walked.end);
+    struct walked_stack walked = sample_stacks_walk(&sampler->stacks, thread, source, &snapshot, event ? NULL : sampler->deep);
     if (perf_tasks_is_loading(&sampler->tasks, source->origin.tid, walked.end))
         walked.end = STACK_COMPLETE;
     if (walked.end == STACK_NO_RULE)
         perf_tally_cut(&sampler->tally, sampler->session->recording,
-                       vector_last(stack_walker_frames(sampler->walker))->tag);
+                       vector_last(stack_walker_frames(sampler->stacks.walker))->tag);
     struct sample sample = {
         .time = source->origin.time,
         .weight = weight_of(sampler, event, source),
         .count = 1,
         .thread = thread->id,
         .stack = walked.stack,
+        .native_stack = walked.native_stack,
         .raw = keep_raw(sampler, source),
         .cpu = (uint16_t)source->origin.cpu,
         .event = event,
         .end = walked.end,
-        .flags = SAMPLE_HAS_CPU | (source->in_kernel ? SAMPLE_IN_KERNEL : 0),
+        .flags = SAMPLE_HAS_CPU | (source->in_kernel ? SAMPLE_IN_KERNEL : 0) | (walked.is_estimated ? SAMPLE_ESTIMATED : 0),
     };
     sampler->listener.sample(sampler->listener.context, thread, &sample, source);
 }
@@ -330,7 +294,7 @@ static void take_task_record(struct perf_sampler *sampler, const struct perf_eve
     if (is_exec || record->type == PERF_RECORD_FORK)
         sampler->last_birth = origin->time;
     if (is_exec || record->type == PERF_RECORD_EXIT)
-        stack_holes_forget(&sampler->holes, origin->tid);
+        sample_stacks_forget(&sampler->stacks, origin->tid);
     if (sampler->events.by_process)
         cgroup_members_note(&sampler->members, record);
     perf_tasks_take(&sampler->tasks, record, origin);
@@ -369,6 +333,7 @@ uint64_t perf_sampler_collect(struct perf_sampler *sampler)
                                  outcome.dropped_samples);
     count_loss(sampler, COUNTER_LOST_RECORDS, outcome.dropped_others, outcome.time);
     perf_tasks_settle(&sampler->tasks, outcome.time);
+    sample_stacks_update(&sampler->stacks);
     if (sampler->events.by_process)
         cgroup_members_update(&sampler->members, &sampler->events, sampler->session, outcome.time);
     return outcome.time;

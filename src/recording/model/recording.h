@@ -48,9 +48,8 @@ enum table {
 #define COUNTER_LOST "lost"                 /* samples that the kernel or a full queue dropped */
 #define COUNTER_LOST_RECORDS "lost_records" /* other records, such as mappings, likewise */
 #define COUNTER_THROTTLED "throttled"       /* times that the kernel paused sampling */
-#define COUNTER_UNSEEN_CPU \
-    "unseen_cpu_ns"                /* CPU time in the kernel, where it was not permitted \
-                                    */
+#define COUNTER_UNREAD_INTERPRETER_STACKS "unread_interpreter_stacks"
+#define COUNTER_UNSEEN_CPU "unseen_cpu_ns" /* in the kernel, which could not be sampled */
 #define COUNTER_HALTED "halted_ns" /* how long the target was kept stopped */
 #define COUNTER_INSTRUCTIONS "instructions"
 #define COUNTER_BRANCHES "branches"

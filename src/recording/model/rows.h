@@ -242,6 +242,7 @@ struct sample {
     uint64_t count;  /* how many like samples this row stands for, from `time` on; usually 1 */
     thread_id thread;
     stack_id stack;
+    stack_id native_stack; /* the same with an interpreter's own frames, or none */
     string_id system_call; /* its name, or none */
     string_id cause;       /* what a blocked thread waits for, or none */
     string_id holder;      /* who holds that lock, or none */

@@ -147,6 +147,7 @@ static const struct column sample_columns[] = {
     COLUMN(struct sample, state, .limit = STATE_COUNT),
     COLUMN(struct sample, end),
     COLUMN(struct sample, flags),
+    COLUMN(struct sample, native_stack, .refers_to = TABLE_STACKS),
 };
 
 static const struct column crash_columns[] = {

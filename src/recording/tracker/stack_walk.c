@@ -19,7 +19,10 @@ struct stack_walker {
     struct unwinder *unwinder;
     struct tracked_process *process; /* of the walk in progress */
     size_t (*read)(uint32_t pid, uint64_t address, void *bytes, size_t size);
-    unwind_frame_vector frames;
+    stack_extender *extend;
+    void *extend_context;
+    bool was_extended;
+    unwind_frame_vector frames, spare_frames;
     /* Recent stacks, root first. A thread's next stack mostly begins as its last one did, and that
      * part need not be interned again. */
     known_frame_vector recent[REMEMBERED_STACKS];
@@ -42,6 +45,7 @@ void stack_walker_destroy(struct stack_walker *walker)
     for (size_t i = 0; i < REMEMBERED_STACKS; i++)
         vector_deinit(&walker->recent[i]);
     vector_deinit(&walker->frames);
+    vector_deinit(&walker->spare_frames);
     unwinder_destroy(walker->unwinder);
     free(walker);
 }
@@ -51,6 +55,17 @@ void stack_walker_read_code(struct stack_walker *walker,
                                            size_t size))
 {
     walker->read = read;
+}
+
+void stack_walker_extend(struct stack_walker *walker, stack_extender *extend, void *context)
+{
+    walker->extend = extend;
+    walker->extend_context = context;
+}
+
+bool stack_walker_was_extended(const struct stack_walker *walker)
+{
+    return walker->was_extended;
 }
 
 static size_t read_code(void *context, uint64_t address, void *bytes, size_t size)
@@ -114,6 +129,26 @@ static stack_id intern_user_frames(struct stack_walker *walker, known_frame_vect
     return stack;
 }
 
+enum stack_end stack_walker_unwind(struct stack_walker *walker, struct tracked_process *process,
+                                   const struct unwind_input *user,
+                                   const struct generated_rules *generated)
+{
+    walker->process = process;
+    struct code_finder finder = {find_code, walker, read_code, generated};
+    enum stack_end end = unwinder_walk(walker->unwinder, user, &finder, &walker->frames);
+    struct unwind_input whole = *user;
+    walker->was_extended =
+        stack_end_is_beyond_copy(end) && walker->extend &&
+        walker->extend(walker->extend_context, &walker->frames, &whole) &&
+        unwinder_walk(walker->unwinder, &whole, &finder, &walker->spare_frames) == STACK_COMPLETE;
+    if (!walker->was_extended)
+        return end;
+    unwind_frame_vector cut = walker->frames;
+    walker->frames = walker->spare_frames;
+    walker->spare_frames = cut;
+    return STACK_COMPLETE;
+}
+
 struct walked_stack stack_walker_walk(struct stack_walker *walker, struct tracked_process *process,
                                       const struct unwind_input *user, const uint64_t *kernel,
                                       size_t kernel_count)
@@ -122,9 +157,8 @@ struct walked_stack stack_walker_walk(struct stack_walker *walker, struct tracke
     walker->process = process;
     walker->frames.count = 0;
     if (user) {
-        struct code_finder finder = {find_code, walker, read_code};
         uint64_t stack_pointer = user->registers.values[user->arch->stack_pointer];
-        walked.end = unwinder_walk(walker->unwinder, user, &finder, &walker->frames);
+        walked.end = stack_walker_unwind(walker, process, user, NULL);
         /* Within exec, the registers are still those of the program that has gone. */
         if (kernel_count && walked.end == STACK_NO_CODE && walker->frames.count == 1 &&
             !user->stack_size && !user->read)

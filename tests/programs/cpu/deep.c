@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/epoll.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -160,6 +161,13 @@ FRAME static void watchful(long ms)
             exit(errno);
         waitpid(child, NULL, 0);
     }
+}
+
+/* Its owner can then no longer read the process's memory. */
+__attribute__((constructor)) static void seal_memory(void)
+{
+    if (getenv("SEAL_MEMORY"))
+        prctl(PR_SET_DUMPABLE, 0);
 }
 
 SCENARIOS({"recursion", recursion}, {"large_frames", large_frames}, {"other_stack", other_stack},

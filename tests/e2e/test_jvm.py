@@ -1,0 +1,62 @@
+"""A JVM that was started with no flags for profilers."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.conda import conda_environment
+from support.running import PROGRAMS, run, started
+
+MAIN = "Layers.main(String[])"
+# Each frame of the program, and those that may be the nearest of its own above it, given inlining.
+CALLERS = {
+    "Layers.tally(Random)": {MAIN},
+    "Layers.inC()": {MAIN},
+    "Java_Layers_inC": {"Layers.inC()"},
+    "native_leaf": {"Java_Layers_inC"},
+    "Layers.calledBack()": {"Java_Layers_inC"},
+    "Layers.fibonacci(int)": {"Layers.calledBack()", "Layers.fibonacci(int)"},
+}
+
+
+@pytest.fixture(params=["debian", *(pytest.param(version, marks=pytest.mark.slow)
+                                    for version in ("11", "21", "25"))])
+def layers(request, folder, compiled):
+    """layers(milliseconds, *flags) is a command."""
+    javac = shutil.which("javac") if request.param == "debian" else \
+        conda_environment(f"openjdk={request.param}") / "bin" / "javac"
+    home = Path(javac).resolve().parents[1]
+    library = compiled("runtimes/layers_jni.c", "-O2", "-shared", "-fPIC", f"-I{home}/include",
+                       f"-I{home}/include/linux")
+    run([javac, "-J-XX:TieredStopAtLevel=1", "-d", folder, PROGRAMS / "runtimes" / "Layers.java"])
+    return lambda milliseconds, *flags: [home / "bin" / "java", *flags, "-cp", folder, "Layers",
+                                         milliseconds, library]
+
+
+def check(footfall):
+    folded = footfall.folded("--full-names")
+    total = sum(folded.values())
+    cut = {stack: count for stack, count in folded.items() if stack[0] == "[truncated]"}
+    assert total >= 500 and sum(cut.values()) <= total / 100, cut
+    seen = set()
+    for stack in folded.keys() - cut.keys():
+        own = [frame for frame in stack if frame in CALLERS or frame == MAIN]
+        assert own[:1] in ([], [MAIN]), stack
+        assert all(caller in CALLERS[callee] for caller, callee in zip(own, own[1:])), stack
+        seen.update(stack)
+    assert seen >= {*CALLERS, "JavaMain", "java.util.TreeMap.merge(Object, Object, BiFunction)"}
+
+
+def test_attaching(footfall, layers):
+    with started(layers(1200), stdout=subprocess.PIPE) as target:
+        target.stdout.readline()
+        footfall("record", "-p", target.pid)
+    check(footfall)
+
+
+@pytest.mark.parametrize("flags", [[], ["-Xint"]])
+def test_by_command(footfall, layers, flags):
+    footfall("record", "-F", 2000, "--", *layers(1200, *flags))
+    check(footfall)
