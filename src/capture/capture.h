@@ -49,6 +49,7 @@ struct capture_request {
     string_vector events; /* as given, so each may be a list */
     uint64_t period;
     bool deep_stacks;
+    bool wakers;
     uint32_t raw_stack; /* bytes */
 
     enum trace_engine engine;

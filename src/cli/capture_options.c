@@ -38,6 +38,8 @@ const struct option_spec sampling_options[] = {
     {"period", 'c', OPTION_NUMBER, "PERIOD", "Sample once in this many events.", 1, INT64_MAX},
     {"deep-stacks", 0, OPTION_FLAG, NULL,
      "Briefly stop a thread whose stack the kernel cannot copy whole."},
+    {"wakers", 0, OPTION_FLAG, NULL,
+     "With --wall, as root: also record which thread ended each wait, and from which code."},
     {"stacks", 'g', OPTION_FLAG, NULL, "Does nothing: stacks are always on."},
     {"call-graph", 0, OPTION_TEXT, "METHOD", "Does nothing either, whatever the method."},
     {"raw-stack", 0, OPTION_NUMBER, "BYTES",
@@ -137,6 +139,8 @@ static struct error *check_combinations(const struct invocation *invocation,
     TRY(only_if(invocation, request->mode == MODE_CPU, NAMES("all", "event", "period"), "--cpu"));
     TRY(only_if(invocation, local, NAMES("event", "period", "engine", "deep-stacks"),
                 "processes of this machine"));
+    TRY(only_if(invocation, local && request->mode == MODE_WALL, NAMES("wakers"),
+                "--wall on this machine"));
     return only_if(invocation, !local, NAMES("image"), "--remote and --qemu");
 }
 
@@ -150,6 +154,7 @@ struct error *capture_request_parse(const struct invocation *invocation,
         .exclude_threads = option_text(invocation, "exclude-threads", NULL),
         .period = option_number(invocation, "period", 0),
         .deep_stacks = option_given(invocation, "deep-stacks"),
+        .wakers = option_given(invocation, "wakers"),
         .raw_stack = (uint32_t)option_number(invocation, "raw-stack", 0),
         .engine = (enum trace_engine)option_number(invocation, "engine", ENGINE_TRANSLATE),
         .start_symbol = option_text(invocation, "start", NULL),

@@ -267,9 +267,17 @@ static void move_samples(const struct transfer *transfer)
         sample.system_call = move_string(transfer, row->system_call);
         sample.cause = move_string(transfer, row->cause);
         sample.holder = move_string(transfer, row->holder);
+        sample.held_by = transfer->threads.items[row->held_by];
         sample.event = (uint16_t)transfer->events.items[row->event];
         recording_add_sample(transfer->sum, &sample);
     }
+    vector_for_each(row, &transfer->part->wakeups)
+        vector_push(&transfer->sum->wakeups,
+                    (struct wakeup){move_time(transfer, row->since), move_time(transfer, row->time),
+                                    transfer->threads.items[row->thread],
+                                    transfer->threads.items[row->waker],
+                                    move_string(transfer, row->name),
+                                    transfer->stacks.items[row->stack], row->end});
 }
 
 static struct error *check_fits(const struct merger *merger, const struct recording *part)

@@ -220,6 +220,7 @@ struct error *writer_flush(struct writer *writer)
         return NULL;
     retire(recording, TABLE_SAMPLES);
     retire(recording, TABLE_RAWS);
+    retire(recording, TABLE_WAKEUPS);
     /* A stack that is seen again then gets a second id, which costs only space. */
     if (recording->stacks.count > STACKS_IN_MEMORY)
         retire(recording, TABLE_STACKS);

@@ -3,9 +3,9 @@
  * the writer saves the rows that are new, the reader fills the same tables, and every view reads
  * them. Only a trace's log stays in the file. A recording belongs to one thread at a time.
  *
- * While a writer is attached it takes `samples` and `raws` away at each flush, and `stacks` when
- * they have grown many, so that memory stays flat. Their ids stay valid, but a capture must not
- * look those rows up.
+ * While a writer is attached it takes `samples`, `raws` and `wakeups` away at each flush, and
+ * `stacks` when they have grown many, so that memory stays flat. Their ids stay valid, but a
+ * capture must not look those rows up.
  */
 #pragma once
 
@@ -38,6 +38,7 @@ enum table {
     TABLE_SAMPLES = 16,
     TABLE_SOURCES = 17,
     TABLE_CRASHES = 18,
+    TABLE_WAKEUPS = 20,
     TABLE_CODE_MAPS = 24,
     TABLE_OUTLINES = 25,
     TABLE_FIRST_TRACE = 32, /* from here on they are trace_tables.h's */
@@ -92,6 +93,7 @@ struct recording {
     VECTOR(struct kept_outline) outlines;
     VECTOR(struct blob) raws;
     VECTOR(struct sample) samples; /* a reader leaves them in order of time */
+    VECTOR(struct wakeup) wakeups;
     struct trace_tables trace;
 
     struct chunk_file file; /* set by the reader: the chunks that stay on disk */

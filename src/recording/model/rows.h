@@ -246,6 +246,7 @@ struct sample {
     string_id system_call; /* its name, or none */
     string_id cause;       /* what a blocked thread waits for, or none */
     string_id holder;      /* who holds that lock, or none */
+    thread_id held_by;     /* the holder's row, or none */
     uint32_t raw;          /* a row of `raws`, or 0 */
     uint16_t cpu;
     uint16_t event;
@@ -278,3 +279,13 @@ static inline uint64_t sample_weight_of(const struct sample *sample, uint64_t co
 {
     return count == sample->count ? sample->weight : sample->weight / sample->count * count;
 }
+
+/* --wakers: what ended a wait in which a thread was sampled. */
+struct wakeup {
+    uint64_t since, time; /* the thread's first sample in that wait, and the end of the wait */
+    thread_id thread;
+    thread_id waker; /* or none, if it is not a recorded thread */
+    string_id name;  /* of the waker: "parser (4711)", "timer", "device" */
+    stack_id stack;  /* of the waker */
+    uint8_t end;     /* enum stack_end */
+};

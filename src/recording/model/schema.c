@@ -148,6 +148,17 @@ static const struct column sample_columns[] = {
     COLUMN(struct sample, end),
     COLUMN(struct sample, flags),
     COLUMN(struct sample, native_stack, .refers_to = TABLE_STACKS),
+    COLUMN(struct sample, held_by, .refers_to = TABLE_THREADS),
+};
+
+static const struct column wakeup_columns[] = {
+    RISING(struct wakeup, since),
+    RISING(struct wakeup, time),
+    COLUMN(struct wakeup, thread, .refers_to = TABLE_THREADS),
+    COLUMN(struct wakeup, waker, .refers_to = TABLE_THREADS),
+    STRING(struct wakeup, name),
+    COLUMN(struct wakeup, stack, .refers_to = TABLE_STACKS),
+    COLUMN(struct wakeup, end),
 };
 
 static const struct column crash_columns[] = {
@@ -185,6 +196,7 @@ static const struct table_schema schemas[] = {
     TABLE(TABLE_SAMPLES, samples, sample_columns, false),
     TABLE(TABLE_SOURCES, sources, source_columns, false),
     TABLE(TABLE_CRASHES, crashes, crash_columns, false),
+    TABLE(TABLE_WAKEUPS, wakeups, wakeup_columns, false),
     TABLE(TABLE_CODE_MAPS, code_maps, code_map_columns, false),
     TABLE(TABLE_OUTLINES, outlines, outline_columns, false),
 };
