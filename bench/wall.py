@@ -1,21 +1,25 @@
 #!/usr/bin/python3
-"""Wall-clock sampling at 100 Hz: what it does to its target, what it costs and how right it is."""
+"""Wall-clock sampling: how right it is, what it does to its target, and what it costs."""
 
 import contextlib
+import itertools
+import math
 import os
-import re
 import signal
+import statistics
 import subprocess
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
 
 import harness
-from harness import FOOTFALL, Command, footfall_json, print_table, spread
+from harness import FOOTFALL, Command, footfall_json, print_table
 
 PROGRAMS = harness.ROOT / "tests" / "programs" / "wall"
 ORDINARY_USER = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+STATES = ("running", "runnable", "blocked")
+WINDOW = 0.25  # seconds over which a rate is measured
 
 # What a profiler built on GDB does: stop everything, walk each stack, run for 10 ms.
 GDB_SAMPLER = """
@@ -42,18 +46,16 @@ class Bench:
         self.footfall.write_bytes(FOOTFALL.read_bytes())
         self.footfall.chmod(0o755)
         (folder / "sampler.py").write_text(GDB_SAMPLER)
-        self.deny = self.build("deny")
         self.recording = folder / "wall.rec"
-        user: Command = ORDINARY_USER if os.geteuid() == 0 else []
-        self.ways: dict[str, Command] = {"footfall, root": []} if user else {}
-        self.ways["footfall, ordinary user"] = user
-        self.ways["footfall, perf_event denied"] = [*user, self.deny, "perf"]
-        self.user = user
+        self.user: Command = ORDINARY_USER if os.geteuid() == 0 else []
+        self.ways: dict[str, Command] = {"root": []} if self.user else {}
+        self.ways["owner"] = self.user
+        self.ways["perf_event denied"] = [*self.user, self.build("deny"), "perf"]
 
-    def build(self, name: str, *flags: str) -> Path:
-        program = self.folder / "".join((name, *flags))
-        subprocess.run(["gcc", "-g", "-O2", "-D_GNU_SOURCE", *flags, PROGRAMS / f"{name}.c",
-                        "-o", program], check=True)
+    def build(self, name: str) -> Path:
+        program = self.folder / name
+        subprocess.run(["gcc", "-g", "-O2", "-D_GNU_SOURCE", PROGRAMS / f"{name}.c", "-o", program],
+                       check=True)
         return program
 
     def record(self, way: str, *words: str | Path) -> Command:
@@ -63,19 +65,12 @@ class Bench:
             *self.ways[way], self.footfall, "record", "--wall", "-q", "-o", self.recording, *words
         ]
 
-    def watcher(self, name: str, pid: int) -> Command:
-        if name == "gdb":
-            return ["gdb", "-nx", "-batch", "-p", str(pid), "-x", self.folder / "sampler.py"]
-        if name == "eu-stack":
-            return ["sh", "-c", f"while :; do eu-stack -p {pid}; sleep 0.01; done"]
-        return self.record(name, "-p", str(pid)) if name in self.ways else ["sleep", "600"]
-
     @contextlib.contextmanager
     def running(self, command: Command,
                 ending: int = signal.SIGKILL) -> Iterator["subprocess.Popen[str]"]:
         with subprocess.Popen(command, cwd=self.folder, stdin=subprocess.PIPE,
                               stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True,
-                              start_new_session=True, env={
+                              process_group=0, env={
                                   **os.environ, "DEBUGINFOD_URLS": ""
                               }) as process:
             try:
@@ -85,13 +80,23 @@ class Bench:
                     os.killpg(process.pid, ending)
 
     @contextlib.contextmanager
-    def watching(self, name: str, pid: int) -> Iterator[None]:
-        command: Command = ["sh", "-c", 'exec "$@" >/dev/null', "sh", *self.watcher(name, pid)]
-        with self.running(command, signal.SIGTERM if name in self.ways else signal.SIGKILL):
+    def watching(self, name: str, pid: int, *options: str) -> Iterator[None]:
+        """Under footfall in one of its ways, a debugger, or "nothing"."""
+        others: dict[str, Command] = {
+            "gdb": ["gdb", "-nx", "-batch", "-p", str(pid), "-x", self.folder / "sampler.py"],
+            "eu-stack": ["sh", "-c", f"while :; do eu-stack -p {pid}; sleep 0.01; done"],
+            "nothing": ["sleep", "600"],
+        }
+        command = others.get(name) or self.record(name, *options, "-p", str(pid))
+        with self.running(["sh", "-c", 'exec "$@" >/dev/null', "sh", *command],
+                          signal.SIGKILL if name in others else signal.SIGTERM) as watcher:
+            while name in self.ways and not self.recording.exists():
+                assert watcher.poll() is None
+                time.sleep(0.01)
             yield
-        with contextlib.suppress(ProcessLookupError):  # a killed debugger may leave it stopped
+        if name in others:
             time.sleep(0.05)
-            os.kill(pid, signal.SIGCONT)
+            os.kill(pid, signal.SIGCONT)  # a killed debugger may leave it stopped
 
 
 def await_ready(process: "subprocess.Popen[str]") -> None:
@@ -113,58 +118,74 @@ def interruptions(bench: Bench) -> None:
                 ("profiler", "calls", "failed with EINTR"), rows)
 
 
-def db_bench_command(bench: Bench, seconds: int) -> Command:
-    return ["db_bench", "--benchmarks=fillrandom", "--threads=16", f"--duration={seconds}",
-            "--ops_between_duration_checks=50", f"--db={bench.folder}/db"]
+def rate_of(progress: Callable[[], int]) -> float:
+    before, started = progress(), time.perf_counter()
+    time.sleep(WINDOW)
+    return (progress() - before) / (time.perf_counter() - started)
 
 
-def db_bench_rate(bench: Bench, name: str) -> float:
-    with bench.running([*bench.user, *db_bench_command(bench, 2)]) as target:
-        with bench.watching(name, target.pid):
-            rate = re.search(r"micros/op (\d+) ops/sec", target.communicate(timeout=60)[0])
-    assert rate
-    return float(rate[1])
+def print_losses(bench: Bench, title: str, pid: int, progress: Callable[[], int]) -> None:
+    """Attaches to one run again and again. Each rate is set against those just before and after."""
+    cases = [["nothing"], *([way] for way in bench.ways)]
+    cases += [["root", "-F1000"], ["root", "--wakers"]] if "root" in bench.ways else []
+    losses: list[list[float]] = [[] for _ in cases]
+    before = rate_of(progress)
+    for _, (place, (name, *options)) in itertools.product(range(4 * bench.repeat),
+                                                          enumerate(cases)):
+        with bench.watching(name, pid, *options):
+            time.sleep(WINDOW)  # for it to load the unwind tables
+            watched = rate_of(progress)
+        after = rate_of(progress)
+        losses[place].append(100 * (1 - 2 * watched / (before + after)))
+        before = after
+    print_table(f"Throughput lost, %: {title}", ("profiler", "median", "its standard error"),
+                [(" ".join(case), f"{statistics.median(values):.1f}", f"{error_of(values):.1f}")
+                 for case, values in zip(cases, losses)])
 
 
-def redis_commands(socket: Path) -> int:
-    stats = subprocess.check_output(["redis-cli", "-s", socket, "info", "stats"], text=True)
-    count = re.search(r"total_commands_processed:(\d+)", stats)
-    assert count
-    return int(count[1])
+def error_of(values: list[float]) -> float:
+    """Of their median, from the interquartile range."""
+    lower, _, upper = statistics.quantiles(values)
+    return 0.93 * (upper - lower) / math.sqrt(len(values))
 
 
-def redis_rate(bench: Bench, socket: Path, pid: int, name: str) -> float:
-    with bench.watching(name, pid):
-        time.sleep(1.5 if name == "gdb" else 0.2)
-        before, started = redis_commands(socket), time.perf_counter()
-        time.sleep(1)
-        return (redis_commands(socket) - before) / (time.perf_counter() - started)
+def db_bench(bench: Bench) -> None:
+    database = bench.folder / "db"
+    with contextlib.ExitStack() as stack:
+        logs: dict[Path, int] = {}
+
+        def bytes_logged() -> int:
+            for path in set(database.glob("*.log")) - set(logs):
+                with contextlib.suppress(FileNotFoundError):
+                    logs[path] = stack.enter_context(path.open("rb")).fileno()
+            return sum(os.fstat(log).st_size for log in logs.values())
+
+        target = stack.enter_context(bench.running([
+            *bench.user, "db_bench", "--benchmarks=fillrandom", "--threads=16", "--duration=3600",
+            f"--db={database}"
+        ]))
+        while not bytes_logged():
+            assert target.poll() is None
+            time.sleep(0.1)
+        print_losses(bench, "db_bench fillrandom, 16 threads", target.pid, bytes_logged)
 
 
-def losses(bench: Bench, rate: Callable[[str], float]) -> dict[str, str]:
-    """Debuggers are far enough from the rest to need only one run."""
-    rates = harness.interleave({name: partial(rate, name)
-                                for name in ("none", *bench.ways)}, bench.repeat)
-    rates |= {name: [rate(name)] for name in ("gdb", "eu-stack")}
-    alone = rates.pop("none")
-    return {name: spread([100 * (1 - value / base) for value, base in zip(values, alone)], 1)
-            for name, values in rates.items()}
+def pair(bench: Bench) -> None:
+    """On one CPU, where the pair is fastest and steadiest."""
+    turns = bench.folder / "turns"
+    cpu = str(min(os.sched_getaffinity(0)))
+    with bench.running([*bench.user, "taskset", "-c", cpu, bench.build("pair"), turns]) as target:
+        await_ready(target)
+        print_losses(bench, "two threads that only wake each other", target.pid,
+                     lambda: int.from_bytes(turns.read_bytes(), "little"))
 
 
-def throughput(bench: Bench) -> None:
-    rocksdb = losses(bench, partial(db_bench_rate, bench))
-    socket = bench.folder / "redis.sock"
-    serve: Command = ["redis-server", "--port", "0", "--unixsocket", socket, "--save", "",
-                      "--logfile", "/dev/null"]
-    load: Command = ["redis-benchmark", "-s", socket, "-t", "set", "-n", "2000000000", "--csv"]
-    with bench.running([*bench.user, *serve]) as server:
-        while not socket.exists():
-            assert server.poll() is None
-            time.sleep(0.01)
-        with bench.running(load):
-            redis = losses(bench, partial(redis_rate, bench, socket, server.pid))
-    print_table("Throughput lost, %", ("profiler", "db_bench fillrandom, 16 threads", "redis SET"),
-                [(name, rocksdb[name], redis[name]) for name in rocksdb])
+def seconds_used(pid: int) -> float:
+    """By a process and its descendants."""
+    tasks = list(Path(f"/proc/{pid}/task").iterdir())
+    return sum(int((task / "schedstat").read_text().split()[0]) / 1e9
+               + sum(seconds_used(int(child)) for child in (task / "children").read_text().split())
+               for task in tasks)
 
 
 def idle_threads(bench: Bench) -> None:
@@ -172,63 +193,61 @@ def idle_threads(bench: Bench) -> None:
     with bench.running([*bench.user, bench.build("pool"), "1000"]) as target:
         await_ready(target)
         for way in bench.ways:
-            usage = harness.measure(bench.record(way, "-d", "4", "-p", str(target.pid)))
+            with bench.running(bench.record(way, "-p", str(target.pid)), signal.SIGTERM) as recorder:
+                time.sleep(1.5)
+                before = seconds_used(recorder.pid)
+                time.sleep(3)
+                used = seconds_used(recorder.pid) - before
             info = footfall_json("info", bench.recording)
             rows.append((way, f"{info['counters']['rounds'] / info['duration_s']:.1f}",
-                         f"{100 * usage.cpu_seconds / usage.seconds:.1f}", f"{usage.peak_mb:.0f}"))
-    print_table("1,000 threads that each wake about once a second; attaching and naming included",
-                ("profiler", "rounds a second", "% of one core", "peak MB"), rows)
+                         f"{100 * used / 3:.1f}"))
+    print_table("1,000 threads that each wake about once a second",
+                ("profiler", "rounds a second", "% of one core"), rows)
+
+
+def errors_of_run(bench: Bench, way: str, microseconds: int) -> dict[tuple[str, str], float]:
+    """In points of the thread's time, by function and state. "all" is the sum of either, and the
+    function "named" is the percentage of the state that has a function."""
+    command = bench.record(way, "-F1000", bench.folder / "timed", "2", str(microseconds))
+    lines = subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL).splitlines()
+    truth = {(name, state): float(seconds)
+             for name, *times in map(str.split, lines) for state, seconds in zip(STATES, times)}
+    reports = {
+        state: footfall_json("report", "--threads=timed", "--exclude-threads=main",
+                             f"--state={state}", bench.recording) for state in STATES
+    }
+    counts = Counter({(row["name"], state): row["total"]
+                      for state in STATES for row in reports[state]["rows"]})
+    total = sum(report["total"] for report in reports.values())
+    errors = {key: 100 * (counts[key] / total - truth[key] / sum(truth.values())) for key in truth}
+    for name, _ in truth:
+        errors[name, "all"] = sum(errors[name, state] for state in STATES)
+    for state in STATES:
+        errors["named", state] = 100 * counts["go_round", state] / max(reports[state]["total"], 1)
+    return errors
 
 
 def shares(bench: Bench) -> None:
-    program = bench.build("shares")
-    kinds = ["sleep", "mixed", "kernel"] + ["spin"] * min(len(os.sched_getaffinity(0)) + 1, 48)
+    bench.build("timed")
     rows = []
-    for way in bench.ways:
-        harness.measure(bench.record(way, program, "10", *kinds), output=bench.folder / "truth")
-        seen = {
-            row["tid"]: row
-            for row in footfall_json("report", "--by", "thread", bench.recording)["rows"]
-        }
-        errors = dict.fromkeys(kinds, 0.0)
-        for line in (bench.folder / "truth").read_text().splitlines():
-            kind, tid, *times = line.split()
-            life, running, blocked = map(float, times)
-            row = seen[int(tid)]
-            for state, known in (("running", running), ("blocked", blocked),
-                                 ("runnable", life - running - blocked)):
-                errors[kind] = max(errors[kind], 100 * abs(row[state] / row["self"] - known / life))
-        rows.append((way, *(f"{error:.2f}" for error in errors.values())))
+    for way, busy, microseconds in itertools.product(
+            bench.ways, (0, 2 * len(os.sched_getaffinity(0))), (20, 300, 5000, 100000)):
+        with contextlib.ExitStack() as stack:
+            for _ in range(busy):
+                stack.enter_context(bench.running(["sh", "-c", "while :; do :; done"]))
+            runs = [errors_of_run(bench, way, microseconds) for _ in range(bench.repeat)]
+        medians = {key: statistics.median(run[key] for run in runs) for key in runs[0]}
+        named = [f"{medians.pop(('named', state)):.0f}" for state in STATES]
+        rows.append((way, busy, microseconds, f"{max(medians.values()):+.1f}",
+                     f"{min(medians.values()):+.1f}", *named))
     print_table(
-        "Largest error in a state's share over 10 s, in points, with more busy threads than cores",
-        ("profiler", "asleep", "3 ms of work, 7 asleep", "busy in the kernel", "spinning"), rows)
-
-
-def stacks(bench: Bench) -> None:
-    kinds = ["4", "sleep", "mixed", "kernel", "spin", "spin"]
-    targets: dict[str, Command] = {
-        "db_bench": db_bench_command(bench, 5),
-        "test program, -O0": [bench.build("shares", "-O0"), *kinds]
-    }
-    rows = []
-    for target, command in targets.items():
-        for way in bench.ways:
-            drop_root = [] if bench.ways[way] else bench.user  # so that all own the database
-            harness.measure(bench.record(way, *drop_root, *command))
-            info = footfall_json("info", bench.recording)
-            with_stack = info["samples"] - info["stack_ends"].get("not_observed", 0)
-            rows.append((target, way,
-                         f"{100 * (with_stack - info['estimated_stacks']) / info['samples']:.1f}",
-                         f"{100 * info['stack_ends']['complete'] / with_stack:.2f}"))
-    print_table("Stacks, %", ("target", "profiler", "observed", "complete, of those with a stack"),
-                rows)
+        "Five functions that time themselves, at 1,000 Hz: the worst error of a function's share "
+        "in any state, in points, and how much of each state has a stack, in %",
+        ("profiler", "busy loops", "waits, µs", "too high", "too low", *STATES), rows)
 
 
 def main() -> None:
-    parts = {
-        part.__name__: part
-        for part in (interruptions, throughput, idle_threads, shares, stacks)
-    }
+    parts = {part.__name__: part for part in (shares, interruptions, db_bench, pair, idle_threads)}
     options = harness.arguments(__doc__, list(parts), repeat=5)
     with harness.scratch() as folder:
         bench = Bench(folder, options.repeat)

@@ -2,19 +2,11 @@
 
 #include <sched.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 enum {
     THREAD_STACK_SIZE = 256 << 10
-};
-
-/* The kernel's struct sched_attr, whose header clashes with the C library's. */
-struct scheduling {
-    uint32_t size, policy;
-    uint64_t flags;
-    int32_t nice;
-    uint32_t priority;
-    uint64_t runtime, deadline, period;
 };
 
 int scheduling_start_thread(pthread_t *thread, void *(*run)(void *argument), void *argument)
@@ -43,4 +35,21 @@ bool scheduling_ask_for_real_time(void)
 {
     struct scheduling wish = {.size = sizeof(wish), .policy = SCHED_FIFO, .priority = 1};
     return !syscall(SYS_sched_setattr, 0, &wish, 0);
+}
+
+bool scheduling_hurry(uint64_t slice, struct scheduling *usual)
+{
+    *usual = (struct scheduling){0};
+    syscall(SYS_sched_getattr, 0, usual, sizeof(*usual), 0);
+    prctl(PR_SET_TIMERSLACK, 1);
+    if (scheduling_ask_for_real_time())
+        return true;
+    scheduling_ask_for_short_slices(slice);
+    return false;
+}
+
+void scheduling_restore(const struct scheduling *usual)
+{
+    syscall(SYS_sched_setattr, 0, usual, 0);
+    prctl(PR_SET_TIMERSLACK, 0);
 }

@@ -29,7 +29,7 @@ def test_states_match_the_programs_own_clocks_with_more_threads_than_cores(recor
     one_cpu = min(os.sched_getaffinity(0))
     shares = compiled("wall/shares.c", "-O2")
     before = seconds_stolen(one_cpu)
-    truth = footfall("record", "--wall", "taskset", "-c", one_cpu, shares, 4,
+    truth = footfall("record", "--wall", "-F", 1000, "taskset", "-c", one_cpu, shares, 4,
                      "sleep", "mixed", "kernel", "spin", "spin").stdout
     # The program counts what a hypervisor takes as waiting for a CPU. The kernel does not.
     stolen = seconds_stolen(one_cpu) - before
@@ -39,7 +39,7 @@ def test_states_match_the_programs_own_clocks_with_more_threads_than_cores(recor
     for kind, tid, *times in map(str.split, truth.splitlines()):
         life, running, blocked = map(float, times)
         row = rows[int(tid)]
-        assert row["self"] == pytest.approx(100 * life, rel=0.03), kind
+        assert row["self"] == pytest.approx(1000 * life, rel=0.03), kind
         known = {"running": running, "blocked": blocked, "runnable": life - running - blocked}
         for state, seconds in known.items():
             least, most = (seconds - stolen, seconds) if state == "runnable" else \
@@ -49,14 +49,15 @@ def test_states_match_the_programs_own_clocks_with_more_threads_than_cores(recor
 
     in_kernel = footfall.folded("--threads", "kernel", "--state", "running", "--time", "1.5-4")
     queued = footfall.folded("--threads", "spin", "--state", "runnable", "--time", "1.5-4")
-    assert share(queued, "spin") > 0.95
+    assert share(queued, "spin") + share(queued, "[not observed]") > 0.99
     if way == "root":
+        assert share(queued, "spin") > 0.95
         assert share(in_kernel, "read") > 0.9
         assert share(queued, "[estimated]") < 0.05
         assert " read" in footfall("samples", "--threads", "kernel").stdout
     elif way == "user":
         assert share(in_kernel, "[not observed]") > 0.9
-        assert share(queued, "[estimated]") > 0.95
+        assert share(queued, "[not observed]") > 0.95
     assert footfall.json("info")["engine"] == ("ptrace" if way == "denied" else "perf_event")
 
 
@@ -64,12 +65,13 @@ def test_states_match_the_programs_own_clocks_with_more_threads_than_cores(recor
 @pytest.mark.alone
 def test_threads_that_switch_often_are_queued_where_they_say(footfall, compiled):
     one_cpu = min(os.sched_getaffinity(0))
-    truth = footfall("record", "--wall", "taskset", "-c", one_cpu, compiled("wall/turns.c", "-O2"))
+    truth = footfall("record", "--wall", "-F", 1000, "taskset", "-c", one_cpu,
+                     compiled("wall/turns.c", "-O2"))
     quick, slow = map(float, truth.stdout.split())
     queued = footfall.folded("--threads", "turner", "--state", "runnable")
-    assert share(queued, "[estimated]") + share(queued, "[not observed]") < 0.15
+    assert share(queued, "[estimated]") + share(queued, "[not observed]") < 0.03
     yielding = {stack: count for stack, count in queued.items() if "sched_yield" in stack}
-    assert share(yielding, "slow") == pytest.approx(slow / (quick + slow), abs=0.15)
+    assert share(yielding, "slow") == pytest.approx(slow / (quick + slow), abs=0.03)
     assert share(yielding, "quick") + share(yielding, "slow") == pytest.approx(1)
 
 
@@ -138,11 +140,9 @@ def test_a_sleep_that_ends_between_rounds_is_still_blocked_time(footfall, folder
 
 @pytest.mark.alone
 @pytest.mark.parametrize("way", WAYS[:2])
-@pytest.mark.parametrize("worker", ["works", "newborn", "endings"])
-def test_threads_that_change_state_and_exit_between_rounds(recorder, folder, compiled, way, worker):
-    """Only one thread works: while the recorder is stopped, a CPU's buffer holds 31 samples."""
+def test_threads_that_change_state_and_exit_between_rounds(recorder, folder, compiled, way):
     footfall = recorder(way)
-    with target(folder, compiled("wall/endings.c", "-O2"), worker, 0) as process:
+    with target(folder, compiled("wall/endings.c", "-O2")) as process:
         with attached(footfall, process.pid, "-F", 50) as recording:
             await_samples(footfall)
             os.kill(serving_pid(recording), signal.SIGSTOP)
@@ -154,11 +154,9 @@ def test_threads_that_change_state_and_exit_between_rounds(recorder, folder, com
     rows = {row["name"]: row for row in by_thread(footfall)}
     assert rows["sleeps"]["blocked"] >= 27
     for name in ("works", "newborn", "endings"):
-        expected = pytest.approx(13, abs=4) if name == worker else pytest.approx(0, abs=2)
-        assert rows[name]["running"] == expected, name
+        assert rows[name]["running"] == pytest.approx(5, abs=2), name
     assert rows["newborn"]["blocked"] >= 13
-    unread_work = 0 if worker == "endings" else 0.26e9  # the leader's counters outlive it
-    assert footfall.json("info")["counters"]["inferred_ns"] > 0.6e9 + 0.3e9 + unread_work
+    assert footfall.json("info")["counters"]["inferred_ns"] > 1e9
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -332,7 +330,7 @@ def test_idle_threads_are_not_read_and_yet_seen_to_wake(recorder, folder, compil
         return int(re.search(r"syscr: (\d+)", Path(f"/proc/{recording.pid}/io").read_text())[1])
 
     footfall = recorder(way)
-    with target(folder, compiled("wall/endings.c", "-O2"), "works", 200) as process:
+    with target(folder, compiled("wall/endings.c", "-O2"), 200) as process:
         with attached(footfall, process.pid) as recording:
             await_samples(footfall)
             process.stdin.close()

@@ -91,9 +91,9 @@ static struct error *choose_event(struct event_set *set, const char *name,
         attributes->sample_regs_user = attributes->sample_stack_user = 0;
     }
     attributes->read_format = PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_LOST;
-    attributes->mmap = attributes->mmap2 = attributes->build_id = !wish->switches;
-    attributes->comm = attributes->comm_exec = attributes->task = !wish->switches;
-    attributes->context_switch = attributes->exclude_callchain_user = wish->switches;
+    attributes->mmap = attributes->mmap2 = attributes->build_id = 1;
+    attributes->comm = attributes->comm_exec = attributes->task = 1;
+    attributes->context_switch = wish->switches;
     return negotiate(set);
 }
 

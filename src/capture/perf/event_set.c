@@ -86,9 +86,7 @@ static struct error *open_rings(struct event_set *set, bool prompt)
     uint64_t rate = period ? MAX(NS_PER_SECOND / period, 1) : set->frequency;
     vector_for_each(other, &set->others) /* 0, for a rate that is not known, stays */
         rate = rate && other->frequency ? rate + other->frequency : 0;
-    uint64_t wanted = rate ? rate * PERF_LARGEST_RECORD * RING_MILLISECONDS / 1000
-                      : set->attributes.context_switch ? USUAL_RING
-                                                       : LARGEST_RING;
+    uint64_t wanted = rate ? rate * PERF_LARGEST_RECORD * RING_MILLISECONDS / 1000 : LARGEST_RING;
     /* At a low rate, locked memory is better left for other uses. */
     size_t size = wanted < USUAL_RING / 8 ? USUAL_RING / 2 : USUAL_RING;
     while (size < wanted && size < LARGEST_RING)
@@ -231,8 +229,7 @@ static struct error *open_target(struct event_set *set, const struct session *se
     const struct capture_request *request = session->request;
     set->attributes.inherit =
         request->target == TARGET_COMMAND || request->target == TARGET_PROCESSES;
-    set->attributes.enable_on_exec =
-        request->target == TARGET_COMMAND && !set->attributes.context_switch;
+    set->attributes.enable_on_exec = request->target == TARGET_COMMAND;
     if (request->target == TARGET_PROCESSES)
         return open_processes(set, &request->pids);
     if (request->target == TARGET_CGROUP)

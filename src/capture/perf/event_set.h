@@ -12,8 +12,7 @@ struct event_wish {
     const char *name; /* NULL for cycles, else cpu-clock */
     uint64_t frequency, period;
     bool branch_store; /* samples are Intel BTS branches: PERF_SAMPLE_ADDR, and no stack */
-    /* Switches are reported, and mappings and threads are not. An exec does not enable it. */
-    bool switches;
+    bool switches;     /* context switches are reported too */
     bool prompt;
     const string_vector *others; /* more events to sample into the same rings, or NULL */
 };

@@ -58,8 +58,12 @@ static struct error *set_up(struct perf_sampler *sampler,
     struct session *session = sampler->session;
     struct event_set *events = &sampler->events;
     bool deep = session->request->deep_stacks;
-    struct event_wish wish = {options->event, options->frequency, options->period,
-                              .prompt = options->prompt || deep, .others = options->other_events};
+    struct event_wish wish = {options->event,
+                              options->frequency,
+                              options->period,
+                              .switches = options->listener.switched != NULL,
+                              .prompt = options->prompt || deep,
+                              .others = options->other_events};
     TRY(event_set_open(events, session, &wish));
     if (events->by_process)
         TRY(cgroup_members_begin(&sampler->members, events, session));
@@ -313,6 +317,12 @@ static void take_record(void *context, const struct perf_event_header *record)
         if (perf_decode_lost(perf_record_at(record), &count))
             count_loss(sampler, COUNTER_LOST, count, origin.time);
         sampler->lost += count;
+    } else if (record->type == PERF_RECORD_SWITCH) {
+        sampler->listener.switched(sampler->listener.context, origin.tid, origin.time,
+                                   !(record->misc & PERF_RECORD_MISC_SWITCH_OUT) ? STATE_RUNNING
+                                   : record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT
+                                       ? STATE_RUNNABLE
+                                       : STATE_BLOCKED);
     } else if (record->type == PERF_RECORD_THROTTLE) {
         recording_add_to_counter(sampler->session->recording, COUNTER_THROTTLED, 1);
     } else if (record->type != PERF_RECORD_UNTHROTTLE && !is_duplicate(sampler, record, &origin)) {

@@ -28,6 +28,8 @@ struct perf_listener {
     void (*began)(void *context, struct tracked_thread *thread, uint64_t time);
     /* A thread has exited; the tracker forgets it on return. */
     void (*ended)(void *context, struct tracked_thread *thread, uint64_t time);
+    /* A thread has arrived on a CPU, or left it runnable or blocked. */
+    void (*switched)(void *context, uint32_t tid, uint64_t time, enum thread_state state);
     /* Records of any kind were dropped shortly before `time`. */
     void (*lost)(void *context, uint64_t count, uint64_t time);
     void *context;

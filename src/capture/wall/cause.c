@@ -17,13 +17,21 @@ typedef void describer(const struct wait_site *site, struct buffer *text);
 
 static void describe_descriptor(const struct wait_site *site, struct buffer *text)
 {
-    descriptor_describe(site->descriptors, site->thread->tid, (int)site->entry->arguments[0], text);
+    descriptor_describe(&site->wall->descriptors, site->thread->tid, (int)site->entry->arguments[0],
+                        text);
 }
 
 static void describe_file_lock(const struct wait_site *site, struct buffer *text)
 {
     buffer_append_string(text, "lock on ");
     describe_descriptor(site, text);
+}
+
+static void describe_epoll(const struct wait_site *site, struct buffer *text)
+{
+    describe_descriptor(site, text);
+    epoll_set_describe(&site->wall->epoll_sets, &site->wall->descriptors, site->thread->tid,
+                       (int)site->entry->arguments[0], site->thread->off_cpu.stack, text);
 }
 
 static void describe_set(const struct wait_site *site, const int *descriptors, size_t count,
@@ -36,7 +44,7 @@ static void describe_set(const struct wait_site *site, const int *descriptors, s
     else
         for (size_t i = 0; i < count; i++) {
             buffer_append_string(text, i ? " or " : "");
-            descriptor_describe(site->descriptors, site->thread->tid, descriptors[i], text);
+            descriptor_describe(&site->wall->descriptors, site->thread->tid, descriptors[i], text);
         }
 }
 
@@ -115,11 +123,11 @@ static const struct {
     const char *words; /* if there is no more to say */
 } causes[] = {
     {" futex futex_time64 ", lock_describe},
-    {" epoll_wait epoll_pwait epoll_pwait2 read write readv writev pread64 pwrite64 preadv pwritev "
+    {" epoll_wait epoll_pwait epoll_pwait2 ", describe_epoll},
+    {" read write readv writev pread64 pwrite64 preadv pwritev "
      "preadv2 pwritev2 recvfrom recvmsg recvmmsg sendto sendmsg sendmmsg accept accept4 connect "
      "sendfile sendfile64 splice tee vmsplice copy_file_range fsync fdatasync sync_file_range "
-     "syncfs "
-     "fallocate ftruncate readahead fadvise64 getdents64 fstat ioctl io_uring_enter "
+     "syncfs fallocate ftruncate readahead fadvise64 getdents64 fstat ioctl io_uring_enter "
      "mq_timedreceive mq_timedsend ",
      describe_descriptor},
     {" nanosleep clock_nanosleep clock_nanosleep_time64 ", NULL, "sleep"},
@@ -165,6 +173,6 @@ void cause_find(const struct wait_site *site)
         describe_call(site, &text);
     else
         buffer_printf(&text, "system call %" PRId64, site->entry->number);
-    site->thread->standing.sighting.cause =
-        recording_intern_string(site->watch->recording, buffer_string(&text));
+    site->thread->off_cpu.cause =
+        recording_intern_string(site->wall->recording, buffer_string(&text));
 }

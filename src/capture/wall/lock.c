@@ -11,6 +11,7 @@
 
 enum {
     FRAMES_TO_SEARCH = 4,
+    MOST_KNOWN_LOCKS = 1 << 16,
     LARGEST_LOCK = 64, /* bytes: a variable no larger than this is the lock itself */
     /* In glibc, from the futex of a mutex, and from the aligned futexes of a read-write lock. */
     MUTEX_OWNER_OFFSET = 8,
@@ -59,7 +60,7 @@ static enum lock_kind kind_by_callers(const struct wait_site *site, struct track
     for (size_t i = 0; i < MIN(site->frames->count, FRAMES_TO_SEARCH); i++) {
         uint64_t address = site->frames->items[i].pc - 1;
         struct code_region region;
-        if (!tracker_find_code(site->watch->tracker, process, address, &region) || !region.binary)
+        if (!tracker_find_code(site->wall->tracker, process, address, &region) || !region.binary)
             continue;
         const struct symbol *function = binary_function_at(region.binary, address - region.bias);
         enum lock_kind kind = function ? kind_of_function(function->name) : LOCK_UNKNOWN;
@@ -70,54 +71,47 @@ static enum lock_kind kind_by_callers(const struct wait_site *site, struct track
 }
 
 /* The thread of the same process that the process itself knows by this id. */
-static const struct watched_thread *
-find_sibling(const struct watch *watch, const struct watched_thread *thread, uint32_t inner_tid)
+static const struct wall_thread *find_sibling(const struct wall *wall,
+                                              const struct wall_thread *thread, uint32_t inner_tid)
 {
     if (thread->inner_tid == thread->tid) {
-        const struct watched_thread *other = map_pointer(&watch->threads, inner_tid);
-        return other && other->pid == thread->pid ? other : NULL;
+        const struct wall_thread *other = map_pointer(&wall->threads, inner_tid);
+        return other && other->process->pid == thread->process->pid ? other : NULL;
     }
-    map_for_each(entry, &watch->threads) {
-        const struct watched_thread *other = entry->pointer;
-        if (other->pid == thread->pid && other->inner_tid == inner_tid)
-            return other;
-    }
+    vector_for_each(other, &thread->process->threads)
+        if ((*other)->inner_tid == inner_tid)
+            return *other;
     return NULL;
 }
 
-static string_id name_thread(struct watch *watch, const struct watched_thread *thread)
-{
-    char text[THREAD_NAME_SIZE + 16];
-    if (!thread)
-        return 0;
-    snprintf(text, sizeof(text), "%s (%u)", thread->name, thread->tid);
-    return recording_intern_string(watch->recording, text);
-}
-
-void lock_update_holder(struct watch *watch, struct watched_thread *thread)
+void lock_read_holder(struct wall *wall, const struct wall_thread *waiter, struct sample *sample)
 {
     uint32_t owner = 0;
-    target_memory_read(thread->tid, thread->standing.owner_address, &owner, sizeof(owner));
-    thread->standing.sighting.holder =
-        name_thread(watch, find_sibling(watch, thread, owner & FUTEX_TID_MASK));
+    target_memory_read(waiter->tid, waiter->holder_address, &owner, sizeof(owner));
+    const struct wall_thread *holder = find_sibling(wall, waiter, owner & FUTEX_TID_MASK);
+    /* The waiter itself may have got the lock since the look, unless it is deadlocked. */
+    if (!holder || (holder == waiter && !waiter->idle_rounds))
+        return;
+    sample->holder = threads_label(wall, holder->name, holder->tid);
+    sample->held_by = holder->id;
 }
 
 /* Only code is tracked, but a binary's variables lie just above its code. */
-static bool find_binary_below(struct watch *watch, struct tracked_process *process,
-                              uint64_t address, struct code_region *region)
+static bool find_binary_below(struct wall *wall, struct tracked_process *process, uint64_t address,
+                              struct code_region *region)
 {
     uint64_t nearest = 0;
-    vector_for_each(mapping, &watch->recording->mappings)
+    vector_for_each(mapping, &wall->recording->mappings)
         if (mapping->process == process->id && !mapping->end_time && mapping->start <= address)
             nearest = MAX(nearest, mapping->start);
-    return nearest && tracker_find_code(watch->tracker, process, nearest, region) && region->binary;
+    return nearest && tracker_find_code(wall->tracker, process, nearest, region) && region->binary;
 }
 
-static bool append_variable(struct watch *watch, struct tracked_process *process, uint64_t address,
+static bool append_variable(struct wall *wall, struct tracked_process *process, uint64_t address,
                             struct buffer *text)
 {
     struct code_region region;
-    if (!find_binary_below(watch, process, address, &region))
+    if (!find_binary_below(wall, process, address, &region))
         return false;
     const struct symbol *variable = binary_data_at(region.binary, address - region.bias);
     if (!variable)
@@ -139,7 +133,7 @@ static enum lock_kind find_kind(const struct wait_site *site, struct tracked_pro
     enum lock_kind kind = kind_by_callers(site, process);
     /* A stripped libc shows no function for pthread_join, which waits on the other thread's id. */
     if (kind == LOCK_UNKNOWN && !(site->entry->arguments[1] & FUTEX_PRIVATE_FLAG) &&
-        expected > MUTEX_CONTENDED && find_sibling(site->watch, site->thread, expected))
+        expected > MUTEX_CONTENDED && find_sibling(site->wall, site->thread, expected))
         return LOCK_JOIN;
     return kind;
 }
@@ -159,24 +153,49 @@ static uint64_t find_owner_address(const struct wait_site *site, enum lock_kind 
     return arguments[0] + ((uint32_t)arguments[2] == MUTEX_CONTENDED ? MUTEX_OWNER_OFFSET : 0);
 }
 
-void lock_describe(const struct wait_site *site, struct buffer *text)
+static void describe_anew(const struct wait_site *site, struct buffer *text)
 {
-    struct watched_thread *thread = site->thread;
-    struct tracked_process *process = tracker_find_process(site->watch->tracker, thread->pid);
+    struct wall_thread *thread = site->thread;
+    struct tracked_process *process =
+        tracker_find_process(site->wall->tracker, thread->process->pid);
     enum lock_kind kind = process ? find_kind(site, process) : LOCK_UNKNOWN;
     uint64_t lock = site->entry->arguments[0];
     if (kind == LOCK_CONDITION || kind == LOCK_READ_WRITE) /* these have two futexes side by side */
         lock &= ~UINT64_C(7);
-    thread->standing.owner_address = find_owner_address(site, kind, lock);
-    if (thread->standing.owner_address)
-        lock_update_holder(site->watch, thread);
+    thread->holder_address = find_owner_address(site, kind, lock);
 
     buffer_append_string(text, kind_names[kind]);
-    if (kind == LOCK_JOIN || (process && append_variable(site->watch, process, lock, text)))
+    if (kind == LOCK_JOIN || (process && append_variable(site->wall, process, lock, text)))
         return;
     /* Each waiter has one of its own there, so its address would only split like waits. */
     if (lock - site->entry->sp < site->stack_size)
         buffer_append_string(text, " on the waiter's stack");
     else
         buffer_printf(text, " 0x%" PRIx64, lock);
+}
+
+/* A wait on a futex is the commonest by far, and is the same each time for one word and stack. */
+void lock_describe(const struct wait_site *site, struct buffer *text)
+{
+    struct wall *wall = site->wall;
+    struct wall_thread *thread = site->thread;
+    uint64_t futex = site->entry->arguments[0];
+    if (!thread->off_cpu.stack) {
+        describe_anew(site, text);
+        return;
+    }
+    if (wall->known_locks.count > MOST_KNOWN_LOCKS)
+        map_clear(&wall->known_locks);
+    struct map_entry *known =
+        map_at(&wall->known_locks, hash_pair(map_key(thread->id, thread->off_cpu.stack), futex));
+    if (known->value) {
+        uint32_t place = (uint32_t)known->value;
+        buffer_append_string(text, recording_string(wall->recording, known->value >> 32));
+        thread->holder_address = place ? futex + place - 1 : 0;
+        return;
+    }
+    describe_anew(site, text);
+    known->value =
+        map_key(recording_intern_string(wall->recording, buffer_string(text)),
+                thread->holder_address ? (uint32_t)(thread->holder_address - futex + 1) : 0);
 }

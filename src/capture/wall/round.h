@@ -1,12 +1,8 @@
-/* One round of wall-clock sampling: a look at every watched thread. */
+/* One round of wall-clock sampling: each look becomes its thread's sample for the period. */
 #pragma once
 
-#include "capture/wall/roster.h"
+#include "capture/wall/look.h"
 
-enum round_kind {
-    ROUND_PLAIN,
-    ROUND_SETTLING, /* also writes the samples that are due */
-    ROUND_LAST,     /* looks closely at every thread, and starts nothing that takes time */
-};
-
-void round_run(struct watch *watch, struct roster *roster, enum round_kind kind);
+/* The `last` round only makes up for periods that were missed, and starts nothing that takes time.
+ */
+void round_run(struct wall *wall, struct looks *looks, uint64_t period, bool last);

@@ -2,18 +2,18 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "capture/process/interrupted_call.h"
 #include "capture/process/target_memory.h"
 #include "capture/scheduling.h"
-#include "capture/wall/system_call.h"
 #include "capture/wall/thread_files.h"
+#include <errno.h>
 #include <signal.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/wait.h>
 
 enum {
     MOST_WORKERS = 128,
     RED_ZONE = 128,
+    FIRST_RESTART_CODE = 512, /* ERESTARTSYS: from here on the kernel restarts a call */
     PATIENCE_SECONDS = 1
 };
 
@@ -39,6 +39,7 @@ void stop_destroy(struct stop *stop)
 
 static void copy_state(struct stop *stop, uint32_t tid)
 {
+    interrupted_call_expose(tid);
     if (!tracee_read_registers(tid, &stop->registers, &stop->isa))
         return;
     uint64_t sp = stop->registers.values[arch_of_isa(stop->isa)->stack_pointer];
@@ -54,39 +55,9 @@ static void copy_state(struct stop *stop, uint32_t tid)
         stop->other_bytes.size =
             target_memory_read(tid, stop->other_stack, buffer_room(&stop->other_bytes, size), size);
     stop->call = tracee_read_call(tid);
+    stop->was_blocking = stop->call.number >= 0 &&
+                         (stop->call.result == -EINTR || stop->call.result <= -FIRST_RESTART_CODE);
     stop->taken = true;
-}
-
-/* Devices whose reads use nothing up, and so can be made twice. */
-static bool is_endless_device(uint32_t tid, uint64_t descriptor)
-{
-    static const char *const devices[] = {"/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"};
-    char path[64], target[16] = "";
-    snprintf(path, sizeof(path), "/proc/%u/fd/%d", tid, (int)descriptor);
-    if (readlink(path, target, sizeof(target) - 1) > 0)
-        for (size_t i = 0; i < COUNT_OF(devices); i++)
-            if (!strcmp(target, devices[i]))
-                return true;
-    return false;
-}
-
-/* Hides from the program what the stop did to its system call, as far as can be done. */
-static void mend_call(struct stop *stop, uint32_t tid)
-{
-    const struct tracee_call *call = &stop->call;
-    const char *name = system_call_name(stop->isa, call->number);
-    stop->interrupted = tracee_restart_call(tid) == RESTART_IMPOSSIBLE;
-    if (!name || call->result <= 0)
-        return;
-    bool is_random = !strcmp(name, "getrandom");
-    if ((uint64_t)call->result >= call->arguments[is_random ? 1 : 2])
-        return;
-    if (is_random || (!strcmp(name, "read") && is_endless_device(tid, call->arguments[0]))) {
-        stop->repeated = tracee_repeat_call(tid);
-        stop->interrupted = !stop->repeated;
-    } else {
-        stop->interrupted = !strcmp(name, "write") || !strcmp(name, "sendto");
-    }
 }
 
 /* Waits for this worker's only tracee, whose id changes if it calls exec. False if it is gone. A
@@ -111,6 +82,7 @@ static uint64_t own_delay(struct thread_files *own_files)
 static bool serve_tracee(const struct stopper *stopper, struct stop *stop,
                          struct thread_files *own_files, uint64_t delay_before)
 {
+    uint64_t asked_at = clock_now();
     for (siginfo_t event; await_tracee(&event);) {
         uint32_t tid = (uint32_t)event.si_pid;
         if (event.si_code != CLD_TRAPPED && event.si_code != CLD_STOPPED) {
@@ -124,32 +96,37 @@ static bool serve_tracee(const struct stopper *stopper, struct stop *stop,
         struct tracee_stop reason = tracee_stop_of_status(W_STOPCODE(event.si_status));
         copy_state(stop, tid);
         if (stop->taken && reason.kind != TRACEE_JOB_STOPPED)
-            mend_call(stop, tid);
-        stop->released_at = clock_now();
-        stop->halted =
-            stop->released_at - stop->stopped_at + MIN(delay, stop->stopped_at - stop->asked_at);
+            stop->cut_call = interrupted_call_resume(tid, 0) == CALL_CUT;
+        stop->halted = clock_now() - stop->stopped_at + MIN(delay, stop->stopped_at - asked_at);
         if (tracee_detach(tid, reason.signal))
             break;
     }
     return true;
 }
 
-static bool make_stop(const struct stopper *stopper, struct stop *stop)
+/* The look that asked for the stop may have been a while ago. */
+static bool is_as_seen(const struct stop *stop)
 {
-    /* The round saw it running, but that may have been a while ago. */
-    AUTO(thread_files_deinit) struct thread_files files, own_files;
-    struct thread_stat stat;
+    AUTO(thread_files_deinit) struct thread_files files;
+    struct schedstat counters;
+    struct thread_status status;
     thread_files_init(&files, stop->pid, stop->tid, INT32_MAX);
-    thread_files_init(&own_files, (uint32_t)getpid(), (uint32_t)gettid(), INT32_MAX);
-    uint64_t delay = own_delay(&own_files);
-    buffer_room(&stop->stack, stop->copy_size);
-    if (!thread_files_stat(&files, &stat) || stat.state != 'R')
+    if (stop->most_arrivals != UINT64_MAX)
+        return thread_files_schedstat(&files, &counters) &&
+               counters.arrivals <= stop->most_arrivals;
+    return procfs_read_status(stop->tid, &status) && status.state == 'R' &&
+           status.sleeps <= stop->most_sleeps;
+}
+
+static bool make_stop(const struct stopper *stopper, struct stop *stop,
+                      struct thread_files *own_files)
+{
+    buffer_room(&stop->stack, RED_ZONE + stop->copy_size);
+    uint64_t delay = own_delay(own_files);
+    if (!is_as_seen(stop) || (stop->refusal = tracee_seize(stop->tid, 0)))
         return true;
-    if ((stop->refusal = tracee_seize(stop->tid, 0)))
-        return true;
-    stop->asked_at = clock_now();
     tracee_interrupt(stop->tid);
-    return serve_tracee(stopper, stop, &own_files, delay);
+    return serve_tracee(stopper, stop, own_files, delay);
 }
 
 static void destroy_cancelled(void *stop)
@@ -160,8 +137,10 @@ static void destroy_cancelled(void *stop)
 static bool make_stop_cancellably(const struct stopper *stopper, struct stop *stop)
 {
     volatile bool may_go_on = false;
+    AUTO(thread_files_deinit) struct thread_files own_files;
+    thread_files_init(&own_files, (uint32_t)getpid(), (uint32_t)gettid(), INT32_MAX);
     pthread_cleanup_push(destroy_cancelled, stop);
-    may_go_on = make_stop(stopper, stop);
+    may_go_on = make_stop(stopper, stop, &own_files);
     pthread_cleanup_pop(false);
     return may_go_on;
 }
@@ -276,7 +255,7 @@ bool stopper_ask(struct stopper *stopper, const struct stop *request)
     return accepted;
 }
 
-void stopper_allow_suspension(struct stopper *stopper)
+static void allow_suspension(struct stopper *stopper)
 {
     sigset_t pending;
     if (sigpending(&pending) || !sigismember(&pending, SIGTSTP))
@@ -296,6 +275,7 @@ void stopper_allow_suspension(struct stopper *stopper)
 
 struct stop *stopper_collect(struct stopper *stopper)
 {
+    allow_suspension(stopper);
     pthread_mutex_lock(&stopper->lock);
     struct stop *stop = stopper->results;
     if (stop)

@@ -16,18 +16,19 @@ struct stop {
     uint32_t pid, tid;
     size_t copy_size;     /* of each stack */
     uint64_t other_stack; /* where to copy from besides the stack pointer, or 0 */
-    uint64_t weight;      /* for the caller */
+    /* It is not stopped once it has slept, or arrived on a CPU, more often than this. */
+    uint64_t most_sleeps, most_arrivals;
 
     /* The result. */
     bool taken; /* false if it blocked or ended first, or on refusal */
     struct error *refusal;
-    uint64_t asked_at, stopped_at, released_at; /* `stopped_at` is when the worker learned of it */
-    uint64_t halted;                            /* ns for which the thread stood still */
+    uint64_t stopped_at; /* when the worker learned of it */
+    uint64_t halted;     /* ns for which the thread stood still */
     enum isa isa;
     struct registers registers;
     struct tracee_call call;
-    bool interrupted;    /* the stop made its call fail or return early, and that stands */
-    bool repeated;       /* the stop cut its call short, and the call is made again */
+    bool was_blocking;   /* the stop kept it from sleeping in its call */
+    bool cut_call;       /* the stop made its call fail or return early, and that stands */
     struct buffer stack; /* from the red zone below sp */
     uint64_t stack_address;
     struct buffer other_bytes;
@@ -47,9 +48,7 @@ void stopper_destroy(struct stopper *stopper);
 /* Takes a copy of the request. False if too many stops are under way. */
 bool stopper_ask(struct stopper *stopper, const struct stop *request);
 
-/* Ctrl-Z is held back while the stopper lives, since a suspended worker would leave its thread
- * stopped. Call this often: it lets a pending one through once no stop is under way. */
-void stopper_allow_suspension(struct stopper *stopper);
-
-/* A stop that is over, which the caller owns; or NULL. */
+/* A stop that is over, which the caller owns; or NULL. Call it often: Ctrl-Z is held back while the
+ * stopper lives, since a suspended worker would leave its thread stopped, and this lets a pending
+ * one through once no stop is under way. */
 struct stop *stopper_collect(struct stopper *stopper);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/cursor.h"
 #include "base/hash.h"
+#include "base/text.h"
 #include "capture/process/target_memory.h"
 #include <string.h>
 
@@ -26,6 +27,11 @@ const char *system_call_name(enum isa isa, int64_t number)
         return (uint64_t)number < COUNT_OF(i386_names) ? i386_names[number] : NULL;
     return isa != ISA_ARM && (uint64_t)number < COUNT_OF(native_names) ? native_names[number]
                                                                        : NULL;
+}
+
+bool system_call_precedes_pc(const char *name, int64_t number, bool is_unfinished)
+{
+    return number >= 0 && (is_unfinished || !name || !text_starts_with(name, "execve"));
 }
 
 static int64_t x86_64_call(const uint8_t code[8])

@@ -6,6 +6,10 @@
 /* NULL for a call that is newer than the headers that footfall was built with. */
 const char *system_call_name(enum isa isa, int64_t number);
 
+/* Whether a thread's pc is just after the call that it is in or has come from. After a successful
+ * execve it is at the start of the new program. */
+bool system_call_precedes_pc(const char *name, int64_t number, bool is_unfinished);
+
 /* The call that a thread with these registers has just made, going by the code before its pc, or
  * -1 if that does not show one. For when the kernel does not say. */
 int64_t system_call_before(uint32_t tid, enum isa isa, const struct registers *registers);

@@ -8,7 +8,7 @@
 void thread_files_init(struct thread_files *files, uint32_t pid, uint32_t tid,
                        int descriptor_ceiling)
 {
-    *files = (struct thread_files){pid, tid, descriptor_ceiling, {-1, -1, -1, -1}};
+    *files = (struct thread_files){pid, tid, descriptor_ceiling, {-1, -1, -1, -1, -1}};
 }
 
 void thread_files_deinit(struct thread_files *files)
@@ -21,7 +21,7 @@ void thread_files_deinit(struct thread_files *files)
 
 static int open_file(const struct thread_files *files, enum thread_file file)
 {
-    static const char *const names[] = {"schedstat", "stat", "syscall", "stack"};
+    static const char *const names[] = {"schedstat", "stat", "syscall", "sched", "stack"};
     char path[64];
     snprintf(path, sizeof(path), "/proc/%u/task/%u/%s", files->pid, files->tid, names[file]);
     return open(path, O_RDONLY | O_CLOEXEC);
@@ -89,14 +89,13 @@ bool thread_files_stat(struct thread_files *files, struct thread_stat *stat)
 {
     enum {
         AFTER_STATE = 4,
-        USER_TICKS = 14,
-        KERNEL_TICKS = 15,
         CODE_START = 26,
         CODE_END = 27,
-        STACK_START = 28
+        STACK_START = 28,
+        CPU = 39,
     }; /* proc(5) */
     char text[1024];
-    uint64_t fields[STACK_START + 1];
+    uint64_t fields[CPU + 1];
     if (!thread_files_text(files, FILE_STAT, text, sizeof(text)))
         return false;
     /* The name may itself hold brackets and spaces. */
@@ -111,12 +110,33 @@ bool thread_files_stat(struct thread_files *files, struct thread_stat *stat)
     stat->state = name_end[2];
 
     const char *next = name_end + strlen(") S ");
-    for (size_t field = AFTER_STATE; field <= STACK_START; field++)
+    for (size_t field = AFTER_STATE; field <= CPU; field++)
         fields[field] = next_decimal(&next);
-    stat->user_ticks = fields[USER_TICKS];
-    stat->kernel_ticks = fields[KERNEL_TICKS];
+    stat->cpu = (uint32_t)fields[CPU];
     bool has_image = fields[CODE_END] > 1 && fields[STACK_START];
     stat->image = has_image ? fields[CODE_START] + fields[CODE_END] + fields[STACK_START] : 0;
+    return true;
+}
+
+/* The digits of a line such as "se.exec_start : 1212436.018006", which make that nanoseconds. */
+static uint64_t sched_field(const char *text, const char *key)
+{
+    uint64_t number = 0;
+    const char *line = strstr(text, key);
+    for (const char *next = line ? line + 1 : ""; *next && *next != '\n'; next++)
+        if (*next >= '0' && *next <= '9')
+            number = number * 10 + (uint64_t)(*next - '0');
+    return number;
+}
+
+bool thread_files_sched(struct thread_files *files, struct thread_sched *sched)
+{
+    char text[4096];
+    if (!thread_files_text(files, FILE_SCHED, text, sizeof(text)))
+        return false;
+    *sched = (struct thread_sched){
+        sched_field(text, "\nse.exec_start "), sched_field(text, "\nse.sum_exec_runtime "),
+        sched_field(text, "\nnr_switches "), sched_field(text, "\nnr_voluntary_switches ")};
     return true;
 }
 

@@ -5,12 +5,12 @@
 #pragma once
 
 #include "capture/process/procfs.h"
-#include "capture/wall/timesheet.h"
 
 enum thread_file {
     FILE_SCHEDSTAT,
     FILE_STAT,
     FILE_SYSCALL,
+    FILE_SCHED,
     FILE_KERNEL_STACK,
     THREAD_FILE_COUNT
 };
@@ -30,17 +30,39 @@ MUST_CHECK struct error *thread_files_check(void);
 
 /* Each of these is false, with errno set, on failure: ESRCH or ENOENT once the thread is gone. */
 bool thread_files_text(struct thread_files *files, enum thread_file file, char *text, size_t size);
+
+/* The scheduler's counters. While they stay the same, the thread has not run. Time on a CPU shows
+ * at the next tick or switch, and time in a queue once that wait is over. */
+struct schedstat {
+    uint64_t running, runnable; /* ns */
+    uint64_t arrivals;          /* on a CPU */
+};
+
+static inline bool schedstat_equal(const struct schedstat *a, const struct schedstat *b)
+{
+    return a->running == b->running && a->runnable == b->runnable && a->arrivals == b->arrivals;
+}
+
 bool thread_files_schedstat(struct thread_files *files, struct schedstat *counters);
 
 struct thread_stat {
     char name[THREAD_NAME_SIZE];
-    char state; /* R, S, D, T, t, Z, ... */
-    uint64_t user_ticks, kernel_ticks;
-    uint64_t
-        image; /* where the program and its stack lie: it changes at exec, and is 0 during it */
+    char state;   /* R, S, D, T, t, Z, ... */
+    uint32_t cpu; /* that it is on, or was on last */
+    /* Where the program and its stack lie: it changes at exec, and is 0 during it. */
+    uint64_t image;
 };
 
 bool thread_files_stat(struct thread_files *files, struct thread_stat *stat);
+
+/* From `sched`, which kernels before 6.15 have only with CONFIG_SCHED_DEBUG. */
+struct thread_sched {
+    uint64_t updated_at; /* when `running` last grew, on its CPU's own clock */
+    uint64_t running;
+    uint64_t departures, sleeps; /* from a CPU: all, and the voluntary ones */
+};
+
+bool thread_files_sched(struct thread_files *files, struct thread_sched *sched);
 
 /* Where a blocked thread entered the kernel. */
 struct kernel_entry {

@@ -1,202 +1,145 @@
 /* The --wall capture, and --cpu where perf_event is denied: setting up, and the pace of rounds. */
 #include "base/clock.h"
+#include "base/file.h"
+#include "base/memory.h"
 #include "base/text.h"
+#include "binary/kernel/kernel.h"
 #include "capture/perf/open.h"
-#include "capture/perf/sampler.h"
 #include "capture/process/target_memory.h"
 #include "capture/scheduling.h"
-#include "capture/wall/blocked.h"
+#include "capture/wall/discovery.h"
 #include "capture/wall/fallback.h"
-#include "capture/wall/roster.h"
 #include "capture/wall/round.h"
+#include "capture/wall/running_stack.h"
 #include "capture/wall/stopper.h"
-#include "capture/wall/stops.h"
-#include "capture/wall/switch_windows.h"
-#include "capture/wall/system_call.h"
+#include "capture/wall/wakers.h"
 #include <poll.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#define SETTLING_INTERVAL (90 * NS_PER_MS)
-#define SHORT_SLICE (400 * NS_PER_US)
+#define TICK_INTERVAL (90 * NS_PER_MS)
 #define SHORTEST_PERIOD (100 * NS_PER_US)
-/* The kernel's timer cannot be jittered. At this share of the period, the golden ratio, it is as
- * far as can be from keeping step with anything that keeps step with the period. */
-#define TIMER_SHARE 0.6180339887
+#define LONGEST_TIMER_LIFE (2 * NS_PER_MS)
+#define SHORT_SLICE (100 * NS_PER_US)
+/* Like samples in a row wait this long to be written, unless someone watches the recording grow. */
+#define LONGEST_ROW (400 * NS_PER_MS)
+/* How long the last samples await their stacks. */
+#define LAST_STACK_PATIENCE (20 * NS_PER_MS)
 
 enum {
-    SPARE_DESCRIPTORS = 320,
-    EXEC_PATIENCE_MS = 1000,
-    MOST_WIRES = 32768, /* each is a mapping, of which a process may have twice as many */
+    SPARE_DESCRIPTORS = 320
 };
 
-struct wall {
-    struct watch watch;
-    struct roster roster;
+struct sampler {
+    struct wall wall;
+    struct discovery discovery;
+    struct looks looks;
     int command_descriptor; /* readable once the command has ended; or -1 */
-    uint64_t slot;          /* the number of the period in which the next round falls */
-    uint32_t epoch;
+    int timer_preparation;
+    pollfd_vector polled;
+    uint64_t deadline;
 };
 
-static void wall_deinit(struct wall *wall)
+static void remove_all_threads(struct wall *wall)
 {
-    struct watch *watch = &wall->watch;
-    stopper_destroy(watch->stopper);
-    switch_windows_destroy(watch->windows);
-    if (watch->sampler)
-        perf_sampler_destroy(watch->sampler);
-    if (watch->walker)
-        stack_walker_destroy(watch->walker);
-    blocked_reader_destroy(watch->blocked);
-    free(watch->record_room);
-    map_deinit(&watch->threads);
-    map_deinit(&watch->refreshed);
-    vector_deinit(&watch->samples);
-    roster_deinit(&wall->roster);
-    cleanup_close(&wall->command_descriptor);
+    AUTO(vector_deinit) VECTOR(struct wall_thread *) threads = {0};
+    map_for_each(entry, &wall->processes)
+        vector_for_each(thread, &((struct wall_process *)entry->pointer)->threads)
+            vector_push(&threads, *thread);
+    while (threads.count)
+        threads_remove(wall, threads.items[--threads.count], 0);
 }
 
-static void on_sample(void *context, struct tracked_thread *tracked, struct sample *sample,
-                      const struct perf_sample *source)
+static void sampler_deinit(struct sampler *sampler)
 {
-    struct watch *watch = &((struct wall *)context)->watch;
-    struct watched_thread *thread = map_pointer(&watch->threads, tracked->tid);
-    if (!thread || !thread->wanted)
-        return;
-    struct sample sighting = *sample;
-    sighting.state = STATE_RUNNING;
-    sighting.cpu = 0;
-    sighting.flags &= (uint8_t)~SAMPLE_HAS_CPU;
-    sighting.system_call = system_call_of_sample(&watch->call_sites, watch->recording, source);
-    ledger_add_sighting(&thread->ledger, &sighting);
-    timesheet_saw_running(&thread->sheet, sample->time, sample->weight);
+    struct wall *wall = &sampler->wall;
+    stopper_destroy(wall->stopper);
+    remove_all_threads(wall);
+    discovery_deinit(&sampler->discovery);
+    looks_deinit(&sampler->looks);
+    bpf_programs_destroy(wall->bpf);
+    stack_walker_destroy(wall->walker);
+    kernel_symbols_destroy(wall->kernel_symbols);
+    descriptor_namer_deinit(&wall->descriptors);
+    epoll_sets_deinit(&wall->epoll_sets);
+    struct map *maps[] = {&wall->processes, &wall->threads, &wall->known_stacks, &wall->known_locks,
+                          &wall->wakeup_origins};
+    for (size_t i = 0; i < COUNT_OF(maps); i++)
+        map_deinit(maps[i]);
+    free(wall->record_room);
+    vector_deinit(&wall->timed_threads);
+    vector_deinit(&sampler->polled);
+    cleanup_close(&sampler->timer_preparation);
+    cleanup_close(&sampler->command_descriptor);
 }
 
-static void on_began(void *context, struct tracked_thread *tracked, uint64_t time)
+/* `denial` is why perf_event cannot be used, or NULL to try it. */
+static struct error *choose_means(struct wall *wall, const char *denial)
 {
-    struct wall *wall = context;
-    struct watched_thread *thread = map_pointer(&wall->watch.threads, tracked->tid);
-    if (thread && thread->gone_at) {
-        watch_remove(&wall->watch, thread, thread->gone_at);
-        thread = NULL;
+    static const char notice[] = "%s; running threads are stopped briefly to sample them";
+    struct session *session = wall->session;
+    bool wakers = session->request->wakers;
+    if (wakers) {
+        TRY(error_wrap(bpf_programs_load(wakers_take, wall, &wall->bpf), "--wakers needs BPF"));
+        wall->kernel_symbols = kernel_symbols_read();
+    } else if (!wall->running_only && !geteuid()) {
+        error_discard(bpf_programs_load(NULL, NULL, &wall->bpf));
     }
-    if (!thread) {
-        watch_add(&wall->watch, tracked->process->pid, tracked->tid, time);
-        map_at(&wall->roster.members, tracked->process->pid);
-    } else if (thread->id != tracked->id) { /* exec: its accounts go on under the new program */
-        if (thread->id)
-            watch_settle(&wall->watch, thread, time);
-        watch_forget_ids(&wall->watch, thread);
+    struct error *error = denial ? NULL : perf_check_allowed();
+    if (error && !perf_is_denied(error))
+        return error;
+    wall->has_timers = !error && !denial;
+    wall->sees_kernel =
+        wall->has_timers && perf_can_open(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, true, 0);
+    AUTO_FREE char *own_stack = file_read_text("/proc/self/stack");
+    wall->reads_kernel_stacks = own_stack && !wall->running_only;
+    if (!wall->has_timers) {
+        recording_add_note(wall->recording, notice, error ? error->message : denial);
+        progress_notice(session->progress, notice, error ? error->message : denial);
     }
-}
-
-static void on_ended(void *context, struct tracked_thread *tracked, uint64_t time)
-{
-    struct wall *wall = context;
-    struct watched_thread *thread = map_pointer(&wall->watch.threads, tracked->tid);
-    if (thread) {
-        thread->id = tracked->id;
-        watch_remove(&wall->watch, thread, time);
-    }
-    if (tracked->tid == tracked->process->pid)
-        map_remove(&wall->roster.members, tracked->tid);
-}
-
-static void on_lost(void *context, uint64_t count, uint64_t time)
-{
-    ((struct wall *)context)->watch.needs_scan = true;
-}
-
-static struct error *open_sampler(struct wall *wall)
-{
-    struct watch *watch = &wall->watch;
-    struct perf_sampler_options options = {
-        .event = "cpu-clock",
-        .period = (uint64_t)((double)watch->period * TIMER_SHARE),
-        .listener = {.sample = on_sample,
-                     .began = on_began,
-                     .ended = on_ended,
-                     .lost = on_lost,
-                     .context = wall},
-    };
-    TRY(perf_sampler_create(watch->session, &options, &watch->sampler));
-    watch->sees_kernel = perf_sampler_facts(watch->sampler)->sees_kernel;
-    watch->wire_limit = MOST_WIRES;
-    if (watch->sees_kernel)
-        watch->windows = switch_windows_create(watch);
+    if (!wall->has_timers || session->request->deep_stacks)
+        wall->stopper = stopper_create((uint32_t)session->command.pid);
+    error_destroy(error);
     return NULL;
 }
 
-static void fall_back(struct watch *watch, const char *reason)
+static void describe_engine(struct wall *wall)
 {
-    static const char notice[] = "%s; running threads are stopped briefly to sample them";
-    watch->stopper = stopper_create((uint32_t)watch->session->command.pid);
-    recording_add_note(watch->recording, notice, reason);
-    progress_notice(watch->session->progress, notice, reason);
-}
-
-static void describe_engine(struct watch *watch)
-{
-    struct recording *recording = watch->recording;
-    const struct capture_request *request = watch->session->request;
+    struct recording *recording = wall->recording;
+    const struct capture_request *request = wall->session->request;
     recording->info.engine =
-        recording_intern_string(recording, watch->sampler ? "perf_event" : "ptrace");
+        recording_intern_string(recording, wall->has_timers ? "perf_event" : "ptrace");
     uint64_t frequency = MIN(request->frequency, NS_PER_SECOND / SHORTEST_PERIOD);
-    recording_add_event(recording, watch->running_only ? "cpu-clock" : "wall-clock", "nanoseconds",
-                        frequency, frequency ? 0 : watch->period);
+    recording_add_event(recording, wall->running_only ? "cpu-clock" : "wall-clock", "nanoseconds",
+                        frequency, frequency ? 0 : wall->period);
     if (frequency < request->frequency)
         recording_add_note(recording, "sampled at %s Hz, the most that rounds allow",
                            text_count(frequency).text);
 }
 
-/* Until its exec the command is a copy of footfall, which is not worth a sample. */
-static void release_command(struct wall *wall)
+static struct error *begin(struct sampler *sampler)
 {
-    struct launch *command = &wall->watch.session->command;
-    if (!command->pid)
-        return;
-    wall->command_descriptor = (int)syscall(SYS_pidfd_open, command->pid, 0);
-    launch_release(command);
-    poll(&(struct pollfd){.fd = command->report, .events = POLLIN}, 1, EXEC_PATIENCE_MS);
-}
-
-static struct error *begin(struct wall *wall)
-{
-    struct watch *watch = &wall->watch;
-    struct session *session = watch->session;
+    struct wall *wall = &sampler->wall;
+    struct session *session = wall->session;
     const struct capture_request *request = session->request;
     uint64_t limit = procfs_raise_descriptor_limit();
-    watch->descriptor_ceiling = (int)MIN(limit - MIN(limit, SPARE_DESCRIPTORS), INT32_MAX);
-    watch->walker = stack_walker_create(watch->recording, watch->tracker);
-    stack_walker_read_code(watch->walker, target_memory_read);
-    watch->blocked = blocked_reader_create();
-    describe_engine(watch);
-    scheduling_ask_for_short_slices(SHORT_SLICE);
-    roster_scan(&wall->roster, watch);
+    wall->descriptor_ceiling = (int)MIN(limit - MIN(limit, SPARE_DESCRIPTORS), INT32_MAX);
+    wall->walker = stack_walker_create(wall->recording, wall->tracker);
+    stack_walker_read_code(wall->walker, target_memory_read);
+    describe_engine(wall);
+    if (wall->bpf || wall->sees_kernel || wall->reads_kernel_stacks)
+        tracker_scan_kernel(wall->tracker, clock_now());
+    if (session->command.pid)
+        sampler->command_descriptor = (int)syscall(SYS_pidfd_open, session->command.pid, 0);
     TRY(session_begin(session));
 
     uint64_t start = session->begin_time;
-    map_for_each(entry, &watch->threads)
-        watch_restart_clock(watch, entry->pointer, start, watch->period / 2);
     if (request->duration)
-        watch->deadline = start + MIN(request->duration, UINT64_MAX - start);
-    if (request->rounds && request->rounds < (UINT64_MAX - start) / watch->period)
-        watch->deadline = MIN(watch->deadline, start + request->rounds * watch->period);
-    if (watch->sampler)
-        TRY(perf_sampler_start(watch->sampler));
-    else if (!watch->running_only && !access("/proc/self/stack", R_OK) && !geteuid())
-        tracker_scan_kernel(watch->tracker, start);
-    release_command(wall);
-    wall->watch.needs_scan = true; /* a thread may have begun before perf_event did */
-    return NULL;
-}
-
-static void collect(struct watch *watch)
-{
-    if (watch->sampler)
-        perf_sampler_collect(watch->sampler);
-    else
-        stops_collect(watch);
+        sampler->deadline = start + MIN(request->duration, UINT64_MAX - start);
+    if (request->rounds && request->rounds < (UINT64_MAX - start) / wall->period)
+        sampler->deadline = MIN(sampler->deadline, start + request->rounds * wall->period);
+    wall->period_limit = wall_period_at(wall, MIN(sampler->deadline, INT64_MAX) + wall->period / 2);
+    return discovery_begin(&sampler->discovery);
 }
 
 /* Only peeks until the command has ended: a wait here could take a stop that a worker waits for. */
@@ -208,149 +151,163 @@ static bool command_has_ended(struct launch *command)
     return event.si_pid && event.si_code != CLD_TRAPPED && launch_poll(command);
 }
 
-static bool is_over(struct wall *wall)
+static bool is_over(struct sampler *sampler)
 {
-    struct session *session = wall->watch.session;
-    if (session_should_stop(session) || clock_now() >= wall->watch.deadline)
-        return true;
-    if (session->request->target == TARGET_PROCESSES && !wall->watch.threads.count)
-        return true;
-    return wall->watch.sampler ? perf_sampler_command_ended(wall->watch.sampler)
-                               : command_has_ended(&session->command);
+    struct session *session = sampler->wall.session;
+    return session_should_stop(session) || clock_now() >= sampler->deadline ||
+           (session->request->target == TARGET_PROCESSES && !sampler->wall.threads.count) ||
+           command_has_ended(&session->command);
 }
 
-static void sleep_until(struct wall *wall, uint64_t time)
+/* False if something else woke it first. A timer that is left until then costs little. */
+static bool sleep_until(struct sampler *sampler, uint64_t time)
 {
-    struct watch *watch = &wall->watch;
-    struct pollfd descriptors[] = {
-        {.fd = watch->session->stop_descriptor, .events = POLLIN},
-        {.fd = wall->command_descriptor, .events = POLLIN},
-        {.fd = watch->sampler ? perf_sampler_descriptor(watch->sampler) : -1, .events = POLLIN},
-    };
+    struct wall *wall = &sampler->wall;
+    pollfd_vector *polled = &sampler->polled;
+    polled->count = 0;
+    vector_push(polled, (struct pollfd){wall->session->stop_descriptor, POLLIN});
+    vector_push(polled, (struct pollfd){sampler->command_descriptor, POLLIN});
+    if (time > clock_now() + LONGEST_TIMER_LIFE)
+        running_stack_list_descriptors(wall, polled);
+    looks_before_sleep(&sampler->looks);
     uint64_t now = clock_now();
     struct timespec delay = clock_timespec(MAX(time, now) - now);
-    ppoll(descriptors, COUNT_OF(descriptors), &delay, NULL);
+    int ready = ppoll(polled->items, polled->count, &delay, NULL);
+    looks_after_sleep(&sampler->looks);
+    return !ready;
 }
 
-/* Each period gets one round, at a random moment, so that rounds cannot lock on to the program's
- * own rhythm. None comes before `earliest`. */
-static uint64_t schedule_round(struct wall *wall, uint64_t earliest)
+static void collect(struct wall *wall)
 {
-    struct watch *watch = &wall->watch;
-    uint64_t start = watch->session->begin_time;
-    uint64_t slot = MAX(wall->slot, (MAX(earliest, start) - start) / watch->period);
-    if (slot > wall->slot)
-        recording_add_to_counter(watch->recording, COUNTER_MISSED_ROUNDS, slot - wall->slot);
-    wall->slot = slot + 1;
-    uint64_t jitter = hash_number(++watch->seed) % watch->period;
-    return MAX(earliest, start + slot * watch->period + jitter);
+    running_stack_collect(wall);
+    uint64_t lost = wall->bpf ? bpf_programs_collect_wakeups(wall->bpf) : 0;
+    if (lost)
+        recording_set_counter(wall->recording, "lost_wakeups", lost);
+}
+
+/* Each period has its round at a random instant, so that rounds cannot lock on to the program's own
+ * rhythm. */
+static uint64_t next_instant(struct wall *wall)
+{
+    if (wall->next_period >= wall->period_limit)
+        return UINT64_MAX;
+    return wall_time_of(wall, wall->next_period) + wall_random(wall) % wall->period;
 }
 
 /* Gives the time of the next. However many threads there are, rounds take at most half a CPU. */
-static uint64_t run_round(struct wall *wall, enum round_kind kind)
+static uint64_t run_round(struct sampler *sampler)
 {
-    uint64_t began = clock_now(), work = clock_read(CLOCK_THREAD_CPUTIME_ID);
-    round_run(&wall->watch, &wall->roster, kind);
-    recording_add_to_counter(wall->watch.recording, COUNTER_ROUNDS, 1);
-    work = clock_read(CLOCK_THREAD_CPUTIME_ID) - work;
-    uint64_t now = clock_now(), rested = began + 2 * MIN(work, SETTLING_INTERVAL / 4);
-    return schedule_round(wall, MAX(now, rested));
+    struct wall *wall = &sampler->wall;
+    uint64_t began = clock_now();
+    uint64_t period = MIN(wall_period_at(wall, began), wall->period_limit - 1);
+    recording_add_to_counter(wall->recording, COUNTER_ROUNDS, 1);
+    if (period > wall->next_period)
+        recording_add_to_counter(wall->recording, COUNTER_MISSED_ROUNDS,
+                                 period - wall->next_period);
+    collect(wall);
+    discovery_update(&sampler->discovery);
+    round_run(wall, &sampler->looks, period, false);
+    uint64_t now = clock_now(), instant = next_instant(wall);
+    return MAX(instant, now + MIN(now - began, MAX(wall->period / 4, NS_PER_MS)));
 }
 
 static struct error *tick(struct wall *wall)
 {
-    struct watch *watch = &wall->watch;
-    struct error *error = session_tick(watch->session);
-    if (wall->epoch != watch->recording->epoch)
-        map_for_each(entry, &watch->threads)
-            watch_forget_ids(watch, entry->pointer);
-    wall->epoch = watch->recording->epoch;
+    const struct session_observer *observer = wall->session->observer;
+    uint64_t now = clock_now();
+    uint32_t epoch = wall->recording->epoch;
+    map_for_each(entry, &wall->threads) {
+        struct wall_thread *thread = entry->pointer;
+        if ((observer && observer->tick) || thread->unwritten.time + LONGEST_ROW < now)
+            threads_write(wall, thread);
+    }
+    struct error *error = session_tick(wall->session);
+    if (epoch != wall->recording->epoch) {
+        map_clear(&wall->known_locks);
+        map_for_each(entry, &wall->threads)
+            threads_forget_ids(wall, entry->pointer);
+    }
     return error;
 }
 
-static struct error *sample_until_over(struct wall *wall)
+static struct error *sample_until_over(struct sampler *sampler)
 {
-    uint64_t start = wall->watch.session->begin_time;
-    uint64_t next_round = schedule_round(wall, start), next_tick = start + SETTLING_INTERVAL;
-    bool rounds_are_sparse = wall->watch.period > SETTLING_INTERVAL / 4;
-    while (!is_over(wall)) {
-        uint64_t next =
-            MIN(MIN(next_round, wall->watch.deadline), switch_windows_next(&wall->watch));
-        sleep_until(wall, rounds_are_sparse ? MIN(next, next_tick) : next);
-        collect(&wall->watch);
-        switch_windows_advance(&wall->watch, clock_now());
-        uint64_t now = clock_now();
-        bool round_is_due = now >= next_round && now < wall->watch.deadline;
-        /* Ticks follow a settling round: the observer may void the ids of unsettled stacks. */
-        bool tick_is_due = now >= next_tick && (round_is_due || rounds_are_sparse);
-        if (round_is_due)
-            next_round =
-                run_round(wall, tick_is_due || rounds_are_sparse ? ROUND_SETTLING : ROUND_PLAIN);
-        if (tick_is_due) {
-            next_tick = now + SETTLING_INTERVAL;
+    struct wall *wall = &sampler->wall;
+    uint64_t instant = next_instant(wall), next_tick = wall->session->begin_time + TICK_INTERVAL;
+    while (!is_over(sampler)) {
+        /* A tick comes just after a round if it can, where it delays none. */
+        uint64_t wanted = MIN(MIN(instant, sampler->deadline), next_tick + TICK_INTERVAL / 8);
+        if (!sleep_until(sampler, wanted)) {
+            collect(wall);
+            /* A look must not come at a moment that the target has chosen. */
+            instant = MAX(instant, clock_now() + wall_random(wall) % SHORTEST_PERIOD);
+            continue;
+        }
+        if (wanted == instant)
+            instant = run_round(sampler);
+        if (clock_now() >= next_tick) {
+            next_tick = clock_now() + TICK_INTERVAL;
             TRY(tick(wall));
         }
     }
     return NULL;
 }
 
-static void end_all_threads(struct watch *watch, uint64_t end)
+static bool awaits_stacks(const struct wall *wall)
 {
-    AUTO(vector_deinit) thread_vector threads = {0};
-    watch_list(watch, &threads);
-    vector_for_each(thread, &threads)
-        watch_remove(watch, *thread, (*thread)->gone_at ? MIN((*thread)->gone_at, end) : end);
+    map_for_each(entry, &wall->threads)
+        if (threads_is_awaiting(entry->pointer))
+            return true;
+    return false;
 }
 
-static struct error *record(struct wall *wall)
+static void finish(struct sampler *sampler)
 {
-    struct watch *watch = &wall->watch;
-    struct error *error = begin(wall);
-    if (error) {
-        end_all_threads(watch, 0);
-        return error;
+    struct wall *wall = &sampler->wall;
+    uint64_t now = clock_now(), end = MIN(now, sampler->deadline);
+    wall->period_limit = MAX(wall->next_period, wall_period_at(wall, end + wall->period / 2));
+    collect(wall);
+    discovery_update(&sampler->discovery);
+    if (wall->period_limit)
+        round_run(wall, &sampler->looks, wall->period_limit - 1, true);
+    while (awaits_stacks(wall) && clock_now() < now + LAST_STACK_PATIENCE) {
+        poll(NULL, 0, 1);
+        running_stack_collect(wall);
     }
-    error = sample_until_over(wall);
-    uint64_t now = clock_now();
-    watch->deadline = MIN(watch->deadline, now);
-    collect(watch);
-    round_run(watch, &wall->roster, ROUND_LAST);
-    if (watch->sampler)
-        perf_sampler_stop(watch->sampler);
-    end_all_threads(watch, watch->deadline);
-    watch->recording->info.end_time = watch->deadline;
-    return error;
+    wall->recording->info.end_time = end;
 }
 
-/* `denial` is why perf_event cannot be used, or NULL to try it. */
 static struct error *run(struct session *session, const char *denial)
 {
     const struct capture_request *request = session->request;
     uint64_t period = request->frequency ? NS_PER_SECOND / request->frequency : request->period;
-    AUTO(wall_deinit)
-    struct wall wall = {
-        .watch =
-            {
-                .session = session,
-                .recording = session->recording,
-                .tracker = session->tracker,
-                .period = MAX(period, SHORTEST_PERIOD),
-                .deadline = UINT64_MAX,
-                .seed = clock_now(),
-                .running_only = request->mode == MODE_CPU,
-            },
+    AUTO(sampler_deinit)
+    struct sampler sampler = {
+        .wall = {.session = session,
+                 .recording = session->recording,
+                 .tracker = session->tracker,
+                 .period = MAX(period, SHORTEST_PERIOD),
+                 .seed = clock_now(),
+                 .running_only = request->mode == MODE_CPU,
+                 .record_room = memory_allocate(1, PERF_LARGEST_RECORD)},
         .command_descriptor = -1,
-        .epoch = session->recording->epoch,
+        .timer_preparation = cpu_timer_prepare(),
+        .deadline = UINT64_MAX,
     };
+    thread_files_init(&sampler.looks.own_files, (uint32_t)getpid(), (uint32_t)gettid(), INT32_MAX);
+    TRY(thread_files_check());
     TRY(session_prepare_command(session));
-    TRY(roster_init(&wall.roster, session));
-    struct error *error = denial ? NULL : open_sampler(&wall);
-    if (error && !perf_is_denied(error))
-        return error;
-    if (!wall.watch.sampler)
-        fall_back(&wall.watch, error ? error->message : denial);
-    error_destroy(error);
-    return record(&wall);
+    TRY(choose_means(&sampler.wall, denial));
+    TRY(discovery_init(&sampler.discovery, &sampler.wall));
+    TRY(begin(&sampler));
+
+    /* A sampler that waits for its CPU sees the moments at which threads give one up. */
+    struct scheduling usual;
+    sampler.looks.is_real_time = scheduling_hurry(SHORT_SLICE, &usual);
+    struct error *error = sample_until_over(&sampler);
+    finish(&sampler);
+    scheduling_restore(&usual);
+    return error;
 }
 
 struct error *fallback_run(struct session *session, const char *reason)

@@ -13,7 +13,6 @@ struct job {
 };
 
 static double duration;
-static int zero_device;
 
 FRAME static double spin(void)
 {
@@ -37,8 +36,10 @@ FRAME static double work(double seconds)
 FRAME static double in_kernel(void)
 {
     static char zeroes[4 << 20];
-    if (read(zero_device, zeroes, sizeof(zeroes)) != sizeof(zeroes))
+    int device = open("/dev/zero", O_RDONLY);
+    if (read(device, zeroes, sizeof(zeroes)) != sizeof(zeroes))
         puts("short read");
+    close(device);
     return 0;
 }
 
@@ -69,7 +70,6 @@ int main(int count, char **arguments)
 {
     pthread_t threads[64];
     struct job jobs[64];
-    zero_device = open("/dev/zero", O_RDONLY);
     duration = strtod(arguments[1], NULL);
     for (int i = 2; i < count; i++) {
         jobs[i] = (struct job){arguments[i], now()};

@@ -1,0 +1,284 @@
+#include "capture/wall/look.h"
+
+#include "base/clock.h"
+#include "capture/process/interrupted_call.h"
+#include "capture/process/target_memory.h"
+#include <errno.h>
+#include <sched.h>
+#include <string.h>
+
+#define SNAPSHOT_HEAD offsetof(struct bpf_snapshot, stack)
+/* Two readings of a CPU's clock within one context switch differ by less than this. */
+#define SAME_SWITCH (2 * NS_PER_US)
+/* The sampler is late if it has waited longer than this for its CPU. */
+#define PROMPTLY (50 * NS_PER_US)
+
+enum {
+    /* Among more threads than this, those that sleep on are looked at more cheaply. */
+    MANY_THREADS = 128,
+    IDLE_ROUNDS = 2,
+    /* The kernel's task states. */
+    TASK_UNINTERRUPTIBLE = 2,
+    TASK_STOPPED = 4,
+    TASK_TRACED = 8,
+    TASK_WAKING = 0x200,
+};
+
+void looks_deinit(struct looks *looks)
+{
+    vector_deinit(&looks->items);
+    buffer_deinit(&looks->bytes);
+    thread_files_deinit(&looks->own_files);
+}
+
+void looks_before_sleep(struct looks *looks)
+{
+    thread_files_schedstat(&looks->own_files, &looks->own_before);
+}
+
+void looks_after_sleep(struct looks *looks)
+{
+    thread_files_schedstat(&looks->own_files, &looks->own_arrival);
+}
+
+static bool is_idle_among_many(const struct wall *wall, const struct wall_thread *thread)
+{
+    return wall->threads.count > MANY_THREADS && thread->idle_rounds >= IDLE_ROUNDS;
+}
+
+static char letter_of(uint32_t state)
+{
+    if (!state || state & TASK_WAKING)
+        return 'R';
+    if (state & (TASK_STOPPED | TASK_TRACED))
+        return state & TASK_STOPPED ? 'T' : 't';
+    return state & TASK_UNINTERRUPTIBLE ? 'D' : 'S';
+}
+
+static struct look look_of_record(const struct bpf_task_record *record, uint32_t pid, uint64_t now)
+{
+    struct look look = {
+        .pid = pid,
+        .tid = record->tid,
+        .result = record->has_ended                        ? LOOK_ENDED
+                  : record->on_cpu || record->has_snapshot ? LOOK_MOVED
+                                                           : LOOK_UNMOVED,
+        .letter = record->on_cpu ? 'R' : letter_of(record->state),
+        .time = now,
+        .counters = {record->running, record->runnable, record->arrivals},
+        .sleeps = record->sleeps,
+        .has_details = true,
+        .image = record->image + 1,
+        .cpu = record->cpu,
+        .left_cpu_at = record->left_cpu_at,
+        .queued_before_sampler = record->queued_before_sampler,
+        .is_torn = record->is_torn,
+    };
+    look.state = record->on_cpu       ? STATE_RUNNING
+                 : look.letter == 'R' ? STATE_RUNNABLE
+                                      : STATE_BLOCKED;
+    memcpy(look.name, record->name, sizeof(record->name));
+    return look;
+}
+
+/* False if the iterator failed, or some thread has ended and so is missing from it. */
+static bool look_with_bpf(struct looks *looks, struct wall *wall, struct wall_process *process,
+                          uint64_t period)
+{
+    struct bpf_settings settings = {wall_time_of(wall, period), process->generation,
+                                    process->copy_size};
+    size_t place = looks->bytes.size, known = 0;
+    uint64_t now = clock_now();
+    if (!bpf_programs_look(wall->bpf, process->iterator, &settings, &looks->bytes))
+        return false;
+    while (place < looks->bytes.size) {
+        const struct bpf_task_record *record = (const void *)(looks->bytes.bytes + place);
+        struct look *look = vector_push(&looks->items, look_of_record(record, process->pid, now));
+        place += sizeof(*record);
+        if (record->has_snapshot) {
+            look->snapshot = place;
+            place +=
+                SNAPSHOT_HEAD + roundup(look_snapshot(looks, look)->stack_size, sizeof(uint64_t));
+        }
+        struct wall_thread *thread = map_pointer(&wall->threads, look->tid);
+        if (thread) {
+            thread->has_switched = false;
+            known++;
+        }
+    }
+    return known == process->threads.count;
+}
+
+static enum look_result failure(void)
+{
+    return errno == ESRCH || errno == ENOENT ? LOOK_ENDED : LOOK_FAILED;
+}
+
+static void copy_stack(struct looks *looks, const struct wall *wall, struct wall_thread *thread,
+                       struct look *look)
+{
+    size_t size = BPF_RED_ZONE + thread->process->copy_size;
+    struct bpf_snapshot *snapshot = (void *)buffer_room(&looks->bytes, sizeof(*snapshot));
+    struct schedstat after;
+    if (wall->stopper)
+        interrupted_call_find_caller(thread->tid, &look->entry.pc, &look->entry.sp);
+    snapshot->kernel_count = 0;
+    snapshot->stack_address = look->entry.sp - BPF_RED_ZONE;
+    snapshot->stack_size = (uint32_t)target_memory_read(
+        thread->tid, snapshot->stack_address, snapshot->stack, MIN(size, sizeof(snapshot->stack)));
+    look->is_torn = !thread_files_schedstat(&thread->files, &after) ||
+                    !schedstat_equal(&after, &look->counters);
+    look->is_from_proc = true;
+    look->snapshot = looks->bytes.size;
+    looks->bytes.size += SNAPSHOT_HEAD + roundup(snapshot->stack_size, sizeof(uint64_t));
+}
+
+/* A thread that is not blocked is on a CPU if it has arrived more often than it has left. */
+static void look_at_active(struct wall_thread *thread, struct look *look)
+{
+    struct thread_sched sched;
+    look->letter = 'R';
+    look->state = STATE_RUNNABLE;
+    if (!thread_files_sched(&thread->files, &sched)) {
+        look->trust = TRUST_NOT_BLOCKED;
+        return;
+    }
+    look->state = look->counters.arrivals > sched.departures ? STATE_RUNNING : STATE_RUNNABLE;
+    look->left_cpu_at = sched.updated_at;
+    look->sleeps = sched.sleeps;
+    look->was_woken = look->state == STATE_RUNNABLE && sched.sleeps != thread->sleeps &&
+                      sched.departures - sched.sleeps == thread->preemptions;
+    look->preemptions = sched.departures - sched.sleeps;
+}
+
+static enum look_result look_with_proc(struct looks *looks, struct wall *wall,
+                                       struct wall_thread *thread, uint64_t period,
+                                       struct look *look)
+{
+    bool is_known = thread->has_off_cpu && thread->generation == thread->process->generation;
+    look->is_brief = is_known && is_idle_among_many(wall, thread);
+    if (look->is_brief && wall->events && !thread->has_switched && period < thread->next_name_check)
+        look->counters = thread->counters;
+    else if (!thread_files_schedstat(&thread->files, &look->counters))
+        return failure();
+    thread->has_switched = false;
+    is_known &= schedstat_equal(&look->counters, &thread->counters);
+    if (is_known && look->is_brief)
+        return LOOK_UNMOVED;
+    if (thread_files_kernel_entry(&thread->files, &look->entry)) {
+        if (!is_known && thread->wanted && !wall->running_only)
+            copy_stack(looks, wall, thread, look);
+    } else if (errno == EAGAIN) {
+        look_at_active(thread, look);
+    } else if (failure() == LOOK_ENDED) {
+        return LOOK_ENDED;
+    } else {
+        look->refusal = errno;
+    }
+    return is_known && look->state != STATE_RUNNING ? LOOK_UNMOVED : LOOK_MOVED;
+}
+
+static void read_details(struct wall_thread *thread, struct look *look)
+{
+    struct thread_stat stat;
+    if (!thread_files_stat(&thread->files, &stat)) {
+        look->result = failure();
+        return;
+    }
+    if (stat.state == 'Z' || stat.state == 'X')
+        look->result = LOOK_ENDED;
+    else if (look->refusal && stat.state == 'R')
+        look_at_active(thread, look);
+    else if (look->state == STATE_BLOCKED && stat.state != 'R')
+        look->letter = stat.state;
+    look->has_details = true;
+    look->image = stat.image;
+    look->cpu = stat.cpu;
+    memcpy(look->name, stat.name, sizeof(look->name));
+}
+
+/*
+ * To look, the sampler takes a CPU, and so changes what it sees there. The thread that it displaced
+ * was running. One that was woken since, perhaps by the same timer interrupt, was blocked. And a
+ * sampler that had to wait gets the CPU when a thread gives it up, which is no random instant.
+ */
+static void allow_for_sampler(struct looks *looks, struct wall *wall)
+{
+    uint32_t cpu = (uint32_t)sched_getcpu();
+    struct thread_sched own = {0};
+    uint64_t waited = looks->own_arrival.runnable - looks->own_before.runnable;
+    vector_for_each(look, &looks->items) {
+        if (look->result < LOOK_UNMOVED || !look->has_details || look->cpu != cpu)
+            continue;
+        bool woken_since = look->state == STATE_RUNNABLE &&
+                           look->queued_before_sampler <= (int64_t)(waited + SAME_SWITCH);
+        struct wall_thread *thread = map_pointer(&wall->threads, look->tid);
+        /* /proc does not say when it was woken, but it counts how long it has been queued in all.
+         */
+        if (woken_since || (look->was_woken && thread->unsampled_queueing < 0))
+            look->state = STATE_BLOCKED;
+        if (look->result == LOOK_UNMOVED ||
+            (!own.updated_at && !thread_files_sched(&looks->own_files, &own)))
+            continue;
+        struct thread_sched sched;
+        if (!look->left_cpu_at && thread && thread_files_sched(&thread->files, &sched))
+            look->left_cpu_at = sched.updated_at;
+        uint64_t arrived_at = own.updated_at - (own.running - looks->own_arrival.running);
+        if (look->left_cpu_at + SAME_SWITCH < arrived_at - waited)
+            continue;
+        bool was_displaced = look->left_cpu_at + SAME_SWITCH - arrived_at <= 2 * SAME_SWITCH;
+        bool sleeps_often = look->letter != 'R' || (thread && look->sleeps != thread->sleeps);
+        look->state = STATE_RUNNING;
+        look->was_woken = false;
+        if (!was_displaced)
+            look->trust = TRUST_NOTHING;
+        else if (waited > PROMPTLY && !looks->is_real_time && sleeps_often && !wall->running_only)
+            look->trust = TRUST_STATE;
+    }
+}
+
+void looks_take(struct looks *looks, struct wall *wall, uint64_t period, bool last)
+{
+    looks->items.count = 0;
+    looks->bytes.size = 0;
+    buffer_append_number(&looks->bytes, 0, sizeof(uint64_t)); /* place 0 is no snapshot */
+    map_for_each(entry, &wall->processes) {
+        struct wall_process *process = entry->pointer;
+        bool has_bpf = process->iterator != NULL;
+        if (has_bpf && look_with_bpf(looks, wall, process, period))
+            continue;
+        uint64_t now = clock_now();
+        vector_for_each(each, &process->threads) {
+            struct wall_thread *thread = *each;
+            struct look look = {process->pid,
+                                thread->tid,
+                                .state = STATE_BLOCKED,
+                                .letter = 'S',
+                                .time = now,
+                                .sleeps = thread->sleeps,
+                                .preemptions = thread->preemptions,
+                                .queued_before_sampler = INT64_MAX};
+            if (has_bpf) {
+                if (!thread_files_schedstat(&thread->files, &look.counters) &&
+                    failure() == LOOK_ENDED)
+                    vector_push(&looks->items, look);
+            } else if (last || wall->events || !is_idle_among_many(wall, thread) ||
+                       thread->next_period < period || (period + thread->tid) % 2) {
+                look.result = look_with_proc(looks, wall, thread, period, &look);
+                vector_push(&looks->items, look);
+            }
+        }
+    }
+    vector_for_each(look, &looks->items) {
+        if (look->has_details || look->result < LOOK_UNMOVED)
+            continue;
+        struct wall_thread *thread = map_pointer(&wall->threads, look->tid);
+        if (look->result == LOOK_MOVED || last || period >= thread->next_name_check) {
+            /* A new thread is often named by its creator, while it sleeps. */
+            thread->next_name_check =
+                period + MIN(period - thread->first_period, NS_PER_SECOND / wall->period);
+            read_details(thread, look);
+        }
+    }
+    allow_for_sampler(looks, wall);
+}

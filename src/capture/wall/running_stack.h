@@ -1,0 +1,21 @@
+/*
+ * The stack of a thread that a look could not copy, because it was running. It is taken a moment
+ * later, by a timer (cpu_timer.h), or where perf_event is denied by a brief stop (stopper.h). A
+ * stop also shows where a preempted thread is.
+ */
+#pragma once
+
+#include "capture/wall/look.h"
+#include <poll.h>
+
+typedef VECTOR(struct pollfd) pollfd_vector;
+
+/* Has the thread's next `count` samples await a stack. False if none can be had. */
+bool running_stack_await(struct wall *wall, struct wall_thread *thread, const struct look *look,
+                         uint64_t count);
+
+/* Takes the stacks that have arrived. */
+void running_stack_collect(struct wall *wall);
+
+/* Appends the descriptors that tell of a timer which should be collected at once. */
+void running_stack_list_descriptors(const struct wall *wall, pollfd_vector *descriptors);
