@@ -5,7 +5,9 @@ import signal
 
 import pytest
 
-from support.wall import WAYS, await_state, needs_root, target
+from support.running import BUILD, PROGRAMS
+from support.terminal import terminal_running
+from support.wall import WAYS, await_state, finish, needs_root, target
 
 pytest_plugins = ["support.wall_fixtures"]
 
@@ -43,7 +45,8 @@ def test_each_wait_has_its_cause(recorder, folder, compiled, way):
     }
     assert {name: waits[name]["cause"] for name in expected} == expected
     assert re.fullmatch(rf"TCP socket 127\.0\.0\.1:\d+ to {listener}", waits["receive"]["cause"])
-    assert re.fullmatch(r"epoll descriptor \d+", waits["epoll"]["cause"])
+    assert re.fullmatch(rf"epoll descriptor \d+ on TCP connections, TCP socket {listener}, {pipe}",
+                        waits["epoll"]["cause"])
     assert re.fullmatch(r"eventfd descriptor \d+", waits["eventfd"]["cause"])
 
     holders = {name: wait["holders"][0]["name"] for name, wait in waits.items() if wait["holders"]}
@@ -65,9 +68,12 @@ def test_the_ranking(footfall, folder, compiled):
     lines = footfall("waits", "--threads", "pipe,poll,select,mutex", "--exclude-threads",
                      "epoll").stdout
     assert re.search(
-        rf"75\.00% +300 ms +3  pipe {process.facts['pipe']}\n"
-        rf" 25\.00% +100 ms +1  mutex table_lock, held by causes \({process.pid}\)\n", lines)
-    assert re.search(r"wait_mutex  causes\.c:\d+\n", lines)
+        rf"25\.00% +100 ms +1  mutex table_lock, held by causes \({process.pid}\)\n"
+        r" +100% held by causes, waiting for pipe \d+ in await_end_of_input .* < main\n"
+        rf"Of threads that hardly ever run:\n 75\.00% +300 ms +3  pipe {process.facts['pipe']}\n",
+        lines)
+    assert re.search(r":\n +\w*pthread_mutex_lock.*\n +wait_mutex  causes\.c:\d+\n\n", lines)
+    assert "start_thread" not in lines and "start_thread" in footfall("waits", "--kernel").stdout
     assert "more stacks: see --limit" in footfall("waits", "--limit", 2).stdout
     assert "No thread was blocked" in footfall("waits", "--state", "running").stdout
     assert footfall.json("waits", "--focus", "wait_sleep", "--time", "0-0.05")["blocked"] == 5
@@ -105,3 +111,86 @@ def test_a_wait_that_was_stopped_and_continued_keeps_its_cause(footfall, folder,
 def test_a_recording_without_states_says_how_to_get_them(footfall, folder):
     (folder / "stacks.folded").write_text("main;work 3\n")
     assert "record --wall" in footfall("waits", "stacks.folded", status=1).stderr
+
+
+def line_in_blame(text):
+    lines = (PROGRAMS / "wall/blame.c").read_text().splitlines()
+    [number] = [number for number, line in enumerate(lines, 1) if text in line]
+    return number
+
+
+def names(party):
+    return [frame["name"] for frame in party["stack"]]
+
+
+def record_blame(footfall, folder, compiled, *options):
+    with target(folder, compiled("wall/blame.c", "-O2")) as process:
+        summary = footfall("record", "--wall", *options, "-d", 2, "-p", process.pid).stderr
+        return summary, {name: float(seconds) for name, seconds in finish(process).items()}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_what_the_holder_of_a_lock_was_doing(recorder, folder, compiled, way):
+    footfall = recorder(way)
+    _, held = record_blame(footfall, folder, compiled)
+    lock = footfall.json("waits", "--threads", "reader")["waits"][0]
+    assert (lock["cause"], lock["site"]["line"]) == ("mutex table_lock",
+                                                     line_in_blame("the reader's line"))
+    [holder] = lock["holders"]
+    flushing = [stack for stack in holder["stacks"] if "flush_log" in names(stack)]
+    assert sum(stack["time_ns"] for stack in flushing) / lock["time_ns"] == pytest.approx(
+        held["flush_log"] / sum(held.values()), abs=0.08)
+    assert (flushing[0]["state"], flushing[0]["cause"]) == ("blocked", "sleep")
+    assert any(stack["state"] == "running" and "rebuild_index" in names(stack)
+               for stack in holder["stacks"])
+    part = footfall.json("waits", "--threads", "reader", "--time", "0.5-1")["waits"][0]["holders"][0]
+    assert sum(stack["time_ns"] for stack in part["stacks"]) == pytest.approx(part["time_ns"],
+                                                                              abs=3e7)
+
+
+def test_an_idle_pool_does_not_bury_the_answer(unprivileged, folder, compiled):
+    summary, _ = record_blame(unprivileged, folder, compiled)
+    waits = unprivileged.json("waits")["waits"]
+    pool = max(waits, key=lambda wait: wait["time_ns"])
+    assert (pool["cause"], pool["idle"]) == ("condition variable job_posted", True)
+    assert {"mutex table_lock", "condition variable queue_filled"} <= \
+        {wait["cause"] for wait in waits[:waits.index(pool)]}
+    assert re.search(r"\d  mutex table_lock in reader \(blame\.c:\d+\)\n", summary)
+    assert re.search(r" m?s +(\S+ m?s)?  spin_until\n", summary)
+    assert "job_posted" not in summary and "futex" not in summary
+
+    with terminal_running([BUILD / "footfall", "view", "footfall.rec"], folder, columns=160,
+                          rows=50) as terminal:
+        terminal.expect("5 Waits")
+        terminal.press("5")
+        terminal.expect(r" s +1 +▾ mutex table_lock\n.* held by writer, waiting for sleep in .* < "
+                        r"flush_log[\s\S]* s +20 +. condition variable job_posted")
+        terminal.type("/reader (blame")
+        terminal.press("Enter", "Enter")
+        terminal.expect("the reader's line")
+
+
+@needs_root
+def test_wakers_and_the_chain_that_they_form(footfall, folder, compiled):
+    record_blame(footfall, folder, compiled, "--wakers")
+    result = footfall.json("waits", "--threads", "request,parser")
+    end, queue = (next(wait for wait in result["waits"] if name in names(wait))
+                  for name in ("load_input", "request"))
+    waker = queue["wakers"][0]
+    assert (waker["name"], waker["tid"]) == ("parser", end["threads"][0]["tid"])
+    assert waker["site"]["line"] == line_in_blame("the parser's line")
+    assert waker["time_ns"] > 0.9 * queue["time_ns"]
+    assert (end["wakers"][0]["name"], end["wakers"][0]["tid"]) == ("timer", None)
+    assert result["waits"][0] == end and end["blamed_ns"] > end["time_ns"] + queue["time_ns"] / 2
+    assert [(step["thread"], step["cause"], step["waker"])
+            for step in result["chains"][0]["steps"]] == [
+                ("request", "condition variable queue_filled", "parser"),
+                ("parser", "sleep", "timer")]
+    assert re.search(r"request waits for condition variable queue_filled in request .*,\n"
+                     r" +woken by parser, which waits for sleep in .* < load_input < parser, "
+                     r"woken by a timer\n", footfall("waits").stdout)
+
+
+def test_wakers_are_refused_where_they_cannot_work(unprivileged):
+    assert "as root" in unprivileged("record", "--wall", "--wakers", "true", status=125).stderr
+    assert "--wall" in unprivileged("record", "--wakers", "true", status=125).stderr

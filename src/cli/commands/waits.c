@@ -1,5 +1,6 @@
 #include "view/text/waits.h"
 #include "cli/viewing.h"
+#include "view/text/waits_json.h"
 
 enum {
     DEFAULT_LIMIT = 10
@@ -7,9 +8,9 @@ enum {
 
 static const struct option_spec options[] = {
     {"limit", 0, OPTION_NUMBER, "N",
-     "Show N causes and N stacks; 0 for all. Default 10, or 0 with --json."},
+     "Show N causes, chains and stacks; 0 for all. Default 10, or 0 with --json."},
     {"kernel", 0, OPTION_FLAG, NULL,
-     "Show all of a stack's kernel frames, not only the innermost."},
+     "Show every frame, those within the kernel and the C library too."},
     JSON_OPTION,
     {0},
 };
@@ -25,9 +26,13 @@ static struct error *show_waits(struct invocation *invocation, const struct subj
             error_create("%s does not say when threads were blocked", subject->name),
             "record with `footfall record --wall`");
     AUTO(waits_deinit) struct waits waits;
-    waits_compute(subject->recording, subject->filter, option_given(invocation, "kernel"), &waits);
-    waits_print(output, subject, &waits,
-                option_number(invocation, "limit", output->json ? 0 : DEFAULT_LIMIT));
+    bool all_frames = option_given(invocation, "kernel");
+    waits_compute(subject->recording, subject->filter, all_frames, &waits);
+    if (output->json)
+        waits_print_json(output, subject, &waits, option_number(invocation, "limit", 0));
+    else
+        waits_print(output, subject, &waits, option_number(invocation, "limit", DEFAULT_LIMIT),
+                    all_frames);
     return NULL;
 }
 
@@ -44,6 +49,8 @@ static const struct command waits_command = {
     .description =
         "Ranks the time that threads were blocked: first by what they waited for, such as "
         "a lock, a file, a socket or a sleep, and then by the stack at which they did. "
+        "It shows what the holder of a lock was doing meanwhile and, after record --wakers, who "
+        "ended each wait. Waits that hold up other threads come first, and idle threads last. "
         "It needs a recording made with --wall.",
     .groups = {{"Options", options}, FILTER_OPTIONS},
     .examples = {{"footfall waits --threads worker", "What do the workers wait for?"},

@@ -10,6 +10,7 @@
 #include "view/text/crash.h"
 #include "view/text/heading.h"
 #include "view/text/report.h"
+#include "view/text/waits_summary.h"
 
 enum {
     TOP_FUNCTIONS = 5
@@ -113,5 +114,6 @@ void summary_print(const struct output *output, struct recording *recording, con
     heading_print_caveats(output, recording, false);
     if (!count)
         heading_print_why_empty(output, recording, false);
-    print_top(output, recording, count);
+    if (!waits_summary_print(output, recording, path, file_size))
+        print_top(output, recording, count);
 }

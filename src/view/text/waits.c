@@ -1,15 +1,16 @@
 #include "view/text/waits.h"
 
-#include "analysis/profile.h"
+#include "analysis/function_names.h"
+#include "analysis/wait_frames.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "recording/model/lookup.h"
 #include "view/text/heading.h"
-
-#define UNKNOWN_CAUSE "[cause not observed]"
+#include "view/wait_notes.h"
 
 enum {
-    MOST_NAMED = 3
+    MOST_NAMED = 3,
+    LAST_COLUMN = 29, /* where the cause begins */
 };
 
 struct printer {
@@ -18,21 +19,12 @@ struct printer {
     struct recording *recording;
     const struct waits *waits;
     size_t limit;
+    bool all_frames;
 };
 
-static size_t shown_count(const struct printer *printer, const wait_vector *waits)
+static size_t shown_count(const struct printer *printer, size_t count)
 {
-    return printer->limit ? MIN(printer->limit, waits->count) : waits->count;
-}
-
-/* Outermost first. */
-static void list_frames(const struct printer *printer, stack_id stack, u32_vector *frames)
-{
-    AUTO(vector_deinit) u32_vector locations = {0};
-    profile_stack_locations(printer->recording, stack, &locations);
-    vector_for_each(location, &locations)
-        profile_append_frames(printer->recording, *location, printer->subject->filter->no_inline,
-                              frames);
+    return printer->limit ? MIN(printer->limit, count) : count;
 }
 
 static void set_style(const struct printer *printer, enum style style)
@@ -58,81 +50,79 @@ static void print_holders(const struct printer *printer, const struct wait *wait
         fprintf(file, " and %zu more", wait->holders.count - MOST_NAMED);
 }
 
-/* Threads of one name are counted together. */
-static void print_threads(const struct printer *printer, const struct wait *wait)
+static void print_buffer(const struct printer *printer, struct buffer *text)
 {
-    FILE *file = printer->output->file;
-    const struct thread *threads = printer->recording->threads.items;
-    AUTO(map_deinit) struct map counts = {0};
-    vector_for_each(share, &wait->threads)
-        map_at(&counts, threads[share->id].name)->value++;
-    size_t named = 0, left = wait->threads.count;
-    vector_for_each(share, &wait->threads) {
-        uint64_t count = map_value(&counts, threads[share->id].name);
-        if (!count || named == MOST_NAMED)
-            continue;
-        fputs(named++ ? ", " : "", file);
-        print_string(printer, threads[share->id].name);
-        if (count > 1)
-            fprintf(file, " (%s threads)", text_count(count).text);
-        else
-            fprintf(file, " (%u)", threads[share->id].tid);
-        map_remove(&counts, threads[share->id].name);
-        left -= count;
-    }
-    if (left)
-        fprintf(file, " and %s more", text_count(left).text);
+    text_print_visible(printer->output->file, buffer_string(text));
+    text->size = 0;
 }
 
-static void print_title(const struct printer *printer, const char *last_column)
+static void print_title(const struct printer *printer, const char *third, const char *last)
 {
     set_style(printer, STYLE_HEADING);
-    fprintf(printer->output->file, "%7s  %9s  %7s  %s", "share", "blocked", "threads", last_column);
+    fprintf(printer->output->file, "%7s  %9s  %7s  %s", "share", "blocked", third, last);
     set_style(printer, STYLE_PLAIN);
     putc('\n', printer->output->file);
 }
 
-static void print_row(const struct printer *printer, const struct wait *wait)
+static void print_amounts(const struct printer *printer, double share, uint64_t weight,
+                          size_t count, bool is_idle)
+{
+    set_style(printer, is_idle ? STYLE_DIM : style_of_percent(share));
+    fprintf(printer->output->file, "%6.2f%%", share);
+    set_style(printer, STYLE_PLAIN);
+    fprintf(printer->output->file, "  %9s  %7s  ", text_duration(weight).text,
+            text_count(count).text);
+}
+
+static void print_row(const struct printer *printer, const struct wait *wait, bool follows_busy)
 {
     FILE *file = printer->output->file;
-    double share = percent_of(wait->count, printer->waits->count);
-    set_style(printer, style_of_percent(share));
-    fprintf(file, "%6.2f%%", share);
-    set_style(printer, STYLE_PLAIN);
-    fprintf(file, "  %9s  %7s  ", text_duration(wait->weight).text,
-            text_count(wait->threads.count).text);
-    if (wait->cause)
-        print_string(printer, wait->cause);
-    else
-        fputs(UNKNOWN_CAUSE, file);
+    AUTO(wait_notes_deinit) wait_note_vector notes = {0};
+    if (follows_busy && wait_is_idle(wait))
+        fprintf(file, "%sOf threads that hardly ever run:%s\n",
+                output_style(printer->output, STYLE_DIM),
+                output_style(printer->output, STYLE_PLAIN));
+    print_amounts(printer, percent_of(wait->count, printer->waits->count), wait->weight,
+                  wait->threads.count, wait_is_idle(wait));
+    text_print_visible(file, wait_notes_cause(printer->recording, wait->cause));
     print_holders(printer, wait);
     putc('\n', file);
+    wait_notes_collect(printer->subject, wait, &notes);
+    vector_for_each(note, &notes) {
+        fprintf(file, "%*s%4.0f%% ", LAST_COLUMN, "", percent_of(note->weight, wait->weight));
+        text_print_visible(file, note->text);
+        putc('\n', file);
+    }
 }
 
 static void print_stack(const struct printer *printer, const struct wait *wait)
 {
     static const char indent[] = "         ";
     FILE *file = printer->output->file;
-    const struct recording *recording = printer->recording;
+    struct recording *recording = printer->recording;
     AUTO(vector_deinit) u32_vector frames = {0};
-    list_frames(printer, wait->stack, &frames);
+    AUTO(buffer_deinit) struct buffer threads = {0};
+    wait_frames_list(recording, wait->stack, printer->subject->filter->no_inline, &frames);
+    if (!printer->all_frames)
+        wait_frames_fold(recording, &frames);
     fputs(indent, file);
-    print_threads(printer, wait);
+    wait_notes_append_threads(recording, wait, &threads);
+    print_buffer(printer, &threads);
     fputs(wait->system_call ? " in " : "", file);
     print_string(printer, wait->system_call);
     fputs(":\n", file);
     for (size_t i = frames.count; i--;) {
-        const struct frame *frame = &recording->frames.items[frames.items[i]];
-        const struct function *function = lookup_function(recording, frames.items[i]);
+        struct frame frame = recording->frames.items[frames.items[i]];
+        module_id module = recording->functions.items[frame.function].module;
         fprintf(file, "%s  ", indent);
-        print_string(printer, function->name);
+        text_print_visible(file, function_label(recording, frame.function));
         set_style(printer, STYLE_DIM);
-        fputs(frame->inlined_into ? " (inlined)" : "", file);
-        if (frame->file) {
+        fputs(frame.inlined_into ? " (inlined)" : "", file);
+        if (frame.file) {
             fputs("  ", file);
-            text_print_visible(file, file_base_name(recording_string(recording, frame->file)));
-            fprintf(file, ":%u", frame->line);
-        } else if (recording->modules.items[function->module].kind == MODULE_KERNEL) {
+            text_print_visible(file, file_base_name(recording_string(recording, frame.file)));
+            fprintf(file, ":%u", frame.line);
+        } else if (recording->modules.items[module].kind == MODULE_KERNEL) {
             fputs("  [kernel]", file);
         }
         set_style(printer, STYLE_PLAIN);
@@ -141,134 +131,65 @@ static void print_stack(const struct printer *printer, const struct wait *wait)
     putc('\n', file);
 }
 
-static void print_remainder(const struct printer *printer, const wait_vector *waits,
-                            const char *what)
+static void print_waits(const struct printer *printer, const wait_vector *waits)
 {
-    size_t shown = shown_count(printer, waits);
+    bool has_stacks = waits == &printer->waits->by_stack;
+    size_t shown = shown_count(printer, waits->count);
+    print_title(printer, "threads", has_stacks ? "cause and stack" : "cause");
+    for (size_t i = 0; i < shown; i++) {
+        print_row(printer, &waits->items[i], i && !wait_is_idle(&waits->items[i - 1]));
+        if (has_stacks)
+            print_stack(printer, &waits->items[i]);
+    }
     uint64_t count = 0;
     for (size_t i = shown; i < waits->count; i++)
         count += waits->items[i].count;
     if (shown < waits->count)
         fprintf(printer->output->file, "%6.2f%%  in %s more %s%s: see --limit\n",
                 percent_of(count, printer->waits->count), text_count(waits->count - shown).text,
-                what, text_plural(waits->count - shown));
+                has_stacks ? "stack" : "cause", text_plural(waits->count - shown));
 }
 
-static void print_text(const struct printer *printer)
+static void print_chains(const struct printer *printer)
 {
     const struct waits *waits = printer->waits;
     FILE *file = printer->output->file;
-    heading_print(printer->output, printer->subject, waits->all_count);
-    if (!waits->count) {
-        fputs("No thread was blocked.\n", file);
-        return;
-    }
-    fprintf(file, "Threads were blocked for %s, %.1f%% of their %s.\n\n",
-            text_duration(waits->weight).text, percent_of(waits->count, waits->all_count),
-            text_duration(waits->all_weight).text);
-    print_title(printer, "cause");
-    for (size_t i = 0; i < shown_count(printer, &waits->by_cause); i++)
-        print_row(printer, &waits->by_cause.items[i]);
-    print_remainder(printer, &waits->by_cause, "cause");
-    putc('\n', file);
-    print_title(printer, "cause and stack");
-    for (size_t i = 0; i < shown_count(printer, &waits->by_stack); i++) {
-        print_row(printer, &waits->by_stack.items[i]);
-        print_stack(printer, &waits->by_stack.items[i]);
-    }
-    print_remainder(printer, &waits->by_stack, "stack");
-}
-
-static void put_string(const struct printer *printer, struct json_writer *json, const char *key,
-                       string_id string)
-{
-    json_put_string(json, key, string ? recording_string(printer->recording, string) : NULL);
-}
-
-static void put_amounts(struct json_writer *json, uint64_t count, uint64_t weight)
-{
-    json_put_unsigned(json, "samples", count);
-    json_put_unsigned(json, "time_ns", weight);
-}
-
-static void put_stack(const struct printer *printer, struct json_writer *json, stack_id stack)
-{
-    AUTO(vector_deinit) u32_vector frames = {0};
-    list_frames(printer, stack, &frames);
-    json_begin_array(json, "stack");
-    vector_for_each(id, &frames) {
-        const struct frame *frame = &printer->recording->frames.items[*id];
-        const struct function *function = lookup_function(printer->recording, *id);
-        json_begin_object(json, NULL);
-        put_string(printer, json, "name", function->name);
-        json_put_string(json, "module", lookup_module_path(printer->recording, function->module));
-        put_string(printer, json, "file", frame->file);
-        json_put_unsigned(json, "line", frame->line);
-        json_put_bool(json, "inlined", frame->inlined_into);
-        json_end_object(json);
-    }
-    json_end_array(json);
-}
-
-static void put_parties(const struct printer *printer, struct json_writer *json,
-                        const struct wait *wait)
-{
-    const struct recording *recording = printer->recording;
-    json_begin_array(json, "threads");
-    vector_for_each(share, &wait->threads) {
-        const struct thread *thread = &recording->threads.items[share->id];
-        json_begin_object(json, NULL);
-        put_string(printer, json, "name", thread->name);
-        json_put_unsigned(json, "pid", recording->processes.items[thread->process].pid);
-        json_put_unsigned(json, "tid", thread->tid);
-        put_amounts(json, share->count, share->weight);
-        json_end_object(json);
-    }
-    json_end_array(json);
-    json_begin_array(json, "holders");
-    vector_for_each(share, &wait->holders) {
-        json_begin_object(json, NULL);
-        put_string(printer, json, "name", share->id);
-        put_amounts(json, share->count, share->weight);
-        json_end_object(json);
-    }
-    json_end_array(json);
-}
-
-static void put_waits(const struct printer *printer, struct json_writer *json, const char *key,
-                      const wait_vector *waits)
-{
-    json_begin_array(json, key);
-    for (size_t i = 0; i < shown_count(printer, waits); i++) {
-        const struct wait *wait = &waits->items[i];
-        json_begin_object(json, NULL);
-        put_string(printer, json, "cause", wait->cause);
-        put_amounts(json, wait->count, wait->weight);
-        put_parties(printer, json, wait);
-        if (waits == &printer->waits->by_stack) {
-            put_string(printer, json, "system_call", wait->system_call);
-            put_stack(printer, json, wait->stack);
+    AUTO(buffer_deinit) struct buffer text = {0};
+    size_t shown = shown_count(printer, waits->chains.count);
+    print_title(printer, "waits", "chain");
+    for (size_t i = 0; i < shown; i++) {
+        const struct wait_chain *chain = &waits->chains.items[i];
+        print_amounts(printer, percent_of(chain->weight, waits->weight), chain->weight,
+                      chain->steps.count, wait_chain_is_idle(chain));
+        for (size_t step = 0; step < chain->steps.count; step++) {
+            if (step)
+                fprintf(file, ",\n%*s", LAST_COLUMN + 2, "");
+            wait_notes_append_step(printer->recording, chain, step, &text);
+            print_buffer(printer, &text);
         }
-        json_end_object(json);
+        putc('\n', file);
     }
-    json_end_array(json);
+    if (shown < waits->chains.count)
+        fprintf(file, "%9sand %s more: see --limit\n", "",
+                text_count(waits->chains.count - shown).text);
+    putc('\n', file);
 }
 
 void waits_print(const struct output *output, const struct subject *subject,
-                 const struct waits *waits, size_t limit)
+                 const struct waits *waits, size_t limit, bool all_frames)
 {
-    struct printer printer = {output, subject, subject->recording, waits, limit};
-    if (!output->json) {
-        print_text(&printer);
+    struct printer printer = {output, subject, subject->recording, waits, limit, all_frames};
+    heading_print(output, subject, waits->all_count);
+    if (!waits->count) {
+        fputs("No thread was blocked.\n", output->file);
         return;
     }
-    struct json_writer json = {.output = output->file};
-    output_begin(output);
-    json_begin_object(&json, NULL);
-    heading_put_json(&json, subject, waits->all_count);
-    json_put_unsigned(&json, "blocked", waits->count);
-    json_put_unsigned(&json, "blocked_ns", waits->weight);
-    put_waits(&printer, &json, "causes", &waits->by_cause);
-    put_waits(&printer, &json, "waits", &waits->by_stack);
-    json_end_object(&json);
+    fprintf(output->file, "Threads were blocked for %s, %.1f%% of their %s.\n\n",
+            text_duration(waits->weight).text, percent_of(waits->count, waits->all_count),
+            text_duration(waits->all_weight).text);
+    print_waits(&printer, &waits->by_cause);
+    putc('\n', output->file);
+    if (waits->chains.count)
+        print_chains(&printer);
+    print_waits(&printer, &waits->by_stack);
 }

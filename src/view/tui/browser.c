@@ -340,7 +340,8 @@ static void browser_deinit(struct browser *browser)
 struct error *browser_run(const struct subject *subject)
 {
     static const struct panel_type *const types[] = {&functions_panel, &tree_panel,  &flame_panel,
-                                                     &threads_panel,   &files_panel, &info_panel};
+                                                     &threads_panel,   &waits_panel, &files_panel,
+                                                     &info_panel};
     AUTO(browser_deinit) struct browser browser = {.progress = {show_progress, show_notice}};
     TRY(scope_init(&browser.scope, subject));
     browser.scope.subject.progress = &browser.progress;

@@ -71,8 +71,8 @@ struct panel {
     struct list list;
 };
 
-extern const struct panel_type functions_panel, tree_panel, flame_panel, threads_panel, files_panel,
-    info_panel;
+extern const struct panel_type functions_panel, tree_panel, flame_panel, threads_panel, waits_panel,
+    files_panel, info_panel;
 
 /* Adds a zeroed panel on top, for the caller to fill in. */
 void *browser_push(struct browser *browser, const struct panel_type *type);

@@ -25,9 +25,17 @@ static struct {
     char header[256];
     pthread_mutex_t lock;
 } shard;
-static int pipe_ends[2], listener, client, unix_listener;
+static int pipe_ends[2], listener, client, server, unix_listener;
 static volatile char *missing_page;
 static pthread_t sleeper;
+
+static int watch_several(void)
+{
+    int set = epoll_create1(0), watched[] = {pipe_ends[0], listener, client, server};
+    for (size_t i = 0; i < sizeof(watched) / sizeof(*watched); i++)
+        epoll_ctl(set, EPOLL_CTL_ADD, watched[i], &(struct epoll_event){.events = EPOLLIN});
+    return set;
+}
 
 #define WAITER(name, statement) \
     FRAME static void *wait_##name(void *unused) \
@@ -51,7 +59,7 @@ WAITER(pipe, byte = (char)read(pipe_ends[0], &byte, 1))
 WAITER(poll, poll(&(struct pollfd){pipe_ends[0], POLLIN, 0}, 1, -1))
 WAITER(select, fd_set set; FD_ZERO(&set); FD_SET(pipe_ends[0], &set);
        select(pipe_ends[0] + 1, &set, NULL, NULL, NULL))
-WAITER(epoll, epoll_wait(epoll_create1(0), &(struct epoll_event){0}, 1, -1))
+WAITER(epoll, epoll_wait(watch_several(), &(struct epoll_event){0}, 1, -1))
 WAITER(eventfd, eventfd_read(eventfd(0, 0), &(eventfd_t){0}))
 WAITER(accept, byte = (char)accept(listener, NULL, NULL))
 WAITER(receive, recv(client, &byte, 1, 0))
@@ -71,7 +79,8 @@ static void open_sockets(void)
     unix_listener = socket(AF_UNIX, SOCK_STREAM, 0);
     if (bind(listener, (void *)&address, sizeof(address)) || listen(listener, 1) ||
         getsockname(listener, (void *)&address, &(socklen_t){sizeof(address)}) ||
-        connect(client, (void *)&address, sizeof(address)) || accept(listener, NULL, NULL) < 0 ||
+        connect(client, (void *)&address, sizeof(address)) ||
+        (server = accept(listener, NULL, NULL)) < 0 ||
         bind(unix_listener, (void *)&path, sizeof(path)) || listen(unix_listener, 1))
         abort();
     printf("port %d\n", ntohs(address.sin_port));
