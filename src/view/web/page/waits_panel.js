@@ -2,6 +2,7 @@
 
 import { element } from "./dom.js";
 import { Memo } from "./model.js";
+import { explainNoSamples } from "./narrowing.js";
 import { BLOCKED } from "./selection.js";
 import { Branch, CallerTree, trunkOf } from "./tree.js";
 import { TreeTable } from "./tree_table.js";
@@ -15,10 +16,12 @@ export class WaitsPanel {
     this.tree = new TreeTable(model, {
       label: "Waits",
       compact: true,
-      onSelect: (id) => model.update({ function: id }),
       onOpen: (id) => model.showSource(id),
     });
-    this.tree.table.emptyText = "No thread was blocked in this selection.";
+    const isBlocked = (/** @type {number} */ row) =>
+      model.report.profile.samples.state[row] === BLOCKED;
+    this.tree.table.whyEmpty = () =>
+      explainNoSamples(model, "waits", "No thread was blocked.", isBlocked);
     this.element = element("div", "panel", this.tree.element);
   }
 
@@ -31,7 +34,11 @@ export class WaitsPanel {
         causes.slice(0, 4).flatMap((cause) => [cause, ...trunkOf(cause, 0.9).slice(0, 5)]),
       );
     });
-    this.tree.table.draw();
+    this.tree.render();
+  }
+
+  selectedFunction() {
+    return this.tree.selectedFunction();
   }
 
   causes() {
