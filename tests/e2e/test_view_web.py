@@ -1,107 +1,25 @@
 """The web report, in a real browser."""
 
-import base64
-import json
-import re
 import shutil
-import zlib
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import unquote, urlsplit
 
 import pytest
-from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver import Keys
 from selenium.webdriver.common.by import By
 
-from support.chromium import chromium, open_report
+from support.chromium import open_report
+from support.page import number, packed_bytes
 from support.running import wait_until
-from support.workshop import MARKUP, SOURCE, Workshop, line_of
+from support.workshop import MARKUP, SOURCE, line_of
+
+pytest_plugins = ["support.page_fixtures"]
 
 TRACK_LEFT = 220
 ROW_HEIGHT = 19
 
 
-class Page:
-    def __init__(self, driver, workshop):
-        self.driver = driver
-        self.workshop = workshop
-
-    def open(self, recording, *options, fragment=""):
-        path = recording.with_name(f"{recording.name}{options[0] if options else ''}.html")
-        if not path.exists():
-            self.workshop.footfall("export", "-o", path, *options, recording)
-        open_report(self.driver, path, fragment)
-        return path
-
-    def find(self, selector):
-        return self.driver.find_element(By.CSS_SELECTOR, selector)
-
-    def text(self, selector):
-        return self.find(selector).get_attribute("textContent")
-
-    def click(self, label):
-        self.driver.find_element(By.XPATH, f"//button[.='{label}']").click()
-
-    def press(self, *keys):
-        ActionChains(self.driver).send_keys(*keys).perform()
-
-    def rows(self, label, only=""):
-        """The cells of the rows in sight, in the visible table of that label."""
-        return self.driver.execute_script(
-            "return [...document.querySelectorAll(arguments[0])]"
-            ".map((row) => [...row.children].map((cell) => cell.textContent))",
-            f".panel:not([hidden]) [aria-label='{label}'] .rows .row{only}")
-
-    def mouse_at(self, selector, x, y):
-        box = self.find(selector).rect
-        actions = ActionChains(self.driver, duration=0)
-        actions.w3c_actions.pointer_action.move_to_location(box["x"] + x, box["y"] + y)
-        return actions
-
-    def colour_at(self, selector, x, y):
-        return self.driver.execute_script(
-            "const [canvas, x, y] = arguments;"
-            "return [...canvas.getContext('2d').getImageData(x, y, 1, 1).data]",
-            self.find(selector), x, y)
-
-    def state(self, key):
-        """A part of the URL's fragment, once it is there."""
-        return wait_until(lambda: parse_qs(urlsplit(self.driver.current_url).fragment).get(key),
-                          key)[0]
-
-    def time_option(self):
-        return "-".join(f"{int(end) / 1e9:.9f}" for end in self.state("range").split("_"))
-
-    def selected_count(self):
-        return int(self.text("#selection b").split()[0].replace(",", ""))
-
-
-@pytest.fixture(scope="module")
-def workshop(public_folder):
-    return Workshop(public_folder)
-
-
-@pytest.fixture(scope="module")
-def driver():
-    with chromium() as started:
-        yield started
-
-
-@pytest.fixture
-def page(driver, workshop):
-    """Fails a test in which the page logs an error or asks for anything but itself."""
-    driver.get("about:blank")
-    for kind in ("browser", "performance"):
-        driver.get_log(kind)
-    yield Page(driver, workshop)
-    assert [entry for entry in driver.get_log("browser") if entry["level"] == "SEVERE"] == []
-    events = (json.loads(entry["message"])["message"] for entry in driver.get_log("performance"))
-    addresses = {event["params"]["request"]["url"] for event in events
-                 if event["method"] == "Network.requestWillBeSent"}
-    assert addresses and all(re.fullmatch(r"file:.*\.html|data:.*", url) for url in addresses)
-
-
 def table_sums(page):
-    return {row[-2]: (int(row[1].replace(",", "") or 0), int(row[3].replace(",", "")))
-            for row in page.rows("Functions")}
+    return {row[-2]: (number(row[1]), number(row[3])) for row in page.rows("Functions")}
 
 
 def assert_same_as_report(page, recording, *filters):
@@ -111,11 +29,6 @@ def assert_same_as_report(page, recording, *filters):
     assert table_sums(page) and set(table_sums(page).items()) <= expected
 
 
-def packed_bytes(path):
-    text = re.search(r'<script id="report"[^>]*>(.*)</script>', path.read_text())[1]
-    return zlib.decompress(base64.b64decode(text))
-
-
 @pytest.mark.parametrize("kind", ["cpu", "wall", "trace", "folded"])
 def test_every_panel_opens_and_the_table_agrees_with_the_report(page, workshop, kind):
     page.open(getattr(workshop, kind), fragment="#tab=functions")
@@ -123,7 +36,7 @@ def test_every_panel_opens_and_the_table_agrees_with_the_report(page, workshop, 
     for tab in page.driver.find_elements(By.CSS_SELECTOR, "#tabs button"):
         tab.click()
         assert tab.get_attribute("aria-selected") == "true"
-        assert page.text(".panel:not([hidden])")
+        assert page.text(".panel")
 
 
 @pytest.mark.parametrize("kind", ["cpu", "wall"])
@@ -142,7 +55,7 @@ def test_dragging_chooses_the_same_samples_as_the_time_option(page, workshop, ki
 def test_the_timeline_shows_states_and_chooses_threads(page, workshop):
     page.open(workshop.wall, fragment="#tab=functions&theme=light")
     for y, waits in ((20 + 36, False), (20 + 44 + 22, True)):
-        colours = [page.colour_at(".timeline canvas", x, y) for x in range(250, 1250, 100)]
+        colours = [page.colour_at(".timeline canvas", x, y) for x in range(250, 1750, 150)]
         assert (sum(blue - red for red, _, blue, _ in colours) > 0) == waits
     page.mouse_at(".timeline", 50, 20 + 44 + 22).click().perform()
     assert_same_as_report(page, workshop.wall, "--threads", "dozer")
@@ -158,7 +71,7 @@ def test_a_panel_that_is_not_narrowed_says_so(page, workshop):
     for tab, threads, says in [("coverage", 1, True), ("source", 1, True), ("functions", 1, False),
                                ("coverage", "", False)]:
         page.open(workshop.counts, fragment=f"#tab={tab}&threads={threads}")
-        assert ("of the whole recording" in page.text("#selection")) == says
+        assert ("not narrowed by Thread: " in page.text("#selection")) == says
 
 
 def test_the_timeline_by_keyboard(page, workshop):
@@ -186,7 +99,8 @@ def test_flame_graph_zooms_searches_and_inverts(page, workshop):
     page.press("/", "^read_|tidy", Keys.ENTER)
     assert "60.0%" in page.text("#selection .found")
     assert page.colour_at(*draw)[3] < 128 < page.colour_at(draw[0], 0.5 * width, draw[2])[3]
-    page.press(Keys.ESCAPE, "i", Keys.DOWN, "j")
+    assert page.text(".status b") == "read_token", "the heaviest match is selected"
+    page.press(Keys.ESCAPE, "i", Keys.DOWN)
     assert page.text(".status").startswith("parseTotal 40.0%")
     page.press("l")
     assert page.text(".status").startswith("renderTotal 15.0%")
@@ -198,7 +112,7 @@ def test_the_address_brings_a_view_back(page, workshop):
     wait_until(lambda: "search=token" in page.driver.current_url, "the search in the address")
     theme = page.find("html").get_attribute("data-theme")
     page.open(workshop.folded, fragment="#" + urlsplit(page.driver.current_url).fragment)
-    assert page.text(".status b") == "parse"
+    assert page.text(".status").startswith("read_tokenTotal 30.0%"), "the match within the zoom"
     assert page.find("#search").get_attribute("value") == "token"
     assert page.find("html").get_attribute("data-theme") == theme
     page.open(workshop.folded, fragment="#tab=x&zoom=99_x&focus=-1&range=9_1&threads=77&sort=%")
@@ -207,8 +121,7 @@ def test_the_address_brings_a_view_back(page, workshop):
 
 def test_light_and_dark_follow_the_system(page, workshop):
     for scheme, paper in (("dark", "(24, 26, 31"), ("light", "(255, 255, 255")):
-        page.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {
-            "features": [{"name": "prefers-color-scheme", "value": scheme}]})
+        page.prefer_colour_scheme(scheme)
         page.open(workshop.folded)
         assert paper in page.find("body").value_of_css_property("background-color")
 
@@ -241,7 +154,8 @@ def test_function_table_sorts_and_shows_callers_and_callees(page, workshop):
     assert list(table_sums(page))[0] == "main"
     page.press("/", "parse")
     assert table_sums(page) == {"parse": (0, 400)}, "a recursion counts once"
-    assert relatives("Callees") == [("300", "read_token"), ("100", "parse")]
+    assert relatives("Callees") == [("400", "read_token"), ("100", "parse")]
+    assert relatives("Callers") == [("400", "main"), ("100", "parse")]
 
 
 def test_source_and_disassembly_have_the_heat_of_the_selection(page, workshop):

@@ -115,12 +115,17 @@ static uint32_t cause_of(const struct columns *columns, const struct moment *mom
                           recording_string(columns->cataloguer->recording, cause));
 }
 
-static void append_samples(const struct columns *columns, struct buffer *bytes)
+static void append_samples(const struct columns *columns, enum compared compared,
+                           struct buffer *bytes)
 {
     const __auto_type rows = &columns->moments->rows;
     APPEND_COLUMN(bytes, row, rows, row->time - (row > rows->items ? row[-1].time : 0));
     APPEND_COLUMN(bytes, row, rows, row->span);
     APPEND_COLUMN(bytes, row, rows, row->count);
+    if (compared == COMPARED_NOTHING)
+        buffer_append_uleb(bytes, 0);
+    else
+        APPEND_COLUMN(bytes, row, rows, compared == COMPARED_WEIGHTS ? row->weight : row->count);
     APPEND_COLUMN(bytes, row, rows, row->calls);
     APPEND_COLUMN(bytes, row, rows, columns->threads.numbers.items[row->thread]);
     APPEND_COLUMN(bytes, row, rows, columns->stacks.numbers.items[row->stack]);
@@ -128,9 +133,9 @@ static void append_samples(const struct columns *columns, struct buffer *bytes)
     APPEND_COLUMN(bytes, row, rows, cause_of(columns, row));
 }
 
-void columns_append(struct columns *columns, struct buffer *bytes)
+void columns_append(struct columns *columns, enum compared compared, struct buffer *bytes)
 {
     append_frames(columns, bytes);
     append_stacks(columns, bytes);
-    append_samples(columns, bytes);
+    append_samples(columns, compared, bytes);
 }

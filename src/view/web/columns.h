@@ -27,4 +27,11 @@ void columns_init(struct columns *columns, struct cataloguer *cataloguer,
                   const struct moments *moments, bool no_inline);
 void columns_deinit(struct columns *columns);
 
-void columns_append(struct columns *columns, struct buffer *bytes);
+/* What a diff takes of each sample. */
+enum compared {
+    COMPARED_NOTHING,
+    COMPARED_COUNTS,
+    COMPARED_WEIGHTS
+};
+
+void columns_append(struct columns *columns, enum compared compared, struct buffer *bytes);

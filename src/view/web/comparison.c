@@ -2,52 +2,40 @@
 
 #include "analysis/diff/diff.h"
 
-/* From counts of one recording to the unit that is compared. */
-static double scale_of(const struct diff_amount *whole, int side)
+/* From what is compared of one recording's samples to the unit of the diff. */
+static double scale_of(const struct diff *diff, int side, const struct moments *moments)
 {
-    return whole->count[side] ? (double)whole->value[side] / (double)whole->count[side] : 1;
-}
-
-static void put_amount(struct json_writer *json, const struct diff_amount *amount, bool exact)
-{
-    json_put_unsigned(json, "before", amount->value[OLD]);
-    json_put_unsigned(json, "after", amount->value[NEW]);
-    json_put_bool(json, "noise", !exact && diff_is_noise(amount));
+    double sum = 0;
+    vector_for_each(row, &moments->rows)
+        sum += (double)(diff->by_weight ? row->weight : row->count);
+    return sum > 0 ? (double)diff->whole.value[side] / sum : 1;
 }
 
 struct error *comparison_put(struct json_writer *json, struct buffer *bytes,
-                             const struct export_request *request, const struct columns *columns)
+                             const struct export_request *request, struct columns *columns)
 {
     const struct subject *baseline = request->baseline;
     struct catalog *catalog = columns->cataloguer->catalog;
     AUTO(diff_deinit) struct diff diff = {0};
     TRY(diff_compute(baseline, request->subject, &diff));
+    enum compared compared = diff.by_weight ? COMPARED_WEIGHTS : COMPARED_COUNTS;
+    columns_append(columns, compared, bytes);
 
     AUTO(moments_deinit) struct moments moments = {0};
     TRY(moments_collect(baseline, &moments));
     AUTO(cataloguer_deinit) struct cataloguer cataloguer = {catalog, baseline->recording};
     AUTO(columns_deinit) struct columns old_columns;
     columns_init(&old_columns, &cataloguer, &moments, baseline->filter->no_inline);
-    columns_append(&old_columns, bytes);
+    columns_append(&old_columns, compared, bytes);
 
     json_begin_object(json, "diff");
     put_visible(json, "name", baseline->name);
     put_visible(json, "unit", diff.unit);
     json_put_bool(json, "hasStacks", moments.has_stacks && columns->moments->has_stacks);
-    put_amount(json, &diff.whole, diff.exact);
+    json_put_bool(json, "exact", diff.exact);
     json_begin_array(json, "scales");
-    json_put_double(json, NULL, scale_of(&diff.whole, NEW));
-    json_put_double(json, NULL, scale_of(&diff.whole, OLD));
-    json_end_array(json);
-    json_begin_array(json, "changes");
-    vector_for_each(row, &diff.rows) {
-        if (row->self.value[OLD] == row->self.value[NEW])
-            continue;
-        json_begin_object(json, NULL);
-        json_put_unsigned(json, "function", catalog_find(catalog, row->name, row->module));
-        put_amount(json, &row->self, diff.exact);
-        json_end_object(json);
-    }
+    json_put_double(json, NULL, scale_of(&diff, NEW, columns->moments));
+    json_put_double(json, NULL, scale_of(&diff, OLD, &moments));
     json_end_array(json);
     json_end_object(json);
     return NULL;

@@ -4,8 +4,7 @@
 #include "formats/exporter.h"
 #include "view/web/columns.h"
 
-/* Puts the key `diff` and appends the baseline's columns. `columns` are the recording's own, and
- * have been appended. */
+/* Puts the key `diff`. Appends the recording's own `columns`, then those of the baseline. */
 MUST_CHECK struct error *comparison_put(struct json_writer *json, struct buffer *bytes,
                                         const struct export_request *request,
-                                        const struct columns *columns);
+                                        struct columns *columns);

@@ -22,6 +22,7 @@ static void put_summary(struct json_writer *json, const struct subject *subject,
     put_visible(json, "title", *target ? target : subject->name);
     json_put_string(json, "mode", recording_mode_name(recording->info.mode));
     put_visible(json, "unit", recording_unit(recording));
+    json_put_unsigned(json, "count", moments->count);
     json_put_unsigned(json, "duration", moments->duration);
     json_put_unsigned(json, "slice", moments->slice);
     json_put_double(json, "nanosecondsEach", moments->nanoseconds_each);
@@ -114,9 +115,10 @@ static struct error *build_report(const struct export_request *request, struct j
     if (!moments.has_stacks)
         TRY(put_calls(json, subject, &cataloguer));
     code_put_listings(json, &columns);
-    columns_append(&columns, bytes);
     if (request->baseline)
         TRY(comparison_put(json, bytes, request, &columns));
+    else
+        columns_append(&columns, COMPARED_NOTHING, bytes);
     TRY(code_put_files(json, subject, &cataloguer, !request->no_source));
     catalog_put(json, &catalog);
     json_end_object(json);

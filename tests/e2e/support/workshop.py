@@ -65,6 +65,14 @@ class Workshop:
         return self.record("trace.rec", "--trace", "--start", "main", rounds=50)
 
     @functools.cached_property
+    def shorter_wall(self):
+        return self.record("shorter.rec", "--wall", "-F", 300, rounds=30_000_000)
+
+    @functools.cached_property
+    def shorter_trace(self):
+        return self.record("shorter-trace.rec", "--trace", "--start", "main", rounds=20)
+
+    @functools.cached_property
     def long_trace(self):
         return self.record("long.rec", "--trace", "--start", "main", rounds=400_000)
 

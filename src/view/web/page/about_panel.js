@@ -21,6 +21,10 @@ export class AboutPanel {
 
   render() {}
 
+  selectedFunction() {
+    return 0;
+  }
+
   focus() {
     this.element.focus();
   }

@@ -23,7 +23,11 @@ export class CallPaths {
     /** The node of each stack, in the profile and in the baseline. */
     this.nodeOfStack = profiles.map((profile, which) => this.add(profile, chains[which], index));
     /** Whether no caller of a node is the same function: totals count only these. */
-    this.outermost = this.findOutermost(report.functions.length);
+    this.outermost = new Uint8Array(this.count);
+    /** A node's place in a depth-first walk, and that of the first node after all its callees. */
+    this.enter = new Uint32Array(this.count);
+    this.leave = new Uint32Array(this.count);
+    this.walk(report.functions.length);
   }
 
   /** @param {Profile} profile @param {Chains} chains @param {Uint32Array} index */
@@ -74,19 +78,20 @@ export class CallPaths {
   }
 
   /** @param {number} functionCount */
-  findOutermost(functionCount) {
-    const outermost = new Uint8Array(this.count);
+  walk(functionCount) {
     const open = new Uint32Array(functionCount);
+    let place = 1;
     for (let node = this.firstChild[0]; node;) {
-      outermost[node] = Number(open[this.function[node]]++ === 0);
+      this.outermost[node] = Number(open[this.function[node]]++ === 0);
+      this.enter[node] = place++;
       let next = this.firstChild[node];
       for (; !next && node; node = this.parent[node]) {
         open[this.function[node]]--;
+        this.leave[node] = place;
         next = this.nextSibling[node];
       }
       node = next;
     }
-    return outermost;
   }
 
   /**

@@ -10,7 +10,7 @@ import { formatCount, formatPercent } from "./format.js";
  * @param {Model} model
  */
 export function countWidth({ report }) {
-  return report.mode === "trace" ? "116px" : "76px";
+  return 20 + 8 * Math.max(formatCount(report.count).length, report.unit.length - 2);
 }
 
 /**
@@ -27,8 +27,8 @@ export function amountColumns(model, title, amount) {
   const count = (/** @type {Row} */ row) =>
     element("span", "faint", amount(row) ? formatCount(amount(row)) : "");
   return [
-    { title, width: "84px", numeric: true, cell: share },
-    { title: model.report.unit, width: countWidth(model), numeric: true, cell: count },
+    { title, width: 76, numeric: true, cell: share },
+    { title: model.report.unit, width: countWidth(model), spare: 2, numeric: true, cell: count },
   ];
 }
 
@@ -52,5 +52,5 @@ export function functionCell(model, id) {
 export function moduleColumn(model, functionOf) {
   const cell = (/** @type {Row} */ row) =>
     element("span", "faint", model.moduleOf(functionOf(row)));
-  return { title: "Module", width: "minmax(0, 170px)", cell };
+  return { title: "Module", width: 150, spare: 3, cell };
 }

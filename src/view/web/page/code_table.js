@@ -1,8 +1,9 @@
 // Lines of source or of disassembly with their heat: shares of the samples, or for a trace exact
 // counts, with the code that never ran darkened.
 
+import { countWidth } from "./cells.js";
 import { element, pane } from "./dom.js";
-import { formatCount, formatPercent } from "./format.js";
+import { formatCount, formatPercent, formatPlural } from "./format.js";
 import { Table } from "./table.js";
 
 /**
@@ -20,11 +21,9 @@ import { Table } from "./table.js";
 /** @param {BranchCounts} counts */
 function branchTag([taken, runs]) {
   const oneWay = !taken || taken === runs;
-  const percent = oneWay
-    ? Number(taken > 0) * 100
-    : Math.max(1, Math.min(99, (100 * taken) / runs));
-  const tag = element("span", oneWay ? "tag one-way" : "tag", `${percent.toFixed(0)}% taken`);
-  tag.title = `Taken ${formatCount(taken)} of ${formatCount(runs)} times`;
+  const text = `${formatPercent(taken, runs, 0)} taken`;
+  const tag = element("span", oneWay ? "tag one-way" : "tag", text);
+  tag.title = `Taken ${formatCount(taken)} of ${formatPlural(runs, "times")}`;
   return tag;
 }
 
@@ -32,7 +31,7 @@ export class CodeTable {
   /**
    * @param {import("./model.js").Model} model
    * @param {{label: string, placeTitle: string, placeWidth: string,
-   *          onSelect: (row: CodeLine) => void, onOpen: (row: CodeLine) => void}} options
+   *          onSelect: (row: CodeLine) => void, onOpen?: (row: CodeLine) => void}} options
    */
   constructor(model, { label, placeTitle, placeWidth, onSelect, onOpen }) {
     this.model = model;
@@ -42,7 +41,7 @@ export class CodeTable {
     /** @param {string} title @param {"self" | "total"} kind */
     const share = (title, kind) => ({
       title,
-      width: "62px",
+      width: 66,
       numeric: true,
       cell: (/** @type {CodeLine} */ row) => {
         const cell = element(
@@ -50,13 +49,13 @@ export class CodeTable {
           "",
           row[kind] ? formatPercent(row[kind], model.selection.total) : "",
         );
-        cell.title = `${formatCount(row[kind])} ${model.report.unit}`;
+        cell.title = formatPlural(row[kind], model.report.unit);
         return cell;
       },
     });
     const runs = {
       title: "Runs in all",
-      width: "104px",
+      width: countWidth(model),
       numeric: true,
       cell: (/** @type {CodeLine} */ row) => (row.runs === undefined ? "" : formatCount(row.runs)),
     };
@@ -116,30 +115,12 @@ export class CodeTable {
     );
   }
 
-  /** @param {CodeLine[]} rows @param {number} selected @param {string} emptyText */
-  show(rows, selected, emptyText) {
-    this.hottest = rows.reduce((most, row) => Math.max(most, heatOf(row)), 0);
-    this.table.emptyText = emptyText;
+  /** @param {CodeLine[]} rows @param {number} selected @param {number} linked a source line */
+  show(rows, selected, linked = 0) {
+    if (rows !== this.table.rows)
+      this.hottest = rows.reduce((most, row) => Math.max(most, heatOf(row)), 0);
+    this.linked = linked;
     this.table.setRows(rows, Math.min(Math.max(0, selected), rows.length - 1));
-    this.table.reveal(this.table.selected, true);
-  }
-
-  /** @param {number} line */
-  showLinked(line) {
-    this.linked = line;
-    this.table.draw();
-  }
-
-  /**
-   * Selects and centres the hottest row of a source line.
-   * @param {number} line
-   */
-  showLine(line) {
-    const best = hottestRow(this.table.rows, (row) => row.line === line);
-    this.showLinked(line);
-    if (best < 0) return;
-    this.table.selected = best;
-    this.table.reveal(best, true);
   }
 
   /**

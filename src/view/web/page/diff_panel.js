@@ -1,15 +1,17 @@
 // What changed since the baseline: a differential flame graph above the changes by function.
 
 import { functionCell, moduleColumn } from "./cells.js";
+import { Changes, sizeOf } from "./changes.js";
 import { element, meter } from "./dom.js";
 import { FlameGraph } from "./flame_graph.js";
 import { legendItem } from "./flame_panel.js";
-import { formatChange, formatCount, formatDuration } from "./format.js";
+import { formatChange, formatCount, formatDuration, formatPlural } from "./format.js";
 import { Memo } from "./model.js";
-import { marksOf, weigh } from "./selection.js";
+import { explainEmpty } from "./narrowing.js";
 import { Table } from "./table.js";
 
 /** @typedef {import("./tree.js").Branch} Branch */
+/** @typedef {import("./changes.js").Change} Change */
 
 /** @implements {Panel} */
 export class DiffPanel {
@@ -18,23 +20,31 @@ export class DiffPanel {
     this.model = model;
     this.diff = /** @type {Diff} */ (model.report.diff);
     this.format = this.diff.unit === "nanoseconds" ? formatDuration : formatCount;
+    this.compared = /** @type {Memo<Changes>} */ (new Memo());
     this.root = /** @type {Memo<Branch>} */ (new Memo());
     this.rows = /** @type {Memo<Change[]>} */ (new Memo());
     this.graph = new FlameGraph(model, {
       colour: ({ total, other }) =>
         model.palette.change((total - other) / Math.max(total, other, 1)),
       describe: (branch) => [model.nameOf(branch), this.describe(branch.other, branch.total)],
+      whyEmpty: () => this.whyNoSamples(),
     });
     /** @type {Table<Change>} */
     this.table = new Table({
       label: "Changes by function",
       columns: this.columns(),
-      onSelect: (row) => model.update({ function: row.function }),
+      onSelect: (row) => model.update({ function: row.function, pane: "changes" }),
       onOpen: (row) => model.showSource(row.function),
-      onSort: (sort) => model.update({ sort }),
+      onSort: (sort) => model.update({ diffSort: sort }),
       decorate: (row, made) => made.classList.toggle("noise", row.noise),
     });
-    this.table.emptyText = "No function changed.";
+    this.table.whyEmpty = () => {
+      const hasRows = (/** @type {ViewState} */ state) =>
+        this.found(new Changes(model, state), state.search).length > 0;
+      return explainEmpty(model, "changes", hasRows, "No function changed.");
+    };
+    model.trackPane(this.graph.scroller, "");
+    if (this.diff.hasStacks) model.trackPane(this.table.element, "changes");
     this.legend = element("div", "legend");
     this.element = element(
       "div",
@@ -47,24 +57,24 @@ export class DiffPanel {
 
   /** @param {number} before @param {number} after */
   describe(before, after) {
-    const unit = this.format === formatCount ? ` ${this.diff.unit}` : "";
+    const isTime = this.format === formatDuration;
+    const amount = isTime ? formatDuration(after) : formatPlural(after, this.diff.unit);
     const change = formatChange(Math.round(before), Math.round(after));
-    return `${this.format(before)} → ${this.format(after)}${unit}: ${change}`;
+    return `${this.format(before)} → ${amount}: ${change}`;
   }
 
   /** @returns {import("./table.js").Column<Change>[]} */
   columns() {
     const { model, format } = this;
-    const size = (/** @type {Change} */ row) => Math.abs(row.after - row.before);
-    const largest = this.diff.changes.reduce((most, row) => Math.max(most, size(row)), 1);
     const change = (/** @type {Change} */ row) => {
       const [sign, kind] = row.after < row.before ? ["−", "less"] : ["+", "more"];
-      return meter(sign + format(size(row)), size(row) / largest, kind);
+      return meter(sign + format(sizeOf(row)), sizeOf(row) / this.changes.largest, kind);
     };
     /** @param {"before" | "after"} side */
     const amount = (side) => ({
       title: `Self ${side}`,
-      width: "130px",
+      width: 120,
+      spare: side === "before" ? 2 : 1,
       numeric: true,
       sortKey: (/** @type {Change} */ row) => row[side],
       cell: (/** @type {Change} */ row) => format(row[side]),
@@ -77,10 +87,10 @@ export class DiffPanel {
         noise ? element("span", "tag", "within noise") : "",
       );
     return [
-      { title: "Change", width: "150px", numeric: true, sortKey: size, cell: change },
+      { title: "Change", width: 130, numeric: true, sortKey: sizeOf, cell: change },
       {
         title: "",
-        width: "90px",
+        width: 90,
         numeric: true,
         cell: (row) => formatChange(row.before, row.after),
       },
@@ -88,7 +98,7 @@ export class DiffPanel {
       amount("after"),
       {
         title: "Function",
-        width: "minmax(0, 3fr)",
+        width: "minmax(0, 1fr)",
         sortKey: (row) => model.report.functions[row.function].name,
         cell: name,
       },
@@ -96,22 +106,30 @@ export class DiffPanel {
     ];
   }
 
-  /** Both recordings whole, since a time or a thread of one means nothing in the other. */
-  plant() {
-    const { report, paths, state } = this.model;
-    const focused = state.focus && paths.under(marksOf(report.functions.length, [state.focus]));
-    const profiles = [report.profile, report.baseline ?? report.profile];
-    const [after, before] = profiles.map(({ samples }, which) => {
-      const amounts = samples.count.map((count) => count * this.diff.scales[which]);
-      const weights = weigh(paths, paths.nodeOfStack[which], samples.stack, amounts);
-      return focused ? weights.masked(focused) : weights;
-    });
-    return this.model.tree(after, before);
+  get changes() {
+    const { state } = this.model;
+    const compare = () => new Changes(this.model, state);
+    return this.compared.get([`${state.states}`, state.focus], compare);
+  }
+
+  /** @param {Changes} changes @param {string} search */
+  found({ rows }, search) {
+    return rows.filter((row) => !search || this.model.matches?.[row.function]);
+  }
+
+  whyNoSamples() {
+    if (this.changes.whole.before) return "Only the baseline has such stacks.";
+    const hasRows = (/** @type {ViewState} */ state) => {
+      const { before, after } = new Changes(this.model, state).whole;
+      return before + after > 0;
+    };
+    return explainEmpty(this.model, "stacks", hasRows, "Both recordings are empty.");
   }
 
   render() {
     const { state, palette, matches } = this.model;
-    const { name, before, after, noise, changes, hasStacks } = this.diff;
+    const { changes } = this;
+    const { before, after, noise } = changes.whole;
     const key = ["less", "same", "more"].map((label, i) =>
       legendItem(palette.change(0.7 * (i - 1)), label),
     );
@@ -122,24 +140,30 @@ export class DiffPanel {
         this.describe(before, after),
         noise ? element("span", "tag", "within noise") : "",
       ),
-      ...(hasStacks ? key : []),
-      element("span", "hint", `All of this recording against all of ${name}`),
+      ...(this.diff.hasStacks ? key : []),
+      element("span", "hint", `This recording against ${this.diff.name}`),
     );
-    this.graph.show(this.root.get([state.invert, state.focus], () => this.plant()));
-    const rows = this.rows.get([state.sort, matches], () =>
-      this.table.sorted(
-        changes.filter((row) => !matches || matches[row.function]),
-        state.sort,
-        "Change",
-      ),
+    const plant = () => this.model.tree(changes.after, changes.before);
+    this.graph.show(this.root.get([changes, state.invert], plant), changes.after);
+    const rows = this.rows.get([changes, state.diffSort, matches], () =>
+      this.table.sorted(this.found(changes, state.search), state.diffSort, "Change"),
     );
-    this.table.setRows(
-      rows,
-      rows.findIndex((row) => row.function === state.function),
-    );
+    const id = this.isInTable ? state.function : this.selectedFunction();
+    const selected = rows.findIndex((row) => row.function === id);
+    this.table.setRows(rows, this.isInTable ? Math.max(0, selected) : selected);
+  }
+
+  /** Whether keys and actions go to the table, rather than the graph. */
+  get isInTable() {
+    return this.model.state.pane === "changes" || !this.diff.hasStacks;
+  }
+
+  selectedFunction() {
+    const row = this.isInTable ? this.table.rows[this.table.selected] : this.graph.selected;
+    return row?.function ?? 0;
   }
 
   focus() {
-    (this.diff.hasStacks ? this.graph.scroller : this.table.element).focus();
+    (this.isInTable ? this.table.element : this.graph.scroller).focus();
   }
 }

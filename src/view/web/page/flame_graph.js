@@ -14,7 +14,8 @@ export class FlameGraph {
   /**
    * @param {import("./model.js").Model} model
    * @param {{colour: (branch: Branch) => string,
-   *          describe: (branch: Branch) => string[]}} style
+   *          describe: (branch: Branch) => string[],
+   *          whyEmpty: () => import("./dom.js").Content}} style
    */
   constructor(model, style) {
     this.model = model;
@@ -34,7 +35,8 @@ export class FlameGraph {
     this.scroller.setAttribute("aria-label", "Flame graph. Arrows move, Enter zooms.");
     this.status = element("div", "status");
     this.status.setAttribute("aria-live", "polite");
-    this.element = element("div", "column", this.scroller, this.status);
+    this.empty = element("p", "empty");
+    this.element = element("div", "column", this.empty, this.scroller, this.status);
 
     this.scroller.addEventListener("scroll", () => this.draw());
     this.scroller.addEventListener("keydown", (event) => this.onKey(event));
@@ -42,21 +44,25 @@ export class FlameGraph {
     this.canvas.addEventListener("mouseleave", hideTooltip);
     this.canvas.addEventListener("click", (event) => {
       const branch = this.branchAt(event);
+      // The first click of the two has selected a box, and moved it by zooming.
       if (event.detail === 2) model.showSource(this.selected?.function ?? 0);
       else if (branch) this.zoomTo(branch);
     });
     new ResizeObserver(() => this.draw()).observe(this.scroller);
   }
 
-  /** @param {Branch} root */
-  show(root) {
+  /** @param {Branch} root @param {import("./selection.js").Weights} weights its own */
+  show(root, weights) {
     const zoomed = root.follow(this.model.state.zoom);
-    if (root !== this.root || zoomed !== this.zoomed) this.selected = zoomed;
-    const moved = zoomed !== this.zoomed;
-    this.root = root;
-    this.zoomed = zoomed;
-    if (moved) this.skipTrunk(zoomed);
-    else this.draw();
+    const selected = this.model.selectedBranch(zoomed, weights);
+    const before = { zoomed: this.zoomed, selected: this.selected };
+    Object.assign(this, { root, zoomed, selected });
+    this.empty.hidden = root.total > 0;
+    this.empty.replaceChildren(root.total ? "" : this.style.whyEmpty());
+    if (zoomed !== before.zoomed) this.skipTrunk(zoomed);
+    if (selected !== before.selected && (selected !== zoomed || zoomed === before.zoomed))
+      this.reveal(selected.depth);
+    this.draw();
   }
 
   /**
@@ -72,33 +78,33 @@ export class FlameGraph {
       : top;
     this.extent.style.height = `${wanted + this.scroller.clientHeight}px`;
     this.scroller.scrollTop = wanted - (wanted % ROW_HEIGHT);
-    this.draw();
   }
 
   /** @param {Branch} branch */
   zoomTo(branch) {
-    this.selected = branch;
-    this.model.navigate({ zoom: branch.path(), function: branch.function });
+    this.model.navigate({ zoom: branch.path(), path: branch.path(), function: branch.function });
   }
 
   /**
-   * Places the boxes down to some depth.
-   * @param {Branch} zoomed @param {number} depth
+   * Places the boxes down to some depth. The selected one has a box however narrow it is.
+   * @param {Branch} zoomed @param {Branch} selected @param {number} depth
    */
-  layOut(zoomed, depth) {
+  layOut(zoomed, selected, depth) {
+    const way = new Set();
+    for (let branch = selected; branch.parent; branch = branch.parent) way.add(branch);
     const width = this.scroller.clientWidth;
     this.rows = [];
     this.crumbs = [];
     for (let branch = /** @type {Branch | null} */ (zoomed); branch; branch = branch.parent) {
       this.rows[branch.depth] = [{ branch, left: 0, width }];
     }
-    const scale = width / zoomed.total;
+    const scale = width / (zoomed.total || Infinity);
     while (this.rows.length <= depth) {
       const row = [];
       for (let { branch, left } of this.rows[this.rows.length - 1]) {
         let rest = 0;
         for (const child of branch.children) {
-          if (child.total * scale < NARROWEST) {
+          if (child.total * scale < NARROWEST && !way.has(child)) {
             rest += child.total * scale;
           } else {
             row.push({ branch: child, left, width: child.total * scale });
@@ -117,7 +123,7 @@ export class FlameGraph {
     if (!this.zoomed || !this.selected || !clientWidth) return;
     const first = Math.floor(scrollTop / ROW_HEIGHT);
     const last = Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT);
-    this.layOut(this.zoomed, Math.max(last, this.selected.depth) + 8);
+    this.layOut(this.zoomed, this.selected, Math.max(last, this.selected.depth) + 8);
     const height = Math.max(scrollTop + clientHeight, (this.rows.length + 1) * ROW_HEIGHT);
     this.extent.style.height = `${height}px`;
     const context = prepareCanvas(this.canvas, clientWidth, clientHeight);
@@ -153,7 +159,7 @@ export class FlameGraph {
       const label = fitText(context, this.model.nameOf(branch), width - 8);
       context.fillText(label, left + 4, top + ROW_HEIGHT / 2);
     }
-    if (branch === this.selected && branch.parent) {
+    if (branch === this.selected && branch.function) {
       context.lineWidth = 2;
       context.strokeRect(left + 1, top + 1, Math.max(1, inner - 2), ROW_HEIGHT - 3);
     }
@@ -177,7 +183,9 @@ export class FlameGraph {
   reveal(depth) {
     const { scrollTop, clientHeight } = this.scroller;
     const lowest = (depth + 4) * ROW_HEIGHT - clientHeight;
-    this.scroller.scrollTop = Math.min((depth - 1) * ROW_HEIGHT, Math.max(scrollTop, lowest));
+    const wanted = Math.max(0, Math.min((depth - 1) * ROW_HEIGHT, Math.max(scrollTop, lowest)));
+    this.extent.style.height = `${wanted + clientHeight}px`;
+    this.scroller.scrollTop = wanted;
   }
 
   /** @param {KeyboardEvent} event */
@@ -201,9 +209,8 @@ export class FlameGraph {
     } else if (key === "Backspace") {
       if (this.zoomed?.parent) this.zoomTo(this.zoomed.parent);
     } else if (key in moves) {
-      this.selected = moves[key] ?? this.selected;
-      this.reveal(this.selected.depth);
-      this.model.update({ function: this.selected.function });
+      const branch = moves[key] ?? this.selected;
+      this.model.update({ function: branch.function, path: branch.parent ? branch.path() : [0] });
     } else {
       return;
     }

@@ -5,6 +5,7 @@ import { element, swatch } from "./dom.js";
 import { FlameGraph } from "./flame_graph.js";
 import { baseName, formatAmount, formatPercent } from "./format.js";
 import { Memo } from "./model.js";
+import { explainNoSamples } from "./narrowing.js";
 import { OTHER_HUE } from "./palette.js";
 import { BLOCKED } from "./selection.js";
 
@@ -25,6 +26,7 @@ export class FlamePanel {
     this.graph = new FlameGraph(model, {
       colour: (branch) => this.colour(branch),
       describe: (branch) => this.describe(branch),
+      whyEmpty: () => explainNoSamples(model, model.report.unit),
     });
     this.legend = element("div", "legend");
     this.element = element("div", "panel column", this.legend, this.graph.element);
@@ -86,7 +88,12 @@ export class FlamePanel {
       this.root.get([selection, state.invert], () =>
         this.model.tree(selection.weights, this.byState ? selection.blocked() : undefined),
       ),
+      selection.weights,
     );
+  }
+
+  selectedFunction() {
+    return this.graph.selected?.function ?? 0;
   }
 
   focus() {

@@ -7,10 +7,25 @@ export function formatCount(number) {
   return grouped.format(number);
 }
 
-/** @param {number} part @param {number} whole */
-export function formatPercent(part, whole) {
-  const percent = whole ? (100 * part) / whole : 0;
-  return percent > 0 && percent < 0.05 ? "<0.1%" : `${percent.toFixed(1)}%`;
+/**
+ * "1 sample", "2 samples"
+ * @param {number} count @param {string} things
+ */
+export function formatPlural(count, things) {
+  const thing = things.replace(/(?<=ss|ch)es$|s$/, "");
+  return `${formatCount(count)} ${Math.round(count) === 1 ? thing : things}`;
+}
+
+/**
+ * Only nothing reads as 0%, and only all as 100%.
+ * @param {number} part @param {number} whole
+ */
+export function formatPercent(part, whole, decimals = 1) {
+  const text = (whole ? (100 * part) / whole : 0).toFixed(decimals);
+  const step = 10 ** -decimals;
+  if (part > 0 && whole && !Number(text)) return `<${step.toFixed(decimals)}%`;
+  if (part < whole && Number(text) === 100) return `>${(100 - step).toFixed(decimals)}%`;
+  return `${text}%`;
 }
 
 /**
@@ -34,14 +49,18 @@ export function formatDuration(nanoseconds, resolution) {
   return `${value.toFixed(decimals)} ${["ns", "µs", "ms", "s"][power]}`;
 }
 
+/** @param {number[]} interval */
+export function formatInterval([from, to]) {
+  return [from, to].map((time) => formatDuration(time, (to - from) / 100)).join(" – ");
+}
+
 /**
  * "1,234 samples (1.23 s)"
  * @param {Report} report @param {number} count
  */
 export function formatAmount(report, count) {
-  const unit = count === 1 ? report.unit.replace(/s$/, "") : report.unit;
   const time = report.nanosecondsEach * count;
-  return `${formatCount(count)} ${unit}${time ? ` (${formatDuration(time)})` : ""}`;
+  return formatPlural(count, report.unit) + (time ? ` (${formatDuration(time)})` : "");
 }
 
 /** @param {string} path */

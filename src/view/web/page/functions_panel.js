@@ -4,6 +4,7 @@ import { amountColumns, countWidth, functionCell, moduleColumn } from "./cells.j
 import { element } from "./dom.js";
 import { formatCount } from "./format.js";
 import { Memo } from "./model.js";
+import { explainNoSamples } from "./narrowing.js";
 import { Relatives } from "./relatives.js";
 import { Table } from "./table.js";
 
@@ -27,7 +28,8 @@ function columnsFor(model) {
   if (model.report.hasCalls) {
     columns.push({
       title: "Calls",
-      width: "96px",
+      width: countWidth(model),
+      spare: 1,
       numeric: true,
       sortKey: calls,
       cell: (id) => (calls(id) ? formatCount(calls(id)) : ""),
@@ -36,7 +38,7 @@ function columnsFor(model) {
   columns.push(
     {
       title: "Function",
-      width: `minmax(${countWidth(model)}, 3fr)`,
+      width: "minmax(0, 1fr)",
       sortKey: (id) => model.report.functions[id].name,
       cell: (id) => functionCell(model, id),
     },
@@ -53,7 +55,7 @@ export class FunctionsPanel {
   /** @param {Model} model */
   constructor(model) {
     this.model = model;
-    this.shown = { order: new Memo(), rows: new Memo(), relatives: new Memo() };
+    this.shown = { order: new Memo(), rows: new Memo() };
     /** @type {Table<number>} */
     this.table = new Table({
       label: "Functions",
@@ -62,10 +64,11 @@ export class FunctionsPanel {
       onOpen: (id) => model.showSource(id),
       onSort: (sort) => model.update({ sort }),
     });
-    this.table.emptyText = "No functions match.";
+    this.table.whyEmpty = () => explainNoSamples(model, "functions");
+    model.trackPane(this.table.element, "");
     this.relatives = [new Relatives(model, "Callers"), new Relatives(model, "Callees")];
     const side = element("div", "side", ...this.relatives.map((relatives) => relatives.element));
-    this.element = element("div", "panel split", this.table.element, side);
+    this.element = element("div", "panel split functions", this.table.element, side);
   }
 
   render() {
@@ -80,23 +83,22 @@ export class FunctionsPanel {
         "Self",
       );
     });
-    this.shown.rows.get([all, matches, state.function], () => {
-      const rows = matches ? all.filter((id) => matches[id]) : all;
-      this.table.setRows(rows, Math.max(0, rows.indexOf(state.function)));
-      this.table.reveal(this.table.selected);
-    });
-    const id = this.selectedFunction();
-    this.shown.relatives.get([selection, id], () =>
-      this.relatives.forEach((each) => each.show(id)),
-    );
-    for (const { table } of [this, ...this.relatives]) table.draw();
+    /** @type {number[]} */
+    const rows = this.shown.rows.get([all, matches], () => all.filter((id) => matches?.[id] ?? 1));
+    this.table.setRows(rows, Math.max(0, rows.indexOf(state.function)));
+    for (const relatives of this.relatives) relatives.render(rows[this.table.selected] ?? 0);
+  }
+
+  /** The table that keys and actions go to. */
+  get active() {
+    return this.relatives.find(({ isActive }) => isActive);
   }
 
   selectedFunction() {
-    return this.table.rows[this.table.selected] ?? 0;
+    return this.active?.selectedFunction() || (this.table.rows[this.table.selected] ?? 0);
   }
 
   focus() {
-    this.table.element.focus();
+    (this.active ?? this).table.element.focus();
   }
 }

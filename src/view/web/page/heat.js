@@ -2,6 +2,9 @@
 
 /** @typedef {{self: Map<number, number>, total: Map<number, number>}} Sums */
 
+/** A function that has less of its samples in its own lines is shown at its heaviest call. */
+const STRAY_SHARE = 0.01;
+
 /** @param {Map<number, number>} sums @param {number} key @param {number} amount */
 function addTo(sums, key, amount) {
   if (amount) sums.set(key, (sums.get(key) ?? 0) + amount);
@@ -91,37 +94,67 @@ export class Heat {
    * @param {number} id
    */
   hottest(id) {
-    const {
-      listings,
-      functions,
-      profile: { frames, locations, stacks },
-    } = this.report;
-    const weights = new Float64Array(locations.frame.length);
-    for (let stack = 1; stack < this.total.length; stack++) {
-      weights[stacks.location[stack]] += this.total[stack];
-    }
-    const [byFrame, byHost] = [new Map(), new Map()];
-    weights.forEach((weight, location) => {
-      const chain = weight ? this.framesAt(location) : [];
-      const own = chain.find((frame) => frames.function[frame] === id);
-      if (!own) return;
-      if (frames.file[own]) addTo(byFrame, own, weight);
-      addTo(byHost, frames.function[chain[chain.length - 1]], weight);
+    const { listings, functions, profile } = this.report;
+    const { frames, locations, stacks } = profile;
+    const [selves, totals] = [this.self, this.total].map((amounts) => {
+      const sums = new Float64Array(locations.frame.length);
+      amounts.forEach((amount, stack) => (sums[stacks.location[stack]] += amount));
+      return sums;
     });
-    const frame = heaviestKey(byFrame);
-    const host = heaviestKey(byHost) ?? id;
-    const declared = functions[id];
-    const exact = frame && (this.report.mode !== "trace" || !declared.file);
-    return {
-      file: exact ? frames.file[frame] : declared.file,
-      line: exact ? frames.line[frame] : declared.line,
-      listing: listings.find((listing) => listing.function === host),
-    };
+    const [ownLines, allLines, hosts] = [new Map(), new Map(), new Map()];
+    /** One frame stands for all of a line. */
+    const frameOfLine = new Map();
+    totals.forEach((total, location) => {
+      const chain = total ? this.framesAt(location) : [];
+      const frame = chain.find((each) => frames.function[each] === id);
+      if (!frame) return;
+      addTo(hosts, frames.function[chain[chain.length - 1]], total);
+      if (!frames.file[frame] || !frames.line[frame]) return;
+      const line = `${frames.file[frame]}:${frames.line[frame]}`;
+      if (!frameOfLine.has(line)) frameOfLine.set(line, frame);
+      addTo(allLines, frameOfLine.get(line), total);
+      if (frame === chain[0]) addTo(ownLines, frameOfLine.get(line), selves[location]);
+    });
+    const works = sumOf(ownLines) > STRAY_SHARE * sumOf(allLines);
+    const frame = heaviestKey(works ? ownLines : allLines);
+    const host = heaviestKey(hosts) ?? id;
+    const listing = listings.find((each) => each.function === host);
+    const sampled = frame && { file: frames.file[frame], line: frames.line[frame] };
+    const { file, line } = sampled || functions[id];
+    if (this.report.mode !== "trace") return { file, line, listing };
+    return { file, line: this.mostRunLine(id, file, listing) ?? line, listing };
+  }
+
+  /**
+   * A trace's stacks do not tell the lines of a function apart, but its counts do.
+   * @param {number} id @param {number} file @param {Listing} [listing]
+   */
+  mostRunLine(id, file, listing) {
+    const { functions, files } = this.report;
+    const lines = new Map();
+    if (listing?.function === id) {
+      for (const { places, runs = 0 } of listing.instructions)
+        if (places?.[2] === file) addTo(lines, places[3], runs);
+    } else if (functions[id].file === file) {
+      const first = functions[id].line;
+      const end = functions
+        .filter((other) => other.file === file && other.line > first)
+        .reduce((least, { line }) => Math.min(least, line), Infinity);
+      for (const [line, runs] of files[file].runs ?? [])
+        if (line >= first && line < end) addTo(lines, line, runs);
+    }
+    lines.delete(0);
+    return heaviestKey(lines);
   }
 }
 
 /** @param {Map<number, number>} sums */
-export function heaviestKey(sums) {
+function sumOf(sums) {
+  return [...sums.values()].reduce((sum, each) => sum + each, 0);
+}
+
+/** @param {Map<number, number>} sums */
+function heaviestKey(sums) {
   let best;
   for (const entry of sums) if (!best || entry[1] > best[1]) best = entry;
   return best?.[0];

@@ -6,7 +6,7 @@ import { DiffPanel } from "./diff_panel.js";
 import { button, byId, element, hideTooltip, isShortcut, pressed } from "./dom.js";
 import { FlamePanel } from "./flame_panel.js";
 import { FunctionsPanel } from "./functions_panel.js";
-import { Model } from "./model.js";
+import { Memo, Model } from "./model.js";
 import { unpackReport } from "./payload.js";
 import { SelectionBar } from "./selection_bar.js";
 import { SourcePanel } from "./source_panel.js";
@@ -15,9 +15,11 @@ import { TreePanel } from "./tree_panel.js";
 import { WaitsPanel } from "./waits_panel.js";
 
 /**
- * The tabs that a report has something for; the first is the default. `whole` names what a choice
- * of times or threads does not narrow.
+ * The tabs that a report has something for; the first is the default. `whole` names what the
+ * choices do not narrow, or only those in `ignored`.
  * @param {Report} report
+ * @returns {{name: string, title: string, View: new (model: Model) => Panel, inverts?: boolean,
+ *            whole?: string, ignored?: (keyof ViewState)[]}[]}
  */
 function tabsFor({ diff, hasStacks, mode }) {
   return [
@@ -27,6 +29,7 @@ function tabsFor({ diff, hasStacks, mode }) {
       View: DiffPanel,
       inverts: hasStacks,
       whole: "The changes",
+      ignored: /** @type {(keyof ViewState)[]} */ (["range", "threads"]),
       wanted: Boolean(diff),
     },
     { name: "flame", title: "Flame graph", View: FlamePanel, inverts: true, wanted: hasStacks },
@@ -56,7 +59,9 @@ class Page {
   constructor(report) {
     this.model = new Model(report, () => this.render());
     this.tabs = tabsFor(report);
-    this.panels = /** @type {Map<string, Panel>} */ (new Map());
+    this.panels = /** @type {Memo<Panel>} */ (new Memo());
+    /** The pane that was last drawn as the active one. */
+    this.pane = "";
     this.timeline = new Timeline(this.model);
     this.selectionBar = new SelectionBar(this.model, byId("selection"));
     this.search = /** @type {HTMLInputElement} */ (byId("search"));
@@ -87,7 +92,7 @@ class Page {
     for (const control of document.querySelectorAll("[data-key]")) {
       control.addEventListener("click", this.actions[control.getAttribute("data-key") ?? ""]);
     }
-    this.search.addEventListener("input", () => this.model.update({ search: this.search.value }));
+    this.search.addEventListener("input", () => this.setSearch(this.search.value));
     addEventListener("keydown", (event) => this.onKey(event));
     this.render();
   }
@@ -98,15 +103,24 @@ class Page {
 
   /** @returns {Panel} */
   get panel() {
-    const { name, View } = this.tab;
-    const panel = this.panels.get(name) ?? new View(this.model);
-    if (!this.panels.has(name)) byId("panels").append(panel.element);
-    this.panels.set(name, panel);
-    return panel;
+    const { tab } = this;
+    return this.panels.get([tab], () => new tab.View(this.model));
   }
 
-  get selectedFunction() {
-    return this.panel.selectedFunction?.() ?? this.model.state.function;
+  /**
+   * A search selects its heaviest match, which stays selected when the search ends.
+   * @param {string} search
+   */
+  setSearch(search) {
+    this.model.update({ search, function: search ? 0 : this.panel.selectedFunction() });
+  }
+
+  /** @param {(id: number) => void} action */
+  onSelectedFunction(action) {
+    return () => {
+      const id = this.panel.selectedFunction();
+      if (id) action(id);
+    };
   }
 
   /**
@@ -121,14 +135,15 @@ class Page {
       ),
       "/": () => this.search.select(),
       "?": () => (this.help.open ? this.help.close() : this.help.showModal()),
-      c: () => model.navigate({ tab: "functions", function: this.selectedFunction, search: "" }),
+      c: this.onSelectedFunction((id) =>
+        model.navigate({ tab: "functions", pane: "", function: id, search: "" }),
+      ),
       d: () => model.update({ theme: model.palette.dark ? "light" : "dark" }),
-      f: () => {
-        const id = this.selectedFunction;
-        model.navigate({ focus: id === model.state.focus ? 0 : id, zoom: [] });
-      },
-      i: () => this.tab.inverts && model.navigate({ invert: !model.state.invert, zoom: [] }),
-      s: () => model.showSource(this.selectedFunction),
+      f: this.onSelectedFunction((id) =>
+        model.navigate({ focus: id === model.state.focus ? 0 : id, function: id, pane: "" }),
+      ),
+      i: () => this.tab.inverts && model.navigate({ invert: !model.state.invert }),
+      s: this.onSelectedFunction((id) => model.showSource(id)),
       t: () => this.timeline.element.focus(),
       z: () => model.navigate({ window: model.state.range }),
       Escape: () => this.undo(),
@@ -138,7 +153,7 @@ class Page {
   /** Takes back one choice, the narrowest first. */
   undo() {
     const { search, zoom, focus, range } = this.model.state;
-    if (search) this.model.navigate({ search: "" });
+    if (search) this.model.navigate({ search: "", function: this.panel.selectedFunction() });
     else if (zoom.length) this.model.navigate({ zoom: [] });
     else if (focus) this.model.navigate({ focus: 0 });
     else if (range.length) this.model.navigate({ range: [] });
@@ -151,7 +166,7 @@ class Page {
     if (event.defaultPrevented || isShortcut(event) || (this.help.open && event.key !== "?"))
       return;
     if (event.target === this.search) {
-      if (event.key === "Escape") this.model.update({ search: "" });
+      if (event.key === "Escape") this.setSearch("");
       else if (event.key !== "Enter" && event.key !== "ArrowDown") return;
       this.panel.focus();
     } else if (event.key in this.actions) {
@@ -165,22 +180,25 @@ class Page {
   render() {
     const { state, palette } = this.model;
     const { tab, panel } = this;
-    const arriving = panel.element.hidden || !panel.element.dataset.name;
-    panel.element.dataset.name = tab.name;
+    const arriving = !panel.element.isConnected;
+    if (arriving) byId("panels").replaceChildren(panel.element);
     hideTooltip();
     document.documentElement.dataset.theme = palette.dark ? "dark" : "light";
     if (this.search.value !== state.search) this.search.value = state.search;
-    for (const other of this.panels.values()) other.element.hidden = other !== panel;
     this.tabs.forEach((each, place) => {
       byId("tabs").children[place].setAttribute("aria-selected", String(each === tab));
     });
     pressed(byId("invert"), state.invert).hidden = !tab.inverts;
-    this.selectionBar.render(tab.whole);
+    const { whole = "", ignored = ["range", "threads", "states", "focus"] } = tab;
+    this.selectionBar.render(whole, ignored);
     this.timeline.render();
     panel.render();
-    if (arriving) panel.focus();
+    const { activeElement } = document;
+    const changedPane = state.pane !== this.pane && panel.element.contains(activeElement);
+    this.pane = state.pane;
+    if (arriving || changedPane || activeElement === document.body) panel.focus();
     for (const control of byId("on-function").children) {
-      control.toggleAttribute("disabled", !this.selectedFunction);
+      control.toggleAttribute("disabled", !panel.selectedFunction());
     }
   }
 }

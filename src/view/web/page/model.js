@@ -1,11 +1,11 @@
 // The report, the view state, and what follows from the two. Panels read from here, and change the
-// state only through update().
+// state only through navigate() and update().
 
 import { CallPaths } from "./call_paths.js";
 import { KERNEL_HUE, MODULE_HUES, OTHER_HUE, Palette } from "./palette.js";
-import { Selection } from "./selection.js";
-import { calleesOf, callersOf } from "./tree.js";
-import { formatFragment, parseFragment } from "./view_state.js";
+import { Selection, marksOf } from "./selection.js";
+import { callTree, heaviestCalleePath, heaviestCallerPath, invertedTree } from "./tree.js";
+import { StateStore } from "./view_state.js";
 
 /** @typedef {import("./selection.js").Weights} Weights */
 
@@ -49,9 +49,10 @@ export class Model {
   /** @param {Report} report @param {() => void} onChange */
   constructor(report, onChange) {
     this.report = report;
-    this.onChange = onChange;
     this.paths = new CallPaths(report);
-    this.state = parseFragment(location.hash, report);
+    this.store = new StateStore(report, onChange);
+    this.navigate = this.store.navigate.bind(this.store);
+    this.update = this.store.update.bind(this.store);
     this.memos = {
       selection: /** @type {Memo<Selection>} */ (new Memo()),
       matches: /** @type {Memo<Uint8Array>} */ (new Memo()),
@@ -67,12 +68,10 @@ export class Model {
 
     this.systemDark = matchMedia("(prefers-color-scheme: dark)");
     this.systemDark.addEventListener("change", onChange);
-    this.pendingSave = 0;
-    addEventListener("hashchange", () => {
-      clearTimeout(this.pendingSave);
-      this.state = parseFragment(location.hash, report);
-      onChange();
-    });
+  }
+
+  get state() {
+    return this.store.state;
   }
 
   /** The modules that hold code, the busiest first, whatever is selected. */
@@ -96,38 +95,19 @@ export class Model {
       .sort((a, b) => sums.get(b) - sums.get(a));
   }
 
-  /**
-   * Changes the view, as a step that the Back button undoes.
-   * @param {Partial<ViewState>} changes
-   */
-  navigate(changes) {
-    this.save();
-    this.state = { ...this.state, ...changes };
-    history.pushState(null, "", formatFragment(this.state));
-    this.onChange();
-  }
-
-  /**
-   * The same for changes that come in quick series, as from typing or dragging.
-   * @param {Partial<ViewState>} changes
-   */
-  update(changes) {
-    this.state = { ...this.state, ...changes };
-    // Browsers refuse a page that rewrites its address many times a second.
-    clearTimeout(this.pendingSave);
-    this.pendingSave = setTimeout(() => this.save(), 100);
-    this.onChange();
-  }
-
-  save() {
-    clearTimeout(this.pendingSave);
-    history.replaceState(null, "", formatFragment(this.state));
-  }
-
   /** @param {number} id */
   showSource(id) {
     if (!id || this.report.functions[id].marker) return;
-    this.navigate({ tab: "source", function: id, file: 0 });
+    const search = this.matches?.[id] ? this.state.search : "";
+    this.navigate({ tab: "source", function: id, search, pane: "", line: 0, instruction: 0 });
+  }
+
+  /**
+   * Makes a part of a panel the one that actions go to, whenever it takes the keyboard.
+   * @param {HTMLElement} part @param {string} pane
+   */
+  trackPane(part, pane) {
+    part.addEventListener("focus", () => this.state.pane !== pane && this.update({ pane }));
   }
 
   get selection() {
@@ -167,8 +147,28 @@ export class Model {
    */
   tree(weights, other) {
     return this.state.invert
-      ? callersOf(this.report, 0, weights, other)
-      : calleesOf(this.report, this.state.focus, weights, other);
+      ? invertedTree(this.report, weights, other)
+      : callTree(this.report, this.state.focus, weights, other);
+  }
+
+  /**
+   * The branch of such a tree that the state selects. That is the end of its path, or else the
+   * heaviest place of the selected function or of a match of the search. Without one, `top`.
+   * @param {import("./tree.js").Branch} top @param {Weights} weights
+   */
+  selectedBranch(top, weights) {
+    const { state, report } = this;
+    const exact = top.root.follow(state.path);
+    const isInSight = exact.isWithin(top) || top.isWithin(exact);
+    const isWhole = state.path.length && `${exact.path()}` === `${state.path.filter(Boolean)}`;
+    if (isWhole && isInSight && exact.function === state.function) return exact;
+    const wanted = state.function
+      ? marksOf(report.functions.length, [state.function])
+      : this.matches;
+    if (!wanted || wanted[top.function]) return top;
+    const find = state.invert ? heaviestCallerPath : heaviestCalleePath;
+    const found = top.root.follow(find(weights, wanted, top.root.function));
+    return wanted[found.function] && (found.isWithin(top) || top.isWithin(found)) ? found : top;
   }
 
   /**

@@ -49,6 +49,7 @@ function readProfile(read) {
     time: read.amounts(),
     span: read.amounts(),
     count: read.amounts(),
+    compared: read.amounts(),
     calls: read.amounts(),
     thread: read.ids(),
     stack: read.ids(),

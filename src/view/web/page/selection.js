@@ -22,6 +22,35 @@ export class Weights {
     for (let node = 0; node < self.length; node++) if (!marks[node]) self[node] = 0;
     return new Weights(this.paths, self);
   }
+
+  /**
+   * The total of some nodes together. What is below several of them counts once.
+   * @param {number[]} nodes
+   */
+  union(nodes) {
+    const { enter, leave } = this.paths;
+    let [sum, covered] = [0, 0];
+    for (const node of [...nodes].sort((a, b) => enter[a] - enter[b])) {
+      if (enter[node] < covered) continue;
+      sum += this.total[node];
+      covered = leave[node];
+    }
+    return sum;
+  }
+
+  /**
+   * A sample counts once toward a total, however often the function is on its stack.
+   * @param {number} functionCount
+   */
+  byFunction(functionCount) {
+    const { paths } = this;
+    const [self, total] = [0, 1].map(() => new Float64Array(functionCount));
+    for (let node = 1; node < paths.count; node++) {
+      self[paths.function[node]] += this.self[node];
+      if (paths.outermost[node]) total[paths.function[node]] += this.total[node];
+    }
+    return { self, total };
+  }
 }
 
 /**
@@ -51,29 +80,38 @@ export function marksOf(size, chosen) {
   return marks;
 }
 
+/**
+ * How many samples of each row the state chooses.
+ * @param {Report} report @param {CallPaths} paths
+ * @param {Pick<ViewState, "threads" | "states" | "focus" | "range">} state
+ * @param {number} which 0 for the profile, 1 for the baseline
+ */
+export function chosenCounts(report, paths, state, which = 0) {
+  const { samples } = (which && report.baseline) || report.profile;
+  const threads = state.threads.length && marksOf(report.threads.length, state.threads);
+  const states = marksOf(3, state.states);
+  const focused = state.focus && paths.under(marksOf(report.functions.length, [state.focus]));
+  const [from, to] = state.range;
+  const spreads = to && report.mode === "wall";
+  const nodes = paths.nodeOfStack[which];
+
+  const counts = new Float64Array(samples.count.length);
+  for (let row = 0; row < counts.length; row++) {
+    if ((threads && !threads[samples.thread[row]]) || !states[samples.state[row]]) continue;
+    if (focused && !focused[nodes[samples.stack[row]]]) continue;
+    const within = !to || (samples.time[row] >= from && samples.time[row] < to);
+    if (spreads) counts[row] = countBefore(samples, row, to) - countBefore(samples, row, from);
+    else if (within) counts[row] = samples.count[row];
+  }
+  return counts;
+}
+
 export class Selection {
   /** @param {Report} report @param {CallPaths} paths @param {ViewState} state */
   constructor(report, paths, state) {
     this.report = report;
     this.paths = paths;
-    const { samples } = report.profile;
-    const threads = marksOf(report.threads.length, state.threads);
-    const states = marksOf(3, state.states);
-    const focused = state.focus && paths.under(marksOf(report.functions.length, [state.focus]));
-    const [from, to] = state.range;
-    const spreads = to && report.mode === "wall";
-    const nodes = paths.nodeOfStack[0];
-
-    /** How many samples of each row are chosen. */
-    this.counts = new Float64Array(samples.count.length);
-    for (let row = 0; row < this.counts.length; row++) {
-      if (!threads[samples.thread[row]] || !states[samples.state[row]]) continue;
-      if (focused && !focused[nodes[samples.stack[row]]]) continue;
-      const within = !to || (samples.time[row] >= from && samples.time[row] < to);
-      if (spreads)
-        this.counts[row] = countBefore(samples, row, to) - countBefore(samples, row, from);
-      else if (within) this.counts[row] = samples.count[row];
-    }
+    this.counts = chosenCounts(report, paths, state);
     this.weights = this.weigh(this.counts);
     this.total = this.weights.total[0];
     /** @type {{self: Float64Array, total: Float64Array, calls: Float64Array} | undefined} */
@@ -90,15 +128,10 @@ export class Selection {
     return this.weigh(this.counts.map((count, row) => (state[row] === BLOCKED ? count : 0)));
   }
 
-  /** A sample counts once toward a total, however often the function is on its stack. */
   byFunction() {
     if (this.functionSums) return this.functionSums;
-    const { paths, weights, report } = this;
-    const [self, total, calls] = [0, 1, 2].map(() => new Float64Array(report.functions.length));
-    for (let node = 1; node < paths.count; node++) {
-      self[paths.function[node]] += weights.self[node];
-      if (paths.outermost[node]) total[paths.function[node]] += weights.total[node];
-    }
+    const { weights, report } = this;
+    const calls = new Float64Array(report.functions.length);
     const { samples, stacks, locations, frames } = report.profile;
     for (let row = 0; report.hasCalls && row < this.counts.length; row++) {
       if (!this.counts[row]) continue;
@@ -106,7 +139,7 @@ export class Selection {
       while (frames.outer[frame]) frame = frames.outer[frame];
       calls[frames.function[frame]] += samples.calls[row];
     }
-    this.functionSums = { self, total, calls };
+    this.functionSums = { ...weights.byFunction(report.functions.length), calls };
     return this.functionSums;
   }
 }

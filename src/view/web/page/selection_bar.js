@@ -1,8 +1,9 @@
 // The line that says what is selected, with a button to undo each part of the choice.
 
 import { button, element, pressed, swatch } from "./dom.js";
-import { formatAmount, formatDuration, formatPercent } from "./format.js";
+import { formatAmount, formatInterval, formatPercent } from "./format.js";
 import { Memo } from "./model.js";
+import { chip, narrowings } from "./narrowing.js";
 import { STATE_NAMES } from "./palette.js";
 import { toggled } from "./view_state.js";
 
@@ -16,11 +17,15 @@ export class SelectionBar {
     this.shown = new Memo();
   }
 
-  /** @param {string} whole what the panel shows of all the recording, whatever is chosen */
-  render(whole = "") {
+  /**
+   * @param {string} whole what the panel shows of all the recording
+   * @param {(keyof ViewState)[]} ignored the choices that do not narrow it
+   */
+  render(whole, ignored) {
     const { selection, matches, palette, state, report } = this.model;
     this.shown.get([selection, matches, palette, state.window, whole], () => {
-      const narrowed = state.range.length || state.threads.length || state.states.length;
+      const unheeded = narrowings(this.model).filter(({ key }) => ignored.includes(key));
+      const labels = unheeded.map(({ label }) => label).join("; ");
       const place = [...this.element.children].indexOf(
         /** @type {Element} */ (document.activeElement),
       );
@@ -28,8 +33,8 @@ export class SelectionBar {
         element("b", "", formatAmount(report, selection.total)),
         ...this.stateButtons(),
         ...this.chips(),
-        whole && narrowed
-          ? element("span", "hint found", `${whole} below are of the whole recording`)
+        whole && labels
+          ? element("span", "hint found", `${whole} below are not narrowed by ${labels}`)
           : this.searchResult(),
       );
       /** @type {HTMLElement | undefined} */ (this.element.children[place])?.focus();
@@ -54,30 +59,18 @@ export class SelectionBar {
 
   chips() {
     const { model } = this;
-    const { range, window, threads, focus } = model.state;
-    /** @param {string} label @param {Partial<Model["state"]>} undo */
-    const chip = (label, undo) =>
-      button(element("span", "", label), `Remove: ${label}`, () => model.navigate(undo), "chip");
-    const interval = (/** @type {number[]} */ [from, to]) =>
-      [from, to].map((time) => formatDuration(time, (to - from) / 100)).join(" – ");
-    const chips = [];
-    if (window.length) chips.push(chip(`Timeline ${interval(window)}`, { window: [] }));
-    if (range.length) chips.push(chip(interval(range), { range: [] }));
+    const { range, window } = model.state;
+    const chips = narrowings(model)
+      .filter(({ key }) => key !== "states" && key !== "search")
+      .map((narrowing) => chip(model, narrowing));
+    if (window.length) {
+      const label = `Timeline: ${formatInterval(window)}`;
+      chips.push(chip(model, { label, undo: { window: [] } }));
+    }
     if (range.length && `${range}` !== `${window}`) {
-      chips.push(
-        button("Zoom in", "Stretch the timeline to this range (z)", () =>
-          model.navigate({ window: range }),
-        ),
-      );
+      const zoom = () => model.navigate({ window: range });
+      chips.push(button("Zoom in", "Stretch the timeline to this range (z)", zoom));
     }
-    if (threads.length) {
-      const { name, tid } = model.report.threads[threads[0]];
-      chips.push(
-        chip(threads.length > 1 ? `${threads.length} threads` : `${name} ${tid}`, { threads: [] }),
-      );
-    }
-    if (focus)
-      chips.push(chip(`Focus: ${model.report.functions[focus].name}`, { focus: 0, zoom: [] }));
     return chips;
   }
 

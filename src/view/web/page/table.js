@@ -3,12 +3,15 @@
 import { element, keyName } from "./dom.js";
 
 const ROW_HEIGHT = 22;
+/** Columns that can be spared are left out until names have this many pixels. */
+const NAME_WIDTH = 400;
 
 /**
  * @template Row
  * @typedef {object} Column
  * @property {string} title
- * @property {string} width a CSS grid track
+ * @property {number | string} width pixels, or a CSS grid track for the column of names
+ * @property {number} [spare] it is left out of a narrow table, higher numbers first
  * @property {(row: Row) => import("./dom.js").Content} cell
  * @property {boolean} [numeric]
  * @property {(row: Row) => number | string} [sortKey]
@@ -32,9 +35,9 @@ const pending = new Set();
 /** All are measured before any changes, since measuring after a change lays the page out again. */
 function drawPending() {
   const tables = [...pending];
-  const sights = tables.map((table) => table.rowsInSight());
+  const sights = tables.map((table) => table.measure());
   pending.clear();
-  tables.forEach((table, place) => table.makeRows(sights[place]));
+  tables.forEach((table, place) => table.make(sights[place]));
 }
 
 /** @template Row */
@@ -46,7 +49,11 @@ export class Table {
     this.selected = -1;
     /** A column's title, after a minus if the order is the reverse of the usual. */
     this.order = "";
-    this.emptyText = "Nothing here.";
+    /** Says why there are no rows. */
+    this.whyEmpty = /** @type {() => import("./dom.js").Content} */ (() => "Nothing here.");
+    /** Those that there is room for. */
+    this.columns = /** @type {Column<Row>[]} */ ([]);
+    this.width = 0;
     this.head = element("div", "row head");
     this.head.setAttribute("role", "row");
     this.body = element("div", "rows");
@@ -54,7 +61,6 @@ export class Table {
     this.element.tabIndex = 0;
     this.element.setAttribute("role", "grid");
     this.element.setAttribute("aria-label", options.label);
-    this.setColumns(options.columns);
 
     this.element.addEventListener("scroll", () => this.draw());
     this.element.addEventListener("keydown", (event) => this.onKey(event));
@@ -64,33 +70,43 @@ export class Table {
       );
       if (index >= this.rows.length || event.button) return;
       event.preventDefault();
-      this.element.focus();
       const row = this.rows[index];
       const onTwisty = /** @type {HTMLElement} */ (event.target).classList.contains("twisty");
       this.choose(index);
+      this.element.focus();
       if (onTwisty) options.onKey?.(row, " ");
       else if (event.detail === 2) options.onOpen?.(row);
     });
     new ResizeObserver(() => this.draw()).observe(this.element);
   }
 
-  /** @param {Column<Row>[]} columns */
-  setColumns(columns) {
-    this.options.columns = columns;
-    this.element.style.setProperty("--columns", columns.map(({ width }) => width).join(" "));
-    this.head.replaceChildren(
-      ...columns.map(({ title, numeric, sortKey }) => {
-        const cell = element("div", numeric ? "numeric" : "", title);
-        cell.setAttribute("role", "columnheader");
-        if (!sortKey) return cell;
-        const control = element("button", "", title);
-        control.addEventListener("click", () => {
-          this.options.onSort?.(this.order === title ? `-${title}` : title);
-        });
-        cell.replaceChildren(control);
-        return cell;
-      }),
-    );
+  /** @param {number} width */
+  fitColumns(width) {
+    let { columns } = this.options;
+    const room = () => columns.reduce((left, each) => left - (Number(each.width) || 0), width);
+    const spares = columns.filter(({ spare }) => spare);
+    for (const column of spares.sort((a, b) => Number(b.spare) - Number(a.spare))) {
+      if (room() < NAME_WIDTH) columns = columns.filter((other) => other !== column);
+    }
+    this.width = width;
+    if (columns.length === this.columns.length) return;
+    this.columns = columns;
+    const tracks = columns.map((each) => (Number(each.width) ? `${each.width}px` : each.width));
+    this.element.style.setProperty("--columns", tracks.join(" "));
+    this.head.replaceChildren(...columns.map((column) => this.makeHeading(column)));
+  }
+
+  /** @param {Column<Row>} column */
+  makeHeading({ title, numeric, sortKey }) {
+    const cell = element("div", numeric ? "numeric" : "", title);
+    cell.setAttribute("role", "columnheader");
+    if (!sortKey || !this.options.onSort) return cell;
+    const control = element("button", "", title);
+    control.addEventListener("click", () => {
+      this.options.onSort?.(this.order === title ? `-${title}` : title);
+    });
+    cell.replaceChildren(control);
+    return cell;
   }
 
   /**
@@ -102,38 +118,39 @@ export class Table {
     const find = (/** @type {string} */ wanted) =>
       columns.findIndex(({ title, sortKey }) => sortKey && title === wanted.replace(/^-/, ""));
     this.order = find(order) < 0 ? fallback : order;
-    const place = find(this.order);
-    const { numeric, sortKey = () => 0 } = columns[place];
+    const { numeric, sortKey = () => 0 } = columns[find(this.order)];
     const falling = Boolean(numeric) !== this.order.startsWith("-");
-    [...this.head.children].forEach((cell, i) => {
-      cell.setAttribute("aria-sort", i !== place ? "none" : falling ? "descending" : "ascending");
-    });
     return rows.sort((a, b) => {
       const [first, second] = [sortKey(falling ? b : a), sortKey(falling ? a : b)];
       return Number(first > second) - Number(first < second);
     });
   }
 
-  /** @param {Row[]} rows @param {number} selected its index, or -1 */
+  /**
+   * A row that is newly selected comes into sight.
+   * @param {Row[]} rows @param {number} selected its index, or -1
+   */
   setRows(rows, selected = -1) {
+    const moved = selected !== this.selected || rows[selected] !== this.rows[selected];
     this.rows = rows;
     this.selected = selected;
     this.element.setAttribute("aria-rowcount", String(rows.length));
     this.body.style.height = `${rows.length * ROW_HEIGHT}px`;
     this.body.style.paddingTop = "0";
+    if (moved) this.reveal(selected, true);
     this.draw();
   }
 
   /**
-   * Scrolls a row into sight.
+   * Scrolls a row into sight, if it is not.
    * @param {number} index @param {boolean} centre
    */
   reveal(index, centre = false) {
-    const room = this.element.clientHeight - this.head.offsetHeight - ROW_HEIGHT;
+    const { scrollTop, clientHeight } = this.element;
+    const room = clientHeight - this.head.offsetHeight - ROW_HEIGHT;
     const top = index * ROW_HEIGHT;
-    this.element.scrollTop = centre
-      ? top - room / 2
-      : Math.min(top, Math.max(this.element.scrollTop, top - room));
+    const nearest = Math.min(top, Math.max(scrollTop, top - room));
+    this.element.scrollTop = centre && nearest !== scrollTop ? top - room / 2 : nearest;
     this.draw();
   }
 
@@ -176,23 +193,31 @@ export class Table {
     pending.add(this);
   }
 
-  /** The first row to make, and how many. */
-  rowsInSight() {
-    const { scrollTop, clientHeight } = this.element;
+  /** The width, the first row to make, and how many. */
+  measure() {
+    const { scrollTop, clientWidth, clientHeight } = this.element;
     return [
+      clientWidth,
       Math.max(0, Math.floor(scrollTop / ROW_HEIGHT) - 2),
       Math.ceil(clientHeight / ROW_HEIGHT) + 4,
     ];
   }
 
-  /** @param {number[]} inSight */
-  makeRows([first, count]) {
+  /** @param {number[]} measures */
+  make([width, first, count]) {
+    this.fitColumns(width);
+    const reversed = this.order.startsWith("-");
+    this.columns.forEach(({ title, numeric, sortKey }, place) => {
+      const direction = Boolean(numeric) !== reversed ? "descending" : "ascending";
+      const sorts = sortKey && title === this.order.slice(Number(reversed));
+      this.head.children[place].setAttribute("aria-sort", sorts ? direction : "none");
+    });
     const made = this.rows
       .slice(first, first + count)
       .map((row, i) => this.makeRow(row, first + i));
     this.body.style.paddingTop = `${made.length ? first * ROW_HEIGHT : 0}px`;
     this.body.replaceChildren(
-      ...(this.rows.length ? made : [element("p", "empty", this.emptyText)]),
+      ...(this.rows.length ? made : [element("p", "empty", this.whyEmpty())]),
     );
   }
 
@@ -201,7 +226,7 @@ export class Table {
     const made = element(
       "div",
       "row",
-      ...this.options.columns.map(({ cell, numeric }) => {
+      ...this.columns.map(({ cell, numeric }) => {
         const box = element("div", numeric ? "numeric" : "", cell(row));
         box.setAttribute("role", "gridcell");
         return box;

@@ -3,7 +3,7 @@
 
 import { Activity } from "./activity.js";
 import { element, fitText, hideTooltip, keyName, prepareCanvas, showTooltip } from "./dom.js";
-import { formatAmount, formatDuration, formatPercent } from "./format.js";
+import { formatAmount, formatDuration, formatPercent, formatPlural } from "./format.js";
 import { Memo } from "./model.js";
 import { STATE_NAMES } from "./palette.js";
 import { ALL_THREADS, Tracks } from "./tracks.js";
@@ -113,8 +113,7 @@ export class Timeline {
     }
     context.clearRect(0, 0, clientWidth, AXIS_HEIGHT);
     context.fillStyle = palette.faintInk;
-    const count = this.tracks.threadCount;
-    context.fillText(`${count} thread${count === 1 ? "" : "s"}`, 12, AXIS_HEIGHT / 2);
+    context.fillText(formatPlural(this.tracks.threadCount, "threads"), 12, AXIS_HEIGHT / 2);
     if (report.hasTimes) this.drawAxis(context);
     else context.fillText(`Share of all ${report.unit}`, LABEL_WIDTH, AXIS_HEIGHT / 2);
     if (!state.range.length) return;

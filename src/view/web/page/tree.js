@@ -12,6 +12,8 @@ export class Branch {
     this.function = id;
     /** @type {number} */
     this.depth = parent ? parent.depth + 1 : 0;
+    /** @type {Branch} */
+    this.root = parent ? parent.root : this;
     this.total = 0;
     this.self = 0;
     /** The total in the tree's second set of weights. */
@@ -42,6 +44,13 @@ export class Branch {
       path.push(branch.function);
     }
     return path.reverse();
+  }
+
+  /** @param {Branch} top */
+  isWithin(top) {
+    let branch = /** @type {Branch} */ (this);
+    while (branch.parent && branch.depth > top.depth) branch = branch.parent;
+    return branch === top;
   }
 
   /**
@@ -111,7 +120,8 @@ class CalleeTree extends Tree {
     const { firstChild, nextSibling } = this.paths;
     for (const parent of branch.nodes) {
       for (let node = firstChild[parent]; node; node = nextSibling[node]) {
-        if (this.weights.total[node]) this.add(this.childFor(branch, children, node), node);
+        if (this.weights.total[node] || this.other?.total[node])
+          this.add(this.childFor(branch, children, node), node);
       }
     }
   }
@@ -150,49 +160,122 @@ export class CallerTree extends Tree {
 }
 
 /**
- * Calls `visit` with the outermost nodes of a function.
- * @param {Weights} weights @param {number} id @param {(node: number) => void} visit
+ * The callers or the callees of every call of one function, recursive calls included. A sample
+ * counts once in a branch, but with recursion it can be in several.
  */
-function forEachEntry({ paths, total }, id, visit) {
-  for (let node = 1; node < paths.count; node++) {
-    if (paths.function[node] === id && paths.outermost[node] && total[node]) visit(node);
+class RelativesTree extends Tree {
+  /** @param {Report} report @param {Weights} weights @param {boolean} upward */
+  constructor(report, weights, upward) {
+    super(report, weights.paths);
+    this.weights = weights;
+    this.upward = upward;
+  }
+
+  /** @param {Branch} branch @param {Branch[]} children */
+  step(branch, children) {
+    const { parent, firstChild, nextSibling, inlined } = this.paths;
+    const add = (/** @type {number} */ node, /** @type {number} */ row) => {
+      const child = this.childFor(branch, children, node);
+      child.nodes.push(node);
+      child.rows.push(row);
+      if (!inlined[node]) child.inlined = false;
+    };
+    branch.nodes.forEach((from, place) => {
+      if (this.upward && parent[from]) add(parent[from], branch.rows[place]);
+      for (let node = this.upward ? 0 : firstChild[from]; node; node = nextSibling[node])
+        if (this.weights.total[node]) add(node, node);
+    });
+    for (const child of children) child.total = this.weights.union(child.rows);
   }
 }
 
-/**
- * What a function calls, or the whole tree for function 0.
- * @param {Report} report @param {number} id @param {Weights} weights @param {Weights} [other]
- */
-export function calleesOf(report, id, weights, other) {
-  const tree = new CalleeTree(report, weights, other);
-  const root = new Branch(tree, null, id);
-  if (id) forEachEntry(weights, id, (node) => tree.add(root, node));
-  else tree.add(root, 0);
+/** @param {Report} report @param {number} id @param {Weights} weights @param {boolean} upward */
+export function relativesOf(report, id, weights, upward) {
+  const root = new Branch(new RelativesTree(report, weights, upward), null, id);
+  for (let node = 1; node < weights.paths.count; node++) {
+    if (weights.paths.function[node] === id && weights.total[node]) root.nodes.push(node);
+  }
+  root.rows = root.nodes;
+  root.total = weights.union(root.nodes);
   return root;
 }
 
 /**
- * What calls a function, or the whole inverted tree for function 0.
+ * What runs below the outermost calls of a function, or the whole tree for function 0. Paths that
+ * only `other` has are in it too.
  * @param {Report} report @param {number} id @param {Weights} weights @param {Weights} [other]
  */
-export function callersOf(report, id, weights, other) {
-  const { paths, self } = weights;
-  const kind = id ? "total" : "self";
-  const tree = new CallerTree(report, paths, weights[kind], other?.[kind]);
+export function callTree(report, id, weights, other) {
+  const { paths } = weights;
+  const tree = new CalleeTree(report, weights, other);
   const root = new Branch(tree, null, id);
-  root.inlined = false;
-  if (id) forEachEntry(weights, id, (node) => tree.add(root, paths.parent[node], node));
-  else for (let node = 0; node < paths.count; node++) if (self[node]) tree.add(root, node, node);
+  if (!id) tree.add(root, 0);
+  for (let node = 1; id && node < paths.count; node++) {
+    const isEntry = paths.function[node] === id && paths.outermost[node];
+    if (isEntry && (weights.total[node] || other?.total[node])) tree.add(root, node);
+  }
   return root;
+}
+
+/**
+ * From where stacks end to their callers.
+ * @param {Report} report @param {Weights} weights @param {Weights} [other]
+ */
+export function invertedTree(report, { paths, self }, other) {
+  const tree = new CallerTree(report, paths, self, other?.self);
+  const root = new Branch(tree, null, 0);
+  root.inlined = false;
+  for (let node = 0; node < paths.count; node++)
+    if (self[node] || other?.self[node]) tree.add(root, node, node);
+  return root;
+}
+
+/**
+ * The functions from the heaviest of some nodes out to the root.
+ * @param {Weights["paths"]} paths @param {Float64Array} amounts
+ * @param {(node: number) => unknown} eligible
+ */
+function heaviestStack(paths, amounts, eligible) {
+  let best = 0;
+  for (let node = 1; node < paths.count; node++) {
+    if (amounts[node] > (best && amounts[best]) && eligible(node)) best = node;
+  }
+  const stack = [];
+  for (let node = best; node; node = paths.parent[node]) stack.push(paths.function[node]);
+  return stack;
+}
+
+/**
+ * In a call tree, the way to the heaviest call of a wanted function.
+ * @param {Weights} weights @param {Uint8Array} wanted @param {number} root its function, or 0
+ */
+export function heaviestCalleePath({ paths, total }, wanted, root) {
+  const inTree = root && paths.under(wanted.map((_, id) => Number(id === root)));
+  const eligible = (/** @type {number} */ node) =>
+    wanted[paths.function[node]] && (!inTree || inTree[node]);
+  const path = heaviestStack(paths, total, eligible).reverse();
+  return path.slice(path.indexOf(root) + 1);
+}
+
+/**
+ * Likewise in an inverted tree, where its own samples come first.
+ * @param {Weights} weights @param {Uint8Array} wanted
+ */
+export function heaviestCallerPath({ paths, self }, wanted) {
+  const own = heaviestStack(paths, self, (node) => wanted[paths.function[node]]);
+  const below = paths.under(wanted);
+  const path = own.length ? own : heaviestStack(paths, self, (node) => below[node]);
+  return path.slice(0, path.findIndex((id) => wanted[id]) + 1);
 }
 
 /**
  * The heaviest branches below one, for as long as each holds some share of it.
  * @param {Branch} top @param {number} share
  */
-export function trunkOf(top, share) {
+export function trunkOf(top, share, limit = Infinity) {
   const trunk = [];
-  for (let branch = top.children[0]; branch?.total > share * top.total; branch = branch.children[0])
+  let branch = top.children[0];
+  for (; trunk.length < limit && branch?.total > share * top.total; branch = branch.children[0])
     trunk.push(branch);
   return trunk;
 }

@@ -1,4 +1,5 @@
-// A call tree as a table whose rows open and close.
+// A call tree as a table whose rows open and close. Which are open, and which is selected, is in
+// the view state.
 
 import { amountColumns, functionCell, moduleColumn } from "./cells.js";
 import { element } from "./dom.js";
@@ -7,18 +8,45 @@ import { Table } from "./table.js";
 /** @typedef {import("./tree.js").Branch} Branch */
 
 const INDENT = 12;
-/** Deep trees slide left so that the selected row is indented by no more than this many steps. */
-const STEPS_SHOWN = 24;
+/** Deep trees slide left so that the selected row is indented by no more than this share. */
+const INDENT_SHARE = 0.2;
+
+/** @param {number} hash @param {number} number */
+function mix(hash, number) {
+  return (Math.imul(hash ^ (hash >>> 15), 0x9e3779b1) + number + 1) >>> 0;
+}
+
+/** @param {string} text */
+function hashText(text) {
+  return [...text].reduce((hash, letter) => mix(hash, letter.charCodeAt(0)), 0);
+}
+
+/**
+ * Tells a row from its siblings.
+ * @param {Branch} row
+ */
+function idOf(row) {
+  return row.label ? hashText(row.label) : row.function;
+}
 
 export class TreeTable {
   /**
+   * By default a selected row makes its function the page's selected one. `locate` gives the row
+   * that the state selects, and `onSelect` gets the ids from a top down to a row.
    * @param {import("./model.js").Model} model
-   * @param {{label: string, compact?: boolean, onSelect?: (id: number) => void,
-   *          onOpen: (id: number) => void}} options
+   * @param {{label: string, compact?: boolean, onOpen: (id: number) => void,
+   *          locate?: () => Branch | undefined,
+   *          onSelect?: (row: Branch, path: number[]) => Partial<ViewState>}} options
    */
-  constructor(model, { label, compact, onSelect, onOpen }) {
+  constructor(model, { label, compact, onOpen, locate, onSelect }) {
     this.model = model;
+    this.locate = locate ?? (() => this.follow(model.state.path) ?? this.tops[0]);
+    this.selecting = onSelect ?? ((row, path) => ({ function: row.function, path }));
     this.tops = /** @type {Branch[]} */ ([]);
+    this.openByDefault = /** @type {Set<Branch>} */ (new Set());
+    /** Stands for a row in the state, whichever tree it is in. */
+    this.keys = /** @type {Map<Branch, number>} */ (new Map());
+    this.seed = 0;
     this.open = /** @type {Set<Branch>} */ (new Set());
     const total = amountColumns(model, "Total", (/** @type {Branch} */ row) => row.total);
     const self = amountColumns(model, "Self", (/** @type {Branch} */ row) => row.self);
@@ -32,7 +60,7 @@ export class TreeTable {
     this.table = new Table({
       label,
       columns: compact ? [...total, name] : [...total, ...self, name, module],
-      onSelect: (row) => onSelect?.(row.function),
+      onSelect: (row) => this.change(row),
       onOpen: (row) => onOpen(row.function),
       onKey: (row, key) => this.onKey(row, key),
       decorate: (row, made) => {
@@ -47,7 +75,8 @@ export class TreeTable {
   /** @param {Branch} row */
   nameCell(row) {
     const selected = this.table.rows[this.table.selected] ?? this.tops[0];
-    const origin = Math.max(this.tops[0].depth, selected.depth - STEPS_SHOWN);
+    const steps = Math.floor((INDENT_SHARE * this.table.width) / INDENT);
+    const origin = Math.max(this.tops[0].depth, selected.depth - steps);
     const twisty = element(
       "span",
       "twisty",
@@ -59,24 +88,87 @@ export class TreeTable {
     return element("span", "", twisty, name, inlined);
   }
 
-  /** @param {Branch[]} tops @param {Branch[]} opened @param {Branch} [selected] */
-  show(tops, opened = [], selected = tops[0]) {
+  /**
+   * Takes another tree, which render() then draws.
+   * @param {Branch[]} tops @param {Branch[]} openByDefault
+   * @param {string} name tells this tree from others that the table can show
+   */
+  show(tops, openByDefault = [], name = "") {
     this.tops = tops;
-    this.open = new Set(opened);
-    this.refresh(selected);
-    this.table.reveal(this.table.selected, true);
+    this.openByDefault = new Set(openByDefault);
+    this.keys.clear();
+    this.seed = hashText(this.table.options.label + name);
   }
 
-  /** @param {Branch} selected */
-  refresh(selected) {
+  /**
+   * From a top down to a row.
+   * @param {Branch} row
+   */
+  wayTo(row) {
+    const way = [row];
+    for (; row.parent && row.depth > this.tops[0].depth; row = row.parent) way.push(row.parent);
+    return way.reverse();
+  }
+
+  /** @param {number[]} path @returns {Branch | undefined} */
+  follow(path) {
+    let row;
+    for (const id of path) {
+      /** @type {Branch[]} */
+      const rows = row?.children ?? this.tops;
+      row = rows.find((each) => idOf(each) === id);
+      if (!row) break;
+    }
+    return row;
+  }
+
+  /**
+   * A row's parent is asked about before the row.
+   * @param {Branch} row
+   */
+  keyOf(row) {
+    const key = mix((row.parent && this.keys.get(row.parent)) ?? this.seed, idOf(row));
+    this.keys.set(row, key);
+    return key;
+  }
+
+  render() {
+    const [opened, closed] = [new Set(this.model.state.opened), new Set(this.model.state.closed)];
+    const selected = this.tops.length ? this.locate() : undefined;
+    const ancestors = new Set(selected && this.wayTo(selected).slice(0, -1));
     const rows = [];
     const pending = [...this.tops].reverse();
+    this.open.clear();
     for (let row; (row = pending.pop());) {
       rows.push(row);
-      if (!this.open.has(row)) continue;
+      const key = this.keyOf(row);
+      const isOpen = opened.has(key) || (this.openByDefault.has(row) && !closed.has(key));
+      if (!isOpen && !ancestors.has(row)) continue;
+      this.open.add(row);
       for (let i = row.children.length - 1; i >= 0; i--) pending.push(row.children[i]);
     }
-    this.table.setRows(rows, rows.indexOf(selected));
+    this.table.setRows(rows, selected ? rows.indexOf(selected) : -1);
+  }
+
+  selectedFunction() {
+    return this.table.rows[this.table.selected]?.function ?? 0;
+  }
+
+  /**
+   * Selects a row, and opens or closes some. Those that are open only to show the selected row
+   * stay open when the selection moves on.
+   * @param {Branch} selected @param {Branch[]} opening @param {Branch[]} closing
+   */
+  change(selected, opening = [], closing = []) {
+    const [opened, closed] = [new Set(this.model.state.opened), new Set(this.model.state.closed)];
+    for (const row of [...this.open, ...opening, ...closing]) {
+      const [key, isOpen] = [this.keyOf(row), !closing.includes(row)];
+      opened.delete(key);
+      closed.delete(key);
+      if (isOpen !== this.openByDefault.has(row)) (isOpen ? opened : closed).add(key);
+    }
+    const selection = this.selecting(selected, this.wayTo(selected).map(idOf));
+    this.model.update({ ...selection, opened: [...opened], closed: [...closed] });
   }
 
   /** @param {Branch} row @param {string} key */
@@ -88,12 +180,10 @@ export class TreeTable {
       const parent = this.table.rows.indexOf(/** @type {Branch} */ (row.parent));
       if (parent >= 0) this.table.choose(parent);
     } else if (["ArrowLeft", "ArrowRight", " "].includes(key)) {
-      if (isOpen) this.open.delete(row);
-      else if (row.children.length) this.open.add(row);
-      this.refresh(row);
+      if (isOpen) this.change(row, [], [row]);
+      else if (row.children.length) this.change(row, [row]);
     } else if (key === "*") {
-      for (const branch of heavyBranches([row], row.total / 100)) this.open.add(branch);
-      this.refresh(row);
+      this.change(row, heavyBranches([row], row.total / 100));
     } else {
       return false;
     }
@@ -102,7 +192,7 @@ export class TreeTable {
 }
 
 /**
- * Those with callees, of at least some weight.
+ * Those with callees, of at least some weight; each after its parent.
  * @param {Branch[]} tops @param {number} least
  */
 export function heavyBranches(tops, least) {

@@ -51,22 +51,12 @@ interface RecordedThread {
   end: number;
 }
 
-interface Comparison {
-  before: number;
-  after: number;
-  noise: boolean;
-}
-
-interface Change extends Comparison {
-  function: number;
-}
-
-interface Diff extends Comparison {
+interface Diff {
   name: string;
   unit: string;
+  exact: boolean; // traces, which have no noise
   hasStacks: boolean;
-  scales: number[]; // from counts to that unit, for the profile and for the baseline
-  changes: Change[];
+  scales: number[]; // from `compared` to that unit, for the profile and for the baseline
 }
 
 /** Row 0 of stacks, locations and frames is a blank. A caller comes before its callees. */
@@ -78,6 +68,7 @@ interface Profile {
     time: Float64Array; // from the start, in nanoseconds
     span: Float64Array; // how long the row's `count` samples last together
     count: Float64Array;
+    compared: Float64Array; // only with a baseline: the count or the weight
     calls: Float64Array;
     thread: Uint32Array;
     stack: Uint32Array;
@@ -90,6 +81,7 @@ interface Report {
   title: string;
   mode: "cpu" | "wall" | "trace";
   unit: string;
+  count: number; // of all samples, in that unit
   duration: number;
   slice: number; // a trace is summed up in slices of time this long; else 0
   nanosecondsEach: number; // of one sample, or 0 where samples are not time
@@ -113,29 +105,41 @@ interface Report {
   coverageProblems: string[];
 }
 
+/** Where a number is 0 or a list is empty, the panel shows its default. */
 interface ViewState {
   tab: string;
+  pane: string; // the part of the panel that keys and actions go to
   theme: string;
   search: string;
-  sort: string;
+  sort: string; // of the functions
+  diffSort: string;
+  fileSort: string;
   invert: boolean;
-  function: number; // the one that is selected, or 0
-  focus: number; // the function that all panels are narrowed to, or 0
-  file: number; // the one that is selected in the coverage panel
-  range: number[]; // from and to, in nanoseconds; or empty
+  focus: number; // the function that all panels are narrowed to
+  range: number[]; // from and to, in nanoseconds
   window: number[]; // likewise: the part that the timeline spans
   threads: number[]; // those chosen; none means all
   states: number[];
   zoom: number[]; // the functions from the flame graph's root to the box that fills its width
+  opened: number[]; // the keys of the rows of trees that the user opened
+  closed: number[];
+  function: number; // the one that is selected
+  path: number[]; // the way to it in the flame graph or a tree; 0 stands for the root
+  relative: number[]; // the way to the row that is selected among its callers or callees
+  line: number; // selected in its source
+  instruction: number; // selected in its disassembly, counted from 1
+  file: number; // selected in the coverage panel
+  fileLine: number;
 }
 
+/** It is made anew each time that its tab is chosen, so all that it shows follows from the state. */
 interface Panel {
   element: HTMLElement;
   /** Brings the panel up to date with the view state. */
   render(): void;
   focus(): void;
-  /** For a panel that has a function selected even where the view state has none. */
-  selectedFunction?(): number;
+  /** The function that it highlights, which is the one that actions take; or 0. */
+  selectedFunction(): number;
 }
 
 declare class DecompressionStream extends TransformStream<Uint8Array, Uint8Array> {
