@@ -5,9 +5,9 @@
 #include "analysis/subject.h"
 
 struct moment {
-    uint64_t time;  /* ns from the start of the recording */
-    uint64_t span;  /* how long its `count` samples last together; 0 if that is not known */
-    uint64_t count; /* in recording_unit() */
+    uint64_t time;   /* ns from the start of the recording */
+    uint64_t span;   /* how long its `count` samples last together; 0 if that is not known */
+    uint64_t count;  /* in recording_unit() */
     uint64_t weight; /* in the event's unit; equal to `count` in a trace */
     uint64_t calls;
     thread_id thread;
