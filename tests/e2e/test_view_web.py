@@ -8,7 +8,7 @@ from selenium.webdriver import Keys
 from selenium.webdriver.common.by import By
 
 from support.chromium import open_report
-from support.page import number, packed_bytes
+from support.page import name_in_json, number, packed_bytes
 from support.running import wait_until
 from support.workshop import MARKUP, SOURCE, line_of
 
@@ -19,7 +19,8 @@ ROW_HEIGHT = 19
 
 
 def table_sums(page):
-    return {row[-2]: (number(row[1]), number(row[3])) for row in page.rows("Functions")}
+    return {name_in_json(row[-2]): (number(row[1]), number(row[3]))
+            for row in page.rows("Functions")}
 
 
 def assert_same_as_report(page, recording, *filters):

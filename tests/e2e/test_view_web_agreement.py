@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from support.page import number
+from support.chromium import chromium
+from support.firefox import firefox
+from support.page import name_in_json, number
 from support.workshop import SOURCE
 
 pytest_plugins = ["support.page_fixtures"]
@@ -75,7 +77,7 @@ def assert_tree(page, label, totals, name_column):
     """Every row has its total, and no child of an open row is missing."""
     way, shown, opened = [], set(), {()}
     for level, is_open, *cells in page.all_rows(label):
-        name = cells[name_column].strip("▾▸").removesuffix("inlined")
+        name = name_in_json(cells[name_column].strip("▾▸").removesuffix("inlined"))
         way[level - 1:] = [(name, number(cells[1]))]
         shown.add(tuple(way))
         if is_open:
@@ -89,7 +91,7 @@ def assert_flame(page, totals):
     while len(way) < 3 and (below := [each[-1] for each in ways if each[:-1] == way]):
         page.press("j")
         name, total = re.match(r"(.*)Total \S+ · ([\d,]+)", page.text(".status")).groups()
-        way += ((name, number(total)),)
+        way += ((name_in_json(name), number(total)),)
         assert way in ways and number(total) == max(total for _, total in below)
 
 
@@ -97,7 +99,8 @@ def assert_functions(page, report):
     rows = [row[2:] for row in page.all_rows("Functions")]
     columns = {"self": 1, "total": 3, "calls": 4} if len(rows[0]) > 5 else {"self": 1, "calls": 2}
     keys = [key for key in columns if key in report["rows"][0]]
-    assert sorted((row[-2], *(number(row[columns[key]]) for key in keys)) for row in rows) \
+    assert sorted((name_in_json(row[-2]), *(number(row[columns[key]]) for key in keys))
+                  for row in rows) \
         == sorted((row["name"], *(row[key] for key in keys)) for row in report["rows"])
 
 
@@ -129,6 +132,7 @@ def assert_waits(page, waits):
                      for cause in waits["causes"]}
 
 
+@pytest.mark.parametrize("driver", [chromium, firefox], indirect=True, scope="module")
 @pytest.mark.parametrize("kind", ["cpu", "wall", "trace", "counts", "folded"])
 def test_each_panel_under_each_filter(page, workshop, kind):
     recording = getattr(workshop, kind)

@@ -53,7 +53,7 @@ def test_a_diff_names_the_clones_that_a_compiler_made(page, workshop):
     page.open(new, "--baseline", old)
     [expected] = [row["name"] for row in workshop.footfall.json("diff", old, new)["rows"]
                   if row["self"]["change"]]
-    assert [row[4].partition(".")[0] for row in page.rows("Changes by function")] == [expected]
+    assert [row[4] for row in page.rows("Changes by function")] == [expected]
 
 
 @pytest.mark.parametrize("keys, name", [

@@ -1,5 +1,6 @@
 #include "view/web/catalog.h"
 
+#include "analysis/function_names.h"
 #include "base/text.h"
 #include "recording/model/lookup.h"
 #include <string.h>
@@ -29,7 +30,7 @@ void catalog_init(struct catalog *catalog)
     string_set_add(&catalog->modules, "");
     string_set_add(&catalog->files, "");
     string_set_add(&catalog->causes, "");
-    vector_push(&catalog->functions, (struct catalog_function){.name = ""});
+    vector_push(&catalog->functions, (struct catalog_function){"", ""});
 }
 
 void catalog_deinit(struct catalog *catalog)
@@ -40,13 +41,13 @@ void catalog_deinit(struct catalog *catalog)
     map_deinit(&catalog->kernel_modules);
     map_deinit(&catalog->sources);
     vector_deinit(&catalog->functions);
-    hash_index_deinit(&catalog->functions_by_name);
 }
 
 void cataloguer_deinit(struct cataloguer *cataloguer)
 {
     map_deinit(&cataloguer->functions);
     map_deinit(&cataloguer->files);
+    vector_deinit(&cataloguer->matches);
 }
 
 uint32_t catalog_source(struct catalog *catalog, const struct source_text *source)
@@ -72,45 +73,23 @@ uint32_t cataloguer_file(struct cataloguer *cataloguer, function_id function, st
     return (uint32_t)known->value;
 }
 
-uint32_t catalog_find(const struct catalog *catalog, const char *name, const char *module)
-{
-    uint32_t found = 0;
-    struct hash_probe probe =
-        hash_index_probe(&catalog->functions_by_name, hash_bytes(name, strlen(name)));
-    while (hash_probe_next(&probe)) {
-        const struct catalog_function *function = &catalog->functions.items[probe.row];
-        if (strcmp(function->name, name) != 0)
-            continue;
-        if (!found || strcmp(catalog->modules.strings.items[function->module], module) == 0)
-            found = probe.row;
-    }
-    return found;
-}
-
 static uint32_t add_function(struct cataloguer *cataloguer, function_id function)
 {
     struct catalog *catalog = cataloguer->catalog;
-    const struct recording *recording = cataloguer->recording;
+    struct recording *recording = cataloguer->recording;
     const struct function *row = &recording->functions.items[function];
-    const char *name = recording_string(recording, row->name);
-    const char *module_name = lookup_module_name(recording, row->module);
-    uint32_t number = cataloguer->annotator ? 0 : catalog_find(catalog, name, module_name);
-    if (number)
-        return number;
-
-    uint32_t module = string_set_add(&catalog->modules, module_name);
+    uint32_t module = string_set_add(&catalog->modules, module_label(recording, row->module));
     if (recording->modules.items[row->module].kind == MODULE_KERNEL)
         map_at(&catalog->kernel_modules, module);
-    number = (uint32_t)catalog->functions.count;
-    hash_index_add(&catalog->functions_by_name, hash_bytes(name, strlen(name)), number);
     vector_push(&catalog->functions, (struct catalog_function){
-                                         .name = name,
+                                         .name = function_label(recording, function),
+                                         .full_name = function_full_label(recording, function),
                                          .module = module,
                                          .file = cataloguer_file(cataloguer, function, row->file),
                                          .line = row->line,
                                          .marker = row->flags & FUNCTION_MARKER,
                                      });
-    return number;
+    return (uint32_t)catalog->functions.count - 1;
 }
 
 uint32_t cataloguer_function(struct cataloguer *cataloguer, function_id function)
@@ -118,6 +97,10 @@ uint32_t cataloguer_function(struct cataloguer *cataloguer, function_id function
     if (!function)
         return 0;
     function = lookup_canonical(cataloguer->recording, function);
+    if (function < cataloguer->matches.count && cataloguer->matches.items[function]) {
+        function = cataloguer->matches.items[function];
+        cataloguer = cataloguer->newer;
+    }
     struct map_entry *known = map_at(&cataloguer->functions, function);
     if (!known->value)
         known->value = add_function(cataloguer, function);
@@ -146,6 +129,8 @@ void catalog_put(struct json_writer *json, const struct catalog *catalog)
     vector_for_each(function, &catalog->functions) {
         json_begin_object(json, NULL);
         put_visible(json, "name", function->name);
+        if (strcmp(function->name, function->full_name) != 0)
+            put_visible(json, "fullName", function->full_name);
         json_put_unsigned(json, "module", function->module);
         json_put_unsigned(json, "file", function->file);
         json_put_unsigned(json, "line", function->line);

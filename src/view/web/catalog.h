@@ -15,7 +15,7 @@ struct string_set {
 };
 
 struct catalog_function {
-    const char *name;
+    const char *name, *full_name;
     uint32_t module, file, line;
     bool marker;
 };
@@ -25,7 +25,6 @@ struct catalog {
     struct map kernel_modules;
     struct map sources; /* the number of a file -> its struct source_text */
     VECTOR(struct catalog_function) functions;
-    struct hash_index functions_by_name;
 };
 
 /* One recording's way into a catalog. */
@@ -35,6 +34,8 @@ struct cataloguer {
     struct annotator *annotator; /* NULL for a baseline, whose sources are not shown */
     struct map functions;        /* canonical function_id -> its number */
     struct map files;            /* the string_id of a path -> its number */
+    struct cataloguer *newer;    /* of a baseline: that of the recording that it is compared with */
+    u32_vector matches;          /* of a baseline: from function_match() */
 };
 
 void catalog_init(struct catalog *catalog);
@@ -47,8 +48,6 @@ uint32_t cataloguer_function(struct cataloguer *cataloguer, function_id function
 uint32_t cataloguer_file(struct cataloguer *cataloguer, function_id function, string_id path);
 
 uint32_t catalog_source(struct catalog *catalog, const struct source_text *source); /* or NULL */
-/* The function of that name, in that module if there is such a one; or 0. */
-uint32_t catalog_find(const struct catalog *catalog, const char *name, const char *module);
 
 /* The keys `modules`, `functions` and `causes` of the report. */
 void catalog_put(struct json_writer *json, const struct catalog *catalog);

@@ -1,6 +1,8 @@
 #include "view/web/comparison.h"
 
 #include "analysis/diff/diff.h"
+#include "analysis/function_match.h"
+#include "view/web/crashes.h"
 
 /* From what is compared of one recording's samples to the unit of the diff. */
 static double scale_of(const struct diff *diff, int side, const struct moments *moments)
@@ -23,9 +25,11 @@ struct error *comparison_put(struct json_writer *json, struct buffer *bytes,
 
     AUTO(moments_deinit) struct moments moments = {0};
     TRY(moments_collect(baseline, &moments));
-    AUTO(cataloguer_deinit) struct cataloguer cataloguer = {catalog, baseline->recording};
+    AUTO(cataloguer_deinit)
+    struct cataloguer cataloguer = {catalog, baseline->recording, .newer = columns->cataloguer};
     AUTO(columns_deinit) struct columns old_columns;
     columns_init(&old_columns, &cataloguer, &moments, baseline->filter->no_inline);
+    function_match(baseline->recording, request->subject->recording, &cataloguer.matches);
     columns_append(&old_columns, compared, bytes);
 
     json_begin_object(json, "diff");
@@ -33,6 +37,7 @@ struct error *comparison_put(struct json_writer *json, struct buffer *bytes,
     put_visible(json, "unit", diff.unit);
     json_put_bool(json, "hasStacks", moments.has_stacks && columns->moments->has_stacks);
     json_put_bool(json, "exact", diff.exact);
+    crashes_put_summaries(json, baseline->recording);
     json_begin_array(json, "scales");
     json_put_double(json, NULL, scale_of(&diff, NEW, columns->moments));
     json_put_double(json, NULL, scale_of(&diff, OLD, &moments));

@@ -10,6 +10,7 @@
 #include "view/call_counts.h"
 #include "view/web/code.h"
 #include "view/web/comparison.h"
+#include "view/web/crashes.h"
 #include "view/web/page.h"
 #include <string.h>
 #include <zlib.h>
@@ -112,6 +113,7 @@ static struct error *build_report(const struct export_request *request, struct j
         put_caveats(json, request->baseline, true);
     json_end_array(json);
     put_threads(json, &columns);
+    TRY(crashes_put(json, &cataloguer));
     if (!moments.has_stacks)
         TRY(put_calls(json, subject, &cataloguer));
     code_put_listings(json, &columns);

@@ -39,6 +39,11 @@ def number(text):
     return int(text.replace(",", "") or 0)
 
 
+def name_in_json(label):
+    """Without the file that tells a function from its namesakes, which JSON gives apart."""
+    return re.sub(r" \(\S+\.[chS]\)$", "", label)
+
+
 class Page:
     def __init__(self, driver, workshop):
         self.driver = driver

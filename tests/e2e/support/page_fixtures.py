@@ -1,4 +1,4 @@
-"""A plugin that runs each test of the web report in Chromium and in Firefox."""
+"""A plugin that runs each test of the web report in Chromium, and as a slow test in Firefox."""
 
 import json
 import re
@@ -16,7 +16,7 @@ def workshop(public_folder):
     return Workshop(public_folder)
 
 
-@pytest.fixture(scope="module", params=[chromium, firefox])
+@pytest.fixture(scope="module", params=[chromium, pytest.param(firefox, marks=pytest.mark.slow)])
 def driver(request):
     with request.param() as started:
         started.set_window_rect(width=WINDOW[0], height=WINDOW[1])

@@ -37,10 +37,10 @@ export function amountColumns(model, title, amount) {
  * @param {Model} model @param {number} id
  */
 export function functionCell(model, id) {
-  const { name, marker } = model.report.functions[id];
+  const { name, fullName, marker } = model.report.functions[id];
   const label = element(model.matches?.[id] ? "mark" : "span", marker ? "marker" : "", name);
   const cell = element("span", "", swatch(model.colourOf(id)), label);
-  cell.title = name;
+  cell.title = fullName ?? name;
   return cell;
 }
 

@@ -12,7 +12,7 @@ export function formatCount(number) {
  * @param {number} count @param {string} things
  */
 export function formatPlural(count, things) {
-  const thing = things.replace(/(?<=ss|ch)es$|s$/, "");
+  const thing = things.replace(/(?<=ss|ch|sh)es$|s$/, "");
   return `${formatCount(count)} ${Math.round(count) === 1 ? thing : things}`;
 }
 

@@ -2,6 +2,8 @@
 
 import { AboutPanel } from "./about_panel.js";
 import { CoveragePanel } from "./coverage_panel.js";
+import { crashLines } from "./crash_banner.js";
+import { CrashPanel } from "./crash_panel.js";
 import { DiffPanel } from "./diff_panel.js";
 import { button, byId, element, hideTooltip, isShortcut, pressed } from "./dom.js";
 import { FlamePanel } from "./flame_panel.js";
@@ -21,8 +23,15 @@ import { WaitsPanel } from "./waits_panel.js";
  * @returns {{name: string, title: string, View: new (model: Model) => Panel, inverts?: boolean,
  *            whole?: string, ignored?: (keyof ViewState)[]}[]}
  */
-function tabsFor({ diff, hasStacks, mode }) {
+function tabsFor({ crashes, diff, hasStacks, mode }) {
   return [
+    {
+      name: "crash",
+      title: "Crash",
+      View: CrashPanel,
+      whole: "The stack and the last calls",
+      wanted: crashes.length > 0,
+    },
     {
       name: "diff",
       title: "Diff",
@@ -183,6 +192,7 @@ class Page {
     const arriving = !panel.element.isConnected;
     if (arriving) byId("panels").replaceChildren(panel.element);
     hideTooltip();
+    byId("crashes").replaceChildren(...crashLines(this.model));
     document.documentElement.dataset.theme = palette.dark ? "dark" : "light";
     if (this.search.value !== state.search) this.search.value = state.search;
     this.tabs.forEach((each, place) => {

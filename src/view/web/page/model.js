@@ -125,7 +125,9 @@ export class Model {
     return this.memos.matches.get([search], () => {
       const test = matcher(search);
       const marks = new Uint8Array(this.report.functions.length);
-      this.report.functions.forEach(({ name }, id) => (marks[id] = Number(id > 0 && test(name))));
+      this.report.functions.forEach(({ name, fullName = name }, id) => {
+        marks[id] = Number(id > 0 && (test(name) || test(fullName)));
+      });
       return marks;
     });
   }

@@ -1,7 +1,8 @@
-// What footfall writes into the page (payload.c and its helpers), and what the panels share.
+// What footfall writes into the page (html_export.c and its helpers), and what the panels share.
 
 interface CodeFunction {
-  name: string;
+  name: string; // with only as much of its templates and parameters as tells it from others
+  fullName?: string; // where that is longer
   module: number;
   file: number;
   line: number;
@@ -51,8 +52,30 @@ interface RecordedThread {
   end: number;
 }
 
+interface CrashFrame {
+  function: number;
+  file: number;
+  line: number;
+  inlined: boolean;
+}
+
+interface LastCall {
+  function: number;
+  depth: number;
+  open: boolean; // it had not returned
+}
+
+interface Crash {
+  summary: string;
+  stack: CrashFrame[]; // innermost first
+  culprit: number; // the place in it of the program's own innermost code
+  cut: boolean;
+  lastCalls: LastCall[]; // the earliest first
+}
+
 interface Diff {
   name: string;
+  crashes: string[];
   unit: string;
   exact: boolean; // traces, which have no noise
   hasStacks: boolean;
@@ -91,6 +114,8 @@ interface Report {
   filtered: boolean; // on the command line
   about: string;
   caveats: string[];
+  crashes: Crash[]; // the first few
+  crashCount: number;
   modules: CodeModule[];
   functions: CodeFunction[];
   files: SourceFile[];
@@ -130,6 +155,9 @@ interface ViewState {
   instruction: number; // selected in its disassembly, counted from 1
   file: number; // selected in the coverage panel
   fileLine: number;
+  crash: number; // the one that the crash panel shows
+  frame: number; // selected in its stack, counted from 1
+  call: number; // likewise among its last calls
 }
 
 /** It is made anew each time that its tab is chosen, so all that it shows follows from the state. */

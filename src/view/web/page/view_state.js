@@ -47,6 +47,9 @@ function parseFragment(fragment, report) {
     instruction: number("instruction"),
     file: number("file", report.files.length),
     fileLine: number("fileLine"),
+    crash: number("crash", report.crashes.length),
+    frame: number("frame"),
+    call: number("call"),
   };
 }
 
@@ -70,6 +73,7 @@ const DEPENDENTS = [
   ["focus", { zoom: [], path: [] }],
   ["function", { path: [], relative: [], line: 0, instruction: 0 }],
   ["file", { fileLine: 0 }],
+  ["crash", { frame: 0, call: 0 }],
 ];
 
 /** Browsers refuse a page that rewrites its address more than about 100 times in 10 seconds. */
