@@ -118,6 +118,12 @@ def test_recursion_through_c_beyond_the_copy(footfall, python, service):
     assert sum(whole) >= 0.95 * sum(at_bottom.values()) > 100
 
 
+def test_code_that_is_replaced_keeps_its_own_name(footfall, python, service):
+    footfall("record", "--", python, service, "generated", 0.6)
+    folded = below(footfall, "generated")
+    assert share(folded, "first_one", "spin") > 0.3 and share(folded, "other_one", "spin") > 0.3
+
+
 def test_threads_have_their_python_names(footfall, python, service):
     footfall("record", "--", python, service, "threads", 0.5)
     assert share(footfall.folded("--thread", "a hog with a long name"), "hog", "spin") > 0.9

@@ -51,7 +51,7 @@ struct event_set {
     u32_vector cpus;
     VECTOR(struct drain_source) sources; /* one for each of `cpus` */
     VECTOR(struct opened_event) descriptors;
-    u32_vector signalled; /* for each of `cpus`, the thread that its samples signal, or 0 */
+    u32_vector signalled;       /* for each of `cpus`, the thread that its samples signal, or 0 */
     struct event_totals closed; /* of the events of processes that have ended */
     size_t count_after_closing;
 };

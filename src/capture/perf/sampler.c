@@ -146,7 +146,9 @@ uint64_t perf_sampler_patience(const struct perf_sampler *sampler)
 {
     uint64_t now = clock_now(), age = now - MIN(now, sampler->last_birth);
     uint64_t period = MIN(event_set_period_ns(&sampler->events), LEAST_PATIENCE_AT_LOW_RATES);
-    return MIN(MAX(age, MAX(period, LEAST_PATIENCE)), sample_stacks_reads_memory(&sampler->stacks) ? LEAST_PATIENCE_AT_LOW_RATES : MOST_PATIENCE);
+    return MIN(MAX(age, MAX(period, LEAST_PATIENCE)), sample_stacks_reads_memory(&sampler->stacks)
+                                                          ? LEAST_PATIENCE_AT_LOW_RATES
+                                                          : MOST_PATIENCE);
 }
 
 static void meet_kernel(struct perf_sampler *sampler)
@@ -212,14 +214,17 @@ static void take_sample(struct perf_sampler *sampler, const struct perf_sample *
     uint16_t event = event_of(sampler, &source->origin);
     sampler->tally.samples += !event;
     struct tracked_thread *thread = perf_tasks_thread(&sampler->tasks, &source->origin);
-    AUTO(sample_snapshot_deinit) struct sample_snapshot snapshot = sample_stacks_snapshot(&sampler->stacks, thread, &source->origin);
+    AUTO(sample_snapshot_deinit)
+    struct sample_snapshot snapshot =
+        sample_stacks_snapshot(&sampler->stacks, thread, &source->origin);
     if (!sampler->listener.sample || !is_wanted(sampler, thread))
         return;
     /* A hardware counter that counts only user mode can still interrupt just inside the kernel. */
     if (source->in_kernel)
         meet_kernel(sampler);
     tracker_set_time(sampler->session->tracker, source->origin.time);
-    struct walked_stack walked = sample_stacks_walk(&sampler->stacks, thread, source, &snapshot, event ? NULL : sampler->deep);
+    struct walked_stack walked = sample_stacks_walk(&sampler->stacks, thread, source, &snapshot,
+                                                    event ? NULL : sampler->deep);
     if (perf_tasks_is_loading(&sampler->tasks, source->origin.tid, walked.end))
         walked.end = STACK_COMPLETE;
     if (walked.end == STACK_NO_RULE)
@@ -236,7 +241,8 @@ static void take_sample(struct perf_sampler *sampler, const struct perf_sample *
         .cpu = (uint16_t)source->origin.cpu,
         .event = event,
         .end = walked.end,
-        .flags = SAMPLE_HAS_CPU | (source->in_kernel ? SAMPLE_IN_KERNEL : 0) | (walked.is_estimated ? SAMPLE_ESTIMATED : 0),
+        .flags = SAMPLE_HAS_CPU | (source->in_kernel ? SAMPLE_IN_KERNEL : 0) |
+                 (walked.is_estimated ? SAMPLE_ESTIMATED : 0),
     };
     sampler->listener.sample(sampler->listener.context, thread, &sample, source);
 }

@@ -1,13 +1,8 @@
-/*
- * The frames of the HotSpot JVM on x86-64. All that it generates lies in blobs of its code cache.
- * Compiled methods use the frame pointer as an ordinary register, but their blobs give the size of
- * their frames. The interpreter keeps a frame pointer, with the method and its caller's stack
- * pointer below it.
- */
-#include "capture/runtime/hotspot_names.h"
+#include "capture/runtime/hotspot.h"
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "capture/runtime/hotspot_names.h"
 #include "unwind/code_flow.h"
 #include <string.h>
 
@@ -59,15 +54,13 @@ static void close_hotspot(struct runtime *runtime)
 
 static struct error *open_hotspot(const struct runtime_site *site, struct runtime **runtime)
 {
-    struct hotspot *jvm = MEMORY_NEW(struct hotspot);
-    jvm->runtime.memory = (struct memory_cache){site->gather, .outlives_process = true};
-    memory_cache_refresh(&jvm->runtime.memory, site->tid);
-    struct error *error = hotspot_layout_read(site, &jvm->runtime.memory, &jvm->layout);
-    if (error || !jvm->layout.heaps)
-        close_hotspot(&jvm->runtime);
-    else
-        *runtime = &jvm->runtime;
-    return error;
+    AUTO(memory_cache_deinit) struct memory_cache memory = {site->gather};
+    memory_cache_refresh(&memory, site->tid);
+    struct hotspot_layout layout;
+    TRY(hotspot_layout_read(site, &memory, &layout));
+    if (layout.heaps)
+        *runtime = hotspot_create(site->gather, &layout);
+    return NULL;
 }
 
 static uint64_t word_at(struct hotspot *jvm, uint64_t address)
@@ -288,3 +281,10 @@ static const struct runtime_kind hotspot_runtime = {
     .function_of = function_of,
 };
 REGISTRY_ADD(runtime_kind, hotspot_runtime);
+
+struct runtime *hotspot_create(memory_gatherer *gather, const struct hotspot_layout *layout)
+{
+    struct hotspot *jvm = MEMORY_NEW(struct hotspot);
+    *jvm = (struct hotspot){{&hotspot_runtime, {gather, .outlives_process = true}}, *layout};
+    return &jvm->runtime;
+}

@@ -1,18 +1,15 @@
-/*
- * CPython's threads and frames. A thread's state is found by where its frames are anchored, which
- * needs no thread id: 3.10 keeps none, and a later version's is that of its own pid namespace.
- */
-#include "capture/runtime/python_code.h"
+#include "capture/runtime/python.h"
 
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "binary/symbols/symbols.h"
+#include "capture/runtime/python_code.h"
 #include <string.h>
 
 enum {
-    FRAME_LIMIT = UNWIND_FRAME_LIMIT,
-    THREAD_LIMIT = 1 << 16,  /* of all interpreters together */
+    STEP_LIMIT = 1 << 18, /* frames and threads that one reading may visit */
+    NAME_LIMIT = 1 << 16,
     FIRST_NATIVE_OWNER = 3,  /* from here on, a frame's owner says that it is an entry frame */
     THREAD_STATE_SIZE = 512, /* at most, in the versions that have CFrames */
     GIL_SIZE = 208,
@@ -37,6 +34,8 @@ struct python {
     u64_vector gils;
     struct map names; /* a hash -> a thread's name */
 
+    size_t steps_left;
+
     /* Of the last thread that was read. */
     u64_vector cframes;
     uint64_t innermost, outermost; /* its frames */
@@ -53,6 +52,11 @@ static uint64_t word_at(struct python *python, uint64_t address)
     return memory_cache_word(&python->runtime.memory, address);
 }
 
+static bool may_step(struct python *python)
+{
+    return python->steps_left && python->steps_left--;
+}
+
 static bool recognizes(struct binary *binary)
 {
     return binary_section(binary, ".PyRuntime", &(struct section){0}) ||
@@ -67,12 +71,8 @@ static struct error *open_python(const struct runtime_site *site, struct runtime
     TRY(python_layout_of(site->binary, state.address, &layout));
     if (!state.address || !binary_find_own_symbol(site->binary, "PyCode_Type", &code_type))
         return error_create("its symbols _PyRuntime and PyCode_Type were stripped");
-    struct python *python = MEMORY_NEW(struct python);
-    *python = (struct python){{.memory.gather = site->gather},
-                              layout,
-                              state.address + site->bias,
-                              {code_type.address + site->bias}};
-    *runtime = &python->runtime;
+    *runtime = python_create(site->gather, &layout, state.address + site->bias,
+                             code_type.address + site->bias);
     return NULL;
 }
 
@@ -93,7 +93,7 @@ static void close_python(struct runtime *runtime)
 /* Those on the native stack, the innermost first. The chain ends within the thread's state. */
 static void read_cframes(struct python *python, uint64_t state, uint64_t cframe)
 {
-    for (; cframe && cframe - state >= THREAD_STATE_SIZE && python->cframes.count < FRAME_LIMIT;
+    for (; cframe && cframe - state >= THREAD_STATE_SIZE && may_step(python);
          cframe = word_at(python, cframe + python->layout.cframe.previous))
         vector_push(&python->cframes, cframe);
 }
@@ -134,12 +134,12 @@ static bool read_frames(struct python *python, uint64_t state, struct runtime_st
     python->top_pointer =
         layout->thread.frame ? state + layout->thread.frame : cframe + layout->cframe.frame;
     python->innermost = word_at(python, python->top_pointer);
-    size_t anchored = 0, steps = 0;
+    size_t anchored = 0;
     for (uint64_t frame = python->innermost; frame;
          frame = word_at(python, frame + layout->frame.previous)) {
         uint64_t entry =
             layout->frame.entry ? memory_cache_number(memory, frame + layout->frame.entry, 1) : 1;
-        if (++steps > FRAME_LIMIT)
+        if (!may_step(python))
             return false;
         if (layout->anchoring == ANCHOR_ENTRY_FRAME && entry >= FIRST_NATIVE_OWNER) {
             while (anchored < stack->frames.count)
@@ -174,16 +174,14 @@ static void list_threads(struct python *python)
     memset(&python->threads, 0, sizeof(python->threads));
     python->gils.count = 0;
     struct runtime_stack stack = {0};
-    size_t steps = 0;
     for (uint64_t interpreter = word_at(python, python->address + layout->runtime.interpreters);
-         interpreter && steps++ < THREAD_LIMIT;
+         interpreter && may_step(python);
          interpreter = word_at(python, interpreter + layout->interpreter.next)) {
         vector_push(&python->gils, layout->runtime.gil
                                        ? python->address + layout->runtime.gil
                                        : word_at(python, interpreter + layout->interpreter.gil));
         for (uint64_t state = word_at(python, interpreter + layout->interpreter.threads);
-             state && steps++ < THREAD_LIMIT;
-             state = word_at(python, state + layout->thread.next)) {
+             state && may_step(python); state = word_at(python, state + layout->thread.next)) {
             const struct python_thread *before = map_pointer(&known, state);
             struct python_thread *thread =
                 vector_push(&python->threads, before ? *before : (struct python_thread){state});
@@ -225,7 +223,7 @@ static const char *read_name(struct python *python, const struct runtime_functio
                     ~(uint64_t)PYTHON_POINTER_TAGS;
     AUTO_FREE char *name =
         python_string(heap_of(python), python_attribute(heap_of(python), self, "_name"));
-    if (!name || python->names.count >= THREAD_LIMIT)
+    if (!name || python->names.count >= NAME_LIMIT)
         return NULL;
     struct map_entry *entry = map_at(&python->names, hash_bytes(name, strlen(name)));
     if (!entry->pointer)
@@ -238,6 +236,7 @@ static bool read_stack(struct runtime *runtime, uint32_t tid, struct address_ran
 {
     struct python *python = (struct python *)runtime;
     memory_cache_refresh(&runtime->memory, tid);
+    python->steps_left = STEP_LIMIT;
     struct python_thread *thread = read_thread(python, range, stack);
     if (!thread) {
         list_threads(python);
@@ -296,3 +295,11 @@ static const struct runtime_kind python_runtime = {
     .lock_at = lock_at,
 };
 REGISTRY_ADD(runtime_kind, python_runtime);
+
+struct runtime *python_create(memory_gatherer *gather, const struct python_layout *layout,
+                              uint64_t state, uint64_t code_type)
+{
+    struct python *python = MEMORY_NEW(struct python);
+    *python = (struct python){{&python_runtime, {gather}}, *layout, state, {code_type}};
+    return &python->runtime;
+}

@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include <string.h>
 
 enum {
@@ -65,6 +66,12 @@ static struct python_function *copy_code(struct python_codes *codes, struct pyth
     return entry->pointer;
 }
 
+/* Code that a program compiles for itself can be freed, and replaced at the very same addresses. */
+static bool is_generated(const struct runtime_function *function)
+{
+    return *function->file == '<' && !text_starts_with(function->file, "<frozen ");
+}
+
 const struct runtime_function *python_function_of(struct python_codes *codes,
                                                   struct python_heap heap, uint64_t object)
 {
@@ -81,7 +88,7 @@ const struct runtime_function *python_function_of(struct python_codes *codes,
     if (codes->by_object.count >= OBJECT_LIMIT)
         map_clear(&codes->by_object);
     struct map_entry *entry = map_at(&codes->by_object, hash_bytes(&fields, sizeof(fields)));
-    if (!entry->pointer)
+    if (!entry->pointer || is_generated(entry->pointer))
         entry->pointer = copy_code(codes, heap, &fields);
     return entry->pointer;
 }

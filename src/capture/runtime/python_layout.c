@@ -28,6 +28,12 @@ static const struct python_layout layouts[] = {
      .code = {336, 320, 352, 344, 384}, 40, 56, 880},
 };
 
+const struct python_layout *python_layout_of_version(unsigned major, unsigned minor)
+{
+    return major == 3 && minor - OLDEST_MINOR < COUNT_OF(layouts) ? &layouts[minor - OLDEST_MINOR]
+                                                                  : NULL;
+}
+
 static uint32_t number_in_file(const struct binary *binary, uint64_t address)
 {
     size_t available = 0;
@@ -78,10 +84,11 @@ struct error *python_layout_of(struct binary *binary, uint64_t runtime,
     uint32_t version = version_of(binary), major = version >> 24, minor = version >> 16 & 0xff;
     if (!version)
         return error_create("it is older than 3.%d", OLDEST_MINOR);
-    if (major != 3 || minor - OLDEST_MINOR >= COUNT_OF(layouts))
+    const struct python_layout *known = python_layout_of_version(major, minor);
+    if (!known)
         return error_create("it is version %u.%u, and footfall reads 3.%d to 3.%u", major, minor,
                             OLDEST_MINOR, layouts[COUNT_OF(layouts) - 1].minor);
-    *layout = layouts[minor - OLDEST_MINOR];
+    *layout = *known;
     if (minor < FIRST_WITH_DEBUG_OFFSETS)
         return NULL;
     if (number_in_file(binary, runtime + FREE_THREADED_FIELD))

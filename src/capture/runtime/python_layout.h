@@ -49,6 +49,9 @@ struct python_layout {
     uint32_t cached_keys;              /* in a heap type */
 };
 
+/* NULL for a version that is not known. From 3.13 on, it needs the binary's own offsets. */
+const struct python_layout *python_layout_of_version(unsigned major, unsigned minor);
+
 /* `runtime` is the address of _PyRuntime in the binary. */
 MUST_CHECK struct error *python_layout_of(struct binary *binary, uint64_t runtime,
                                           struct python_layout *layout);

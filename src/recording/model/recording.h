@@ -51,7 +51,7 @@ enum table {
 #define COUNTER_THROTTLED "throttled"       /* times that the kernel paused sampling */
 #define COUNTER_UNREAD_INTERPRETER_STACKS "unread_interpreter_stacks"
 #define COUNTER_UNSEEN_CPU "unseen_cpu_ns" /* in the kernel, which could not be sampled */
-#define COUNTER_HALTED "halted_ns" /* how long the target was kept stopped */
+#define COUNTER_HALTED "halted_ns"         /* how long the target was kept stopped */
 #define COUNTER_INSTRUCTIONS "instructions"
 #define COUNTER_BRANCHES "branches"
 #define COUNTER_RELEASED "released_processes" /* that could not be traced to their end */

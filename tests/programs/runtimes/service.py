@@ -108,6 +108,16 @@ def deep(running):
         descend(300)
 
 
+def generated(running):
+    """Functions that replace each other at the same addresses."""
+    while running():
+        for name in ("first", "other"):
+            scope = {"spin": spin}
+            exec(f"def {name}_one(): spin(20000)", scope)
+            scope.pop(f"{name}_one")()
+            scope.clear()
+
+
 def hog(running):
     while running():
         spin(20000)
