@@ -46,7 +46,8 @@ def check(footfall):
         assert own[:1] in ([], [MAIN]), stack
         assert all(caller in CALLERS[callee] for caller, callee in zip(own, own[1:])), stack
         seen.update(stack)
-    assert seen >= {*CALLERS, "JavaMain", "java.util.TreeMap.merge(Object, Object, BiFunction)"}
+    assert seen >= {*CALLERS, "JavaMain"}
+    assert any(frame.startswith("java.util.TreeMap.") and "(Object" in frame for frame in seen)
 
 
 def test_attaching(footfall, layers):

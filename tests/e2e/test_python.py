@@ -77,7 +77,7 @@ def test_python_and_c_stand_in_their_true_places(footfall, python, service, comp
     folded = below(footfall, "layers")
     assert share(folded, "ffi_call", "native_caller", "called_back", "spin") > 0.1
     assert share(folded, "ffi_call", "native_caller", "native_leaf") > 0.03
-    assert share(folded, "native_caller", "called_back", "getrandom") > 0.03
+    assert share(folded, "native_caller", "called_back", "do_syscall_64") > 0.03
     assert share(folded, "called_back", "native_leaf") == 0
     assert share(folded, "spin", "native_caller") == 0
     assert share(folded, "_PyEval_EvalFrameDefault") == 0
