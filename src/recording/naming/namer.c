@@ -10,7 +10,6 @@
 #include "binary/symbols/demangle.h"
 #include "binary/symbols/symbols.h"
 #include "recording/model/lookup.h"
-#include "recording/naming/naming.h"
 #include <inttypes.h>
 #include <string.h>
 
@@ -195,9 +194,9 @@ static frame_id kernel_frame_at(struct namer *namer, uint64_t address, struct ad
     return recording_intern_frame(namer->recording, &frame);
 }
 
-frame_id naming_jit_frame(struct recording *recording, module_id module,
-                          const struct jit_table *table, const struct jit_entry *entry,
-                          uint64_t address)
+frame_id namer_jit_frame(struct recording *recording, module_id module,
+                         const struct jit_table *table, const struct jit_entry *entry,
+                         uint64_t address)
 {
     struct namer namer = {.recording = recording, .module = module};
     struct function_facts facts = {jit_table_text(table, entry->name),
@@ -216,7 +215,7 @@ frame_id namer_frame_at(struct namer *namer, uint64_t address, struct address_ra
     *extent = (struct address_range){address, address + 1};
     if (namer->jit) { /* its entries overlap, so the answer holds for this address alone */
         const struct jit_entry *entry = jit_table_find(namer->jit, address, 0).first;
-        return entry ? naming_jit_frame(namer->recording, namer->module, namer->jit, entry, address)
+        return entry ? namer_jit_frame(namer->recording, namer->module, namer->jit, entry, address)
                      : 0;
     }
     if ((address < namer->shifted.start || address >= namer->shifted.end) &&

@@ -5,6 +5,8 @@
 #include "binary/search/binaries.h"
 #include "recording/model/recording.h"
 
+struct jit_entry;
+
 struct namer {
     struct recording *recording;
     struct binaries *binaries;
@@ -30,3 +32,8 @@ void namer_deinit(struct namer *namer);
 
 /* The innermost frame at an address, or none, and the range in which that answer holds. */
 frame_id namer_frame_at(struct namer *namer, uint64_t address, struct address_range *extent);
+
+/* The frame for an address in a piece of generated code. */
+frame_id namer_jit_frame(struct recording *recording, module_id module,
+                         const struct jit_table *table, const struct jit_entry *entry,
+                         uint64_t address);

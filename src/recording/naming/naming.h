@@ -7,9 +7,6 @@
 /* How the note about a module that could not be named begins. */
 #define NAMING_FAILURE_PREFIX "no names for "
 
-struct jit_entry;
-struct jit_table;
-
 /* Adds a span for each location and trace block that has none yet, so it can be called again as a
  * recording grows. A binary that is missing or changed gets a note, and is not an error. */
 void naming_add_spans(struct recording *recording, struct binaries *binaries,
@@ -31,8 +28,3 @@ typedef VECTOR(struct naming_outcome) naming_outcome_vector;
  * a writer is attached. `outcomes` may be NULL; else it gets each module that holds addresses. */
 void naming_improve(struct recording *recording, struct binaries *binaries,
                     struct progress *progress, naming_outcome_vector *outcomes);
-
-/* The frame for an address in a piece of generated code. */
-frame_id naming_jit_frame(struct recording *recording, module_id module,
-                          const struct jit_table *table, const struct jit_entry *entry,
-                          uint64_t address);

@@ -10,7 +10,7 @@
 #include "binary/search/mapped.h"
 #include "binary/search/proc_maps.h"
 #include "recording/naming/module_binary.h"
-#include "recording/naming/naming.h"
+#include "recording/naming/namer.h"
 #include "recording/tracker/moved_code.h"
 #include <inttypes.h>
 #include <string.h>
@@ -286,7 +286,7 @@ static frame_id later_jit_code(struct tracker *tracker, const struct process_sta
     if (match.current == match.first ||
         (match.current->name == match.first->name && !match.current->line_count))
         return 0;
-    return naming_jit_frame(tracker->recording, process->jit_module, table, match.current, address);
+    return namer_jit_frame(tracker->recording, process->jit_module, table, match.current, address);
 }
 
 location_id tracker_locate(struct tracker *tracker, struct tracked_process *tracked,
