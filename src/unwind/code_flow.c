@@ -5,7 +5,8 @@
 enum {
     SLOT_LIMIT = 24,
     INSTRUCTION_LIMIT = 8192,
-    EDGE_INSTRUCTIONS = 12
+    EDGE_INSTRUCTIONS = 12,
+    STRAIGHT_LIMIT = 24
 };
 
 struct slot {
@@ -30,13 +31,24 @@ struct search {
     struct address_range function;
     VECTOR(struct path) waiting;
     struct map seen;
+    bool is_straight; /* a path ends at any branch, and at what is not understood */
 };
+
+const struct code_reader *code_partial_reader_of(const struct arch *arch)
+{
+    static const struct code_reader *const readers[ISA_COUNT] = {
+        [ISA_X86_64] = &x86_code_reader,      [ISA_I386] = &x86_code_reader,
+        [ISA_AARCH64] = &aarch64_code_reader, [ISA_ARM] = &arm_code_reader,
+        [ISA_THUMB] = &arm_code_reader,       [ISA_RISCV32] = &riscv_code_reader,
+        [ISA_RISCV64] = &riscv_code_reader,
+    };
+    return readers[arch->isa];
+}
 
 const struct code_reader *code_reader_of(const struct arch *arch)
 {
-    if (arch->isa == ISA_X86_64 || arch->isa == ISA_I386)
-        return &x86_code_reader;
-    return arch->isa == ISA_AARCH64 ? &aarch64_code_reader : NULL;
+    const struct code_reader *reader = code_partial_reader_of(arch);
+    return reader && reader->signal_rule ? reader : NULL;
 }
 
 bool code_decode(const struct code_view *code, uint64_t address, struct effects *effects)
@@ -48,6 +60,10 @@ bool code_decode(const struct code_view *code, uint64_t address, struct effects 
         return false;
     if (code->reader)
         code->reader->describe(code->arch, bytes, effects);
+    const struct instruction *instruction = &effects->instruction;
+    if (code->is_tail_call && instruction->kind == INSTRUCTION_JUMP && !instruction->indirect &&
+        !instruction->conditional)
+        effects->is_tail_call = code->is_tail_call(code->context, address, instruction->target);
     return true;
 }
 
@@ -146,15 +162,20 @@ static enum outcome search_step(struct search *search, struct path *path)
         !code_decode(search->code, path->address, &effects))
         return PATH_ENDS;
     const struct instruction *instruction = &effects.instruction;
-    if (instruction->kind == INSTRUCTION_RETURN || effects.is_tail_call)
+    bool returns = instruction->kind == INSTRUCTION_RETURN || effects.is_tail_call;
+    if (search->is_straight &&
+        (effects.is_unknown || instruction->conditional || (instruction->kind && !returns) ||
+         search->seen.count > STRAIGHT_LIMIT))
+        return PATH_ENDS;
+    for (unsigned i = 0; i < effects.count; i++)
+        path_apply(path, arch, &effects.list[i]);
+    if (returns)
         return PATH_RETURNS;
     if (instruction->kind == INSTRUCTION_TRAP ||
         instruction->kind == INSTRUCTION_EXCEPTION_RETURN ||
         (instruction->kind == INSTRUCTION_JUMP && instruction->indirect))
         return PATH_ENDS;
 
-    for (unsigned i = 0; i < effects.count; i++)
-        path_apply(path, arch, &effects.list[i]);
     path->may_have_left |= path->just_called && effects.is_padding;
     path->just_called = false;
     if (instruction->kind == INSTRUCTION_CALL)
@@ -267,6 +288,23 @@ bool code_rule_from_entry(const struct code_view *code, uint64_t entry, uint64_t
             return rule_since_entry(code->arch, &path, rule);
     }
     return false;
+}
+
+bool code_rule_in_prologue_or_epilogue(const struct code_view *code, uint64_t entry,
+                                       uint64_t address, struct frame_rule *rule)
+{
+    AUTO(search_deinit) struct search search = {.code = code, .is_straight = true};
+    struct path path = *search_begin(&search, entry);
+    while (path.address != address && search_step(&search, &path) == PATH_GOES_ON)
+        continue;
+    if (path.address == address)
+        return rule_since_entry(code->arch, &path, rule);
+    map_clear(&search.seen);
+    path = *search_begin(&search, address);
+    enum outcome outcome = PATH_GOES_ON;
+    while (outcome == PATH_GOES_ON)
+        outcome = search_step(&search, &path);
+    return outcome == PATH_RETURNS && rule_at_return(code->arch, &path, rule);
 }
 
 /* Whether the frame pointer now points at its own old value, with the return address above. */

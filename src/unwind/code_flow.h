@@ -14,9 +14,14 @@ struct code_view {
     /* The code at an address, and how many bytes follow; NULL if there is none. */
     const uint8_t *(*bytes_at)(const void *context, uint64_t address, size_t *available);
     const void *context;
+    /* Optional: whether a direct jump enters another function. */
+    bool (*is_tail_call)(const void *context, uint64_t address, uint64_t target);
 };
 
+/* NULL for a CPU whose functions cannot be followed whole. */
 const struct code_reader *code_reader_of(const struct arch *arch);
+/* One that knows at least how frames are made and undone. NULL only for 16-bit x86. */
+const struct code_reader *code_partial_reader_of(const struct arch *arch);
 
 bool code_decode(const struct code_view *code, uint64_t address, struct effects *effects);
 
@@ -27,6 +32,11 @@ bool code_rule_from_return(const struct code_view *code, struct address_range fu
 /* The rule is in terms of the stack pointer wherever that can be done. */
 bool code_rule_from_entry(const struct code_view *code, uint64_t entry, uint64_t address,
                           struct frame_rule *rule);
+
+/* False unless a few instructions with no branch lead from `entry` to the address, or from there to
+ * a return. A partial reader is enough. */
+bool code_rule_in_prologue_or_epilogue(const struct code_view *code, uint64_t entry,
+                                       uint64_t address, struct frame_rule *rule);
 
 /* For code that keeps a frame pointer, but may be just setting it up or have restored it. False
  * if neither that nor a return is within a few instructions. */

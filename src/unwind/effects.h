@@ -17,14 +17,17 @@ struct effect {
 };
 
 enum {
-    EFFECT_LIMIT = 10
+    EFFECT_LIMIT = 18
 };
 
-/* A call is taken to have returned, and a return has no effects. */
+/* A call is taken to have returned. A return that loads the pc loads the link register. */
 struct effects {
     struct instruction instruction;
     bool is_tail_call; /* an indirect jump that leaves the function, as a PLT's does */
     bool is_padding;
+    bool is_unknown; /* it may write any register but the stack pointer */
+    /* It sets a stack pointer that is not the one in use, as a Cortex-M's `msr psp` does. */
+    bool sets_other_stack;
     unsigned count;
     struct effect list[EFFECT_LIMIT]; /* in order */
 };
@@ -41,9 +44,11 @@ static inline void effects_add(struct effects *effects, enum effect_kind kind, u
 struct code_reader {
     /* Adds to zeroed effects whose `instruction` is already decoded. */
     void (*describe)(const struct arch *arch, const uint8_t *bytes, struct effects *effects);
-    /* If the bytes are the stub that a signal handler returns to, fills in the rule's terms. */
+    /* NULL if `describe` leaves too many instructions unknown to follow whole functions. Else:
+     * if the bytes are the stub that a signal handler returns to, fills in the rule's terms. */
     bool (*signal_rule)(const struct arch *arch, const uint8_t *bytes, size_t size,
                         struct frame_rule *rule);
 };
 
-extern const struct code_reader x86_code_reader, aarch64_code_reader;
+extern const struct code_reader x86_code_reader, aarch64_code_reader, arm_code_reader,
+    riscv_code_reader;

@@ -108,6 +108,7 @@ static void describe(const struct arch *arch, const uint8_t *bytes, struct effec
     uint32_t word = cursor_u32(&cursor);
     effects->is_padding = word == 0xd503201f;                  /* nop */
     effects->is_tail_call = (word & 0xffffffdf) == 0xd61f0200; /* br x16, br x17 */
+    effects->sets_other_stack = word >> 5 == 0xd5184100 >> 5;  /* msr sp_el0 */
     if (effects->instruction.kind == INSTRUCTION_CALL) {
         effects_add(effects, EFFECT_CLOBBER, LINK, 0, 0);
     } else if ((word & 0x3a000000) == 0x28000000) {

@@ -77,6 +77,14 @@ static bool describe_known(const struct arch *arch, ZydisMnemonic mnemonic,
     case ZYDIS_MNEMONIC_POPFQ:
         add_pop(arch, effects, mnemonic == ZYDIS_MNEMONIC_POP ? first : ARCH_NO_REGISTER);
         return true;
+    case ZYDIS_MNEMONIC_PUSHAD: /* eax first, in the order of their numbers */
+        for (unsigned number = 0; number < 8; number++)
+            add_push(arch, effects, number);
+        return true;
+    case ZYDIS_MNEMONIC_POPAD:
+        for (unsigned number = 8; number--;)
+            add_pop(arch, effects, number == arch->stack_pointer ? ARCH_NO_REGISTER : number);
+        return true;
     case ZYDIS_MNEMONIC_LEAVE:
         effects_add(effects, EFFECT_SET, arch->stack_pointer, arch->frame_pointer, 0);
         add_pop(arch, effects, arch->frame_pointer);

@@ -15,6 +15,8 @@ struct unwind_input {
     struct registers registers;
     /* The pc is just after a system call or a call, and so belongs to the instruction before. */
     bool pc_is_return;
+    /* Read the code where a frame may be in a prologue or an epilogue: rulebook_find_checked(). */
+    bool checks_edges;
 
     /* Bytes of the stack that are at hand, normally from the stack pointer up. */
     const uint8_t *stack;

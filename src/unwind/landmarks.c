@@ -2,7 +2,8 @@
 
 enum {
     LONGEST_CALL = 8,
-    STUB_INSTRUCTIONS = 32
+    STUB_INSTRUCTIONS = 32,
+    HANDLER_SIZE_LIMIT = 1 << 16
 };
 
 bool landmark_follows_call(const struct code_view *code, uint64_t address)
@@ -95,4 +96,22 @@ bool landmark_is_coroutine_entry(const struct code_view *code, uint64_t address)
                                                      : address + instruction->length;
     }
     return false;
+}
+
+bool landmark_only_handles_exceptions(const struct binary *binary, const struct symbol *function)
+{
+    size_t size = 0;
+    const uint8_t *bytes = binary_bytes_at(binary, function->address, &size);
+    const struct arch *arch = arch_of_isa(function->thumb ? ISA_THUMB : binary_info(binary)->isa);
+    struct instruction instruction;
+    bool handles = false;
+    size = bytes ? MIN(MIN(size, function->size), HANDLER_SIZE_LIMIT) : 0;
+    for (size_t i = 0;
+         i < size && arch->decode(bytes + i, size - i, function->address + i, &instruction);
+         i += instruction.length) {
+        if (instruction.kind == INSTRUCTION_RETURN)
+            return false;
+        handles |= instruction.kind == INSTRUCTION_EXCEPTION_RETURN;
+    }
+    return handles;
 }

@@ -1,6 +1,7 @@
 /* Places in code that tell something about a stack: calls, and the entries where stacks begin. */
 #pragma once
 
+#include "binary/symbols/symbols.h"
 #include "unwind/code_flow.h"
 
 /* Whether the bytes before an address are a call. */
@@ -16,3 +17,6 @@ bool landmark_is_thread_entry(const struct code_view *code, uint64_t address);
 /* Whether a return address that follows no call is a stub that cannot return, of the kind that
  * makecontext() and its like plant beneath a coroutine. */
 bool landmark_is_coroutine_entry(const struct code_view *code, uint64_t address);
+
+/* Whether a function leaves only by returning from an exception. */
+bool landmark_only_handles_exceptions(const struct binary *binary, const struct symbol *function);

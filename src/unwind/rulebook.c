@@ -18,7 +18,7 @@ struct rulebook {
     bool is_go;
     uint64_t entry; /* 0 in a library */
     /* 2 * address + is_return -> a rule in `distinct` */
-    struct map rules, prologue_rules, code_rules;
+    struct map rules, prologue_rules, code_rules, edge_rules;
     struct map return_checks; /* address -> whether it can be returned to */
     /* Most addresses share a few hundred rules, which therefore stay in the CPU's cache. */
     VECTOR(struct frame_rule *) distinct;
@@ -40,6 +40,7 @@ static void rulebook_destroy(void *data)
     map_deinit(&book->rules);
     map_deinit(&book->prologue_rules);
     map_deinit(&book->code_rules);
+    map_deinit(&book->edge_rules);
     map_deinit(&book->return_checks);
     cfi_table_deinit(&book->debug_frame);
     free(book);
@@ -304,6 +305,39 @@ const struct frame_rule *rulebook_find_by_code(struct rulebook *book, uint64_t a
         known->pointer = intern(book, &rule);
     }
     return known->pointer;
+}
+
+/* A vector table jumps too, but nothing called it. */
+static bool is_tail_call(const void *context, uint64_t address, uint64_t target)
+{
+    struct binary *binary = (struct binary *)context;
+    const struct symbol *function = binary_function_at(binary, target);
+    return function && function->address == target &&
+           function != binary_function_at(binary, address) && !strstr(function->name, ".cold") &&
+           !landmark_only_handles_exceptions(binary, function);
+}
+
+const struct frame_rule *rulebook_find_checked(struct rulebook *book, uint64_t address)
+{
+    const struct frame_rule *usual = rulebook_find(book, address, false);
+    struct map_entry *known = map_at(&book->edge_rules, address);
+    if (known->pointer)
+        return known->pointer;
+    const struct symbol *function = binary_function_at(book->binary, address);
+    const struct arch *arch =
+        function && function->thumb ? arch_of_isa(ISA_THUMB) : book->code.arch;
+    struct code_view code = {arch, code_partial_reader_of(arch), bytes_at, book->binary,
+                             is_tail_call};
+    struct frame_rule rule = {RULE_FROM_CODE, RULE_TRUSTED};
+    /* A label and a cold part begin inside a frame. */
+    struct cfi_entry entry;
+    bool begins_frame = function && find_entry(book, address, &entry) &&
+                        entry.start == function->address && !strstr(function->name, ".cold");
+    bool is_at_edge = function && arch->link_register != ARCH_NO_REGISTER &&
+                      !(usual->flags & (RULE_OUTERMOST | RULE_SIGNAL)) &&
+                      code_rule_in_prologue_or_epilogue(
+                          &code, begins_frame ? function->address : UINT64_MAX, address, &rule);
+    return known->pointer = intern(book, is_at_edge ? &rule : usual);
 }
 
 bool rulebook_can_return_to(struct rulebook *book, uint64_t address)

@@ -22,6 +22,10 @@ const struct frame_rule *rulebook_find_by_prologue(struct rulebook *book, uint64
 const struct frame_rule *rulebook_find_by_code(struct rulebook *book, uint64_t address,
                                                bool is_return);
 
+/* The rule for an instruction, but from the code itself in a prologue or an epilogue. On CPUs with
+ * a link register, call frame information often describes only the body: clang 14's does. */
+const struct frame_rule *rulebook_find_checked(struct rulebook *book, uint64_t address);
+
 /* Whether a word that is not known to be a return address can be one. */
 bool rulebook_can_return_to(struct rulebook *book, uint64_t address);
 

@@ -31,8 +31,12 @@ static bool enter_frame(struct unwinder *unwinder, uint64_t pc, bool is_return)
     const struct unwind_code *code = &region->code;
     unwinder->region = *region;
     unwinder->is_return = is_return;
-    unwinder->rule =
-        region->book ? rulebook_find(region->book, pc - code->bias, is_return) : &no_rule;
+    if (!region->book)
+        unwinder->rule = &no_rule;
+    else if (!is_return && unwinder->state.input->checks_edges)
+        unwinder->rule = rulebook_find_checked(region->book, pc - code->bias);
+    else
+        unwinder->rule = rulebook_find(region->book, pc - code->bias, is_return);
     /* A stub that nothing called is named by its own address, not by whatever lies before it. */
     uint8_t flags = unwinder->rule->flags;
     bool is_planted = flags & (RULE_SIGNAL | RULE_PLANTED);

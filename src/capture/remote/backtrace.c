@@ -1,8 +1,8 @@
 #include "capture/remote/backtrace.h"
 
 #include "capture/remote/cortex_m.h"
-#include "capture/remote/epilogue.h"
 #include "capture/remote/image_check.h"
+#include "unwind/landmarks.h"
 #include <string.h>
 
 /* The target stays halted for as long as a walk reads. */
@@ -114,7 +114,7 @@ static bool is_last_frame(struct backtrace *backtrace, const struct unwind_frame
         return *end == STACK_COMPLETE;
     if (!map_find(&backtrace->handlers, start))
         map_add(&backtrace->handlers, start)->value =
-            only_handles_exceptions(images, start, function->size);
+            landmark_only_handles_exceptions(images_at(images, start)->binary, function);
     return map_value(&backtrace->handlers, start);
 }
 
@@ -123,22 +123,13 @@ static bool is_last_frame(struct backtrace *backtrace, const struct unwind_frame
 static void unwind_part(struct backtrace *backtrace, struct unwind_input *input)
 {
     struct images *images = &backtrace->target->images;
-    uint64_t pc = input->registers.pc;
-    input->pc_is_return = epilogue_finish(images, &input->registers, read_stack, backtrace);
-    if (input->pc_is_return) {
-        struct trace_place place = images_locate(images, pc);
-        vector_push(&backtrace->frames, (struct unwind_frame){pc, place.bias, place.module});
-        if (images->is_cortex_m && cortex_m_is_exception_return(input->registers.pc))
-            return;
-    }
     AUTO(vector_deinit) unwind_frame_vector frames = {0};
     backtrace->last_state = (struct registers){0};
     backtrace->end = unwinder_walk(backtrace->unwinder, input,
                                    &(struct code_finder){find_code, images}, &frames);
     input->registers = backtrace->last_state;
-    bool returns_nowhere = input->pc_is_return && !frames.items->tag;
-    for (size_t i = returns_nowhere; i < frames.count; i++)
-        vector_push(&backtrace->frames, frames.items[i]);
+    vector_for_each(frame, &frames)
+        vector_push(&backtrace->frames, *frame);
 }
 
 static void unwind(struct backtrace *backtrace)
@@ -149,6 +140,7 @@ static void unwind(struct backtrace *backtrace)
     struct unwind_input input = {
         .arch = arch,
         .registers = register_file_general(&backtrace->registers, &target->stub.layout, arch),
+        .checks_edges = true,
         .read = read_stack,
         .cross_exception = target->images.is_cortex_m ? note_exception : NULL,
         .context = backtrace,
