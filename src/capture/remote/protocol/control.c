@@ -73,6 +73,17 @@ struct error *stub_set_step_mask(struct stub *stub, unsigned mask)
     return wire_ask(&stub->wire, "Qqemu.sstep=%x", STEP_ENABLE | mask);
 }
 
+struct error *stub_step_into_interrupts(struct stub *stub)
+{
+    AUTO(buffer_deinit) struct buffer output = {0};
+    if (!stub->layout.is_cortex_m || !stub->features.detach_leaves_halted ||
+        stub->features.lists_cores)
+        return NULL;
+    TRY(stub_monitor(stub, "cortex_m maskisr", &output));
+    stub->hides_interrupts = strstr(buffer_string(&output), "interrupt mask auto");
+    return stub->hides_interrupts ? stub_monitor(stub, "cortex_m maskisr off", &output) : NULL;
+}
+
 struct error *stub_hold_new_threads(struct stub *stub, bool wanted)
 {
     if (!stub->features.thread_events || stub->holds_new_threads == wanted)

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include <errno.h>
+#include <fcntl.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <poll.h>
@@ -11,14 +12,16 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <sys/wait.h>
+#include <termios.h>
 
 enum {
     RECEIVE_SIZE = 16384
 };
 
-#define COMMAND_GRACE (200 * NS_PER_MS)
+#define CLOSE_TIMEOUT (200 * NS_PER_MS)
 
 /* False once the deadline has passed. */
 static bool wait_for(int descriptor, short events, uint64_t deadline)
@@ -71,6 +74,26 @@ static struct error *open_unix(struct link *link, const char *path, uint64_t dea
     memcpy(address.sun_path, path, strlen(path));
     return connection_error(
         connect_to(link, (struct sockaddr *)&address, sizeof(address), deadline), path);
+}
+
+/* Its speed stays as it is: a USB probe has none, and `stty` sets a UART's. */
+static struct error *open_serial(struct link *link, const char *path)
+{
+    struct termios mode;
+    link->is_serial = true;
+    link->socket = open(path, O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+    if (link->socket < 0 && errno == EACCES)
+        return error_remedy(error_errno(errno, "cannot open %s", path),
+                            "join the group that owns the device, usually dialout");
+    if (link->socket < 0)
+        return error_errno(errno, "cannot open %s", path);
+    if (tcgetattr(link->socket, &mode))
+        return error_create("%s is not a serial device", path);
+    cfmakeraw(&mode);
+    mode.c_cflag |= CLOCAL | CREAD;
+    if (tcsetattr(link->socket, TCSAFLUSH, &mode))
+        return error_errno(errno, "cannot set up %s", path);
+    return NULL;
 }
 
 static void tune_tcp(int descriptor)
@@ -152,6 +175,9 @@ struct error *link_open(struct link *link, const char *address, uint64_t deadlin
         return open_command(link, address + strlen("stdio:"));
     if (text_starts_with(address, "unix://"))
         return open_unix(link, address + strlen("unix://"), deadline);
+    struct stat status;
+    if (!stat(address, &status) && S_ISCHR(status.st_mode))
+        return open_serial(link, address);
     if (strchr(address, '/') || !strchr(address, ':'))
         return open_unix(link, address, deadline);
     return open_tcp(link, address, deadline);
@@ -160,11 +186,25 @@ struct error *link_open(struct link *link, const char *address, uint64_t deadlin
 /* Leaves it unreaped, so that its id goes on naming its process group. */
 static void wait_a_little(pid_t pid)
 {
-    uint64_t deadline = clock_now() + COMMAND_GRACE;
+    uint64_t deadline = clock_now() + CLOSE_TIMEOUT;
     siginfo_t ended = {0};
     while (!waitid(P_PID, (id_t)pid, &ended, WEXITED | WNOHANG | WNOWAIT) && !ended.si_pid &&
            clock_now() < deadline)
         usleep(2000);
+}
+
+void link_drain(struct link *link)
+{
+    if (link->is_serial) {
+        tcdrain(link->socket);
+        return;
+    }
+    char ignored[256];
+    uint64_t deadline = clock_now() + CLOSE_TIMEOUT;
+    shutdown(link->socket, SHUT_WR);
+    while (wait_for(link->socket, POLLIN, deadline) && clock_now() < deadline &&
+           read(link->socket, ignored, sizeof(ignored)) > 0)
+        continue;
 }
 
 void link_close(struct link *link)
@@ -191,8 +231,10 @@ static struct error *transfer_error(int failure)
 struct error *link_send(struct link *link, const void *bytes, size_t size, uint64_t deadline)
 {
     for (size_t done = 0; done < size;) {
-        ssize_t sent = send(link->socket, (const char *)bytes + done, size - done,
-                            MSG_NOSIGNAL | MSG_DONTWAIT);
+        const char *rest = (const char *)bytes + done;
+        ssize_t sent = link->is_serial
+                           ? write(link->socket, rest, size - done)
+                           : send(link->socket, rest, size - done, MSG_NOSIGNAL | MSG_DONTWAIT);
         if (sent >= 0)
             done += (size_t)sent;
         else if (errno != EAGAIN && errno != EINTR)
@@ -207,8 +249,9 @@ struct error *link_receive(struct link *link, struct buffer *received, uint64_t 
 {
     if (!wait_for(link->socket, POLLIN, deadline))
         return NULL;
-    ssize_t size =
-        recv(link->socket, buffer_room(received, RECEIVE_SIZE), RECEIVE_SIZE, MSG_DONTWAIT);
+    uint8_t *room = buffer_room(received, RECEIVE_SIZE);
+    ssize_t size = link->is_serial ? read(link->socket, room, RECEIVE_SIZE)
+                                   : recv(link->socket, room, RECEIVE_SIZE, MSG_DONTWAIT);
     if (size > 0)
         received->size += (size_t)size;
     else if (!size || (errno != EAGAIN && errno != EINTR))

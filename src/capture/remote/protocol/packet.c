@@ -142,3 +142,9 @@ void packet_append(struct buffer *output, const char *payload)
     }
     buffer_printf(output, "#%02x", checksum_of(output->bytes + start, output->size - start));
 }
+
+void hex_append_string(struct buffer *output, const char *text)
+{
+    for (; *text; text++)
+        buffer_printf(output, "%02x", (uint8_t)*text);
+}

@@ -32,5 +32,6 @@ bool hex_parse_number(const char **text, uint64_t *number);
 /* Decodes pairs of digits, up to `limit` bytes or the first that is no such pair; gives how many.
  */
 size_t hex_parse_bytes(const char *text, uint8_t *bytes, size_t limit);
+void hex_append_string(struct buffer *output, const char *text);
 /* All the pairs that `text` begins with, as a string that the caller frees. */
 char *hex_parse_string(const char *text);

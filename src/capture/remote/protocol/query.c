@@ -2,6 +2,7 @@
 #include "capture/remote/protocol/stub.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "capture/remote/protocol/packet.h"
 #include <inttypes.h>
 #include <string.h>
@@ -11,6 +12,7 @@ enum {
     PAGE_SIZE_GUESS = 4096,
     OBJECT_SIZE_LIMIT = 4 << 20,
     THREAD_LIMIT = 1 << 16,
+    SYMBOL_LIMIT = 1024,
 };
 
 /* Data comes in pairs of digits, so `E` and one pair is not data. */
@@ -114,6 +116,20 @@ bool stub_parse_thread(const char **text, uint64_t *thread)
     return hex_parse_number(text, thread);
 }
 
+/* pyOCD lists its threads in no other way. */
+static struct error *threads_from_document(struct stub *stub, u64_vector *threads)
+{
+    AUTO(xml_document_deinit) xml_document document = {0};
+    TRY(stub_read_document(stub, "threads", "", &document));
+    vector_for_each(element, &document) {
+        const char *id = xml_attribute(element, "id");
+        uint64_t thread = 0;
+        if (threads->count < THREAD_LIMIT && stub_parse_thread(&id, &thread))
+            vector_push(threads, thread);
+    }
+    return NULL;
+}
+
 struct error *stub_list_threads(struct stub *stub, u64_vector *threads)
 {
     threads->count = 0;
@@ -127,6 +143,8 @@ struct error *stub_list_threads(struct stub *stub, u64_vector *threads)
         } while (*next == ',');
         TRY(wire_ask(&stub->wire, "qsThreadInfo"));
     }
+    if (!threads->count && stub->features.threads_document)
+        TRY(threads_from_document(stub, threads));
     if (!threads->count)
         vector_push(threads, 0);
     return NULL;
@@ -139,8 +157,9 @@ static struct error *name_from_document(struct stub *stub, uint64_t thread, char
     vector_for_each(element, &document) {
         const char *id = xml_attribute(element, "id");
         uint64_t listed = 0;
-        if (!*name && stub_parse_thread(&id, &listed) && listed == thread &&
-            *xml_attribute(element, "name"))
+        if (*name || !stub_parse_thread(&id, &listed) || listed != thread)
+            continue;
+        if (*xml_attribute(element, "name"))
             *name = string_copy(xml_attribute(element, "name"));
     }
     return NULL;
@@ -157,5 +176,57 @@ struct error *stub_thread_name(struct stub *stub, uint64_t thread, char **name)
     const char *reply = wire_reply(&stub->wire);
     if (*reply && !is_error(reply))
         *name = hex_parse_string(reply);
+    if (*name && text_starts_with(*name, "Name: ")) { /* OpenOCD's "Name: idle, State: Running" */
+        AUTO_FREE char *whole = *name;
+        const char *start = whole + strlen("Name: ");
+        *name = memory_copy(start, (size_t)((strstr(start, ", ") ?: strchr(start, 0)) - start));
+    }
     return NULL;
+}
+
+struct error *stub_current_thread(struct stub *stub, uint64_t *thread)
+{
+    *thread = stub->stop.thread;
+    if (*thread)
+        return NULL;
+    TRY(wire_ask(&stub->wire, "qC"));
+    const char *reply = wire_reply(&stub->wire);
+    if (!text_starts_with(reply, "QC") || !stub_parse_thread(&(const char *){reply + 2}, thread) ||
+        *thread == UINT64_MAX)
+        *thread = 0;
+    return NULL;
+}
+
+struct error *stub_offer_symbols(struct stub *stub,
+                                 bool (*find)(void *context, const char *name, uint64_t *address),
+                                 void *context, bool *asked)
+{
+    struct wire *wire = &stub->wire;
+    TRY(wire_ask(wire, "qSymbol::"));
+    *asked = text_starts_with(wire_reply(wire), "qSymbol:");
+    for (int i = 0; i < SYMBOL_LIMIT && text_starts_with(wire_reply(wire), "qSymbol:"); i++) {
+        AUTO_FREE char *name = hex_parse_string(wire_reply(wire) + strlen("qSymbol:"));
+        AUTO(buffer_deinit) struct buffer answer = {0};
+        uint64_t address = 0;
+        buffer_append_string(&answer, "qSymbol:");
+        if (find(context, name, &address))
+            buffer_printf(&answer, "%08" PRIx64, address);
+        buffer_append_byte(&answer, ':');
+        hex_append_string(&answer, name);
+        wire_queue(wire, buffer_string(&answer));
+        TRY(wire_expect(wire, "answer"));
+    }
+    return NULL;
+}
+
+struct error *stub_monitor(struct stub *stub, const char *command, struct buffer *output)
+{
+    AUTO(buffer_deinit) struct buffer request = {0};
+    buffer_append_string(&request, "qRcmd,");
+    hex_append_string(&request, command);
+    wire_queue(&stub->wire, buffer_string(&request));
+    stub->wire.monitor_output = output;
+    struct error *error = wire_expect(&stub->wire, "answer");
+    stub->wire.monitor_output = NULL;
+    return error;
 }

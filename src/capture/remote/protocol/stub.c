@@ -62,6 +62,12 @@ static struct error *agree_on_features(struct stub *stub)
         .thread_events = find_item(offered, "QThreadEvents+"),
     };
     stub->features.is_process = stub->features.auxiliary_vector;
+    /* Of the probes' servers, pyOCD alone has a non-stop mode, and it resumes the core itself. */
+    bool is_probe =
+        !stub->features.is_process && !find_item(offered, "QNonStop+") &&
+        (find_item(offered, "qXfer:memory-map:read") || stub->features.threads_document);
+    stub->features.detach_leaves_halted = is_probe && !wire->link.is_serial;
+    stub->features.lists_cores = is_probe && find_item(offered, "multiprocess+");
 
     if (find_item(offered, "QStartNoAckMode+")) {
         TRY(wire_ask(wire, "QStartNoAckMode"));
@@ -71,6 +77,7 @@ static struct error *agree_on_features(struct stub *stub)
     stub->features.vcont = find_item(wire_reply(wire), "c") && find_item(wire_reply(wire), "s");
     TRY(wire_ask(wire, "qqemu.sstepbits"));
     stub->features.is_qemu = text_starts_with(wire_reply(wire), "ENABLE=");
+    stub->features.detach_leaves_halted &= !stub->features.is_qemu;
     if (!stub->features.is_qemu || stub->features.is_process)
         return NULL;
     TRY(wire_ask(wire, "qqemu.sstep"));
@@ -99,6 +106,28 @@ static struct error *read_description(struct stub *stub, const char *annex, unsi
     return NULL;
 }
 
+/* Black Magic Probe has no target until it has scanned for one and attached to it. */
+static struct error *scan_and_attach(struct stub *stub)
+{
+    static const char *const scans[] = {"swdp_scan", "jtag_scan"};
+    struct wire *wire = &stub->wire;
+    AUTO(buffer_deinit) struct buffer output = {0};
+    stub->features.detach_leaves_halted = false;
+    for (size_t i = 0; i < COUNT_OF(scans); i++) {
+        TRY(stub_monitor(stub, scans[i], &output));
+        if (!*wire_reply(wire))
+            return error_create("the stub has no program that is running");
+        if (strcmp(wire_reply(wire), "OK") != 0)
+            continue;
+        TRY(wire_ask(wire, "vAttach;1"));
+        return stub_parse_stop(stub) && !stub_has_exited(stub)
+                   ? NULL
+                   : wire_unexpected(wire, "its first target");
+    }
+    return error_remedy(error_create("the probe finds no target, over SWD or JTAG"),
+                        "check the board's power and its cable");
+}
+
 struct error *stub_connect(struct stub *stub, const struct arch *expected)
 {
     TRY(agree_on_features(stub));
@@ -107,8 +136,10 @@ struct error *stub_connect(struct stub *stub, const struct arch *expected)
     TRY(wire_ask(&stub->wire, "?"));
     if (!stub_parse_stop(stub))
         return wire_unexpected(&stub->wire, "the target's state");
-    if (stub_has_exited(stub))
+    if (stub_has_exited(stub) && stub->features.is_process)
         return error_create("the stub has no program that is running");
+    if (stub_has_exited(stub))
+        TRY(scan_and_attach(stub));
     if (stub->stop.kind == STOP_SIGNAL) /* how it came to be stopped is not the program's affair */
         stub->stop.kind = STOP_HALT;
 
@@ -136,24 +167,51 @@ static struct error *settle_signals(struct stub *stub)
     return NULL;
 }
 
+static struct error *undo_changes(struct stub *stub)
+{
+    AUTO(buffer_deinit) struct buffer output = {0};
+    TRY(stub_set_breakpoints(stub, NULL, 0, NULL));
+    TRY(stub_set_step_mask(stub, stub->initial_step_mask));
+    if (stub->hides_interrupts)
+        TRY(stub_monitor(stub, "cortex_m maskisr auto", &output));
+    return stub->features.is_process ? settle_signals(stub) : NULL;
+}
+
+static struct error *resume_and_hang_up(struct stub *stub)
+{
+    if (!stub->running)
+        TRY(stub_continue(stub));
+    link_drain(&stub->wire.link);
+    return NULL;
+}
+
 struct error *stub_release(struct stub *stub)
 {
-    if (stub->wire.broken)
+    bool stays_halted = stub->features.detach_leaves_halted;
+    if (stub->wire.broken) {
+        /* A stub that was only slow still reads this. */
+        stub->wire.broken = stub->running = false;
+        if (stays_halted)
+            error_discard(resume_and_hang_up(stub));
+        stub->wire.broken = true;
         return NULL;
+    }
+    if (stays_halted && stub->running && !stub->breakpoints.count && !stub->hides_interrupts) {
+        TRY(stub_wait(stub, 0));
+        return resume_and_hang_up(stub);
+    }
     TRY(stub_halt(stub));
     if (stub_has_exited(stub))
         return NULL;
-    TRY(stub_set_breakpoints(stub, NULL, 0, NULL));
-    TRY(stub_set_step_mask(stub, stub->initial_step_mask));
-    if (stub->features.is_process)
-        TRY(settle_signals(stub));
+    TRY(undo_changes(stub));
     if (stub->running || stub_has_exited(stub))
         return NULL;
 
     /* A stub may hang up, or its target exit, before the answer is out. */
-    if (error_discard(wire_ask(&stub->wire, "D")) || !strcmp(wire_reply(&stub->wire), "OK"))
+    if (!stays_halted &&
+        (error_discard(wire_ask(&stub->wire, "D")) || !strcmp(wire_reply(&stub->wire), "OK")))
         return NULL;
-    return stub_continue(stub);
+    return resume_and_hang_up(stub);
 }
 
 void stub_deinit(struct stub *stub)

@@ -38,6 +38,9 @@ struct stub_features {
     bool is_qemu;
     /* It debugs a process rather than a machine: it reports signals, and has no interrupts. */
     bool is_process;
+    /* It serves a debug probe, and so leaves the core halted when its client detaches. */
+    bool detach_leaves_halted;
+    bool lists_cores; /* as probe-rs does; the threads of other probes are an RTOS's tasks */
     bool lacks_single_registers; /* found out on the first try */
 };
 
@@ -58,6 +61,7 @@ struct stub {
     unsigned step_mask, initial_step_mask;   /* both 0 unless the stub can mask steps */
     uint64_t register_thread, resume_thread; /* as last selected; 0 if not known */
     VECTOR(struct breakpoint) breakpoints;
+    bool hides_interrupts;  /* OpenOCD did so while it stepped, and is to do so again */
     bool takes_breakpoints; /* it has, in stub_run_to() */
     unsigned replies_owed;  /* to breakpoint packets that were sent ahead */
 };
@@ -97,6 +101,20 @@ MUST_CHECK struct error *stub_list_threads(struct stub *stub, u64_vector *thread
 /* The caller frees the name, which is NULL if the stub gives none. */
 MUST_CHECK struct error *stub_thread_name(struct stub *stub, uint64_t thread, char **name);
 
+/* The thread or task that the CPU runs, or 0 if the stub knows of none. */
+MUST_CHECK struct error *stub_current_thread(struct stub *stub, uint64_t *thread);
+
+/* Answers the stub's questions for symbols, by which it finds an RTOS's tasks. `asked` tells
+ * whether it had any. `find` gives false for a name that it does not know. */
+MUST_CHECK struct error *stub_offer_symbols(struct stub *stub,
+                                            bool (*find)(void *context, const char *name,
+                                                         uint64_t *address),
+                                            void *context, bool *asked);
+
+/* Runs a command of the stub's monitor, and appends what it prints. */
+MUST_CHECK struct error *stub_monitor(struct stub *stub, const char *command,
+                                      struct buffer *output);
+
 /* --- Running (control.c) --- */
 
 /* Makes these the only breakpoints. `accepted`, unless NULL, tells whether it took them all. */
@@ -111,6 +129,10 @@ enum step_mask {
 };
 
 MUST_CHECK struct error *stub_set_step_mask(struct stub *stub, unsigned mask);
+
+/* By default OpenOCD lets a Cortex-M's handlers run unseen before each step. This makes it step
+ * into them, until stub_release(). */
+MUST_CHECK struct error *stub_step_into_interrupts(struct stub *stub);
 
 /* Whether a new thread is to stop the target before it runs. gdbserver 13 crashes if a thread exits
  * while this is on, and if a new thread is resumed while it is off. */

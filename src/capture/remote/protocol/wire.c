@@ -107,6 +107,11 @@ static bool take_console_output(struct wire *wire)
     if (reply[0] != 'O' || !strcmp(reply, "OK"))
         return false;
     AUTO_FREE char *text = hex_parse_string(reply + 1);
+    if (wire->monitor_output) {
+        if (wire->monitor_output->size < NOISE_LIMIT)
+            buffer_append_string(wire->monitor_output, text);
+        return true;
+    }
     for (const char *next = text; *next; next++) {
         if (*next != '\n' && *next != '\r')
             buffer_append_byte(&wire->console, (uint8_t)*next);

@@ -22,6 +22,7 @@ struct wire {
     unsigned failures; /* refused and damaged packets since the last good one */
     size_t noise;      /* bytes likewise */
     struct buffer console;
+    struct buffer *monitor_output; /* if set, console output goes here and is not shown */
 };
 
 /* Close it whether or not this fails. */
