@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -14,15 +15,27 @@ enum {
     PAUSE_MICROSECONDS = 200
 };
 
-struct shared_log *log_open(int descriptor)
+struct shared_log *log_open(const char *path)
 {
     struct stat status;
-    if (fstat(descriptor, &status) || status.st_size != sizeof(struct shared_log))
-        return NULL;
-    struct shared_log *log =
-        mmap(NULL, sizeof(*log), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    struct shared_log *log = MAP_FAILED;
+    int descriptor = open(path, O_RDWR | O_CLOEXEC);
+    if (!fstat(descriptor, &status) && status.st_size == sizeof(struct shared_log))
+        log = mmap(NULL, sizeof(*log), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
     close(descriptor);
     return log != MAP_FAILED && log->version == SHARED_LOG_VERSION ? log : NULL;
+}
+
+bool log_claim(struct shared_log *log)
+{
+    /* A script may first run a QEMU only to ask what it can do. */
+    int32_t owner = __atomic_load_n(&log->emulator_pid, __ATOMIC_ACQUIRE);
+    bool is_free = !owner || (!log->descriptions.head && kill(owner, 0));
+    if (is_free && __atomic_compare_exchange_n(&log->emulator_pid, &owner, getpid(), false,
+                                               __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+        return true;
+    __atomic_add_fetch(&log->untraced_emulators, 1, __ATOMIC_RELAXED);
+    return false;
 }
 
 void log_abandon(struct shared_log *log)
@@ -66,6 +79,16 @@ static uint64_t copy_words(struct shared_ring *ring, uint64_t head, const void *
         memcpy(&ring->words[head++ % SHARED_RING_WORDS], (const char *)bytes + done,
                sizeof(uint32_t));
     return head;
+}
+
+void ring_put_event(struct ring_writer *writer, struct shared_log *log, enum shared_event event,
+                    const void *payload, size_t size)
+{
+    struct shared_ring *ring = writer->ring;
+    wait_for_room(log, ring, SHARED_TIME_INTERVAL + SPARE_WORDS + size / sizeof(uint32_t) + 1);
+    ring->words[writer->head % SHARED_RING_WORDS] = SHARED_EVENT | event;
+    writer->head = copy_words(ring, writer->head + 1, payload, size);
+    __atomic_store_n(&ring->head, writer->head, __ATOMIC_RELEASE);
 }
 
 void log_describe(struct shared_log *log, const struct shared_record *record, const void *payload)

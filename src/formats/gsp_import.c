@@ -86,12 +86,12 @@ static struct error *import_trace(struct gsp_import *import, const struct import
     recording->info.mode = MODE_TRACE;
     recording->info.flags |= RECORDING_NO_TIMES;
     import->tracker = tracker_create(recording, request->binaries, false);
-    thread_id id = images_attach(images, recording, import->tracker, 0, 1)->id;
+    struct tracked_thread *cpu = images_attach(images, recording, import->tracker, 0, 1);
     TRY(images_place_rest(images, false, 0));
 
     import->flow =
         flow_create(recording, &(struct flow_options){.images = images, .stepped = true});
-    struct flow_thread *thread = flow_open_thread(import->flow, id, 0);
+    struct flow_thread *thread = flow_open_thread(import->flow, cpu, 0);
     struct error *error = read_addresses(import, request, thread);
     flow_close_thread(thread, WALKER_WHOLE_PIECE);
     return error_first(error, flow_finish(import->flow));

@@ -8,7 +8,7 @@ import socket
 import pytest
 
 from support.firmware import (BETWEEN, BOARDS, ICOUNT, addresses, build, qemu_command, qemu_stub,
-                              stacks, symbols, trace_in_qemu, trace_through)
+                              record_for_replay, stacks, symbols, trace_in_qemu, trace_through)
 from support.guest import cloud_kernel
 from support.running import ROOT, run, wait_until
 
@@ -56,15 +56,11 @@ def test_both_ways_agree_with_gdb(footfall, folder, public_folder, board):
 
 
 @every_board
-def test_timer_interrupts_come_at_the_same_instructions(footfall, folder, public_folder, board):
+def test_timer_interrupts_come_at_the_same_instructions(footfall, public_folder, board):
     # Stepping moves QEMU's clock even under -icount, unless it replays a run.
-    def icount(mode):
-        return (ICOUNT[0], f"{ICOUNT[1]},rr={mode},rrfile={folder}/replay")
-
-    image = build(public_folder, board, "-DTIMER", "-DTIMER_NS=2300", "-DPAUSES")
-    run(qemu_command(board, image, *icount("record")))
-    trace_in_qemu(footfall, board, image, "-o", "plugin.rec", *BETWEEN, qemu=icount("replay"))
-    with qemu_stub(board, image, "-S", *icount("replay")) as stub:
+    image = build(public_folder, board, "-DTIMER", "-DTIMER_NS=2300", "-DLINGERS")
+    replay = record_for_replay(footfall, board, image, "-o", "plugin.rec", *BETWEEN)
+    with qemu_stub(board, image, "-S", *replay) as stub:
         trace_through(footfall, stub.address, image, "-o", "stub.rec", *BETWEEN)
     assert_same_trace(footfall, "stub.rec", "plugin.rec")
 
@@ -173,6 +169,13 @@ def test_a_moved_image_with_only_symbols(footfall, folder, public_folder):
     with qemu_stub("riscv64", image, "-S") as stub:
         trace_through(footfall, stub.address, "moved.elf@0x80000000", *BETWEEN)
     assert footfall("steps").stdout == footfall("steps", "plain.rec").stdout
+
+
+def test_thumb_code_over_the_ends_of_pages(footfall, public_folder):
+    image = build(public_folder, "cortex-m", source="pages.c")
+    trace_in_qemu(footfall, "cortex-m", image, "--stop", "power_off")
+    assert stacks(footfall)["reset;main;over_pages"] == 12 + 511 + 2
+    assert footfall.json("info")["counters"]["interrupts"] == 0
 
 
 def test_counts_and_last_in_qemu(footfall, public_folder):

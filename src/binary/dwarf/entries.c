@@ -61,6 +61,10 @@ static enum attribute attribute_of(uint64_t name)
         return ATTRIBUTE_ALL_CALLS;
     case DW_AT_producer:
         return ATTRIBUTE_PRODUCER;
+    case DW_AT_data_member_location:
+        return ATTRIBUTE_MEMBER_OFFSET;
+    case DW_AT_byte_size:
+        return ATTRIBUTE_SIZE;
     case DW_AT_comp_dir:
         return ATTRIBUTE_FOLDER;
     case DW_AT_stmt_list:

@@ -96,7 +96,7 @@ static bool find_code(void *context, uint64_t address, struct unwind_code *code)
 
 /* Whether a walk ends rightly at a frame, and how. Start-up code seldom says that it has no caller,
  * and a handler's unwind information describes it as an ordinary function, which would pass off a
- * stale return address as its caller. */
+ * stale return address as its caller. In a switch of tasks, the registers may be of either. */
 static bool is_last_frame(struct backtrace *backtrace, const struct unwind_frame *frame,
                           enum stack_end *end)
 {
@@ -110,12 +110,39 @@ static bool is_last_frame(struct backtrace *backtrace, const struct unwind_frame
     vector_for_each(image, &images->list)
         if (start == images_entry(image))
             *end = STACK_COMPLETE;
-    if (*end == STACK_COMPLETE || images->is_cortex_m)
-        return *end == STACK_COMPLETE;
+    if (*end == STACK_COMPLETE ||
+        switch_site_at(&backtrace->target->sites, start).flags & SITE_SWITCHER)
+        return true;
+    if (images->is_cortex_m)
+        return false;
     if (!map_find(&backtrace->handlers, start))
         map_add(&backtrace->handlers, start)->value =
             landmark_only_handles_exceptions(images_at(images, start)->binary, function);
     return map_value(&backtrace->handlers, start);
+}
+
+/* A scheduler gives a new task a function to return to, which did not call it. */
+static bool is_planted(const struct images *images, const struct unwind_frame *frame)
+{
+    uint64_t start = 0;
+    return frame->is_return && images_function_at(images, frame->pc, &start) &&
+           start == frame->pc &&
+           !images_follow_call(images, images_isa_at(images, start) ?: images->arch->isa, start);
+}
+
+static void find_root(struct backtrace *backtrace)
+{
+    unwind_frame_vector *frames = &backtrace->frames;
+    for (size_t i = 0; i < frames->count; i++) {
+        enum stack_end end = STACK_COMPLETE;
+        if (is_planted(&backtrace->target->images, &frames->items[i]))
+            frames->count = i;
+        else if (is_last_frame(backtrace, &frames->items[i], &end))
+            frames->count = i + 1;
+        else
+            continue;
+        backtrace->end = end;
+    }
 }
 
 /* Appends the frames from an instruction that was interrupted up to the end of the stack or to an
@@ -152,12 +179,8 @@ static void unwind(struct backtrace *backtrace)
             !cross_exception(backtrace, &input.registers))
             break;
     }
-    enum stack_end end = STACK_COMPLETE;
-    for (size_t i = 0; i < backtrace->frames.count && !target->stub.features.is_process; i++)
-        if (is_last_frame(backtrace, &backtrace->frames.items[i], &end)) {
-            backtrace->frames.count = i + 1;
-            backtrace->end = end;
-        }
+    if (!target->stub.features.is_process)
+        find_root(backtrace);
 }
 
 struct error *backtrace_walk(struct backtrace *backtrace, uint64_t thread)
@@ -166,6 +189,7 @@ struct error *backtrace_walk(struct backtrace *backtrace, uint64_t thread)
     backtrace->lines_read = 0;
     backtrace->registers = (struct register_file){0};
     TRY(stub_read_registers(&backtrace->target->stub, thread, &backtrace->registers));
+    TRY(remote_target_select_overlay(backtrace->target, backtrace->registers.values[ROLE_PC]));
     TRY(image_check_at(backtrace->target, backtrace->registers.values[ROLE_PC]));
     unwind(backtrace);
     return TAKE(backtrace->error);

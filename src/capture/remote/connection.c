@@ -3,6 +3,8 @@
 #include "capture/remote/image_check.h"
 #include "capture/remote/loader.h"
 #include "capture/remote/tracing.h"
+#include "recording/remote/overlays.h"
+#include "recording/remote/rtos.h"
 
 static struct error *check_cpu(struct remote_target *target)
 {
@@ -19,6 +21,11 @@ static struct error *check_cpu(struct remote_target *target)
     return NULL;
 }
 
+static bool find_symbol(void *images, const char *name, uint64_t *address)
+{
+    return images_find_variable(images, name, address);
+}
+
 struct error *remote_target_open(struct remote_target *target, struct session *session)
 {
     struct stub *stub = &target->stub;
@@ -33,6 +40,13 @@ struct error *remote_target_open(struct remote_target *target, struct session *s
     TRY(stub_connect(stub, images->arch));
     TRY(check_cpu(target));
 
+    if (!stub->features.is_process)
+        overlays_find(images);
+    /* A trace finds tasks by itself, and a server that knows them lists them at every step. */
+    if (!stub->features.is_process && !stub->features.is_qemu &&
+        session->request->mode != MODE_TRACE)
+        TRY(stub_offer_symbols(stub, find_symbol, images, &target->asked_for_symbols));
+
     AUTO(vector_deinit) u64_vector threads = {0};
     TRY(stub_list_threads(stub, &threads));
     session->recording->info.engine = recording_intern_string(session->recording, "remote");
@@ -40,6 +54,10 @@ struct error *remote_target_open(struct remote_target *target, struct session *s
     uint32_t first = remote_tid(threads.items[0]);
     images_attach(images, session->recording, session->tracker, has_own_ids ? first : 0, first);
     TRY(loader_place_images(target));
+    if (!stub->features.is_process) {
+        switch_sites_find(&target->sites, images);
+        target->rtos = rtos_find(images);
+    }
     return image_check_all(target);
 }
 
@@ -53,6 +71,7 @@ struct error *remote_target_close(struct remote_target *target, struct error *er
     }
     stub_deinit(&target->stub);
     images_deinit(&target->images);
+    switch_sites_deinit(&target->sites);
     map_deinit(&target->threads);
     return error;
 }

@@ -6,6 +6,12 @@
 
 #include "arch/arch.h"
 
+/* Of the handler that runs, from xPSR; 0 in thread mode. */
+static inline unsigned cortex_m_exception_number(uint64_t status)
+{
+    return status % 512;
+}
+
 bool cortex_m_is_exception_return(uint64_t address);
 bool cortex_m_returns_to_process_stack(uint64_t exception_return);
 

@@ -61,7 +61,7 @@ struct error *image_check(struct stub *stub, const struct target_image *image,
 struct error *image_check_at(struct remote_target *target, uint64_t address)
 {
     struct target_image *image = images_at(&target->images, address);
-    if (!image || image->checked)
+    if (!image || image->checked || image->is_overlay)
         return NULL;
     struct image_verdict verdict;
     TRY(image_check(&target->stub, image, &verdict));
@@ -79,6 +79,8 @@ struct error *image_check_all(struct remote_target *target)
     for (size_t i = 0; i < target->session->request->images.count; i++) {
         struct target_image *image = &target->images.list.items[i];
         struct image_verdict verdict = {0};
+        if (image->is_overlay)
+            continue;
         if (image->placed)
             TRY(image_check(stub, image, &verdict));
         bool is_running = images_at(&target->images, stub->stop.registers.values[ROLE_PC]) == image;

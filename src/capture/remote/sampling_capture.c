@@ -53,7 +53,8 @@ static struct error *sample_thread(struct sampling *sampling, uint64_t id, uint6
     struct backtrace *backtrace = &sampling->backtrace;
     struct tracked_thread *thread = NULL;
     TRY(remote_target_thread(&sampling->target, id, &thread));
-    if (!thread)
+    if (!capture_wants_thread(sampling->session->request,
+                              remote_thread_name(&sampling->target, thread)))
         return NULL;
     TRY(backtrace_walk(backtrace, id));
     if (backtrace->end == STACK_NO_CODE && time >= sampling->next_library_scan) {

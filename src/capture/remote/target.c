@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "recording/remote/overlays.h"
 
 #define WAIT_SLICE (50 * NS_PER_MS)
 
@@ -23,9 +24,41 @@ struct error *remote_target_thread(struct remote_target *target, uint64_t id,
     *thread =
         tracker_thread(session->tracker, target->images.process->pid, remote_tid(id), clock_now());
     tracker_rename(session->tracker, *thread, name);
-    if (!capture_wants_thread(session->request, name))
-        *thread = NULL;
     map_add(&target->threads, id)->pointer = *thread;
+    return NULL;
+}
+
+struct reading {
+    struct stub *stub;
+    struct error *error;
+};
+
+static bool read_memory(void *context, uint64_t address, void *bytes, size_t size)
+{
+    struct reading *reading = context;
+    size_t read = 0;
+    if (!reading->error)
+        reading->error = stub_read_memory(reading->stub, address, bytes, size, &read);
+    return read == size;
+}
+
+struct error *remote_target_read_task(struct remote_target *target, unsigned cpu, uint64_t *task,
+                                      char name[TASK_NAME_SIZE])
+{
+    struct reading reading = {&target->stub};
+    *task = rtos_read_task(&target->rtos, cpu, read_memory, &reading, name);
+    return reading.error;
+}
+
+struct error *remote_target_select_overlay(struct remote_target *target, uint64_t address)
+{
+    if (!overlays_cover(&target->images, address))
+        return NULL;
+    uint8_t page[1024]; /* the smallest that any CPU has */
+    uint64_t start = address - address % sizeof(page);
+    size_t size = 0;
+    TRY(stub_read_memory(&target->stub, start, page, sizeof(page), &size));
+    overlays_select(&target->images, address, start, page, size);
     return NULL;
 }
 

@@ -17,7 +17,7 @@ struct error *tracing_begin(struct session *session)
     return session_begin(session);
 }
 
-struct trace_sink_options tracing_sink_options(const struct session *session)
+static struct trace_sink_options sink_options(const struct session *session)
 {
     return (struct trace_sink_options){
         .writer = session->writer,
@@ -25,6 +25,33 @@ struct trace_sink_options tracing_sink_options(const struct session *session)
         .last = session->request->last,
         .region = session->region,
     };
+}
+
+static bool wants_thread(const void *request, const char *name)
+{
+    return capture_wants_thread(request, name);
+}
+
+struct flow_options tracing_flow_options(const struct session *session, struct images *images,
+                                         bool is_process)
+{
+    return (struct flow_options){
+        .sink = sink_options(session),
+        .images = images,
+        .is_process = is_process,
+        .wants_thread = wants_thread,
+        .filter = session->request,
+    };
+}
+
+void tracing_note_unused_images(struct recording *recording, const struct images *images)
+{
+    vector_for_each(image, &images->list)
+        if (image->is_overlay && !image->overlaps && !image->has_run)
+            recording_add_note(
+                recording,
+                "no code of %s ran; if it should have, give the build that the target runs",
+                binary_info(image->binary)->path);
 }
 
 void tracing_note_missed(struct session *session, bool started, bool stopped)

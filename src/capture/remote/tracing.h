@@ -10,7 +10,11 @@ MUST_CHECK struct error *tracing_check_symbols(const struct capture_request *req
 
 /* session_begin(), for a capture whose sink writes the file. */
 MUST_CHECK struct error *tracing_begin(struct session *session);
-struct trace_sink_options tracing_sink_options(const struct session *session);
+struct flow_options tracing_flow_options(const struct session *session, struct images *images,
+                                         bool is_process);
+
+/* Says so if the code of an image that overlaps no other was never found at its addresses. */
+void tracing_note_unused_images(struct recording *recording, const struct images *images);
 
 /* Says in the recording if the target never came to --start or to --stop. */
 void tracing_note_missed(struct session *session, bool started, bool stopped);

@@ -52,11 +52,11 @@ void arm_image_read_marks(struct target_image *image)
         Elf_Data *data = elf_getdata(section, NULL);
         for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
             const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
-            if (name && name[0] == '$' && (name[1] == 'a' || name[1] == 't') &&
-                (!name[2] || name[2] == '.'))
-                vector_push(&image->marks,
-                            (struct instruction_set_mark){symbol.st_value,
-                                                          name[1] == 'a' ? ISA_ARM : ISA_THUMB});
+            if (!name || name[0] != '$' || !name[1] || !strchr("atd", name[1]) ||
+                (name[2] && name[2] != '.'))
+                continue;
+            enum isa isa = name[1] == 'a' ? ISA_ARM : name[1] == 't' ? ISA_THUMB : ISA_UNKNOWN;
+            vector_push(&image->marks, (struct instruction_set_mark){symbol.st_value, isa});
         }
     }
     SORT_BY_ADDRESS(&image->marks, address);
@@ -81,7 +81,8 @@ static bool points_at_code(const struct binary *binary, uint32_t word)
     return false;
 }
 
-void arm_image_read_vector_table(const struct target_image *image, u64_vector *handlers)
+void arm_image_read_vector_table(const struct target_image *image, u64_vector *handlers,
+                                 uint64_t faults[CORTEX_M_FAULT_END])
 {
     vector_for_each(segment, &binary_info(image->binary)->segments) {
         size_t size = 0;
@@ -93,10 +94,20 @@ void arm_image_read_vector_table(const struct target_image *image, u64_vector *h
         /* Vendors keep checksums and the like in the reserved entries among the first. */
         for (int i = 2; i < VECTOR_LIMIT && cursor_remaining(&table); i++) {
             uint32_t word = cursor_u32(&table);
+            if (i >= CORTEX_M_HARD_FAULT && i < CORTEX_M_FAULT_END &&
+                points_at_code(image->binary, word))
+                faults[i] = word - 1 + image->bias;
             if (points_at_code(image->binary, word))
                 vector_push(handlers, word - 1 + image->bias);
             else if (word && i >= SYSTEM_VECTORS)
                 break;
         }
     }
+}
+
+const char *cortex_m_fault_name(unsigned number)
+{
+    static const char *const names[CORTEX_M_FAULT_END] = {
+        [CORTEX_M_HARD_FAULT] = "HardFault", "MemManage", "BusFault", "UsageFault", "SecureFault"};
+    return number < COUNT_OF(names) ? names[number] : NULL;
 }

@@ -45,14 +45,16 @@ void flow_destroy(struct flow *flow)
     free(flow);
 }
 
-void flow_start_at(struct flow *flow, uint64_t address)
+void flow_start_at(struct flow *flow, struct trace_place place)
 {
-    map_at(&flow->blocks.facts, address)->value |= FACT_START;
+    map_at(&flow->blocks.marks, flow_mark_key(place.module, place.address + place.bias))->value |=
+        FACT_START;
 }
 
-void flow_stop_at(struct flow *flow, uint64_t address)
+void flow_stop_at(struct flow *flow, struct trace_place place)
 {
-    map_at(&flow->blocks.facts, address)->value |= FACT_STOP;
+    map_at(&flow->blocks.marks, flow_mark_key(place.module, place.address + place.bias))->value |=
+        FACT_STOP;
 }
 
 bool flow_has_started(const struct flow *flow)
@@ -76,20 +78,6 @@ bool flow_block_ends_in_access(const struct flow *flow, uint32_t block)
     return last->accesses && last->kind == INSTRUCTION_PLAIN;
 }
 
-struct flow_thread *flow_open_thread(struct flow *flow, thread_id thread, uint64_t time)
-{
-    struct flow_thread *opened = MEMORY_NEW(struct flow_thread);
-    *opened = (struct flow_thread){
-        .flow = flow,
-        .id = thread,
-        .queued_time = time,
-        .time = time,
-        .completed = WALKER_WHOLE_PIECE,
-        .callers_are_complete = true,
-    };
-    return *vector_push(&flow->threads, opened);
-}
-
 uint32_t *flow_room(struct flow_thread *thread, size_t count)
 {
     vector_reserve(&thread->queue, thread->queue.count + count);
@@ -99,6 +87,7 @@ uint32_t *flow_room(struct flow_thread *thread, size_t count)
 void flow_commit(struct flow_thread *thread, size_t count)
 {
     thread->queue.count += count;
+    thread->has_moved |= count > 0;
     thread->flow->lookahead_budget += count * LOOKAHEAD_BUDGET_PER_WORD;
 }
 
@@ -118,10 +107,18 @@ void flow_set_time(struct flow_thread *thread, uint64_t time)
 
 static void open_walker(struct flow_thread *thread)
 {
+    const struct flow *flow = thread->flow;
+    const struct recording *recording = flow->recording;
+    const char *name =
+        recording_string(recording, recording->threads.items[thread->tracked->id].name);
+    thread->is_hidden =
+        flow->options.wants_thread && !flow->options.wants_thread(flow->options.filter, name);
+    if (thread->is_hidden)
+        return;
     AUTO(vector_deinit) caller_vector innermost_first = {0};
     for (size_t i = thread->callers.count; i--;)
         vector_push(&innermost_first, thread->callers.items[i]);
-    thread->walker = trace_walker_open(thread->flow->builder, thread->id);
+    thread->walker = trace_walker_open(flow->builder, thread->tracked->id);
     trace_stream_seed(trace_walker_stream(thread->walker), innermost_first.items,
                       innermost_first.count, thread->callers_are_complete);
     trace_walker_set_time(thread->walker, thread->time);
@@ -178,8 +175,7 @@ static void end_thread(struct flow_thread *thread, uint32_t completed)
     if (thread->walker && thread->held)
         write_block(thread, thread->held,
                     MIN(completed, block_of(thread, thread->held)->code.count));
-    if (thread->walker)
-        trace_walker_close(TAKE(thread->walker));
+    flow_close_walker(thread);
     thread->ended = true;
 }
 
@@ -189,7 +185,8 @@ static uint32_t find_mark(const struct flow_thread *thread, uint32_t from, uint3
 {
     const struct flow_block *held = block_of(thread, thread->held);
     for (uint32_t i = from; held->has_mark && i < to; i++)
-        if (flow_blocks_know(&thread->flow->blocks, flow_block_address(held, i), fact))
+        if (flow_blocks_mark(&thread->flow->blocks, held->code.place.module,
+                             flow_block_address(held, i), fact))
             return i;
     return to;
 }
@@ -208,10 +205,11 @@ static void apply_marks(struct flow_thread *thread, uint32_t *completed)
                                          block_of(thread, thread->held)->code.count);
         *completed -= first;
     }
-    if (!thread->walker && flow->started && thread->time >= flow->start_time)
+    bool is_traced = flow->started && thread->time >= flow->start_time;
+    if (is_traced && !thread->walker && !thread->is_hidden)
         open_walker(thread);
 
-    uint32_t last = thread->walker ? find_mark(thread, starts, *completed, FACT_STOP) : *completed;
+    uint32_t last = is_traced ? find_mark(thread, starts, *completed, FACT_STOP) : *completed;
     if (last < *completed) {
         thread->reached_stop = flow->stopped = true;
         end_thread(thread, last);
@@ -228,6 +226,9 @@ static void pass(struct flow_thread *thread, struct transition transition, uint3
     else
         flow_follow_callers(thread, &transition, block_of(thread, next)->start);
 
+    if (transition.kind == TRANSITION_ORDINARY &&
+        block_of(thread, thread->held)->instruction.kind == INSTRUCTION_EXCEPTION_RETURN)
+        flow_enter_program(thread, block_of(thread, next));
     if (transition.kind == TRANSITION_SIGNAL_RETURN)
         flow_note_return(thread, block_of(thread, next)->start);
     if (transition.kind == TRANSITION_HANDLER) {
@@ -263,7 +264,7 @@ static void take_time(struct flow_thread *thread, uint32_t microseconds)
     if (thread->reached_stop)
         thread->flow->stop_time = MIN(thread->flow->stop_time, thread->time);
     if (thread->time > thread->flow->stop_time)
-        end_thread(thread, 0);
+        end_thread(thread, thread->is_suspended ? WALKER_WHOLE_PIECE : 0);
     else if (thread->walker)
         trace_walker_set_time(thread->walker, thread->time);
 }
@@ -282,7 +283,8 @@ static bool take_block(struct flow_thread *thread, const uint32_t *words, size_t
     return true;
 }
 
-static void advance(struct flow_thread *thread, bool is_all)
+/* The first `forced` words do not wait for more to come. */
+static void advance(struct flow_thread *thread, size_t forced)
 {
     const uint32_t *words = thread->queue.items;
     size_t count = thread->queue.count;
@@ -296,7 +298,7 @@ static void advance(struct flow_thread *thread, bool is_all)
             take_time(thread, words[done] & WORD_VALUE);
         else if (words[done] >= WORD_CUT)
             thread->completed = words[done] & WORD_VALUE;
-        else if (!thread->ended && !take_block(thread, words + done, count - done, is_all))
+        else if (!thread->ended && !take_block(thread, words + done, count - done, done < forced))
             break;
         done++;
     }
@@ -307,13 +309,60 @@ static void advance(struct flow_thread *thread, bool is_all)
 
 void flow_advance(struct flow_thread *thread)
 {
-    advance(thread, false);
+    advance(thread, 0);
+}
+
+void flow_advance_past_marks(struct flow_thread *thread)
+{
+    size_t forced = 0;
+    bool follows_mark = block_of(thread, thread->held)->has_mark;
+    for (size_t i = 0; thread->flow->blocks.marks.count && i < thread->queue.count; i++) {
+        uint32_t word = thread->queue.items[i];
+        if (word >= WORD_CUT)
+            continue;
+        forced = follows_mark ? i + 1 : forced;
+        follows_mark = block_of(thread, word)->has_mark;
+    }
+    advance(thread, forced);
+}
+
+static bool holds_stop(const struct flow_thread *thread, uint32_t word)
+{
+    const struct flow_block *block = word && word < WORD_CUT ? block_of(thread, word) : NULL;
+    for (uint32_t i = 0; block && block->has_mark && i < block->code.count; i++)
+        if (flow_blocks_mark(&thread->flow->blocks, block->code.place.module,
+                             flow_block_address(block, i), FACT_STOP))
+            return true;
+    return false;
+}
+
+static void stop_if_asleep(struct flow_thread *thread)
+{
+    bool is_there = holds_stop(thread, thread->held);
+    vector_for_each(word, &thread->queue)
+        is_there |= holds_stop(thread, *word);
+    if (!is_there)
+        return;
+    advance(thread, SIZE_MAX);
+    uint32_t completed = MIN(thread->completed, block_of(thread, thread->held)->code.count);
+    if (!thread->ended)
+        apply_marks(thread, &completed);
+}
+
+void flow_stop_if_asleep(struct flow *flow)
+{
+    vector_for_each(listed, &flow->threads) {
+        struct flow_thread *thread = *listed;
+        if (!thread->has_moved && !thread->ended && flow->blocks.marks.count)
+            stop_if_asleep(thread);
+        thread->has_moved = false;
+    }
 }
 
 void flow_close_thread(struct flow_thread *thread, uint32_t completed)
 {
     struct flow *flow = thread->flow;
-    advance(thread, true);
+    advance(thread, SIZE_MAX);
     if (!thread->ended && thread->held) {
         completed = MIN(completed, block_of(thread, thread->held)->code.count);
         apply_marks(thread, &completed);
@@ -333,8 +382,10 @@ struct error *flow_tick(struct flow *flow)
 
 struct error *flow_finish(struct flow *flow)
 {
-    while (flow->threads.count)
-        flow_close_thread(*vector_last(&flow->threads), 0);
+    while (flow->threads.count) {
+        struct flow_thread *thread = *vector_last(&flow->threads);
+        flow_close_thread(thread, thread->is_suspended ? WALKER_WHOLE_PIECE : 0);
+    }
     recording_set_counter(flow->recording, COUNTER_INTERRUPTS, flow->interrupts);
     if (flow->uncertain_interrupts) {
         recording_set_counter(flow->recording, COUNTER_UNCERTAIN_INTERRUPTS,

@@ -20,7 +20,7 @@ struct flow_thread;
 
 struct flow_options {
     struct trace_sink_options sink;
-    const struct images *images;
+    struct images *images;
     bool is_process; /* its handlers are those of signals, and its system calls are not traced */
     /* Each block is one instruction, and a step that enters a handler does nothing else. */
     bool stepped;
@@ -28,6 +28,9 @@ struct flow_options {
     /* If set, it is told the address of every instruction that goes into the trace. */
     void (*listen)(void *context, uint64_t address);
     void *context;
+    /* If set, it tells by their names which threads go into the trace. It is given `filter`. */
+    bool (*wants_thread)(const void *filter, const char *name);
+    const void *filter;
 };
 
 struct flow *flow_create(struct recording *recording, const struct flow_options *options);
@@ -39,9 +42,13 @@ MUST_CHECK struct error *flow_tick(struct flow *flow);
  */
 MUST_CHECK struct error *flow_finish(struct flow *flow);
 
-/* Where the trace starts or stops. Give an address before any block that holds it. */
-void flow_start_at(struct flow *flow, uint64_t address);
-void flow_stop_at(struct flow *flow, uint64_t address);
+/* Where the trace starts or stops, in one image or with no module in any. Give a place before any
+ * block that holds it. */
+void flow_start_at(struct flow *flow, struct trace_place place);
+void flow_stop_at(struct flow *flow, struct trace_place place);
+/* A thread that sleeps at the stop sends nothing that would show how it left that block. Call this
+ * now and then: it ends the trace if a thread has been there since the last call. */
+void flow_stop_if_asleep(struct flow *flow);
 bool flow_has_started(const struct flow *flow);
 bool flow_has_stopped(const struct flow *flow);
 
@@ -52,7 +59,28 @@ uint32_t flow_block(struct flow *flow, const struct piece_code *code);
 /* Whether a block ends in an instruction that goes straight on, and only after reaching memory. */
 bool flow_block_ends_in_access(const struct flow *flow, uint32_t block);
 
-struct flow_thread *flow_open_thread(struct flow *flow, thread_id thread, uint64_t time);
+/* How one block leads to another. */
+struct flow_step {
+    enum instruction_kind kind; /* of the first one's last instruction */
+    uint64_t from, address;     /* that instruction, and the second block */
+    bool is_computed;           /* the instruction does not hold its target */
+    bool follows_call, is_handler;
+    const struct symbol *function; /* that the second block begins, or NULL */
+};
+
+struct flow_step flow_describe_step(const struct flow *flow, uint32_t from, uint32_t to);
+/* The address of a block's last instruction, and unless `bytes` is NULL that instruction. */
+uint64_t flow_last_instruction(const struct flow *flow, uint32_t block,
+                               struct instruction *instruction, const uint8_t **bytes);
+
+struct flow_thread *flow_open_thread(struct flow *flow, struct tracked_thread *tracked,
+                                     uint64_t time);
+/* The same for a thread that is new to the recording. It is numbered until it gets a name. */
+struct flow_thread *flow_open_task(struct flow *flow, uint64_t time);
+void flow_name_thread(struct flow_thread *thread, const char *name);
+/* Its last block ran whole, and another task has the CPU until flow_resume(). */
+void flow_suspend(struct flow_thread *thread);
+void flow_resume(struct flow_thread *thread, uint64_t time);
 /* Before its first block: the callers of a thread that is already running, innermost first. */
 void flow_seed(struct flow_thread *thread, const struct trace_caller *callers, size_t count,
                bool complete);

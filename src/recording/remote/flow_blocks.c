@@ -21,6 +21,7 @@ void flow_blocks_deinit(struct flow_blocks *blocks)
     vector_deinit(&blocks->links);
     hash_index_deinit(&blocks->index);
     map_deinit(&blocks->facts);
+    map_deinit(&blocks->marks);
     map_deinit(&blocks->guards);
 }
 
@@ -42,7 +43,8 @@ static void decode(struct flow_blocks *blocks, struct flow_block *block)
     for (uint32_t i = 0; i < code->count; i++) {
         block->last = block->end;
         block->end += code->lengths[i];
-        block->has_mark |= flow_blocks_know(blocks, block->last, FACT_START | FACT_STOP);
+        block->has_mark |=
+            flow_blocks_mark(blocks, code->place.module, block->last, FACT_START | FACT_STOP);
         if (i + 1 < code->count && code->isa != ISA_THUMB)
             continue;
         struct instruction *instruction = &block->instruction;

@@ -42,6 +42,7 @@ struct flow_blocks {
     VECTOR(struct block_links) links;
     struct hash_index index;
     struct map facts;
+    struct map marks;  /* flow_mark_key() -> FACT_START and FACT_STOP */
     struct map guards; /* address -> how many instructions from there a Thumb `it` covers */
 };
 
@@ -58,6 +59,19 @@ static inline bool flow_blocks_know(const struct flow_blocks *blocks, uint64_t a
     return map_value(&blocks->facts, address) & fact;
 }
 
+static inline uint64_t flow_mark_key(module_id module, uint64_t address)
+{
+    return hash_pair(module, address);
+}
+
+static inline bool flow_blocks_mark(const struct flow_blocks *blocks, module_id module,
+                                    uint64_t address, enum address_fact fact)
+{
+    return blocks->marks.count && (map_value(&blocks->marks, flow_mark_key(0, address)) |
+                                   map_value(&blocks->marks, flow_mark_key(module, address))) &
+                                      fact;
+}
+
 static inline bool is_known_to_follow(const struct block_links *links, uint32_t previous,
                                       uint32_t next)
 {
@@ -70,7 +84,10 @@ typedef VECTOR(struct trace_caller) caller_vector;
 
 struct flow_thread {
     struct flow *flow;
-    thread_id id;
+    struct tracked_thread *tracked;
+    const struct target_image *program; /* of a kernel's process, once it has run one */
+    bool is_hidden, is_suspended;
+    bool has_moved;              /* since the last flow_stop_if_asleep() */
     struct trace_walker *walker; /* from its first block in the trace */
 
     u32_vector queue;
@@ -95,6 +112,7 @@ struct flow {
     struct map interrupted;    /* address -> how many handlers have yet to return there */
     uint64_t lookahead_budget; /* words that may still be read ahead, which keeps time linear */
     uint64_t interrupts, uncertain_interrupts;
+    uint32_t task_count;
     bool started, stopped;
     uint64_t start_time, stop_time;
 };
@@ -123,6 +141,14 @@ struct transition {
 /* `ahead` is the rest of the queue, from the next block on; `is_all` if no more will come. */
 struct transition flow_classify(struct flow_thread *thread, const uint32_t *ahead, size_t count,
                                 bool is_all);
+
+/* As flow_advance(), but a start or a stop in the queue takes effect now. */
+void flow_advance_past_marks(struct flow_thread *thread);
+
+/* The thread has returned from an exception to this block, which may be a program's. */
+void flow_enter_program(struct flow_thread *thread, const struct flow_block *block);
+/* Ends the thread's part of the trace, though not the thread. */
+void flow_close_walker(struct flow_thread *thread);
 
 /* Takes a transition to the address `next`, before the trace has started. */
 void flow_follow_callers(struct flow_thread *thread, const struct transition *transition,

@@ -273,7 +273,8 @@ static bool may_be_handler(const struct branch_context *context)
 {
     const struct flow *flow = context->flow;
     enum instruction_kind kind = context->held->instruction.kind;
-    if (context->thread->open_handlers || flow->options.images->is_cortex_m)
+    if (context->thread->open_handlers || flow->options.images->is_cortex_m ||
+        !context->next->code.bytes)
         return false;
     if (kind == INSTRUCTION_RETURN)
         return !has_fact(context, context->next->start, FACT_AFTER_CALL);
@@ -369,8 +370,11 @@ struct transition flow_classify(struct flow_thread *thread, const uint32_t *ahea
         thread, flow, &rows[thread->held], &rows[ahead[0]], ahead, count, is_all,
     };
     uint32_t size = context.held->code.count;
-    if (!context.held->code.bytes)
-        return ordinary(size);
+    if (!context.held->code.bytes) /* an instruction that could not be fetched faults */
+        return !thread->completed || (flow->options.images->is_cortex_m &&
+                                      has_fact(&context, context.next->start, FACT_HANDLER))
+                   ? handler_from(&context, 0, context.held->start)
+                   : ordinary(size);
     if (thread->completed < size)
         return classify_cut(&context);
     if (is_known_to_follow(flow->blocks.links.items, thread->held, ahead[0]))

@@ -3,7 +3,6 @@
 #include "base/file.h"
 #include "base/text.h"
 
-#include "recording/remote/arm_image.h"
 #include <elf.h>
 #include <inttypes.h>
 #include <string.h>
@@ -44,6 +43,8 @@ static struct error *open_one(struct images *images, const char *argument)
     image->has_address = strcmp(argument, info->path) != 0;
     images->arch = images->arch ?: arch;
     images->is_cortex_m |= arch->elf_machine == EM_ARM && arm_image_is_cortex_m(opened.binary);
+    if (images->is_cortex_m)
+        arm_image_read_vector_table(image, &images->vector_table, images->fault_handlers);
     return NULL;
 }
 
@@ -84,17 +85,32 @@ struct tracked_thread *images_attach(struct images *images, struct recording *re
     return thread;
 }
 
+struct address_range image_code_range(const struct target_image *image)
+{
+    struct address_range range = {UINT64_MAX, 0};
+    vector_for_each(segment, &binary_info(image->binary)->segments)
+        if (segment->executable && segment->memory_size) {
+            range.start = MIN(range.start, segment->address + image->bias);
+            range.end = MAX(range.end, segment->address + image->bias + segment->memory_size);
+        }
+    return range;
+}
+
 struct error *images_place(struct images *images, size_t index, uint64_t bias, uint64_t time)
 {
     struct target_image *image = &images->list.items[index];
     if (image->placed && (image->has_address || image->bias == bias))
         return NULL;
+    uint64_t opened_bias = image->bias;
     image->bias = image->has_address ? image->bias : bias;
     TRY(tracker_map_image(images->tracker, images->process, path_of(image), image->bias, time));
+    struct code_region region;
+    if (tracker_find_code(images->tracker, images->process, image_code_range(image).start, &region))
+        image->module = region.module;
     image->placed = true;
     images->placings++;
-    if (images->is_cortex_m)
-        arm_image_read_vector_table(image, &images->vector_table);
+    if (images->is_cortex_m && (image->bias != opened_bias || !images->vector_table.count))
+        arm_image_read_vector_table(image, &images->vector_table, images->fault_handlers);
     return NULL;
 }
 
@@ -132,25 +148,52 @@ bool images_expect_libraries(const struct images *images)
     return !images->list.count || binary_info(images->list.items->binary)->has_interpreter;
 }
 
+bool image_holds(const struct target_image *image, uint64_t address)
+{
+    vector_for_each(segment, &binary_info(image->binary)->segments)
+        if (segment->executable && address - image->bias - segment->address < segment->memory_size)
+            return true;
+    return false;
+}
+
 struct target_image *images_at(const struct images *images, uint64_t address)
 {
+    if (images->overlay < images->list.count) {
+        struct target_image *overlay = &images->list.items[images->overlay];
+        if (overlay->is_overlay && overlay->placed && image_holds(overlay, address))
+            return overlay;
+    }
     struct code_region region;
     if (!tracker_find_code(images->tracker, images->process, address, &region))
         return NULL;
     vector_for_each(image, &images->list)
-        if (image->placed && image->bias == region.bias)
-            vector_for_each(segment, &binary_info(image->binary)->segments)
-                if (address - image->bias - segment->address < segment->memory_size)
-                    return image;
+        if (image->placed && !image->is_overlay && image->bias == region.bias &&
+            image_holds(image, address))
+            return image;
+    return NULL;
+}
+
+struct target_image *images_of_module(const struct images *images, module_id module)
+{
+    vector_for_each(image, &images->list)
+        if (module && image->module == module)
+            return image;
     return NULL;
 }
 
 struct trace_place images_locate(const struct images *images, uint64_t address)
 {
-    struct code_region region;
-    if (!tracker_find_code(images->tracker, images->process, address, &region))
+    const struct target_image *image = images_at(images, address);
+    if (!image)
         return (struct trace_place){.address = address};
-    return (struct trace_place){region.module, address - region.bias, region.bias};
+    return (struct trace_place){image->module, address - image->bias, image->bias};
+}
+
+const struct symbol *images_function_starting(const struct images *images, struct trace_place place)
+{
+    const struct target_image *image = images_of_module(images, place.module);
+    const struct symbol *function = image ? binary_function_at(image->binary, place.address) : NULL;
+    return function && function->address == place.address ? function : NULL;
 }
 
 const uint8_t *images_code_at(const struct images *images, uint64_t address, size_t *available)
@@ -171,6 +214,22 @@ const struct symbol *images_function_at(const struct images *images, uint64_t ad
     return function;
 }
 
+bool images_follow_call(const struct images *images, enum isa isa, uint64_t address)
+{
+    enum {
+        LONGEST_CALL = 7
+    };
+    for (size_t length = 2; length <= LONGEST_CALL; length++) {
+        size_t available = 0;
+        const uint8_t *bytes = images_code_at(images, address - length, &available);
+        struct instruction before;
+        if (bytes && arch_of_isa(isa)->decode(bytes, available, address - length, &before) &&
+            before.kind == INSTRUCTION_CALL && before.length == length)
+            return true;
+    }
+    return false;
+}
+
 enum isa images_isa_at(const struct images *images, uint64_t address)
 {
     if (images->is_cortex_m)
@@ -188,12 +247,12 @@ uint64_t images_entry(const struct target_image *image)
     return (info->elf_machine == EM_ARM ? info->entry & ~UINT64_C(1) : info->entry) + image->bias;
 }
 
-bool images_find_symbol(const struct images *images, const char *name, u64_vector *addresses)
+bool images_find_places(const struct images *images, const char *name, place_vector *places)
 {
     char *end = NULL;
     uint64_t number = strtoull(name, &end, 16);
     if (text_starts_with(name, "0x") && !*end) {
-        vector_push(addresses, number);
+        vector_push(places, (struct trace_place){.address = number});
         return true;
     }
     bool exists = false;
@@ -203,9 +262,41 @@ bool images_find_symbol(const struct images *images, const char *name, u64_vecto
         exists |= found.count > 0;
         vector_for_each(symbol, &found)
             if (image->placed)
-                vector_push(addresses, symbol->address + image->bias);
+                vector_push(places,
+                            (struct trace_place){image->module, symbol->address, image->bias});
     }
     return exists;
+}
+
+bool images_find_symbol(const struct images *images, const char *name, u64_vector *addresses)
+{
+    AUTO(vector_deinit) place_vector places = {0};
+    bool exists = images_find_places(images, name, &places);
+    vector_for_each(place, &places)
+        vector_push(addresses, place->address + place->bias);
+    return exists;
+}
+
+bool images_symbol_is_at(const struct images *images, const char *name, uint64_t address)
+{
+    AUTO(vector_deinit) place_vector places = {0};
+    images_find_places(images, name, &places);
+    vector_for_each(place, &places)
+        if (place->address + place->bias == address &&
+            (!place->module || place->module == images_locate(images, address).module))
+            return true;
+    return false;
+}
+
+bool images_find_variable(const struct images *images, const char *name, uint64_t *address)
+{
+    struct symbol symbol;
+    vector_for_each(image, &images->list)
+        if (binary_find_symbol(image->binary, name, &symbol)) {
+            *address = symbol.address + image->bias;
+            return true;
+        }
+    return false;
 }
 
 struct error *images_unknown_symbol(const struct images *images, const char *name)

@@ -6,15 +6,19 @@
 #pragma once
 
 #include "binary/symbols/symbols.h"
-#include "recording/remote/target_image.h"
+#include "recording/remote/arm_image.h"
 #include "recording/tracker/tracker.h"
+
+typedef VECTOR(struct trace_place) place_vector;
 
 struct images {
     VECTOR(struct target_image) list; /* the user's first, then libraries as they are found */
     const struct arch *arch;          /* of the first; NULL if there is none, until it is set */
     size_t placings;                  /* goes up each time that one is placed */
     bool is_cortex_m;
-    u64_vector vector_table; /* a Cortex-M's handlers */
+    u64_vector vector_table;                     /* a Cortex-M's handlers */
+    uint64_t fault_handlers[CORTEX_M_FAULT_END]; /* those of its faults, by exception number */
+    size_t overlay; /* the index of the overlay that is in memory; without one, of no overlay */
 
     struct binaries *binaries;
     struct tracker *tracker;
@@ -51,13 +55,29 @@ const uint8_t *images_code_at(const struct images *images, uint64_t address, siz
 /* NULL if no symbol covers the address. Otherwise `start` is set to where it begins at run time. */
 const struct symbol *images_function_at(const struct images *images, uint64_t address,
                                         uint64_t *start);
+/* Whether an image has a call that ends at an address. */
+bool images_follow_call(const struct images *images, enum isa isa, uint64_t address);
 /* ISA_UNKNOWN outside the images, and where an ARM image does not say. */
 enum isa images_isa_at(const struct images *images, uint64_t address);
 
+/* These two need no overlay to be in memory, and give NULL if there is none. */
+struct target_image *images_of_module(const struct images *images, module_id module);
+const struct symbol *images_function_starting(const struct images *images,
+                                              struct trace_place place);
+
+/* At run time. */
 uint64_t images_entry(const struct target_image *image);
+struct address_range image_code_range(const struct target_image *image);
+bool image_holds(const struct target_image *image, uint64_t address);
 
 /* Appends the run-time addresses of a function, a label or a number such as 0x8000. Tells whether
  * any image has it, even one that is not placed and so gives no address. */
 bool images_find_symbol(const struct images *images, const char *name, u64_vector *addresses);
+/* The same with the image of each, which for a number is none. */
+bool images_find_places(const struct images *images, const char *name, place_vector *places);
+/* Whether one of those is at an address, in the image that is there now. */
+bool images_symbol_is_at(const struct images *images, const char *name, uint64_t address);
+/* A symbol of any kind, in the first image that has it. */
+bool images_find_variable(const struct images *images, const char *name, uint64_t *address);
 ERROR_RESULT struct error *images_unknown_symbol(const struct images *images, const char *name);
 ERROR_RESULT struct error *images_mismatch(const struct target_image *image, uint64_t address);

@@ -16,5 +16,13 @@ struct target_image {
     bool checked;     /* against the target's memory */
     /* A kernel that rewrites its own instructions, so that some rightly differ from the file's. */
     bool patches_itself;
-    VECTOR(struct instruction_set_mark) marks; /* on ARM, where ARM and Thumb code begin */
+    /* Other code may run at its addresses, as a kernel's programs do, so it is told by its bytes.
+     */
+    bool is_overlay;
+    bool overlaps;   /* another image */
+    bool is_program; /* a kernel has started it */
+    bool has_run;    /* of an overlay: its bytes were found */
+    uint32_t module;
+    /* On ARM, where ARM and Thumb code begin, and with ISA_UNKNOWN where data does. */
+    VECTOR(struct instruction_set_mark) marks;
 };

@@ -251,7 +251,7 @@ static uint32_t frames_up_to(const struct context *context, uint32_t target, uin
     return 0;
 }
 
-/* Of several that would do, the one that has waited longest: schedulers take turns. */
+/* Where two stacks were left at the same place, the path cannot tell them apart, then or later. */
 static bool resume_by_path(struct shadow_stack *shadow, struct stack_edit *edit, uint32_t target)
 {
     struct context *found = NULL;
@@ -259,9 +259,11 @@ static bool resume_by_path(struct shadow_stack *shadow, struct stack_edit *edit,
         return false;
     map_for_each(entry, &shadow->suspended) {
         struct context *context = entry->pointer;
-        if ((!found || context->suspended_at < found->suspended_at) &&
-            frames_up_to(context, target, SEARCHED_FRAMES))
-            found = context;
+        if (!frames_up_to(context, target, SEARCHED_FRAMES))
+            continue;
+        if (found)
+            return false;
+        found = context;
     }
     if (!found)
         return false;
@@ -294,7 +296,7 @@ static void follow_exception_return(struct shadow_stack *shadow, struct stack_ed
     /* A handler may step over the instruction that trapped. */
     if (comes_back || (count && distance(frame->address, target) <= ARCH_LONGEST_INSTRUCTION))
         pop(shadow, edit, count);
-    else
+    else if (context_depth(shadow->current)) /* else a new task began with a handler */
         switch_to(shadow, edit, NULL);
 }
 

@@ -56,12 +56,12 @@ def link(output, flags, sources, *linker_flags):
 
 
 @functools.cache
-def build(folder, name, *flags, base=None):
+def build(folder, name, *flags, base=None, source="firmware.c"):
     """The test firmware for a board, built once for each set of flags in a new part of `folder`."""
     board = BOARDS[name]
     return link(Path(tempfile.mkdtemp(dir=folder)) / "firmware.elf",
                 [*board.compiler_flags.split(), *flags],
-                [SOURCES / "firmware.c", SOURCES / "boards" / board.source],
+                [SOURCES / source, SOURCES / "boards" / board.source],
                 f"--defsym=BASE={board.base if base is None else base}", "-n",
                 "-T", SOURCES / "boards" / "ram.ld")
 
@@ -113,6 +113,18 @@ def symbols(image):
 def trace_in_qemu(footfall, name, image, *options, qemu=ICOUNT, **settings):
     return footfall("record", *options, "--qemu", "--image", image, "--",
                     *qemu_command(name, image, *qemu), **settings)
+
+
+def record_for_replay(footfall, name, image, *options):
+    """Traces a run that QEMU records, and gives the options that replay it.
+
+    The firmware must not power off. QEMU logs that ahead of the instructions that led up to it, so
+    its replay would end at the interrupt before."""
+    def icount(mode):
+        return (ICOUNT[0], f"{ICOUNT[1]},rr={mode},rrfile={footfall.folder}/replay")
+
+    trace_in_qemu(footfall, name, image, *options, qemu=icount("record"))
+    return icount("replay")
 
 
 def trace_through(footfall, address, image, *options, **settings):

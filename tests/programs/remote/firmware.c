@@ -5,7 +5,7 @@
  *               and with -DFAULT_LAST, that at the end of a page
  *   -DSLEEPS    waiting for an interrupt in each round
  *   -DOTHERS=N  waiting for N other CPUs to do some work
- *   -DPAUSES    running on for a while before it powers off; with -DLINGERS, for ever
+ *   -DLINGERS   running on for ever, instead of powering off
  *   -DROUNDS=N
  */
 #include "board.h"
@@ -146,10 +146,6 @@ int main(void)
 {
     begin();
     finished();
-#ifdef PAUSES
-    for (int i = 0; i < 1000000; i++)
-        result++;
-#endif
 #ifdef LINGERS
     for (;;)
         result++;

@@ -187,13 +187,14 @@ struct error *stub_thread_name(struct stub *stub, uint64_t thread, char **name)
 struct error *stub_current_thread(struct stub *stub, uint64_t *thread)
 {
     *thread = stub->stop.thread;
-    if (*thread)
+    if (*thread || stub->features.lacks_threads)
         return NULL;
     TRY(wire_ask(&stub->wire, "qC"));
     const char *reply = wire_reply(&stub->wire);
     if (!text_starts_with(reply, "QC") || !stub_parse_thread(&(const char *){reply + 2}, thread) ||
         *thread == UINT64_MAX)
         *thread = 0;
+    stub->features.lacks_threads = !*reply;
     return NULL;
 }
 

@@ -41,7 +41,7 @@ struct stub_features {
     /* It serves a debug probe, and so leaves the core halted when its client detaches. */
     bool detach_leaves_halted;
     bool lists_cores; /* as probe-rs does; the threads of other probes are an RTOS's tasks */
-    bool lacks_single_registers; /* found out on the first try */
+    bool lacks_single_registers, lacks_threads; /* found out on the first try */
 };
 
 struct breakpoint {

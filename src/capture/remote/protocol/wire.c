@@ -226,5 +226,8 @@ struct error *wire_ask(struct wire *wire, const char *format, ...)
 
 struct error *wire_unexpected(struct wire *wire, const char *subject)
 {
+    uint8_t status = 0;
+    if (wire_reply(wire)[0] == 'W' && hex_parse_bytes(wire_reply(wire) + 1, &status, 1))
+        return error_create("the target ended while footfall asked for %s", subject);
     return error_create("asked for %s, the stub answered \"%.40s\"", subject, wire_reply(wire));
 }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "recording/remote/overlays.h"
 #include <elf.h>
 #include <string.h>
 
@@ -18,16 +19,16 @@ struct error *damaged_log(void)
 static void place_marks(struct descriptions *descriptions)
 {
     const struct capture_request *request = descriptions->request;
-    AUTO(vector_deinit) u64_vector addresses = {0};
+    AUTO(vector_deinit) place_vector places = {0};
     if (request->start_symbol)
-        images_find_symbol(descriptions->images, request->start_symbol, &addresses);
-    vector_for_each(address, &addresses)
-        flow_start_at(descriptions->flow, *address);
-    addresses.count = 0;
+        images_find_places(descriptions->images, request->start_symbol, &places);
+    vector_for_each(place, &places)
+        flow_start_at(descriptions->flow, *place);
+    places.count = 0;
     if (request->stop_symbol)
-        images_find_symbol(descriptions->images, request->stop_symbol, &addresses);
-    vector_for_each(address, &addresses)
-        flow_stop_at(descriptions->flow, *address);
+        images_find_places(descriptions->images, request->stop_symbol, &places);
+    vector_for_each(place, &places)
+        flow_stop_at(descriptions->flow, *place);
 }
 
 void descriptions_init(struct descriptions *descriptions)
@@ -38,7 +39,6 @@ void descriptions_init(struct descriptions *descriptions)
 
 void descriptions_deinit(struct descriptions *descriptions)
 {
-    vector_deinit(&descriptions->blocks);
     vector_deinit(&descriptions->shapes);
     error_discard(TAKE(descriptions->first_difference));
 }
@@ -89,6 +89,13 @@ static enum isa choose_isa(struct descriptions *descriptions, const struct piece
 static struct trace_place choose_place(struct descriptions *descriptions,
                                        const struct piece_code *code, uint64_t address)
 {
+    if (descriptions->has_page)
+        overlays_select(descriptions->images, address, descriptions->page_address,
+                        descriptions->page, sizeof(descriptions->page));
+    else if (overlays_cover(descriptions->images,
+                            address)) /* it runs from a device, such as flash */
+        overlays_select(descriptions->images, address, address, code->bytes, code->size);
+    descriptions->has_page = false;
     size_t available = 0;
     const uint8_t *expected = images_code_at(descriptions->images, address, &available);
     const struct target_image *image = images_at(descriptions->images, address);
@@ -99,6 +106,8 @@ static struct trace_place choose_place(struct descriptions *descriptions,
             error_discard(TAKE(descriptions->first_difference));
         }
         descriptions->agreeing++;
+    } else if (expected && image->is_overlay && !image->patches_itself) {
+        return (struct trace_place){.address = address};
     } else if (expected) {
         if (!descriptions->differing++)
             descriptions->first_difference = images_mismatch(image, address);
@@ -110,12 +119,25 @@ static struct trace_place choose_place(struct descriptions *descriptions,
     return images_locate(descriptions->images, address);
 }
 
+/* QEMU 7.2 adds to a short Thumb instruction the half of the next that it saw to cross a page. */
+static void drop_half_instruction(struct piece_code *code, uint8_t *lengths, uint64_t address)
+{
+    struct instruction last;
+    size_t offset = code->size - lengths[code->count - 1];
+    if (code->isa == ISA_THUMB && (address + code->size) % SHARED_PAGE_SIZE == 0 &&
+        arch_of_isa(ISA_THUMB)->decode(code->bytes + offset, code->size - offset, address + offset,
+                                       &last)) {
+        lengths[code->count - 1] = last.length;
+        code->size = offset + last.length;
+    }
+}
+
 static struct error *add_block(struct descriptions *descriptions,
-                               const struct shared_record *record, const uint8_t *payload)
+                               const struct shared_record *record, uint8_t *payload)
 {
     if (!record->detail ||
         record->detail > MIN(record->payload_size, TRACE_BLOCK_INSTRUCTION_LIMIT) ||
-        descriptions->blocks.count == SHARED_VALUE)
+        descriptions->shapes.count == SHARED_VALUE)
         return damaged_log();
     struct piece_code code = {
         .lengths = payload,
@@ -135,12 +157,13 @@ static struct error *add_block(struct descriptions *descriptions,
         return damaged_log();
     code.place = choose_place(descriptions, &code, record->address);
     code.isa = code.count ? choose_isa(descriptions, &code, record->address) : ISA_UNKNOWN;
+    if (code.count)
+        drop_half_instruction(&code, payload, record->address);
     uint32_t block = code.count ? flow_block(descriptions->flow, &code) : 0;
     bool ends_in_access =
         code.count == record->detail && flow_block_ends_in_access(descriptions->flow, block);
-    vector_push(&descriptions->blocks, block);
     vector_push(&descriptions->shapes,
-                (struct block_shape){block ? (uint16_t)record->detail : 0, ends_in_access});
+                (struct block_shape){block, block ? (uint16_t)record->detail : 0, ends_in_access});
     return NULL;
 }
 
@@ -183,6 +206,12 @@ struct error *descriptions_read(struct descriptions *descriptions)
         take_words(descriptions, payload, record.payload_size);
         if (head - descriptions->tail > SHARED_RING_WORDS)
             return damaged_log();
+        if (record.kind == RECORD_PAGE && record.payload_size == sizeof(descriptions->page)) {
+            descriptions->has_page = true;
+            descriptions->page_address = record.address;
+            memcpy(descriptions->page, payload, sizeof(descriptions->page));
+            continue;
+        }
         TRY(record.kind == RECORD_BLOCK ? add_block(descriptions, &record, payload)
                                         : add_file(descriptions, &record, payload));
     }

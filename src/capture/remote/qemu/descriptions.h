@@ -6,6 +6,7 @@
 #include "recording/remote/flow.h"
 
 struct block_shape {
+    uint32_t block;      /* the flow's, or 0 to pass over */
     uint16_t size;       /* instructions, as the plugin counts them */
     bool ends_in_access; /* so its last instruction has faulted if it made none */
 };
@@ -17,9 +18,11 @@ struct descriptions {
     struct flow *flow;
 
     uint64_t tail;
-    u32_vector blocks; /* the flow's number for each of the plugin's, or 0 to pass over */
-    VECTOR(struct block_shape) shapes;
+    VECTOR(struct block_shape) shapes; /* by the plugin's number */
     enum isa last_isa;
+    bool has_page; /* the page of the next block has been described */
+    uint64_t page_address;
+    uint8_t page[SHARED_PAGE_SIZE];
 
     /* Of the blocks at addresses that an image has. */
     uint64_t agreeing, differing;

@@ -1,7 +1,9 @@
 /* `record --qemu`: traces a guest at the speed of the emulator, through a plugin inside it. */
 #include "base/clock.h"
 #include "capture/remote/qemu/cpu_logs.h"
+#include "capture/remote/qemu/watches.h"
 #include "capture/remote/tracing.h"
+#include "recording/remote/overlays.h"
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/wait.h>
@@ -22,6 +24,8 @@ struct qemu_capture {
     struct descriptions descriptions;
     struct cpu_logs logs;
     struct flow *flow;
+    struct switch_sites sites;
+    struct tasks tasks;
 };
 
 static struct error *check_cpu(struct qemu_capture *capture)
@@ -45,13 +49,20 @@ static struct error *begin(struct qemu_capture *capture)
     struct session *session = capture->session;
     struct recording *recording = session->recording;
     struct images *images = &capture->images;
+    TRY(emulator_init(&capture->emulator));
     TRY(images_open(images, session->binaries, &session->request->images));
-    if (!images_expect_libraries(images))
+    if (!images_expect_libraries(images)) { /* so it may be a machine's */
         TRY(tracing_check_symbols(session->request, images));
+        overlays_find(images);
+        switch_sites_find(&capture->sites, images);
+        TRY(watches_write(capture->emulator.log, images, &capture->sites));
+    }
     TRY(emulator_start(&capture->emulator, session));
     TRY(check_cpu(capture));
 
     bool is_process = !capture->emulator.is_system;
+    vector_for_each(image, &images->list)
+        image->is_overlay &= !is_process;
     recording->info.engine = recording_intern_string(recording, "qemu");
     images_attach(images, recording, session->tracker,
                   is_process ? (uint32_t)session->command.pid : 0, 1);
@@ -59,16 +70,14 @@ static struct error *begin(struct qemu_capture *capture)
     TRY(tracing_begin(session));
     recording->info.start_time = capture->emulator.start_time;
 
-    capture->flow = flow_create(recording, &(struct flow_options){
-                                               .sink = tracing_sink_options(session),
-                                               .images = images,
-                                               .is_process = is_process,
-                                               .waits_for_start = session->request->start_symbol,
-                                           });
+    struct flow_options options = tracing_flow_options(session, images, is_process);
+    options.waits_for_start = session->request->start_symbol;
+    capture->flow = flow_create(recording, &options);
+    capture->tasks = (struct tasks){capture->flow, images, &capture->sites};
     capture->descriptions =
         (struct descriptions){session->request, &capture->emulator, images, capture->flow};
     descriptions_init(&capture->descriptions);
-    capture->logs = (struct cpu_logs){session, &capture->descriptions};
+    capture->logs = (struct cpu_logs){session, &capture->descriptions, &capture->tasks};
     return NULL;
 }
 
@@ -83,6 +92,7 @@ static struct error *tick(struct qemu_capture *capture)
     if (clock_now() - capture->emulator.start_time > IMAGE_CHECK_DELAY &&
         capture->descriptions.agreeing)
         TRY(descriptions_check_images(&capture->descriptions));
+    flow_stop_if_asleep(capture->flow);
     TRY(flow_tick(capture->flow));
     return session_tick(capture->session);
 }
@@ -91,7 +101,7 @@ static struct error *follow(struct qemu_capture *capture)
 {
     struct launch *launch = capture->emulator.launch;
     for (uint64_t next_tick = 0;;) {
-        bool has_ended = launch_poll(launch);
+        bool has_ended = emulator_has_ended(&capture->emulator);
         bool is_last =
             has_ended || session_should_stop(capture->session) || flow_has_stopped(capture->flow);
         uint64_t words = 0;
@@ -117,6 +127,12 @@ static void add_notes(const struct qemu_capture *capture)
         recording_add_note(recording,
                            "the program forked %u times, and its children were not traced",
                            log->untraced_children);
+    if (log->untraced_emulators)
+        recording_add_note(recording,
+                           "the command started %u more QEMUs, and only the first was traced",
+                           log->untraced_emulators);
+    tasks_report(&capture->tasks, recording);
+    tracing_note_unused_images(recording, &capture->images);
     if (log->untraced_cpus)
         recording_add_note(recording, "%u CPUs or threads beyond the first %d were not traced",
                            log->untraced_cpus, SHARED_CPU_LIMIT);
@@ -149,7 +165,9 @@ static struct error *run(struct session *session)
 {
     struct qemu_capture capture = {.session = session};
     struct error *error = record(&capture);
-    emulator_end(&capture.emulator, false);
+    emulator_deinit(&capture.emulator);
+    tasks_deinit(&capture.tasks);
+    switch_sites_deinit(&capture.sites);
     cpu_logs_deinit(&capture.logs);
     descriptions_deinit(&capture.descriptions);
     flow_destroy(capture.flow);

@@ -2,13 +2,13 @@
 
 #include "capture/remote/image_check.h"
 #include "capture/remote/loader.h"
+#include "recording/remote/overlays.h"
 #include <elf.h>
 
 enum {
     ARM_STATUS_THUMB = 1 << 5,
     X86_PROTECTED_MODE = 1 << 0,
     X86_LONG_MODE_ACTIVE = 1 << 10,
-    LONGEST_CALL = 7,
 };
 
 void fetcher_deinit(struct fetcher *fetcher)
@@ -28,7 +28,11 @@ void fetcher_invalidate(struct fetcher *fetcher, uint64_t address)
 static const struct remote_instruction *find_known(const struct fetcher *fetcher, uint64_t address)
 {
     uint64_t row = map_value(&fetcher->index, address);
-    return row && fetcher->known.items[row - 1].block ? &fetcher->known.items[row - 1] : NULL;
+    const struct remote_instruction *known = row ? &fetcher->known.items[row - 1] : NULL;
+    if (!known || !known->block)
+        return NULL;
+    return !known->is_in_overlay || known->overlay == fetcher->target->images.overlay ? known
+                                                                                      : NULL;
 }
 
 static struct error *read_code(struct fetcher *fetcher, uint64_t address, struct piece_code *code)
@@ -65,8 +69,9 @@ struct error *fetcher_fetch(struct fetcher *fetcher, uint64_t address, enum isa 
         .count = 1,
     };
     TRY(read_code(fetcher, address, &code));
-    *instruction =
-        (struct remote_instruction){address, .isa = code.isa, .is_in_image = code.place.module};
+    *instruction = (struct remote_instruction){
+        address, .isa = code.isa, .is_in_image = code.place.module,
+        .is_in_overlay = overlays_cover(images, address), .overlay = images->overlay};
     if (!arch_of_isa(code.isa)->decode(code.bytes, code.size, address, &instruction->decoded)) {
         instruction->decoded = (struct instruction){0};
         code.bytes = NULL;
@@ -117,6 +122,10 @@ struct error *fetcher_fetch_at(struct fetcher *fetcher, uint64_t thread,
     struct remote_target *target = fetcher->target;
     const struct images *images = &target->images;
     uint64_t address = registers->values[ROLE_PC];
+    bool is_in_overlay = overlays_cover(images, address);
+    if (is_in_overlay && !fetcher->knows_overlay) /* only the kernel changes programs */
+        TRY(remote_target_select_overlay(target, address));
+    fetcher->knows_overlay = is_in_overlay && images_at(images, address);
     enum isa isa = images->arch->isa == ISA_ARM ? ISA_ARM : images_isa_at(images, address) ?: images->arch->isa;
     if (find_known(fetcher, address))
         return fetcher_fetch(fetcher, address, isa, instruction);
@@ -137,15 +146,5 @@ struct error *fetcher_fetch_at(struct fetcher *fetcher, uint64_t thread,
 
 bool fetcher_follows_call(const struct fetcher *fetcher, const struct remote_instruction *at)
 {
-    for (size_t length = 2; length <= LONGEST_CALL; length++) {
-        size_t available = 0;
-        const uint8_t *bytes =
-            images_code_at(&fetcher->target->images, at->address - length, &available);
-        struct instruction before;
-        if (bytes &&
-            arch_of_isa(at->isa)->decode(bytes, available, at->address - length, &before) &&
-            before.kind == INSTRUCTION_CALL && before.length == length)
-            return true;
-    }
-    return false;
+    return images_follow_call(&fetcher->target->images, at->isa, at->address);
 }

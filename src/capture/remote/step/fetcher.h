@@ -9,7 +9,8 @@ struct remote_instruction {
     uint32_t block; /* the flow's */
     enum isa isa;
     struct instruction decoded; /* its length is 0 if it cannot be read or decoded */
-    bool is_in_image;
+    bool is_in_image, is_in_overlay;
+    size_t overlay; /* as images->overlay was */
 };
 
 enum {
@@ -25,7 +26,8 @@ struct fetcher {
     VECTOR(struct remote_instruction) known;
     struct map index; /* address -> row of `known`, plus one */
 
-    bool in_real_mode; /* an x86 was, when last asked, with this segment */
+    bool knows_overlay; /* the last instruction was in one */
+    bool in_real_mode;  /* an x86 was, when last asked, with this segment */
     uint64_t code_segment;
 
     /* The memory that was read last. */

@@ -20,8 +20,8 @@ struct error *remote_stepper_tick(void *context)
     struct remote_stepper *stepper = context;
     stepper->next_tick = clock_now() + TICK_INTERVAL;
     vector_for_each(thread, &stepper->threads)
-        if ((*thread)->flow)
-            flow_advance((*thread)->flow);
+        if ((*thread)->cpu.task)
+            flow_advance((*thread)->cpu.task->thread);
     TRY(flow_tick(stepper->flow));
     return session_tick(stepper->target->session);
 }
@@ -35,21 +35,21 @@ static struct stepped_thread *find_thread(const struct remote_stepper *stepper, 
 }
 
 /* Its last instruction counts if it is the system call that ended it. */
-static void end_thread(struct stepped_thread *thread, bool was_moving)
+static void end_thread(struct remote_stepper *stepper, struct stepped_thread *thread,
+                       bool was_moving)
 {
     bool called_exit = was_moving && !thread->signal &&
                        instruction_can_fall_through(&thread->at.decoded) &&
                        !thread->at.decoded.undefined;
-    if (thread->flow)
-        flow_close_thread(TAKE(thread->flow), called_exit);
+    if (thread->cpu.task)
+        tasks_end(&stepper->switches.tasks, TAKE(thread->cpu.task), called_exit);
     thread->gone = true;
 }
 
 /* A probe that knows an RTOS lists its tasks as threads, but steps only the CPU. */
 static bool follows_one_thread(const struct remote_target *target)
 {
-    return remote_target_is_qemu_user(target) ||
-           (target->images.is_cortex_m && !target->stub.features.is_qemu);
+    return remote_target_is_qemu_user(target) || remote_target_lists_tasks(target);
 }
 
 static struct error *update_threads(struct remote_stepper *stepper)
@@ -78,7 +78,7 @@ static struct error *update_threads(struct remote_stepper *stepper)
     }
     vector_for_each(thread, &stepper->threads)
         if (!(*thread)->gone && !map_find(&present, (*thread)->id))
-            end_thread(*thread, true);
+            end_thread(stepper, *thread, true);
     return NULL;
 }
 
@@ -111,11 +111,10 @@ static struct error *take_stop(struct remote_stepper *stepper, struct stepped_th
         struct stepped_thread *thread = moved[i];
         bool is_its_stop = stop->thread == thread->id || !stop->thread || !thread->id;
         if (thread->gone || is_end || (stop->kind == STOP_THREAD_ENDED && is_its_stop)) {
-            end_thread(thread, count == 1 || !is_end);
+            end_thread(stepper, thread, count == 1 || !is_end);
             continue;
         }
-        if (thread->flow)
-            flow_set_time(thread->flow, clock_now());
+        flow_set_time(thread->cpu.task->thread, clock_now());
         TRY(remote_stepper_observe(stepper, thread, by_plan));
         if (is_its_stop || stop->kind == STOP_HALT)
             thread->asleep = stop->kind == STOP_HALT;
@@ -165,7 +164,11 @@ static struct error *start_steps(struct remote_stepper *stepper,
     for (size_t i = 0; i < count; i++) {
         TRY(remote_stepper_prepare(stepper, threads[i]));
         ends_thread |= threads[i]->thread_call == CALL_ENDS_THREAD;
-        vector_push(&steps, (struct resumption){threads[i]->id, true, threads[i]->signal});
+        /* A server that knows of tasks steps only when it is given the one that runs. */
+        uint64_t id = threads[i]->id;
+        if (!id && !stepper->target->stub.features.is_process)
+            TRY(stub_current_thread(&stepper->target->stub, &id));
+        vector_push(&steps, (struct resumption){id, true, threads[i]->signal});
     }
     bool may_wait = threads[0]->asleep;
     TRY(interrupt_delay_apply(&stepper->delay, stepper->target, may_wait));
@@ -248,6 +251,9 @@ struct error *remote_stepper_run(struct remote_stepper *stepper)
     stepper->runs_plans = stub->features.is_process;
     backtrace_init(&stepper->backtrace, stepper->target);
 
+    task_switches_init(&stepper->switches, stepper->target, stepper->flow);
+    TRY(stub_step_into_interrupts(stub));
+
     TRY(update_threads(stepper));
     while (!is_over(stepper)) {
         for (size_t i = 0; i < stepper->threads.count; i++)
@@ -257,6 +263,7 @@ struct error *remote_stepper_run(struct remote_stepper *stepper)
         drop_ended_threads(stepper);
     }
     hand_back_signal(stepper);
+    tasks_report(&stepper->switches.tasks, stepper->target->session->recording);
     return NULL;
 }
 
@@ -267,6 +274,7 @@ void remote_stepper_deinit(struct remote_stepper *stepper)
     drop_ended_threads(stepper);
     vector_deinit(&stepper->threads);
     vector_deinit(&stepper->stops);
+    task_switches_deinit(&stepper->switches);
     fetcher_deinit(&stepper->code);
     backtrace_deinit(&stepper->backtrace);
 }

@@ -4,11 +4,12 @@
 #include "capture/remote/backtrace.h"
 #include "capture/remote/step/interrupt_delay.h"
 #include "capture/remote/step/run_plan.h"
+#include "capture/remote/step/task_switches.h"
 #include "capture/remote/step/thread_calls.h"
 
 struct stepped_thread {
     uint64_t id;
-    struct flow_thread *flow;     /* NULL if the user does not want it, though it must still run */
+    struct stepped_cpu cpu;
     struct remote_instruction at; /* what it will do next */
     uint8_t signal;               /* that it is to get first, or 0 */
     bool asleep;                  /* it did not finish its last step, and others have gone on */
@@ -28,6 +29,7 @@ struct remote_stepper {
     struct fetcher code;
     struct backtrace backtrace;
     VECTOR(struct stepped_thread *) threads;
+    struct task_switches switches;
     struct run_plan plan;
     struct interrupt_delay delay;
     bool runs_plans;

@@ -40,10 +40,11 @@ static struct error *arrive(struct remote_stepper *stepper, struct stepped_threa
     stepper->has_moved = true;
     thread->at = *instruction;
     thread->idle_steps = 0;
-    if (thread->flow && !stepper->reached_stop)
-        flow_begin(thread->flow, instruction->block);
+    if (!stepper->reached_stop)
+        flow_begin(thread->cpu.task->thread, instruction->block);
     TRY(update_stops(stepper, instruction->address));
-    if (stepper->has_stop_symbol && has_address(&stepper->stops, instruction->address)) {
+    if (stepper->has_stop_symbol && has_address(&stepper->stops, instruction->address) &&
+        images_symbol_is_at(&stepper->target->images, stepper->stop_symbol, instruction->address)) {
         stepper->reached_stop = true;
         stepper->stop_address = instruction->address;
     }
@@ -65,7 +66,7 @@ static void seed(struct remote_stepper *stepper, struct stepped_thread *thread)
     /* A machine that stands in its boot ROM has nothing to return to. */
     bool is_booting = !target->stub.features.is_process && !thread->at.is_in_image;
     bool is_new = target->stub.features.is_process && stepper->has_moved;
-    flow_seed(thread->flow, callers.items, is_new ? 0 : callers.count,
+    flow_seed(thread->cpu.task->thread, callers.items, is_new ? 0 : callers.count,
               stepper->backtrace.end == STACK_COMPLETE || is_booting || is_new);
 }
 
@@ -78,11 +79,11 @@ struct error *remote_stepper_adopt(struct remote_stepper *stepper, uint64_t id)
     TRY(remote_target_thread(stepper->target, id, &tracked));
     TRY(backtrace_walk(&stepper->backtrace, id));
     TRY(fetcher_fetch_at(&stepper->code, id, &stepper->backtrace.registers, &thread->at));
-    if (tracked) {
-        thread->flow = flow_open_thread(stepper->flow, tracked->id, clock_now());
-        seed(stepper, thread);
-        flow_begin(thread->flow, thread->at.block);
-    }
+    struct flow_thread *flow = flow_open_thread(stepper->flow, tracked, clock_now());
+    TRY(task_switches_add_cpu(&stepper->switches, &thread->cpu, flow,
+                              &stepper->backtrace.registers));
+    seed(stepper, thread);
+    flow_begin(flow, thread->at.block);
     return update_stops(stepper, 0);
 }
 
@@ -162,8 +163,7 @@ static struct error *observe_signal_handler(struct remote_stepper *stepper,
                                             struct stepped_thread *thread,
                                             const struct remote_instruction *next)
 {
-    if (thread->flow)
-        flow_cut(thread->flow, 0);
+    flow_cut(thread->cpu.task->thread, 0);
     if (thread->interrupted.count == SIGNAL_DEPTH_LIMIT) /* handlers need not return */
         thread->interrupted.count = 0;
     vector_push(&thread->interrupted, thread->at.address);
@@ -206,13 +206,23 @@ static struct error *observe_step(struct remote_stepper *stepper, struct stepped
     TRY(fetcher_fetch_at(&stepper->code, thread->id, registers, &next));
 
     bool is_expected = remote_instruction_leads_to(&thread->at, next.address);
-    if (next.address == thread->at.address)
+    bool follows_tasks = stepper->target->sites.has_scheduler;
+    if (next.address == thread->at.address &&
+        (!follows_tasks || decoded.repeats ||
+         registers->values[stepper->target->stub.layout.arch->stack_pointer] ==
+             thread->cpu.stack_pointer))
         return observe_no_move(stepper, thread, has_stepped, distance);
     interrupt_delay_watch(&stepper->delay, &stepper->code, &thread->at, &next);
     if (thread->signal && distance >= SMALLEST_SIGNAL_FRAME && !is_expected)
         TRY(observe_signal_handler(stepper, thread, &next));
     else if (!is_expected && !goes_anywhere)
         TRY(observe_unexpected(stepper, thread, &next));
+    if (!decoded.length && !thread->at.is_in_image && next.is_in_image &&
+        !stepper->target->stub.features.is_process &&
+        !fetcher_follows_call(&stepper->code, &next)) /* it could not be fetched */
+        flow_cut(thread->cpu.task->thread, 0);
+    if (follows_tasks)
+        TRY(task_switches_observe(&stepper->switches, &thread->cpu, &thread->at, &next, registers));
     return arrive(stepper, thread, &next);
 }
 
@@ -238,6 +248,10 @@ struct error *remote_stepper_observe(struct remote_stepper *stepper, struct step
     const struct stop *stop = &stub->stop;
     bool is_its_stop = stop->thread == thread->id || !stop->thread || !thread->id;
     struct register_file registers = registers_at_hand(stub, thread->id);
+    if (stepper->target->sites.has_scheduler)
+        TRY(stub_read_registers(stub, thread->id, &registers));
+    if (stepper->target->sites.has_scheduler && stepper->target->images.is_cortex_m)
+        TRY(stub_read_register(stub, thread->id, ROLE_STATUS, &registers));
     TRY(stub_read_register(stub, thread->id, ROLE_PC, &registers));
     uint64_t pc = registers.values[ROLE_PC];
     /* A process's own breakpoint instruction raises the signal that also ends a step. */

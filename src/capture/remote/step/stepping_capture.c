@@ -112,7 +112,10 @@ static struct error *run_to_symbol(struct stepping *stepping, const char *name)
             return images_unknown_symbol(&target->images, name);
         bool arrived = false;
         TRY(run_to(stepping, &halts, &arrived));
-        stepping->started = arrived && has_address(&starts, stub->stop.registers.values[ROLE_PC]);
+        uint64_t pc = stub->stop.registers.values[ROLE_PC];
+        if (arrived)
+            TRY(remote_target_select_overlay(target, pc));
+        stepping->started = arrived && images_symbol_is_at(&target->images, name, pc);
         if (!arrived || stepping->started)
             return NULL;
         TRY(loader_place_libraries(target));
@@ -150,15 +153,12 @@ static struct error *record(struct stepping *stepping, struct session *session)
     TRY(tracing_begin(session));
     *stepper =
         (struct remote_stepper){.target = target, .stop_symbol = session->request->stop_symbol};
-    stepper->flow =
-        flow_create(session->recording, &(struct flow_options){
-                                            .sink = tracing_sink_options(session),
-                                            .images = &target->images,
-                                            .is_process = target->stub.features.is_process,
-                                            .stepped = true,
-                                            .listen = options->listen,
-                                            .context = options->context,
-                                        });
+    struct flow_options flow =
+        tracing_flow_options(session, &target->images, target->stub.features.is_process);
+    flow.stepped = true;
+    flow.listen = options->listen;
+    flow.context = options->context;
+    stepper->flow = flow_create(session->recording, &flow);
     struct error *error = run_to_start(stepping);
     if (!error && stepping->started)
         error = remote_stepper_run(stepper);

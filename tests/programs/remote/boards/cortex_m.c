@@ -35,8 +35,12 @@ __attribute__((naked)) void fault_handler(void)
     __asm__("ldr r0, [sp, #24]; adds r0, #2; str r0, [sp, #24]; b on_exception");
 }
 
+__attribute__((weak)) void pend_handler(void); /* tasks.c has one */
+
 __attribute__((section(".vectors"), used)) static void *const vectors[16] = {
-    stack_top, reset, [3] = fault_handler, [11] = on_exception, [15] = timer_handler,
+    stack_top,           reset,
+    [3] = fault_handler, [11] = on_exception,
+    [14] = pend_handler, [15] = timer_handler,
 };
 
 void timer_start(void)

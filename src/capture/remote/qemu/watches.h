@@ -1,0 +1,9 @@
+/* Tells the plugin, before QEMU starts, which instructions and addresses to look at more closely.
+ */
+#pragma once
+
+#include "capture/remote/qemu/shared_log.h"
+#include "recording/remote/switch_sites.h"
+
+MUST_CHECK struct error *watches_write(struct shared_log *log, const struct images *images,
+                                       const struct switch_sites *sites);
