@@ -153,8 +153,8 @@ static void sum_waits(struct analysis *analysis, struct selection *selection)
 /* No thread waits for these because it has nothing to do. */
 static bool is_obstacle(const char *cause)
 {
-    static const char *const prefixes[] = {"mutex", "read-write lock", "lock on ",
-                                           "file ", "page fault",      "address space"};
+    static const char *const prefixes[] = {"mutex",      "read-write lock", "lock on ", "file ",
+                                           "page fault", "address space",   "the GIL"};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         if (text_starts_with(cause, prefixes[i]))
             return true;

@@ -25,7 +25,7 @@ static bool may_be_interpreting(const struct runtime_instance *instance,
         if (word >= instance->code.start && word < instance->code.end)
             return true;
     }
-    return input->stack_size >= LARGE_COPY;
+    return input->stack_size >= LARGE_COPY || input->read;
 }
 
 static void take(struct runtime_instance *instance, uint32_t tid, const struct unwind_input *input,

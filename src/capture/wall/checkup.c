@@ -7,7 +7,7 @@
 #include "capture/process/procfs.h"
 #include "capture/process/refusal.h"
 #include "capture/process/tracee.h"
-#include "capture/wall/thread_files.h"
+#include "capture/wall/bpf.h"
 #include <errno.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -34,31 +34,29 @@ static void try_child(struct error **reading, struct error **stopping)
     tracee_wait((uint32_t)child);
 }
 
-static bool may_sample_kernel(void)
-{
-    struct perf_event_attr attributes;
-    perf_attributes_init(&attributes, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES);
-    AUTO_CLOSE int descriptor = perf_open(&attributes, 0, -1, 0);
-    return descriptor >= 0;
-}
-
 static void check_sampling(finding_vector *findings, const struct error *stopping)
 {
+    struct bpf_programs *bpf = NULL;
     struct error *denial = perf_check_allowed();
-    AUTO_FREE char *privilege = perf_privilege_remedy(1);
+    struct error *no_bpf =
+        geteuid() ? error_remedy(error_create("BPF needs root"), "run footfall as root")
+                  : bpf_programs_load(NULL, NULL, &bpf);
     if (denial && stopping)
         finding_add(findings, TOPIC, VERDICT_LIMITED, denial->remedy,
                     "only blocked threads show stacks: %s; %s", denial->message, stopping->message);
     else if (denial)
         finding_add(findings, TOPIC, VERDICT_LIMITED, denial->remedy,
                     "running threads are stopped briefly, for --cpu too: %s", denial->message);
-    else if (!may_sample_kernel())
-        finding_add(
-            findings, TOPIC, VERDICT_LIMITED, privilege,
-            "no thread is stopped, but one that is preempted or busy in the kernel shows no stack");
+    else if (no_bpf)
+        finding_add(findings, TOPIC, VERDICT_LIMITED, no_bpf->remedy,
+                    "no thread is stopped, but a preempted one shows no stack, and --wakers does "
+                    "not work: %s",
+                    no_bpf->message);
     else
         finding_add(findings, TOPIC, VERDICT_WORKS, NULL,
                     "stacks in every state, and no thread is stopped");
+    bpf_programs_destroy(bpf);
+    error_destroy(no_bpf);
     error_destroy(denial);
 }
 

@@ -84,16 +84,22 @@ static const struct wall_thread *find_sibling(const struct wall *wall,
     return NULL;
 }
 
+static void set_holder(struct wall *wall, const struct wall_thread *holder, struct sample *sample)
+{
+    const struct recording *recording = wall->recording;
+    sample->holder = threads_label(
+        wall, recording_string(recording, recording->threads.items[holder->id].name), holder->tid);
+    sample->held_by = holder->id;
+}
+
 void lock_read_holder(struct wall *wall, const struct wall_thread *waiter, struct sample *sample)
 {
     uint32_t owner = 0;
     target_memory_read(waiter->tid, waiter->holder_address, &owner, sizeof(owner));
     const struct wall_thread *holder = find_sibling(wall, waiter, owner & FUTEX_TID_MASK);
     /* The waiter itself may have got the lock since the look, unless it is deadlocked. */
-    if (!holder || (holder == waiter && !waiter->idle_rounds))
-        return;
-    sample->holder = threads_label(wall, holder->name, holder->tid);
-    sample->held_by = holder->id;
+    if (holder && (holder != waiter || waiter->idle_rounds))
+        set_holder(wall, holder, sample);
 }
 
 /* Only code is tracked, but a binary's variables lie just above its code. */
@@ -174,12 +180,28 @@ static void describe_anew(const struct wait_site *site, struct buffer *text)
         buffer_printf(text, " 0x%" PRIx64, lock);
 }
 
+static bool describe_interpreter_lock(const struct wait_site *site, struct buffer *text)
+{
+    struct wall *wall = site->wall;
+    uint32_t tid = 0;
+    const char *name = runtime_snapshot_lock_at(
+        &wall->session->runtimes, site->thread->process->pid, site->entry->arguments[0], &tid);
+    const struct wall_thread *holder = map_pointer(&wall->threads, tid);
+    if (name)
+        buffer_append_string(text, name);
+    if (name && holder && holder != site->thread)
+        set_holder(wall, holder, &site->thread->off_cpu);
+    return name;
+}
+
 /* A wait on a futex is the commonest by far, and is the same each time for one word and stack. */
 void lock_describe(const struct wait_site *site, struct buffer *text)
 {
     struct wall *wall = site->wall;
     struct wall_thread *thread = site->thread;
     uint64_t futex = site->entry->arguments[0];
+    if (describe_interpreter_lock(site, text))
+        return;
     if (!thread->off_cpu.stack) {
         describe_anew(site, text);
         return;

@@ -62,8 +62,8 @@ static bool can_be_believed(struct wall *wall, const struct wall_thread *thread,
 
 /* For root without BPF. The kernel gives lines such as "[<0>] do_sys_poll+0x3a1/0x560", innermost
  * first. */
-static stack_id add_kernel_frames(struct wall *wall, struct wall_thread *thread,
-                                  const struct look *look, stack_id stack)
+static void add_kernel_frames(struct wall *wall, struct wall_thread *thread,
+                              const struct look *look, struct sample *sample)
 {
     char text[8192];
     struct code_region kernel;
@@ -72,17 +72,19 @@ static stack_id add_kernel_frames(struct wall *wall, struct wall_thread *thread,
         !has_stood_still(thread, look) ||
         !tracker_find_code(wall->tracker, tracker_find_process(wall->tracker, look->pid),
                            UINT64_C(1) << 63, &kernel))
-        return stack;
+        return;
     for (char *line; (line = strrchr(text, '<')); *line = '\0') {
         char *name = line + strcspn(line, " ");
         name += *name == ' ';
         name[strcspn(name, "+\n")] = '\0';
-        if (*name)
-            stack = recording_intern_stack(
-                wall->recording, stack,
-                recording_intern_named(wall->recording, kernel.module, name, 0));
+        if (!*name)
+            continue;
+        location_id location = recording_intern_named(wall->recording, kernel.module, name, 0);
+        sample->stack = recording_intern_stack(wall->recording, sample->stack, location);
+        if (sample->native_stack)
+            sample->native_stack =
+                recording_intern_stack(wall->recording, sample->native_stack, location);
     }
-    return stack;
 }
 
 static bool find_registers(struct wall *wall, const struct look *look,
@@ -128,14 +130,17 @@ static void walk_snapshot(struct wall *wall, struct wall_thread *thread, const s
     input.pc_is_return = system_call_precedes_pc(call, entry.number, look->letter != 'R');
     /* The kernel frames of a thread that was preempted in its own code are the interrupt's. */
     size_t kernel_count = entry.number >= 0 || look->letter != 'R' ? snapshot->kernel_count : 0;
-    struct walked_stack walked =
-        threads_walk(wall, thread, &input, (const uint64_t *)snapshot->kernel, kernel_count);
+    AUTO(runtime_snapshot_deinit) struct runtime_snapshot interpreted;
+    threads_read_interpreter(wall, thread, &input, &interpreted);
+    interpreted.is_exact = interpreted.is_exact && has_stood_still(thread, look);
+    struct sample walked = threads_walk(wall, thread, &input, (const uint64_t *)snapshot->kernel,
+                                        kernel_count, &interpreted);
     bool stood_still = !look->is_torn && (!rest.was_read || has_stood_still(thread, look));
     struct sample *sample = &thread->off_cpu;
     if (walked.stack && can_be_believed(wall, thread, stood_still)) {
-        sample->stack =
-            look->is_from_proc ? add_kernel_frames(wall, thread, look, walked.stack) : walked.stack;
-        sample->end = walked.end;
+        *sample = walked;
+        if (look->is_from_proc)
+            add_kernel_frames(wall, thread, look, sample);
         sample->raw = stood_still ? threads_keep_raw(wall, &input) : 0;
     }
     sample->system_call = recording_intern_string(wall->recording, call);
@@ -143,7 +148,8 @@ static void walk_snapshot(struct wall *wall, struct wall_thread *thread, const s
         cause_find(&(struct wait_site){wall, thread, look->letter, call, &entry,
                                        MAX(input.stack_size, thread->process->copy_size),
                                        stack_walker_frames(wall->walker)});
-    if (look->is_from_proc && stood_still && sample->end == STACK_COMPLETE && entry.number >= 0)
+    if (look->is_from_proc && stood_still && sample->end == STACK_COMPLETE && entry.number >= 0 &&
+        !sample->native_stack)
         known_waits_add(&thread->known_waits, sample, &input, stack_walker_frames(wall->walker));
 }
 

@@ -83,7 +83,7 @@ static void add_off_cpu(struct wall *wall, struct wall_thread *thread, const str
     sample.state = look->state;
     sample.flags |= sample.state == STATE_RUNNING && sample.system_call ? SAMPLE_IN_KERNEL : 0;
     if (sample.state != STATE_BLOCKED)
-        sample.cause = 0;
+        sample.cause = sample.holder = sample.held_by = 0;
     else if (thread->has_off_cpu && thread->holder_address)
         lock_read_holder(wall, thread, &sample);
     /* The look is within a period of the last two. */

@@ -43,6 +43,7 @@ static bool ask_for_stop(struct wall *wall, struct wall_thread *thread, const st
     struct stop request = {
         .pid = look->pid,
         .tid = look->tid,
+        .runtimes = &wall->session->runtimes,
         .copy_size = plan->copy_size,
         .other_stack = plan->other_stack,
         .most_sleeps = wall->running_only ? UINT64_MAX : look->sleeps,
@@ -71,18 +72,18 @@ static struct sample sample_of_timer(struct wall *wall, struct wall_thread *thre
     if (!cpu_timer_read(&thread->timer, wall->record_room, &source))
         return (struct sample){.end = STACK_NOT_OBSERVED};
     struct unwind_input input = source.arch ? perf_sample_input(&source) : (struct unwind_input){0};
-    struct walked_stack walked = threads_walk(wall, thread, source.arch ? &input : NULL,
-                                              source.kernel_chain, source.kernel_count);
-    if (walked.end == STACK_COPY_ENDED || walked.end == STACK_OTHER_STACK)
+    AUTO(runtime_snapshot_deinit) struct runtime_snapshot interpreted = {0};
+    if (source.arch)
+        threads_read_interpreter(wall, thread, &input, &interpreted);
+    struct sample sample = threads_walk(wall, thread, source.arch ? &input : NULL,
+                                        source.kernel_chain, source.kernel_count, &interpreted);
+    if (stack_end_is_beyond_copy(sample.end))
         thread->stops.wanted = wall->stopper != NULL;
-    return (struct sample){
-        .time = source.origin.time,
-        .stack = walked.stack,
-        .end = walked.end,
-        .system_call = system_call_of_sample(&wall->call_sites, wall->recording, &source),
-        .raw = source.arch ? threads_keep_raw(wall, &input) : 0,
-        .flags = source.in_kernel ? SAMPLE_IN_KERNEL : 0,
-    };
+    sample.time = source.origin.time;
+    sample.system_call = system_call_of_sample(&wall->call_sites, wall->recording, &source);
+    sample.raw = source.arch ? threads_keep_raw(wall, &input) : 0;
+    sample.flags |= source.in_kernel ? SAMPLE_IN_KERNEL : 0;
+    return sample;
 }
 
 /* The thread has moved on, so its memory cannot be read now. The next stop can copy more. */
@@ -134,17 +135,15 @@ static struct sample sample_of_stop(struct wall *wall, struct wall_thread *threa
         .read = read_other_stack,
         .context = &copies,
     };
-    struct walked_stack walked = threads_walk(wall, thread, &input, NULL, 0);
-    if (copies.first_miss && walked.end != STACK_COMPLETE)
+    struct sample sample = threads_walk(wall, thread, &input, NULL, 0, &stop->interpreted);
+    if (copies.first_miss && sample.end != STACK_COMPLETE)
         plan_next_copy(&thread->stops, stop, copies.first_miss);
-    return (struct sample){
-        .time = stop->stopped_at,
-        .stack = walked.stack,
-        .end = walked.end == STACK_UNREADABLE ? STACK_COPY_ENDED : walked.end,
-        .system_call = recording_intern_string(wall->recording, call),
-        .raw = threads_keep_raw(wall, &input),
-        .flags = stop->call.number >= 0 ? SAMPLE_IN_KERNEL : 0,
-    };
+    sample.time = stop->stopped_at;
+    sample.end = sample.end == STACK_UNREADABLE ? STACK_COPY_ENDED : sample.end;
+    sample.system_call = recording_intern_string(wall->recording, call);
+    sample.raw = threads_keep_raw(wall, &input);
+    sample.flags |= stop->call.number >= 0 ? SAMPLE_IN_KERNEL : 0;
+    return sample;
 }
 
 static void take_stop(struct wall *wall, const struct stop *stop)

@@ -34,6 +34,7 @@ void stop_destroy(struct stop *stop)
     error_destroy(stop->refusal);
     buffer_deinit(&stop->stack);
     buffer_deinit(&stop->other_bytes);
+    runtime_snapshot_deinit(&stop->interpreted);
     free(stop);
 }
 
@@ -54,6 +55,10 @@ static void copy_state(struct stop *stop, uint32_t tid)
     if (stop->other_stack)
         stop->other_bytes.size =
             target_memory_read(tid, stop->other_stack, buffer_room(&stop->other_bytes, size), size);
+    struct unwind_input input = {.stack = stop->stack.bytes,
+                                 .stack_address = stop->stack_address,
+                                 .stack_size = stop->stack.size};
+    runtime_snapshot_take(stop->runtimes, stop->pid, tid, &input, &stop->interpreted);
     stop->call = tracee_read_call(tid);
     stop->was_blocking = stop->call.number >= 0 &&
                          (stop->call.result == -EINTR || stop->call.result <= -FIRST_RESTART_CODE);

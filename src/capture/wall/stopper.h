@@ -10,10 +10,12 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "capture/process/tracee.h"
+#include "capture/runtime/snapshot.h"
 
 struct stop {
     /* The request. */
     uint32_t pid, tid;
+    struct runtime_instances *runtimes;
     size_t copy_size;     /* of each stack */
     uint64_t other_stack; /* where to copy from besides the stack pointer, or 0 */
     /* It is not stopped once it has slept, or arrived on a CPU, more often than this. */
@@ -32,6 +34,7 @@ struct stop {
     struct buffer stack; /* from the red zone below sp */
     uint64_t stack_address;
     struct buffer other_bytes;
+    struct runtime_snapshot interpreted;
 
     struct stop *next;
 };

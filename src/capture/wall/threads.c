@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "capture/runtime/mixed_stack.h"
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
@@ -123,7 +124,8 @@ void threads_write(struct wall *wall, struct wall_thread *thread)
 static bool continues(const struct sample *row, const struct sample *next)
 {
     return row->count && row->time + row->weight == next->time && row->stack == next->stack &&
-           row->state == next->state && row->cause == next->cause && row->holder == next->holder &&
+           row->native_stack == next->native_stack && row->state == next->state &&
+           row->cause == next->cause && row->holder == next->holder &&
            row->system_call == next->system_call && row->raw == next->raw &&
            row->end == next->end && row->flags == next->flags;
 }
@@ -186,26 +188,59 @@ bool threads_scan_mappings(struct wall *wall, struct wall_process *process)
     return !failed;
 }
 
-struct walked_stack threads_walk(struct wall *wall, const struct wall_thread *thread,
-                                 const struct unwind_input *input, const uint64_t *kernel,
-                                 size_t kernel_count)
+void threads_read_interpreter(struct wall *wall, const struct wall_thread *thread,
+                              const struct unwind_input *input, struct runtime_snapshot *snapshot)
 {
-    struct tracked_process *process = tracker_find_process(wall->tracker, thread->process->pid);
+    struct runtime_instances *runtimes = &wall->session->runtimes;
+    runtime_instances_update(runtimes);
+    runtime_instances_find(runtimes, &runtimes->interpreters, thread->process->pid);
+    runtime_snapshot_take(runtimes, thread->process->pid, thread->tid, input, snapshot);
+}
+
+static bool leads_outside_mappings(struct wall *wall, struct tracked_process *process,
+                                   enum stack_end end)
+{
     struct code_region region;
-    if (!process)
-        return (struct walked_stack){.end = STACK_NOT_OBSERVED};
-    struct walked_stack walked =
-        stack_walker_walk(wall->walker, process, input, kernel, kernel_count);
-    if (walked.end == STACK_COMPLETE || !input)
+    return end == STACK_NO_CODE ||
+           (end != STACK_COMPLETE &&
+            !tracker_find_code(wall->tracker, process,
+                               vector_last(stack_walker_frames(wall->walker))->pc, &region));
+}
+
+static struct walked_stack walk_user(struct wall *wall, struct wall_process *process,
+                                     const struct thread_state_copy *copy)
+{
+    struct runtime_instances *runtimes = &wall->session->runtimes;
+    runtime_snapshot_name_thread(runtimes, copy->snapshot, copy->thread);
+    struct walked_stack walked = mixed_stack_walk(runtimes, wall->walker, copy);
+    if (!leads_outside_mappings(wall, copy->thread->process, walked.end))
         return walked;
-    uint64_t outermost = vector_last(stack_walker_frames(wall->walker))->pc;
-    bool is_lost = walked.end == STACK_NO_CODE ||
-                   !tracker_find_code(wall->tracker, process, outermost, &region);
-    if (is_lost && clock_now() < thread->process->next_scan)
-        thread->process->generation++; /* or a long wait would keep its cut stack */
-    else if (is_lost && threads_scan_mappings(wall, thread->process))
-        walked = stack_walker_walk(wall->walker, process, input, kernel, kernel_count);
+    if (clock_now() < process->next_scan)
+        process->generation++; /* or a long wait would keep its cut stack */
+    else if (threads_scan_mappings(wall, process))
+        return mixed_stack_walk(runtimes, wall->walker, copy);
     return walked;
+}
+
+struct sample threads_walk(struct wall *wall, const struct wall_thread *thread,
+                           const struct unwind_input *input, const uint64_t *kernel,
+                           size_t kernel_count, const struct runtime_snapshot *interpreted)
+{
+    struct thread_state_copy copy = {tracker_find_thread(wall->tracker, thread->tid),
+                                     clock_now(),
+                                     input,
+                                     kernel,
+                                     kernel_count,
+                                     interpreted};
+    if (!copy.thread)
+        return (struct sample){.end = STACK_NOT_OBSERVED};
+    struct walked_stack walked =
+        input ? walk_user(wall, thread->process, &copy)
+              : stack_walker_walk(wall->walker, copy.thread->process, NULL, kernel, kernel_count);
+    return (struct sample){.stack = walked.stack,
+                           .native_stack = walked.native_stack,
+                           .end = walked.end,
+                           .flags = walked.is_estimated ? SAMPLE_ESTIMATED : 0};
 }
 
 uint32_t threads_keep_raw(struct wall *wall, const struct unwind_input *input)

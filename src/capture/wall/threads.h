@@ -12,6 +12,7 @@
  */
 #pragma once
 
+#include "capture/runtime/snapshot.h"
 #include "capture/session.h"
 #include "capture/wall/bpf.h"
 #include "capture/wall/cpu_timer.h"
@@ -165,10 +166,16 @@ void threads_forget_ids(struct wall *wall, struct wall_thread *thread);
 /* Reads a process's mappings again, unless that has taken too much time of late. */
 bool threads_scan_mappings(struct wall *wall, struct wall_process *process);
 
-/* Unwinds, and again after reading the mappings if the stack led outside those known. */
-struct walked_stack threads_walk(struct wall *wall, const struct wall_thread *thread,
-                                 const struct unwind_input *input, const uint64_t *kernel,
-                                 size_t kernel_count);
+/* Reads the frames of the thread's interpreter, if it has one. Call it soon after the copy. */
+void threads_read_interpreter(struct wall *wall, const struct wall_thread *thread,
+                              const struct unwind_input *input, struct runtime_snapshot *snapshot);
+
+/* The one place where a copy becomes a sample's stack. It unwinds again, after reading the
+ * mappings, if the stack led outside those known. Without `input` there are only the kernel's
+ * frames. */
+struct sample threads_walk(struct wall *wall, const struct wall_thread *thread,
+                           const struct unwind_input *input, const uint64_t *kernel,
+                           size_t kernel_count, const struct runtime_snapshot *interpreted);
 
 /* Keeps registers and stack bytes if --raw-stack asks for them, and gives the row or 0. */
 uint32_t threads_keep_raw(struct wall *wall, const struct unwind_input *input);

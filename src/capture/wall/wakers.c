@@ -94,8 +94,10 @@ int wakers_take(void *context, void *bytes, size_t size)
     if (waker && snapshot->stack_size)
         input.arch = bpf_snapshot_registers(snapshot, &input.registers, &entry);
     input.pc_is_return = entry.number >= 0;
-    struct walked_stack walked = threads_walk(wall, waker ?: thread, input.arch ? &input : NULL,
-                                              kernel + first, count - first);
+    /* The waker has moved on too far for an interpreter's frames to be read. */
+    struct sample walked =
+        threads_walk(wall, waker ?: thread, input.arch ? &input : NULL, kernel + first,
+                     count - first, &(struct runtime_snapshot){0});
     wakeup.waker = waker ? waker->id : 0;
     wakeup.stack = walked.stack;
     wakeup.end = origin == ORIGIN_THREAD ? walked.end : STACK_COMPLETE;

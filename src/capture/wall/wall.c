@@ -167,7 +167,7 @@ static bool sleep_until(struct sampler *sampler, uint64_t time)
     polled->count = 0;
     vector_push(polled, (struct pollfd){wall->session->stop_descriptor, POLLIN});
     vector_push(polled, (struct pollfd){sampler->command_descriptor, POLLIN});
-    if (time > clock_now() + LONGEST_TIMER_LIFE)
+    if (time > clock_now() + LONGEST_TIMER_LIFE || wall->session->runtimes.interpreters.count)
         running_stack_list_descriptors(wall, polled);
     looks_before_sleep(&sampler->looks);
     uint64_t now = clock_now();
@@ -207,6 +207,8 @@ static uint64_t run_round(struct sampler *sampler)
     collect(wall);
     discovery_update(&sampler->discovery);
     round_run(wall, &sampler->looks, period, false);
+    runtime_instances_update(&wall->session->runtimes);
+    runtime_instances_sweep(&wall->session->runtimes);
     uint64_t now = clock_now(), instant = next_instant(wall);
     return MAX(instant, now + MIN(now - began, MAX(wall->period / 4, NS_PER_MS)));
 }
