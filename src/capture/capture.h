@@ -57,6 +57,7 @@ struct capture_request {
     string_vector inside;
     bool counts;
     bool repeatable;
+    bool no_cache;
     uint64_t last;
 };
 

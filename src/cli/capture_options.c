@@ -61,6 +61,7 @@ const struct option_spec tracing_options[] = {
     {"last", 0, OPTION_NUMBER, "N", "Keep only the last N branches of each thread.", 1},
     {"repeatable", 0, OPTION_FLAG, NULL,
      "Make a count the same in every run: fixed addresses, a padded environment, and no loader."},
+    {"no-cache", 0, OPTION_FLAG, NULL, "Neither read nor write saved translations."},
     {"engine", 0, OPTION_CHOICE, "translate|step|bts", "How to trace. Default translate."},
     {0},
 };
@@ -129,6 +130,10 @@ static struct error *check_combinations(const struct invocation *invocation,
     TRY(at_most_one(invocation, NAMES("counts", "last")));
     TRY(only_if(invocation, traces, NAMES("start", "stop", "inside", "counts", "last", "engine"),
                 "--trace"));
+    TRY(only_if(invocation,
+                traces && request->engine == ENGINE_TRANSLATE &&
+                    (request->target == TARGET_COMMAND || request->target == TARGET_PROCESSES),
+                NAMES("no-cache"), "--trace with the translate engine"));
     TRY(only_if(invocation, traces && request->target == TARGET_COMMAND, NAMES("repeatable"),
                 "--trace of a command that footfall starts"));
     TRY(only_if(invocation, !traces,
@@ -161,6 +166,7 @@ struct error *capture_request_parse(const struct invocation *invocation,
         .stop_symbol = option_text(invocation, "stop", NULL),
         .counts = option_given(invocation, "counts"),
         .repeatable = option_given(invocation, "repeatable"),
+        .no_cache = option_given(invocation, "no-cache"),
         .last = option_number(invocation, "last", 0),
     };
     if (option_given(invocation, "duration") && !request->duration)

@@ -38,6 +38,14 @@ def public_folder():
         yield Path(name)
 
 
+@pytest.fixture(autouse=True)
+def saved_translations(public_folder, monkeypatch):
+    """Each test starts with none, and leaves none in the user's home."""
+    with tempfile.TemporaryDirectory(dir=public_folder) as name:
+        monkeypatch.setenv("XDG_CACHE_HOME", name)
+        yield Path(name) / "footfall" / "translations"
+
+
 @pytest.fixture
 def folder(public_folder):
     """An empty folder that anyone can write to."""

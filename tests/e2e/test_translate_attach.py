@@ -102,21 +102,33 @@ def test_the_target_outlives_the_recorder(footfall, server, rounds):
 def test_a_command_outlives_the_recorder(footfall, server):
     with footfall.start("record", "--trace", "--", server, "lenient", **PIPES) as recorder:
         assert recorder.stdout.readline() == b"ready\n"
-        wait_until(lambda: footfall("branches", "--tail", "1", status=None).stdout, "a first chunk")
+        wait_until(lambda: footfall.json("info")["branches"], "a first chunk")
         kill_recorder(recorder)
         assert answers(recorder)
         recorder.stdin.close()
         assert recorder.stdout.read() == b"done\n"
     assert not footfall.json("info")["finished"]
+    assert footfall("branches", "--tail", "1").stdout
 
 
-def test_restartable_sequences_are_named(footfall, compiled):
-    """It is refused if the attach finds a thread in one, and else let go when it next runs one."""
-    with serving(compiled("translate/rseq.c", "-O2", "-pthread"), "forever") as process:
-        result = footfall("record", "--trace", "-p", process.pid, "-d", "20", status=None)
+def test_a_thread_that_names_a_restartable_sequence_is_refused(footfall, compiled):
+    with serving(compiled("translate/rseq.c", "-O2", "-Wl,-z,now"), "named") as process:
+        wait_until(lambda: Path(f"/proc/{process.pid}/syscall").read_text().startswith("0 "),
+                   "its read")
+        result = footfall("record", "--trace", "-p", process.pid, status=125)
         assert not has_cache(process.pid)
-    outcome = {125: "cannot trace process", 0: "ran on untraced"}[result.returncode]
-    assert re.search(f"{outcome}.*restartable sequences", result.stderr)
+    assert re.search("cannot trace process.*restartable sequences", result.stderr)
+
+
+def test_a_thread_that_comes_to_a_restartable_sequence_is_let_go(footfall, compiled):
+    with serving(compiled("translate/rseq.c", "-O2", "-Wl,-z,now"), "later") as process:
+        with footfall.start("record", "--trace", "-p", process.pid, stderr=subprocess.PIPE,
+                            text=True) as recorder:
+            wait_until(lambda: has_cache(process.pid), "the attach")
+            process.stdin.write(b"?")
+            errors = recorder.communicate(timeout=60)[1]
+        assert recorder.returncode == 0 and not has_cache(process.pid)
+    assert re.search("ran on untraced.*restartable sequences", errors)
 
 
 def test_a_filter_is_never_tripped(footfall, unprivileged, compiled):

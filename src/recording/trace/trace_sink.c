@@ -367,3 +367,9 @@ struct error *trace_sink_finish(struct trace_sink *sink)
         store_sum_up(&sink->store, true);
     return error_first(error, write_out(sink));
 }
+
+const struct trace_tally *trace_sink_tallies(const struct trace_sink *sink, size_t *count)
+{
+    *count = sink->store.tallies.count;
+    return sink->store.tallies.items;
+}

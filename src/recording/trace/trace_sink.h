@@ -27,6 +27,9 @@ MUST_CHECK struct error *trace_sink_tick(struct trace_sink *sink);
  * it before session_finish(), also after an error. */
 MUST_CHECK struct error *trace_sink_finish(struct trace_sink *sink);
 
+/* After that: how often each route ran. The result lasts as long as the sink. */
+const struct trace_tally *trace_sink_tallies(const struct trace_sink *sink, size_t *count);
+
 /* Gives routes to a fork that was added without any, or a longer list that begins with exact
  * copies of those that it has. */
 void trace_sink_fill_fork(struct trace_sink *sink, fork_id fork, route_id first_route,

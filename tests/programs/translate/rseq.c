@@ -22,16 +22,25 @@ aborted:
     return 0;
 }
 
-int main(int count, char **words)
+static void count(void)
 {
-    if (count > 1) /* until its input ends */
-        fcntl(0, F_SETFL, O_NONBLOCK), dprintf(1, "ready\n");
-    for (char byte; count > 1 ? read(0, &byte, 1) : probes < 1000; probe())
-        if (!__rseq_size)
-            __atomic_add_fetch(&counter, 1, __ATOMIC_RELAXED);
-        else
-            while (!count_once())
-                continue;
+    if (!__rseq_size)
+        __atomic_add_fetch(&counter, 1, __ATOMIC_RELAXED);
+    else
+        while (!count_once())
+            continue;
+}
+
+/* With a word, it counts the bytes of its input. It waits for the first with a sequence still named
+ * to the kernel if that word is "named". */
+int main(int word_count, char **words)
+{
+    if (word_count > 1)
+        dprintf(1, "ready\n");
+    if (word_count > 1 && !strcmp(words[1], "named"))
+        probe(), count();
+    for (char byte; word_count > 1 ? read(0, &byte, 1) : probes < 1000; probe())
+        count();
     CHECK(counter == probes && sched_getcpu() >= 0);
     return report(0);
 }

@@ -1,8 +1,10 @@
 /* What `doctor` says of the translate engine. */
 #include "capture/checkup.h"
+#include "base/text.h"
 #include "capture/launch.h"
 #include "capture/process/refusal.h"
 #include "capture/process/tracee.h"
+#include "capture/trace/translate/cache_folder.h"
 #include <errno.h>
 #include <sys/mman.h>
 
@@ -35,6 +37,21 @@ static struct error *try_translating(void)
     return try_shared_code();
 }
 
+static void check_cache(finding_vector *findings)
+{
+    AUTO(cache_folder_deinit) struct cache_folder folder;
+    struct error *error = cache_folder_init(&folder);
+    if (error)
+        finding_add(findings, "Saved translations", VERDICT_LIMITED,
+                    "set XDG_CACHE_HOME to a folder of your own",
+                    "none, so every trace starts slowly: %s", error->message);
+    else
+        finding_add(findings, "Saved translations", VERDICT_WORKS, NULL, "%s of at most %s, in %s",
+                    text_size(cache_folder_trim(&folder)).text,
+                    text_size(CACHE_FOLDER_SIZE_LIMIT).text, folder.path);
+    error_destroy(error);
+}
+
 static void run(finding_vector *findings)
 {
     struct error *error = try_translating();
@@ -47,6 +64,8 @@ static void run(finding_vector *findings)
     else
         finding_add(findings, TOPIC, VERDICT_WORKS, NULL,
                     "by translation, of commands and with -p");
+    if (!error)
+        check_cache(findings);
     error_destroy(error);
 }
 

@@ -7,7 +7,8 @@ enum {
     CHAIN_COUNT = 1 << 16,
     TABLE_SIZE = CHAIN_COUNT * sizeof(uint64_t),
     AREAS_START = PAGE_BYTES + 2 * TABLE_SIZE, /* the table is aligned to its size */
-    COLLAPSE = 25, /* MADV_COLLAPSE, which is newer than some systems' headers */
+    POPULATE_WRITE = 23, /* for madvise; these are newer than some systems' headers */
+    COLLAPSE = 25,
     HOT_BYTES_FOR_HUGE_PAGES = 48 << 10,
     COLD_BYTES_FOR_HUGE_PAGES = 1 << 20,
 
@@ -36,6 +37,11 @@ static struct cache_area area_of(size_t start, size_t size)
     return (struct cache_area){.start = (uint32_t)start, .end = (uint32_t)(start + size)};
 }
 
+static uint32_t place_table(uint64_t address)
+{
+    return (uint32_t)(roundup(address + PAGE_BYTES, TABLE_SIZE) - address);
+}
+
 void cache_init(struct code_cache *cache, struct recording *recording, uint8_t *base,
                 uint64_t address, size_t code_size)
 {
@@ -43,12 +49,15 @@ void cache_init(struct code_cache *cache, struct recording *recording, uint8_t *
     *cache = (struct code_cache){
         .base = base,
         .address = address,
-        .table = (uint32_t)(roundup(address + PAGE_BYTES, TABLE_SIZE) - address),
+        .table = place_table(address),
         .hot_area = area_of(AREAS_START, 2 * eighth),
         .cold_area = area_of(AREAS_START + 2 * eighth, 4 * eighth),
         .stub_area = area_of(AREAS_START + 6 * eighth, 2 * eighth),
         .recording = recording,
     };
+    cached_modules_init(&cache->modules);
+    madvise(base + cache->table, TABLE_SIZE,
+            POPULATE_WRITE); /* quicker than a fault for each page */
     memcpy(base, runtime_start, runtime_offset(runtime_end));
     cache_empty(cache);
 }
@@ -62,6 +71,8 @@ void cache_deinit(struct code_cache *cache)
     vector_deinit(&cache->marks);
     vector_deinit(&cache->stubs);
     vector_deinit(&cache->nodes);
+    cached_modules_deinit(&cache->modules);
+    vector_deinit(&cache->crossings);
     map_deinit(&cache->site_of_address);
     map_deinit(&cache->superblocks_of_page);
     free(cache->chains);
@@ -70,6 +81,22 @@ void cache_deinit(struct code_cache *cache)
 static uint64_t *table_of(const struct code_cache *cache)
 {
     return (uint64_t *)(cache->base + cache->table);
+}
+
+static void fill_table(const struct code_cache *cache)
+{
+    uint64_t *table = table_of(cache), miss = cache->address + runtime_offset(runtime_miss);
+    for (size_t i = 0; i < CHAIN_COUNT; i++)
+        table[i] = miss;
+}
+
+void cache_move(struct code_cache *cache, uint64_t address)
+{
+    if (address == cache->address)
+        return;
+    cache->address = address;
+    cache->table = place_table(address);
+    fill_table(cache);
 }
 
 void cache_empty(struct code_cache *cache)
@@ -82,16 +109,15 @@ void cache_empty(struct code_cache *cache)
     vector_resize(&cache->sites, 1);
     vector_resize(&cache->superblocks, 1);
     vector_resize(&cache->nodes, 1);
-    cache->marks.count = cache->stubs.count = 0;
+    cache->marks.count = cache->stubs.count = cache->crossings.count = 0;
+    cached_modules_clear(&cache->modules);
     map_clear(&cache->site_of_address);
     map_clear(&cache->superblocks_of_page);
     free(cache->chains);
     cache->chains = memory_allocate(CHAIN_COUNT, sizeof(*cache->chains));
     /* Site 0 ends every chain. */
     cache->sites.items[0].entry = runtime_offset(runtime_miss);
-    uint64_t *table = table_of(cache), miss = cache->address + runtime_offset(runtime_miss);
-    for (size_t i = 0; i < CHAIN_COUNT; i++)
-        table[i] = miss;
+    fill_table(cache);
     cache->generation++;
 }
 
@@ -115,10 +141,12 @@ static uint64_t site_key(uint64_t address, bool looked_up)
     return address << 1 | looked_up;
 }
 
-site_id cache_find_site(const struct code_cache *cache, uint64_t address, bool looked_up)
+site_id cache_find_site(struct code_cache *cache, uint64_t address, bool looked_up)
 {
-    site_id id = (site_id)map_value(&cache->site_of_address, site_key(address, looked_up));
-    return cache->sites.items[id].address == address ? id : 0;
+    uint64_t portable = portable_address(&cache->modules, address);
+    site_id id = (site_id)map_value(&cache->site_of_address, site_key(portable, looked_up));
+    /* A wild branch can go to any number at all. */
+    return cache->sites.items[id].address == portable && !portable_module(address) ? id : 0;
 }
 
 static void withdraw_linkers(struct code_cache *cache, const struct site *site)
@@ -128,16 +156,22 @@ static void withdraw_linkers(struct code_cache *cache, const struct site *site)
         cache_withdraw(cache, cache_superblock_at(cache, cache->nodes.items[node].value));
 }
 
-site_id cache_add_site(struct code_cache *cache, struct site site)
+site_id cache_add_site(struct code_cache *cache, uint64_t address, struct site site)
 {
+    site.address = portable_address(&cache->modules, address);
     struct map_entry *entry =
         map_at(&cache->site_of_address, site_key(site.address, site.looked_up));
     if (entry->value)
         withdraw_linkers(cache, &cache->sites.items[entry->value]);
     site_id id = (site_id)(entry->value = cache->sites.count);
     if (!site.looked_up)
-        site.entry = site.stub = cache_add_stub(cache, (struct stub){id, STUB_LINK}, site.address);
+        site.entry = site.stub = cache_add_stub(cache, (struct stub){id, STUB_LINK}, address);
     vector_push(&cache->sites, site);
+    unsigned index = portable_module(site.address);
+    struct cached_module *module = &cache->modules.all.items[index];
+    module->site_count++;
+    if (site.looked_up || !index)
+        vector_push(&module->sites, id);
     return id;
 }
 
@@ -148,7 +182,7 @@ uint32_t cache_add_stub(struct code_cache *cache, struct stub stub, uint64_t pc)
     emit_load_number(&out, R10, offset);
     emit_jump(&out, ALWAYS, runtime_offset(stub.kind == STUB_STALE ? runtime_stale : runtime_stub));
     out.next = cache->base + offset + STUB_PC;
-    emit_u64(&out, pc);
+    emit_u64(&out, portable_address(&cache->modules, pc));
     cache->stub_area.next += STUB_SIZE;
     vector_push(&cache->stubs, stub);
     return offset;
@@ -196,10 +230,37 @@ static void set_chain(struct code_cache *cache, uint16_t chain, site_id first)
                      __ATOMIC_RELEASE);
 }
 
+static uint16_t chain_of(const struct code_cache *cache, site_id id)
+{
+    return (uint16_t)actual_address(&cache->modules, cache->sites.items[id].address);
+}
+
+void cache_chain(struct code_cache *cache, site_id id)
+{
+    struct site *site = &cache->sites.items[id];
+    uint16_t chain = chain_of(cache, id);
+    site->next_in_chain = cache->chains[chain];
+    redirect(cache, site->chain_jump, cache->sites.items[site->next_in_chain].entry);
+    set_chain(cache, chain, id);
+}
+
+void cache_cut_chain(struct code_cache *cache, site_id id)
+{
+    set_chain(cache, chain_of(cache, id), 0);
+}
+
+void cache_remove_site(struct code_cache *cache, site_id id)
+{
+    struct site *site = &cache->sites.items[id];
+    cache_cut_chain(cache, id);
+    map_remove(&cache->site_of_address, site_key(site->address, site->looked_up));
+    site->superblock = site->plain_superblock = 0;
+}
+
 static void unchain(struct code_cache *cache, site_id id)
 {
     struct site *sites = cache->sites.items;
-    uint16_t chain = (uint16_t)sites[id].address;
+    uint16_t chain = chain_of(cache, id);
     site_id after = sites[id].next_in_chain, before = cache->chains[chain];
     if (before == id) {
         set_chain(cache, chain, after);
@@ -209,6 +270,11 @@ static void unchain(struct code_cache *cache, site_id id)
         before = sites[before].next_in_chain;
     sites[before].next_in_chain = after;
     redirect(cache, sites[before].chain_jump, sites[after].entry);
+}
+
+static uint64_t page_key(struct code_cache *cache, uint64_t page)
+{
+    return portable_address(&cache->modules, page << PAGE_SHIFT_BITS);
 }
 
 static void index_pages(struct code_cache *cache, const struct superblock_plan *plan,
@@ -221,7 +287,8 @@ static void index_pages(struct code_cache *cache, const struct superblock_plan *
              page <= (block->address + block->size - 1) >> PAGE_SHIFT_BITS; page++) {
             if (page == previous)
                 continue;
-            struct map_entry *list = map_at(&cache->superblocks_of_page, previous = page);
+            previous = page;
+            struct map_entry *list = map_at(&cache->superblocks_of_page, page_key(cache, page));
             list->value = prepend(cache, (uint32_t)list->value, superblock);
         }
     }
@@ -239,43 +306,75 @@ static void use_huge_pages(const struct code_cache *cache, struct cache_area *ar
         madvise(cache->base + start, area->huge_end - start, COLLAPSE);
 }
 
+static unsigned module_at(struct code_cache *cache, uint64_t address)
+{
+    return portable_module(portable_address(&cache->modules, address));
+}
+
+/* Whether it needs more than its site's module. Two modules can move apart only if an indirect
+ * branch leads from one to the other. */
+static bool find_crossing(struct code_cache *cache, const struct superblock_plan *plan,
+                          struct module_set *modules)
+{
+    unsigned home = module_at(cache, plan->address), current = home;
+    bool crosses = false;
+    for (size_t i = 0; home && i < plan->block_count; i++) {
+        const struct planned_block *block = &plan->blocks[i];
+        unsigned form = plan_last_instruction(plan, block)->form;
+        bool has_target = form_is_conditional(form) || form == FORM_JUMP || form == FORM_CALL;
+        if (module_at(cache, block->address + block->size) != current ||
+            (has_target && module_at(cache, plan_branch_target(plan, block)) != current))
+            current = 0;
+        else if (form_is_indirect(form) && block->next)
+            current = module_at(cache, block->next);
+        module_set_add(modules, current);
+        crosses |= current != home;
+    }
+    module_set_add(modules, home);
+    return crosses;
+}
+
 void cache_publish(struct code_cache *cache, const struct superblock *superblock,
-                   const struct superblock_plan *plan, uint32_t entry, uint32_t chain_jump)
+                   const struct superblock_plan *plan)
 {
     uint32_t id = (uint32_t)cache->superblocks.count;
     struct cache_area *area = superblock->hot ? &cache->hot_area : &cache->cold_area;
-    struct site *site = &cache->sites.items[superblock->site];
+    struct crossing crossing = {id};
     vector_push(&cache->superblocks, *superblock);
     vector_push(&area->superblocks, id);
     area->next = superblock->end;
     use_huge_pages(cache, area,
                    superblock->hot ? HOT_BYTES_FOR_HUGE_PAGES : COLD_BYTES_FOR_HUGE_PAGES);
     index_pages(cache, plan, id);
-    if (site->looked_up) {
-        uint16_t chain = (uint16_t)site->address;
-        if (site->superblock)
-            unchain(cache, superblock->site);
-        site->entry = entry;
-        site->chain_jump = chain_jump;
-        site->next_in_chain = cache->chains[chain];
-        redirect(cache, chain_jump, cache->sites.items[site->next_in_chain].entry);
-        set_chain(cache, chain, superblock->site);
+    if (find_crossing(cache, plan, &crossing.modules))
+        vector_push(&cache->crossings, crossing);
+    else
+        cache->sites.items[superblock->site].plain_superblock = id;
+    cache_select(cache, superblock->site, id);
+}
+
+void cache_select(struct code_cache *cache, site_id id, uint32_t superblock)
+{
+    struct site *site = &cache->sites.items[id];
+    const struct superblock *chosen = &cache->superblocks.items[superblock];
+    if (!site->looked_up) {
+        redirect_links(cache, site, superblock ? chosen->entry : site->stub);
     } else {
-        redirect_links(cache, site, entry);
+        if (site->superblock)
+            unchain(cache, id);
+        site->entry = chosen->entry;
+        site->chain_jump = chosen->chain_jump;
+        if (superblock)
+            cache_chain(cache, id);
     }
-    site->superblock = id;
+    site->superblock = superblock;
 }
 
 void cache_withdraw(struct code_cache *cache, const struct superblock *superblock)
 {
-    struct site *site = &cache->sites.items[superblock->site];
-    if (&cache->superblocks.items[site->superblock] != superblock)
-        return;
-    site->superblock = 0;
-    if (site->looked_up)
-        unchain(cache, superblock->site);
-    else
-        redirect_links(cache, site, site->stub);
+    const struct site *site = &cache->sites.items[superblock->site];
+    if (&cache->superblocks.items[site->superblock] == superblock)
+        cache_select(cache, superblock->site, 0);
 }
 
 struct withdrawal {
@@ -291,8 +390,9 @@ static void withdraw_list(struct code_cache *cache, struct map_entry *list,
             &cache->superblocks.items[cache->nodes.items[node].value];
         const struct site *site = &cache->sites.items[superblock->site];
         cache_withdraw(cache, superblock);
-        if (range->is_gone && site->address >= range->start && site->address < range->end &&
-            cache_find_site(cache, site->address, site->looked_up) == superblock->site) {
+        uint64_t address = actual_address(&cache->modules, site->address);
+        if (range->is_gone && address >= range->start && address < range->end &&
+            cache_find_site(cache, address, site->looked_up) == superblock->site) {
             withdraw_linkers(cache, site);
             map_remove(&cache->site_of_address, site_key(site->address, site->looked_up));
         }
@@ -304,14 +404,17 @@ void cache_withdraw_range(struct code_cache *cache, uint64_t start, uint64_t end
 {
     const struct withdrawal range = {start, end, is_gone};
     uint64_t first = start >> PAGE_SHIFT_BITS, last = (end - 1) >> PAGE_SHIFT_BITS;
+    cached_modules_change(&cache->modules, start, end);
     if (last - first > cache->superblocks_of_page.count) {
-        map_for_each(list, &cache->superblocks_of_page)
-            if (list->key >= first && list->key <= last)
+        map_for_each(list, &cache->superblocks_of_page) {
+            uint64_t page = actual_address(&cache->modules, list->key) >> PAGE_SHIFT_BITS;
+            if (page >= first && page <= last && page_key(cache, page) == list->key)
                 withdraw_list(cache, list, &range);
+        }
         return;
     }
     for (uint64_t page = first; page <= last; page++) {
-        struct map_entry *list = map_find(&cache->superblocks_of_page, page);
+        struct map_entry *list = map_find(&cache->superblocks_of_page, page_key(cache, page));
         if (list)
             withdraw_list(cache, list, &range);
     }

@@ -11,22 +11,23 @@
  */
 #pragma once
 
+#include "capture/trace/translate/code/cached_modules.h"
 #include "capture/trace/translate/code/emit.h"
-#include "capture/trace/translate/code/layout.h"
+#include "capture/trace/translate/code/known_sites.h"
 #include "capture/trace/translate/code/plan.h"
-#include "capture/trace/translate/code/program_history.h"
 
 typedef uint32_t site_id; /* 0 is none */
 
 struct site {
-    uint64_t address;
+    uint64_t address;     /* portable */
     fork_id fork;         /* as the routes that lead here name it */
     fork_id current_fork; /* another, once that one has no room for more routes */
     module_id module;
     placement_id placement;
     known_site_id known;
-    uint32_t superblock; /* or 0 */
-    uint32_t entry;      /* where branches to it go now */
+    uint32_t superblock;       /* or 0 */
+    uint32_t plain_superblock; /* its latest that is no crossing, or 0 */
+    uint32_t entry;            /* where branches to it go now */
     union {
         struct {
             uint32_t stub, first_link;
@@ -40,12 +41,20 @@ struct site {
 };
 
 struct superblock {
-    uint32_t start, end; /* offsets in the cache */
+    uint32_t start, end;        /* offsets in the cache */
+    uint32_t entry, chain_jump; /* see struct site */
     site_id site;
     uint32_t first_mark, mark_count;
     route_id first_route;
     uint32_t after_call; /* if it is a system call: where the runtime comes back to */
+    uint8_t block_count;
     bool hot;
+};
+
+/* A superblock that is right only while other modules than its site's are present too. */
+struct crossing {
+    uint32_t superblock;
+    struct module_set modules; /* with the first among them, it ends with its process */
 };
 
 enum mark_kind {
@@ -58,7 +67,7 @@ enum mark_kind {
 
 /* The program's state from some offset in a superblock up to the next mark. */
 struct mark {
-    uint64_t pc;
+    uint64_t pc; /* portable, once it is in the cache's list */
     uint16_t offset;
     uint16_t progress; /* bytes of the program's code that are done in this route */
     uint8_t route;     /* of the superblock: one that holds those bytes */
@@ -103,7 +112,9 @@ struct code_cache {
     VECTOR(struct mark) marks;
     VECTOR(struct stub) stubs;
     VECTOR(struct chain_node) nodes; /* lists of links, and of the superblocks of a page */
-    struct map site_of_address;
+    struct cached_modules modules;
+    VECTOR(struct crossing) crossings;
+    struct map site_of_address; /* these two go by portable addresses */
     struct map superblocks_of_page;
     site_id *chains;
 };
@@ -118,6 +129,9 @@ void cache_init(struct code_cache *cache, struct recording *recording, uint8_t *
                 uint64_t address, size_t code_size);
 void cache_deinit(struct code_cache *cache);
 
+/* For a retired cache, which another target has mapped at `address`. */
+void cache_move(struct code_cache *cache, uint64_t address);
+
 /* No thread may be in a superblock or a stub. */
 void cache_empty(struct code_cache *cache);
 bool cache_has_room(const struct code_cache *cache, const struct superblock_plan *plan);
@@ -127,12 +141,11 @@ static inline uint64_t cache_table_in_words(const struct code_cache *cache)
     return (cache->address + cache->table) / sizeof(uint64_t);
 }
 
-site_id cache_find_site(const struct code_cache *cache, uint64_t address, bool looked_up);
+site_id cache_find_site(struct code_cache *cache, uint64_t address, bool looked_up);
 /* It takes the place of any that the address has, and what led to that one is withdrawn. */
-site_id cache_add_site(struct code_cache *cache, struct site site);
+site_id cache_add_site(struct code_cache *cache, uint64_t address, struct site site);
 
-static inline bool cache_is_translated(const struct code_cache *cache, uint64_t address,
-                                       bool looked_up)
+static inline bool cache_is_translated(struct code_cache *cache, uint64_t address, bool looked_up)
 {
     return cache->sites.items[cache_find_site(cache, address, looked_up)].superblock;
 }
@@ -148,7 +161,15 @@ void cache_emit_link(struct code_cache *cache, struct emitter *out, unsigned con
 
 /* Makes a superblock, now whole, the one that its site leads to. */
 void cache_publish(struct code_cache *cache, const struct superblock *superblock,
-                   const struct superblock_plan *plan, uint32_t entry, uint32_t chain_jump);
+                   const struct superblock_plan *plan);
+/* Makes a site lead to another of its superblocks, or with 0 to none. */
+void cache_select(struct code_cache *cache, site_id id, uint32_t superblock);
+
+/* Puts a site that has a superblock in the lookup table. */
+void cache_chain(struct code_cache *cache, site_id id);
+/* These two are for retiring a cache. They empty the whole chain that the site may be in. */
+void cache_cut_chain(struct code_cache *cache, site_id id);
+void cache_remove_site(struct code_cache *cache, site_id id);
 
 /* Nothing leads to these superblocks any more, though threads that are in them may finish them. */
 void cache_withdraw(struct code_cache *cache, const struct superblock *superblock);

@@ -88,25 +88,24 @@ site_id describe_site(const struct translation *translation, uint64_t address, b
         old->placement = region->placement;
         return id;
     }
-    struct site site = {.address = address, .looked_up = looked_up};
+    struct site site = {.looked_up = looked_up};
     if (region) {
         site.module = region->module;
         site.placement = region->placement;
-        site.known = program_history_site(translation->history, region->placement,
-                                          address - region->bias, looked_up);
+        site.known = known_sites_at(translation->known, region->placement, address - region->bias,
+                                    looked_up);
     }
-    fork_id *fork = site.known ? &translation->history->sites.items[site.known].fork : &site.fork;
+    fork_id *fork = site.known ? &translation->known->sites.items[site.known].fork : &site.fork;
     if (!*fork)
         *fork = add_fork(cache->recording);
     site.current_fork = site.fork = *fork;
-    return cache_add_site(cache, site);
+    return cache_add_site(cache, address, site);
 }
 
 /* A plan's routes, but for where their legs begin. */
 struct ways_out {
     struct trace_route routes[PLAN_BLOCK_LIMIT + 1];
     uint32_t count;
-    site_id last_link;
 };
 
 static void find_ways_out(const struct translation *translation, struct ways_out *ways)
@@ -123,12 +122,12 @@ static void find_ways_out(const struct translation *translation, struct ways_out
         ways->routes[ways->count++] =
             (struct trace_route){0, i + 1, translation->cache->sites.items[site].fork, linked};
     }
-    ways->last_link =
+    site_id last_link =
         plan_ends_in_link(plan)
             ? describe_site(translation, plan->blocks[plan->block_count - 1].next, false)
             : 0;
-    ways->routes[ways->count++] = (struct trace_route){
-        0, plan->block_count, translation->cache->sites.items[ways->last_link].fork};
+    ways->routes[ways->count++] =
+        (struct trace_route){0, plan->block_count, translation->cache->sites.items[last_link].fork};
 }
 
 static bool describes(const struct recording *recording, const struct version *version,
@@ -166,7 +165,6 @@ static struct version add_version(const struct translation *translation, const s
     struct version version = {
         .fork = describe_has_room(translation, site) ? site->current_fork
                                                      : add_fork(describer->recording),
-        .last_link = translation->cache->sites.items[ways->last_link].known,
         .route_count = ways->count,
     };
     uint32_t first_leg = (uint32_t)tables->legs.count;
@@ -174,7 +172,6 @@ static struct version add_version(const struct translation *translation, const s
         const struct planned_block *block = &plan->blocks[i];
         vector_push(&tables->legs,
                     (struct trace_leg){describe_block(describer, plan, block), block->taken});
-        version.always |= (uint64_t)block->always << i;
     }
     struct trace_fork old = tables->forks.items[version.fork];
     route_id first = (route_id)tables->routes.count;
@@ -193,12 +190,12 @@ route_id describe_plan(const struct translation *translation, site_id id)
     struct ways_out ways;
     find_ways_out(translation, &ways);
     struct site *site = &translation->cache->sites.items[id];
-    const struct known_site *known = &translation->history->sites.items[site->known];
+    struct known_site *known = &translation->known->sites.items[site->known];
     struct version version = plan->hot ? known->hot : known->cold;
     if (!describes(translation->cache->recording, &version, plan, &ways)) {
         version = add_version(translation, site, &ways);
         if (site->known)
-            program_history_keep(translation->history, site->known, &version, plan->hot);
+            *(plan->hot ? &known->hot : &known->cold) = version;
     }
     site->current_fork = version.fork;
     return version.first_route;

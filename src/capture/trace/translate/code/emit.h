@@ -159,16 +159,17 @@ static inline void emit_log_stack_pointer(struct emitter *out, int at)
     EMIT(out, 0x41, 0x89, 0x63, (uint8_t)at);
 }
 
-/* push number, or mov r10, number; push r10 */
+/* push number, which fits 32 bits */
 static inline void emit_push_number(struct emitter *out, uint64_t number)
 {
-    if (fits_int32(number)) {
-        EMIT(out, 0x68);
-        emit_u32(out, (uint32_t)number);
-    } else {
-        emit_load_number(out, R10, number);
-        EMIT(out, 0x41, 0x52);
-    }
+    EMIT(out, 0x68);
+    emit_u32(out, (uint32_t)number);
+}
+
+/* push r10 */
+static inline void emit_push_r10(struct emitter *out)
+{
+    EMIT(out, 0x41, 0x52);
 }
 
 /* push rcx */

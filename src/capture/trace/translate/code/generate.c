@@ -101,12 +101,15 @@ static void write_log_detour(struct superblock_writer *writer)
 }
 
 /* Leaves rcx zero if r10 is `address`. */
-static void write_difference(struct emitter *out, uint64_t address)
+static void write_difference(struct generator *generator, uint64_t address)
 {
+    struct emitter *out = &generator->out;
     if (fits_int32(-address)) {
         emit_sum(out, RCX, R10, (int32_t)-address);
     } else {
         emit_load_number(out, RCX, -address);
+        cached_modules_relocate(&generator->cache->modules, address, RELOCATION_NEGATED,
+                                emit_offset(out) - sizeof(address), address);
         emit_add_to_rcx(out, R10);
     }
 }
@@ -118,7 +121,7 @@ static void write_arrival(struct superblock_writer *writer)
     int size = LOG_WORD_SIZE;
     if (writer->site.looked_up) {
         hold(generator, HELD_RCX_SAVED, MARK_LOOKUP);
-        write_difference(out, writer->site.address);
+        write_difference(generator, generator->plan->address);
         uint8_t *found = emit_short_jump(out, IF_RCX_ZERO);
         writer->chain_jump = emit_changeable_jump(out, ALWAYS, runtime_offset(runtime_miss));
         emit_land(out, found);
@@ -226,6 +229,16 @@ static void begin_next_route(struct superblock_writer *writer, const struct plan
     complete(&writer->generator, block, block->next, MARK_STILL);
 }
 
+static void write_return_address(struct generator *generator, uint64_t address)
+{
+    if (fits_int32(address)) {
+        emit_push_number(&generator->out, address);
+    } else {
+        generator_load_address(generator, R10, address);
+        emit_push_r10(&generator->out);
+    }
+}
+
 static void write_call_record(struct generator *generator, unsigned kind)
 {
     if (!generator->cache->logs_stack_pointers)
@@ -257,7 +270,7 @@ static void write_counted_exit(struct generator *generator, const struct planned
 
 static void write_lookup(struct generator *generator)
 {
-    emit_load_number(&generator->out, RCX, cache_table_in_words(generator->cache));
+    emit_load_state(&generator->out, RCX, STATE_OFFSET(table));
     emit_jump_by_low_half_of_r10(&generator->out);
 }
 
@@ -278,7 +291,7 @@ static void write_indirect_effects(struct generator *generator, const struct pla
         emit_pop_r10(out);
     }
     if (decoded->form == FORM_INDIRECT_CALL) {
-        emit_load_number(out, RCX, block->address + block->size);
+        generator_load_address(generator, RCX, block->address + block->size);
         emit_push_rcx(out);
     }
     complete(generator, block, 0, MARK_TARGET_IN_R10);
@@ -297,7 +310,7 @@ static void write_indirect(struct superblock_writer *writer, const struct planne
         write_lookup(generator);
         return;
     }
-    write_difference(out, block->next);
+    write_difference(generator, block->next);
     uint8_t *expected = emit_short_jump(out, IF_RCX_ZERO);
     write_head(writer, BY_LOOKUP);
     if (block->always)
@@ -322,7 +335,7 @@ static void write_system_call(struct superblock_writer *writer, const struct pla
     struct generator *generator = &writer->generator;
     struct emitter *out = &generator->out;
     write_head(writer, BY_LINK);
-    emit_load_number(out, R10, block->address);
+    generator_load_address(generator, R10, block->address);
     emit_store_state(out, STATE_OFFSET(pc), R10);
     uint8_t *distance = emit_address_ahead(out, R10);
     emit_store_state(out, STATE_OFFSET(resume), R10);
@@ -403,7 +416,7 @@ static void write_branch(struct superblock_writer *writer, const struct planned_
         complete(generator, block, block->next, MARK_STILL);
         break;
     case FORM_CALL:
-        emit_push_number(out, block->address + block->size);
+        write_return_address(generator, block->address + block->size);
         complete(generator, block, block->next, MARK_STILL);
         write_call_record(generator, MARK_STILL);
         break;
@@ -469,6 +482,7 @@ void generate_superblock(struct code_cache *cache, const struct superblock_plan 
                                     .site = site,
                                     .first_mark = (uint32_t)cache->marks.count,
                                     .first_route = first_route,
+                                    .block_count = (uint8_t)plan->block_count,
                                     .hot = plan->hot};
     struct superblock_writer writer = {
         .generator = {.out = {cache->base + start, cache->base, cache->address},
@@ -484,7 +498,7 @@ void generate_superblock(struct code_cache *cache, const struct superblock_plan 
     struct generator *generator = &writer.generator;
     if (writer.check_before == CHECK_AT_ENTRY)
         write_log_detour(&writer);
-    uint32_t entry = emit_offset(&generator->out);
+    superblock.entry = emit_offset(&generator->out);
     write_entry(&writer);
     for (size_t i = 0; i < plan->block_count; i++)
         write_block(&writer, &plan->blocks[i]);
@@ -495,5 +509,6 @@ void generate_superblock(struct code_cache *cache, const struct superblock_plan 
     superblock.end = emit_offset(&generator->out);
     superblock.mark_count = (uint32_t)cache->marks.count - superblock.first_mark;
     superblock.after_call = writer.after_call;
-    cache_publish(cache, &superblock, plan, entry, writer.chain_jump);
+    superblock.chain_jump = writer.chain_jump;
+    cache_publish(cache, &superblock, plan);
 }

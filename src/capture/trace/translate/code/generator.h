@@ -24,7 +24,19 @@ static inline void generator_mark(struct generator *generator, unsigned kind)
     /* A mark that no code came under is of no use. */
     if (generator->now.offset && vector_last(&cache->marks)->offset == generator->now.offset)
         cache->marks.count--;
-    vector_push(&cache->marks, generator->now);
+    struct mark *mark = vector_push(&cache->marks, generator->now);
+    if (mark->pc)
+        mark->pc = portable_address(&cache->modules, mark->pc);
+}
+
+/* mov reg, address; which moves with the code that the program is in. */
+static inline void generator_load_address(struct generator *generator, unsigned reg,
+                                          uint64_t address)
+{
+    emit_load_number(&generator->out, reg, address);
+    if (address >> 32)
+        cached_modules_relocate(&generator->cache->modules, generator->now.pc, RELOCATION_ADDRESS,
+                                emit_offset(&generator->out) - sizeof(address), address);
 }
 
 /* Swaps in the program's r10 and r11 if `traits` names them. */

@@ -21,6 +21,9 @@ enum {
 /* A side exit is made cheap to pass, and dearer to take, if this share of them passed it. */
 #define ALWAYS_SHARE 0.9
 
+/* A path that another process laid out is kept if visits here get through this share of it. */
+#define LEAST_PROGRESS 0.4
+
 /* The sampled visits to a site that have followed the path so far. */
 struct walkers {
     uint32_t next[WALKER_LIMIT]; /* the sample that says where each went from here */
@@ -78,7 +81,7 @@ static double steer(struct hot_paths *paths, const struct superblock_plan *plan,
     unsigned form = plan_last_instruction(plan, block)->form;
     uint64_t target = 0;
     double share = vote(paths, walkers, &target);
-    if (form_is_indirect(form) && share >= LEAST_EXPECTATION) {
+    if (form_is_indirect(form) && share >= LEAST_EXPECTATION && !portable_module(target)) {
         block->next = target;
     } else if (form == FORM_CONDITIONAL && share > 0 && target == plan_branch_target(plan, block)) {
         block->next = target;
@@ -141,10 +144,12 @@ static bool promote(struct hot_paths *paths, const struct translation *translati
         if (paths->samples.items[visit].heat)
             walkers.next[walkers.count++] = visit + 1;
     heat->settled = true;
-    const struct code_cache *cache = translation->cache;
+    struct code_cache *cache = translation->cache;
     const struct site *site =
         &cache->sites.items[cache_find_site(cache, sample.target, heat->looked_up)];
-    if (!site->superblock)
+    const struct superblock *old = &cache->superblocks.items[site->superblock];
+    if (!site->superblock ||
+        (old->hot && heat->blocks >= LEAST_PROGRESS * heat->runs * old->block_count))
         return false;
     plan_begin(plan, sample.target);
     plan->hot = true;
@@ -153,13 +158,10 @@ static bool promote(struct hot_paths *paths, const struct translation *translati
         return false;
     end_path(plan);
     /* Were each process to have its own way, the trace's rows would grow without end. */
-    const struct version *last = &translation->history->sites.items[site->known].hot;
-    if (last->first_route && !describe_has_room(translation, site)) {
-        plan_begin(plan, sample.target);
-        plan->hot = true;
-        if (!recall_plan(translation, last))
-            return false;
-    }
+    const struct known_site *known = &translation->known->sites.items[site->known];
+    if (known->hot_path && !describe_has_room(translation, site) &&
+        (old->hot || !recall_hot_plan(translation, known, sample.target)))
+        return false;
     return translate_plan(translation, heat->looked_up);
 }
 
@@ -181,7 +183,7 @@ static uint64_t address_of(const struct trace_block *block, struct reading *read
     return block->address + block->bias + reading->shift;
 }
 
-static void note_visit(struct hot_paths *paths, fork_id fork, bool looked_up)
+static void note_visit(struct hot_paths *paths, fork_id fork, bool looked_up, uint32_t blocks)
 {
     struct sampled_branch *sample = vector_last(&paths->samples);
     struct map_entry *known = map_at(&paths->heat_of_fork, fork);
@@ -197,6 +199,8 @@ static void note_visit(struct hot_paths *paths, fork_id fork, bool looked_up)
     sample->earlier_visit = heat->last_visit;
     heat->last_visit = (uint32_t)paths->samples.count - 1;
     heat->looked_up = looked_up;
+    heat->runs++;
+    heat->blocks += blocks;
     heat->visits += heat->visits < UINT16_MAX;
     heat->recent_visits += heat->recent_visits < UINT8_MAX;
 }
@@ -211,7 +215,7 @@ static void read_route(struct hot_paths *paths, const struct code_cache *cache,
         if (reading->after_branch)
             vector_push(&paths->samples, (struct sampled_branch){address_of(block, reading)});
         if (reading->after_branch && !leg)
-            note_visit(paths, reading->fork, reading->looked_up);
+            note_visit(paths, reading->fork, reading->looked_up, route->leg_count);
         reading->after_branch = trace_kind_branches(block->last_kind);
     }
     reading->looked_up = !route->next;

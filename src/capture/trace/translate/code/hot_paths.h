@@ -17,6 +17,7 @@ struct sampled_branch {
 
 struct fork_heat {
     uint32_t last_visit;
+    uint32_t runs, blocks; /* of its superblock, and how many of its blocks they came to in all */
     uint16_t visits;
     uint8_t recent_visits; /* those that are still among the samples */
     bool looked_up, settled;

@@ -60,8 +60,13 @@
 #define HELD_FLAGS_SAVED 0x40
 #define HELD_FRAME_PATCHED 0x80 /* the signal frame's pc is in `frame_pc` */
 
-/* A stub is `mov r10d, its offset` and a jump to the runtime, then the program's pc at that point.
- */
+/* A portable address has this in its top 16 bits, then a module's index, then 32 bits of offset.
+ * The cache has the start of each module in a table after the runtime. See cached_modules.h. */
+#define PORTABLE_TAG 0x4000
+#define CACHED_MODULE_LIMIT 256
+#define MODULE_STARTS 2048
+
+/* A stub is `mov r10d, its offset`, a jump to the runtime, and the program's pc, portable. */
 #define STUB_SIZE 20
 #define STUB_PC 12
 

@@ -1,10 +1,31 @@
 #include "capture/trace/translate/code/placements.h"
 
+#include <string.h>
+
 void placements_deinit(struct placements *placements)
 {
     vector_deinit(&placements->all);
     map_deinit(&placements->by_copy);
     map_deinit(&placements->by_bias);
+    map_deinit(&placements->by_identity);
+}
+
+placement_id placements_reserve(struct placements *placements, uint64_t identity)
+{
+    struct map_entry *known = map_at(&placements->by_identity, identity);
+    if (!known->value) {
+        vector_push(&placements->all, (struct placement){.identity = identity});
+        known->value = placements->all.count;
+    }
+    return (placement_id)known->value;
+}
+
+static uint64_t identify_module(const struct recording *recording, module_id id)
+{
+    const struct module *module = &recording->modules.items[id];
+    const char *build_id = recording_string(recording, module->build_id);
+    return module->build_id ? hash_bytes(build_id, strlen(build_id))
+                            : hash_pair(module->file_size, module->modified_date);
 }
 
 static placement_id placement_at(struct placements *placements, module_id module, uint64_t bias)
@@ -25,7 +46,13 @@ static placement_id placement_of_copy(struct placements *placements, module_id m
         return (placement_id)known->value;
     while (map_find(&placements->by_bias, hash_pair(module, bias)))
         bias++; /* blocks tell the copies apart by nothing else */
-    return (placement_id)(known->value = placement_at(placements, module, bias));
+    uint64_t identity = hash_pair(identify_module(placements->recording, module), copy);
+    placement_id id = placements_reserve(placements, identity);
+    while (placements->all.items[id - 1].module) /* by the same file under another name */
+        id = placements_reserve(placements, ++identity);
+    placements->all.items[id - 1] = (struct placement){module, bias, identity};
+    map_add(&placements->by_bias, hash_pair(module, bias))->value = id;
+    return (placement_id)(known->value = id);
 }
 
 static void add(struct placer *placer, struct shifted_placement placed)

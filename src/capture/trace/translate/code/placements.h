@@ -7,23 +7,28 @@
 
 #include "base/map.h"
 #include "base/vector.h"
-#include "recording/model/rows.h"
+#include "recording/model/recording.h"
 
 typedef uint32_t placement_id; /* 0 is none: the code is described where it runs */
 
 /* A module's first copy in an address space, or its second, and so on. */
 struct placement {
-    module_id module;
+    module_id module; /* none while it is only reserved */
     uint64_t bias;
+    uint64_t identity; /* the same in every recording */
 };
 
-/* Those of a whole recording. All zeroes is none. */
+/* Those of a whole recording. Set that, and zero the rest. */
 struct placements {
+    const struct recording *recording;
     VECTOR(struct placement) all; /* by placement_id, less one */
-    struct map by_copy, by_bias;
+    struct map by_copy, by_bias, by_identity;
 };
 
 void placements_deinit(struct placements *placements);
+
+/* The id that a placement has, or will have if its module turns up. */
+placement_id placements_reserve(struct placements *placements, uint64_t identity);
 
 struct shifted_placement {
     placement_id placement;

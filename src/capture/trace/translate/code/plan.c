@@ -10,7 +10,7 @@ enum {
 void plan_begin(struct superblock_plan *plan, uint64_t address)
 {
     plan->address = address;
-    plan->hot = false;
+    plan->hot = plan->recalled = false;
     plan->block_count = plan->instruction_count = plan->code_size = plan->call_count = 0;
 }
 

@@ -28,6 +28,7 @@ struct planned_block {
 struct superblock_plan {
     uint64_t address;
     bool hot;
+    bool recalled; /* it follows a hot path that was known */
     uint16_t block_count, instruction_count, code_size, call_count;
     struct planned_block blocks[PLAN_BLOCK_LIMIT];
     struct decoded instructions[PLAN_INSTRUCTION_LIMIT];

@@ -31,7 +31,7 @@ static bool find_in_superblock(const struct code_cache *cache, uint64_t offset,
     unsigned ahead = kind == MARK_COPIED ? within - mark->offset : 0;
     *found = (struct finding){
         .position = {.standing = kind == MARK_LOOKUP ? STANDING_AFTER_LOOKUP : STANDING_IN_ROUTE,
-                     .pc = mark->pc + ahead,
+                     .pc = actual_address(&cache->modules, mark->pc) + ahead,
                      .logged = mark->logged,
                      .route = superblock->first_route + mark->route,
                      .progress = mark->progress + ahead},
@@ -47,7 +47,8 @@ static bool find_in_code(const struct code_cache *cache, uint64_t offset, struct
     const struct stub *stub = cache_stub_at(cache, offset);
     if (!stub || stub->kind != STUB_LINK)
         return find_in_superblock(cache, stub ? stub->value : offset, found);
-    *found = (struct finding){.position = {.pc = cache->sites.items[stub->value].address}};
+    *found = (struct finding){
+        .position.pc = actual_address(&cache->modules, cache->sites.items[stub->value].address)};
     return true;
 }
 

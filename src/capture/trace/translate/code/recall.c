@@ -1,64 +1,92 @@
 #include "capture/trace/translate/code/recall.h"
 
-bool recall_address(const struct translation *translation, const struct known_site *known,
+/* None if it goes through code that is not from a file. */
+static uint32_t add_hot_path(const struct translation *translation)
+{
+    const struct superblock_plan *plan = translation->plan;
+    struct known_sites *known = translation->known;
+    struct hot_path path = {.first_target = (uint32_t)known->targets.count,
+                            .block_count = (uint8_t)plan->block_count};
+    for (size_t i = 0; i < plan->block_count; i++) {
+        const struct planned_block *block = &plan->blocks[i];
+        path.taken |= (uint64_t)block->taken << i;
+        path.always |= (uint64_t)block->always << i;
+        if (!form_is_indirect(plan_last_instruction(plan, block)->form))
+            continue;
+        struct path_target target = {0};
+        if (block->next) {
+            const struct source_region *region =
+                source_find(translation->context.source, block->next);
+            if (!region || !region->placement) {
+                known->targets.count = path.first_target;
+                return 0;
+            }
+            target = (struct path_target){block->next - region->bias, region->placement};
+        }
+        vector_push(&known->targets, target);
+        path.target_count++;
+    }
+    vector_push(&known->hot_paths, path);
+    return (uint32_t)known->hot_paths.count - 1;
+}
+
+void recall_remember(const struct translation *translation, known_site_id id)
+{
+    const struct superblock_plan *plan = translation->plan;
+    struct known_sites *known = translation->known;
+    struct known_site *site = &known->sites.items[id];
+    if (!site->first_use)
+        site->first_use = ++known->used_sites;
+    if (!site->program) {
+        known_sites_list(known, translation->program, id);
+        site->is_news = true;
+    }
+    if (!plan->hot) {
+        site->cold_blocks = (uint8_t)plan->block_count;
+    } else if (!plan->recalled) {
+        site->hot_path = add_hot_path(translation);
+        site->is_news = true;
+    }
+}
+
+bool recall_address(const struct translation *translation, struct path_target place,
                     uint64_t *address)
 {
     struct code_source *source = translation->context.source;
     uint64_t bias = source->last.bias;
-    if (source->last.placement != known->placement &&
-        !placer_find_bias(&source->placer, known->placement, &bias))
+    if (source->last.placement != place.placement &&
+        !placer_find_bias(&source->placer, place.placement, &bias))
         return false;
-    *address = known->address + bias;
+    *address = place.address + bias;
     const struct source_region *region = source_find(source, *address);
-    return region && region->placement == known->placement;
+    return region && region->placement == place.placement;
 }
 
-/* Any address will do for an indirect branch, as the code checks it. A direct one goes its way. */
-static bool steer(const struct superblock_plan *plan, struct planned_block *block, bool taken,
-                  uint64_t next)
+bool recall_hot_plan(const struct translation *translation, const struct known_site *known,
+                     uint64_t address)
 {
-    unsigned form = plan_last_instruction(plan, block)->form;
-    if (form_is_indirect(form)) {
-        block->next = next;
-    } else if (form == FORM_CONDITIONAL && taken) {
-        block->next = plan_branch_target(plan, block);
-        block->taken = true;
-    }
-    return block->next == next;
-}
-
-static uint64_t address_after(const struct translation *translation,
-                              const struct planned_block *block, const struct trace_block *next)
-{
-    bool near = next->module == block->module && next->bias == block->bias - block->shift;
-    return next->address + next->bias +
-           (near ? block->shift
-                 : placer_shift_of(&translation->context.source->placer, next->module, next->bias));
-}
-
-bool recall_plan(const struct translation *translation, const struct version *version)
-{
-    const struct trace_tables *tables = &translation->cache->recording->trace;
-    const struct trace_route *whole =
-        &tables->routes.items[version->first_route + version->route_count - 1];
-    const struct trace_leg *legs = &tables->legs.items[whole->first_leg];
+    const struct hot_path *path = &translation->known->hot_paths.items[known->hot_path];
     struct superblock_plan *plan = translation->plan;
-    uint64_t address = plan->address, end = 0;
-    if (version->last_link &&
-        !recall_address(translation, &translation->history->sites.items[version->last_link], &end))
-        return false;
-    for (uint32_t i = 0; i < whole->leg_count; i++) {
+    plan_begin(plan, address);
+    plan->hot = plan->recalled = true;
+    for (unsigned i = 0, targets = 0; i < path->block_count; i++) {
         struct planned_block *block = plan_add_block(plan, &translation->context, address);
-        bool is_last = i + 1 == whole->leg_count;
-        if (!block || block->module != tables->blocks.items[legs[i].block].module ||
-            (!is_last && !plan_may_continue(plan, block)))
+        bool is_last = i + 1 == path->block_count;
+        if (!block || (!is_last && !plan_may_continue(plan, block)))
             return false;
-        address = is_last
-                      ? end
-                      : address_after(translation, block, &tables->blocks.items[legs[i + 1].block]);
-        block->always = version->always >> i & 1;
-        if (!steer(plan, block, legs[i].taken, address))
-            return false;
+        unsigned form = plan_last_instruction(plan, block)->form;
+        block->always = path->always >> i & 1;
+        if (form == FORM_CONDITIONAL && path->taken >> i & 1 && !is_last) {
+            block->next = plan_branch_target(plan, block);
+            block->taken = true;
+        } else if (form_is_indirect(form) && targets < path->target_count) {
+            /* Any address will do, as the code checks it. */
+            struct path_target target =
+                translation->known->targets.items[path->first_target + targets++];
+            if (target.placement && !recall_address(translation, target, &block->next))
+                return false;
+        }
+        address = block->next;
     }
-    return true;
+    return plan->block_count;
 }

@@ -1,11 +1,15 @@
-/* Plans a superblock as it was planned before, by reading the way that it went from its rows. */
+/* Plans a superblock as it was planned before. */
 #pragma once
 
 #include "capture/trace/translate/code/translation.h"
 
+/* Notes the way that translation->plan goes from a site. */
+void recall_remember(const struct translation *translation, known_site_id id);
+
 /* False if its module is not known to lie anywhere in this address space. */
-bool recall_address(const struct translation *translation, const struct known_site *known,
+bool recall_address(const struct translation *translation, struct path_target place,
                     uint64_t *address);
 
-/* Fills translation->plan, which has been begun. False if the path cannot be followed here. */
-bool recall_plan(const struct translation *translation, const struct version *version);
+/* Makes translation->plan. False if the site has no hot path, or it cannot be followed here. */
+bool recall_hot_plan(const struct translation *translation, const struct known_site *known,
+                     uint64_t address);

@@ -89,15 +89,18 @@ static void emit_with_absolute(struct emitter *out, const struct decoded *decode
 }
 
 /* Writes it as it is but for its displacement, if the operand is within reach. */
-static bool emit_if_near(struct emitter *out, const struct decoded *decoded, const uint8_t *bytes,
-                         uint64_t address)
+static bool copy_if_near(struct generator *generator, const struct decoded *decoded,
+                         const uint8_t *bytes, uint64_t address)
 {
+    struct emitter *out = &generator->out;
     uint64_t distance = address - (out->address + emit_offset(out) + decoded->length);
     if (!fits_int32(distance) && !(decoded->traits & SHORT_ADDRESS))
         return false;
     uint8_t *displacement = out->next + decoded->modrm_offset + 1;
     emit_bytes(out, bytes, decoded->length);
     memcpy(displacement, &distance, sizeof(uint32_t));
+    cached_modules_relocate(&generator->cache->modules, generator->now.pc, RELOCATION_NEAR,
+                            (uint32_t)(displacement - out->base), distance + out->address);
     return true;
 }
 
@@ -117,7 +120,7 @@ static void copy_with_borrowed_base(struct generator *generator, const struct de
     struct emitter *out = &generator->out;
     unsigned base = unnamed_register(decoded, bytes);
     emit_store_state(out, STATE_OFFSET(borrowed), base);
-    emit_load_number(out, base, address);
+    generator_load_address(generator, base, address);
     generator_mark(generator, MARK_STILL | base << MARK_KIND_BITS);
     emit_with_base(out, decoded, bytes, base);
     advance(generator, decoded->length);
@@ -132,11 +135,12 @@ static void copy_far(struct generator *generator, const struct decoded *decoded,
     uint8_t rex = decoded->extension == EXTENSION_REX ? bytes[decoded->extension_offset] : 0;
     generator_mark(generator, MARK_STILL);
     if (decoded->opcode == OPCODE_LEA && rex & 8) {
-        emit_load_number(out, (bytes[decoded->modrm_offset] >> 3 & 7) | (rex & 4) << 1, address);
+        generator_load_address(generator, (bytes[decoded->modrm_offset] >> 3 & 7) | (rex & 4) << 1,
+                               address);
     } else if (fits_int32(address) && decoded->length < ARCH_LONGEST_INSTRUCTION) {
         emit_with_absolute(out, decoded, bytes, (uint32_t)address);
     } else if (decoded->extension != EXTENSION_NONE && !(generator->now.held & HELD_R10_LIVE)) {
-        emit_load_number(out, R10, address);
+        generator_load_address(generator, R10, address);
         emit_with_base(out, decoded, bytes, R10);
     } else {
         copy_with_borrowed_base(generator, decoded, bytes, address);
@@ -156,8 +160,7 @@ void generator_copy(struct generator *generator, const struct decoded *decoded,
         /* Copying too much is quicker, and what follows overwrites it. */
         memcpy(generator->out.next, bytes, ARCH_LONGEST_INSTRUCTION);
         generator->out.next += decoded->length;
-    } else if (!emit_if_near(&generator->out, decoded, bytes,
-                             operand_address(generator, decoded))) {
+    } else if (!copy_if_near(generator, decoded, bytes, operand_address(generator, decoded))) {
         copy_far(generator, decoded, bytes, operand_address(generator, decoded));
         return;
     }
@@ -202,8 +205,8 @@ void generator_load_target(struct generator *generator, const struct decoded *de
     uint64_t address = operand_address(generator, decoded);
     if (!(decoded->traits & RIP_RELATIVE)) {
         emit_bytes(out, load_bytes, load.length);
-    } else if (!emit_if_near(out, &load, load_bytes, address)) {
-        emit_load_number(out, R10, address);
+    } else if (!copy_if_near(generator, &load, load_bytes, address)) {
+        generator_load_address(generator, R10, address);
         emit_with_base(out, &load, load_bytes, R10);
     }
     if (decoded->traits & NAMES_R11) {

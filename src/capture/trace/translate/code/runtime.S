@@ -163,8 +163,13 @@ export runtime_wait
     cmp eax, PHASE_STUB
     jne 1f
     mov ecx, gs:[STATE_STUB]
-    lea rdx, [rip + runtime_start]
-    mov rdx, [rdx + rcx + STUB_PC]
+    lea rax, [rip + runtime_start]
+    mov rdx, [rax + rcx + STUB_PC]
+    cmp word ptr [rax + rcx + STUB_PC + 6], PORTABLE_TAG
+    jne 1f
+    movzx ecx, byte ptr [rax + rcx + STUB_PC + 4]
+    mov edx, edx
+    add rdx, [rax + rcx * 8 + MODULE_STARTS]
 1:  mov gs:[STATE_BORROWED], rdx
     or qword ptr gs:[STATE_SELF], STATE_ABANDONED
     restore
@@ -313,6 +318,7 @@ export runtime_returned
 .Lpatience:
     .quad 2, 0
 export runtime_end
+    .org runtime_start + MODULE_STARTS /* fails if the runtime has grown into that table */
 
     .section .rodata.runtime_marks, "a"
 export runtime_marks_end

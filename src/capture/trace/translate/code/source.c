@@ -6,12 +6,14 @@
 #include "base/text.h"
 #include "binary/search/proc_maps.h"
 #include "capture/process/code_padding.h"
+#include "capture/process/target_memory.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 
 enum {
-    MAPS_SIZE_LIMIT = 1 << 28
+    MAPS_SIZE_LIMIT = 1 << 28,
+    PAGES_AT_ONCE = 16
 };
 
 static int open_in_proc(uint32_t tid, const char *name, int flags)
@@ -278,6 +280,53 @@ size_t source_read(struct code_source *source, uint64_t address, uint8_t *bytes,
         address += part;
     }
     return done;
+}
+
+void page_copy_vector_deinit(page_copy_vector *pages)
+{
+    vector_for_each(page, pages)
+        free(page->bytes);
+    vector_deinit(pages);
+}
+
+void source_take_pages(struct code_source *source, uint64_t start, uint64_t end,
+                       page_copy_vector *pages)
+{
+    for (uint64_t address = start; address < end; address += PAGE_BYTES) {
+        struct map_entry *page = map_find(&source->pages, address >> PAGE_SHIFT_BITS);
+        if (page)
+            vector_push(pages,
+                        (struct page_copy){(uint32_t)(address - start), TAKE(page->pointer)});
+    }
+}
+
+static bool memory_holds(uint32_t tid, uint64_t start, const page_copy_vector *pages)
+{
+    uint8_t bytes[PAGES_AT_ONCE][PAGE_BYTES];
+    for (size_t first = 0, count; first < pages->count; first += count) {
+        const struct page_copy *run = &pages->items[first];
+        size_t limit = MIN(pages->count - first, (size_t)PAGES_AT_ONCE);
+        for (count = 1; count < limit && run[count].offset == run->offset + count * PAGE_BYTES;)
+            count++;
+        size_t size = count * PAGE_BYTES;
+        if (target_memory_read(tid, start + run->offset, bytes, size) != size)
+            return false;
+        for (size_t i = 0; i < count; i++)
+            if (memcmp(bytes[i], run[i].bytes, PAGE_BYTES) != 0)
+                return false;
+    }
+    return true;
+}
+
+bool source_adopt_pages(struct code_source *source, uint32_t tid, uint64_t start,
+                        page_copy_vector *pages)
+{
+    if (!memory_holds(tid, start, pages))
+        return false;
+    vector_for_each(page, pages)
+        map_add(&source->pages, (start + page->offset) >> PAGE_SHIFT_BITS)->pointer = page->bytes;
+    pages->count = 0;
+    return true;
 }
 
 static bool page_has_changed(struct code_source *source, uint64_t address, const uint8_t *copy)

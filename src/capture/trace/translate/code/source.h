@@ -21,6 +21,15 @@ struct source_region {
     bool readable;
 };
 
+struct page_copy {
+    uint32_t offset; /* from the start of some range */
+    uint8_t *bytes;
+};
+
+typedef VECTOR(struct page_copy) page_copy_vector;
+
+void page_copy_vector_deinit(page_copy_vector *pages);
+
 struct code_source {
     int memory, maps; /* opened at once: a process that stops being dumpable keeps them working */
     VECTOR(struct source_region) regions; /* in order; only those that were asked about */
@@ -53,6 +62,13 @@ bool source_forget(struct code_source *source, uint64_t start, uint64_t end);
 
 /* Copies code from known regions, and gives the number of bytes that there were. */
 size_t source_read(struct code_source *source, uint64_t address, uint8_t *bytes, size_t size);
+
+/* Moves out the copies of the pages that were read in a range. Only source_deinit() may follow. */
+void source_take_pages(struct code_source *source, uint64_t start, uint64_t end,
+                       page_copy_vector *pages);
+/* Moves them in, if the memory from `start` holds the same bytes. `tid` is a live thread. */
+bool source_adopt_pages(struct code_source *source, uint32_t tid, uint64_t start,
+                        page_copy_vector *pages);
 
 /* Any of the target's memory, whatever its protection. */
 bool source_peek(const struct code_source *source, uint64_t address, void *bytes, size_t size);

@@ -17,7 +17,7 @@ enum {
 /* How many sites are translated unasked. It doubles while the process follows the earlier ones. */
 enum {
     SHORTEST_STRIDE = 4,
-    LONGEST_STRIDE = 512
+    LONGEST_STRIDE = 1024
 };
 
 static bool plan_holds(const struct superblock_plan *plan, uint64_t address)
@@ -28,7 +28,9 @@ static bool plan_holds(const struct superblock_plan *plan, uint64_t address)
     return false;
 }
 
-static bool should_go_on(const struct translation *translation, const struct planned_block *block)
+/* `earlier_blocks` is how long the superblock was last time, or 0. */
+static bool should_go_on(const struct translation *translation, const struct planned_block *block,
+                         unsigned earlier_blocks)
 {
     const struct superblock_plan *plan = translation->plan;
     unsigned form = plan_last_instruction(plan, block)->form;
@@ -39,7 +41,8 @@ static bool should_go_on(const struct translation *translation, const struct pla
         return false;
     const struct source_region *region = source_find(translation->context.source, block->next);
     return region && region->module == block->module &&
-           !cache_is_translated(translation->cache, block->next, false);
+           (earlier_blocks ? plan->block_count < earlier_blocks
+                           : !cache_is_translated(translation->cache, block->next, false));
 }
 
 bool translate_plan(const struct translation *translation, bool looked_up)
@@ -50,6 +53,8 @@ bool translate_plan(const struct translation *translation, bool looked_up)
         return false;
     site_id site = describe_site(translation, plan->address, looked_up);
     generate_superblock(cache, plan, site, describe_plan(translation, site));
+    if (cache->sites.items[site].known)
+        recall_remember(translation, cache->sites.items[site].known);
     return true;
 }
 
@@ -78,58 +83,61 @@ static bool begins_rseq(const struct code_source *source, const struct superbloc
     return false;
 }
 
-static void plan_afresh(const struct translation *translation, uint64_t address)
+static void plan_cold(const struct translation *translation, uint64_t address,
+                      unsigned earlier_blocks)
 {
     const struct planned_block *block;
     plan_begin(translation->plan, address);
     while ((block = plan_add_block(translation->plan, &translation->context, address)) &&
-           should_go_on(translation, block))
+           should_go_on(translation, block, earlier_blocks))
         address = block->next;
 }
 
 static enum translated translate_first(const struct translation *translation, uint64_t address,
-                                       const struct known_site *known)
+                                       const struct known_site *known, bool looked_up)
 {
-    plan_begin(translation->plan, address);
-    if (!known->cold.first_route || !recall_plan(translation, &known->cold))
-        plan_afresh(translation, address);
+    if (!recall_hot_plan(translation, known, address) ||
+        !cache_has_room(translation->cache, translation->plan))
+        plan_cold(translation, address, known->cold_blocks);
     if (!translation->plan->block_count)
         return TRANSLATED_NO_CODE;
     if (!translation->without_rseq && begins_rseq(translation->context.source, translation->plan))
         return TRANSLATED_RSEQ;
-    return translate_plan(translation, known->looked_up) ? TRANSLATED : TRANSLATED_NO_ROOM;
+    return translate_plan(translation, looked_up) ? TRANSLATED : TRANSLATED_NO_ROOM;
 }
 
-/* Asking costs more than translating, and far more if either side must wait for a CPU. */
-static void translate_ahead(struct translation *translation, uint32_t turn)
+static void aim_prefetch(struct translation *translation, const struct known_site *asked)
 {
-    const struct program_history *history = translation->history;
     struct prefetch *prefetch = &translation->prefetch;
-    bool follows = turn - prefetch->turn <= prefetch->stride;
-    prefetch->stride =
-        MAX(SHORTEST_STRIDE,
-            MIN(follows ? prefetch->stride * 2 : prefetch->stride / 4, (uint32_t)LONGEST_STRIDE));
-    for (size_t end = MIN(turn + prefetch->stride, history->order.count); turn < end; turn++) {
-        const struct known_site known = history->sites.items[history->order.items[turn]];
-        uint64_t address;
-        if (!recall_address(translation, &known, &address) ||
-            plan_is_barrier(&translation->context, address) ||
-            (!cache_is_translated(translation->cache, address, known.looked_up) &&
-             translate_first(translation, address, &known) != TRANSLATED))
-            break;
-    }
-    prefetch->turn = turn;
+    uint32_t stride = prefetch->stride;
+    bool follows = asked->program == prefetch->program && asked->turn + stride >= prefetch->turn &&
+                   asked->turn <= prefetch->end + stride;
+    stride = MAX(SHORTEST_STRIDE, MIN(follows ? stride * 2 : stride / 4, (uint32_t)LONGEST_STRIDE));
+    size_t count = translation->known->programs.items[asked->program].order.count;
+    *prefetch = (struct prefetch){asked->program, asked->turn,
+                                  (uint32_t)MIN(asked->turn + stride, count), stride};
 }
 
-/* A copy, or a blank. */
-static struct known_site known_site_at(const struct translation *translation, uint64_t address,
-                                       bool looked_up)
+bool translate_ahead(struct translation *translation, uint32_t limit)
 {
-    const struct source_region *region = source_find(translation->context.source, address);
-    known_site_id id = region ? program_history_site(translation->history, region->placement,
-                                                     address - region->bias, looked_up)
-                              : 0;
-    return id ? translation->history->sites.items[id] : (struct known_site){.looked_up = looked_up};
+    const struct known_sites *known = translation->known;
+    struct prefetch *prefetch = &translation->prefetch;
+    if (prefetch->turn >= prefetch->end)
+        return false;
+    for (; prefetch->turn < prefetch->end && limit; prefetch->turn++, limit--) {
+        const u32_vector *order = &known->programs.items[prefetch->program].order;
+        const struct known_site *site = &known->sites.items[order->items[prefetch->turn]];
+        uint64_t address;
+        if (!recall_address(translation, (struct path_target){site->address, site->placement},
+                            &address) ||
+            plan_is_barrier(&translation->context, address) ||
+            (!cache_is_translated(translation->cache, address, site->looked_up) &&
+             translate_first(translation, address, site, site->looked_up) != TRANSLATED)) {
+            prefetch->end = prefetch->turn;
+            break;
+        }
+    }
+    return true;
 }
 
 enum translated translate_site(struct translation *translation, uint64_t address, bool looked_up,
@@ -137,10 +145,17 @@ enum translated translate_site(struct translation *translation, uint64_t address
 {
     enum translated outcome = TRANSLATED;
     if (!cache_is_translated(translation->cache, address, looked_up)) {
-        const struct known_site known = known_site_at(translation, address, looked_up);
-        outcome = translate_first(translation, address, &known);
-        if (outcome == TRANSLATED && known.turn)
-            translate_ahead(translation, known.turn);
+        const struct source_region *region = source_find(translation->context.source, address);
+        known_site_id id = region ? known_sites_at(translation->known, region->placement,
+                                                   address - region->bias, looked_up)
+                                  : 0;
+        struct known_site *known = &translation->known->sites.items[id];
+        known->asked_for = true;
+        translation->known->requests++;
+        /* What this process is the first to need says nothing of what comes next. */
+        if (known->program)
+            aim_prefetch(translation, known);
+        outcome = translate_first(translation, address, known, looked_up);
     }
     *site = cache_find_site(translation->cache, address, looked_up);
     return outcome;

@@ -3,15 +3,17 @@
 
 #include "capture/trace/translate/code/cache.h"
 
-/* How far the history's order has been translated unasked. */
+/* The part of a program's order that is to be translated unasked. */
 struct prefetch {
-    uint32_t turn, stride;
+    program_id program;
+    uint32_t turn, end, stride;
 };
 
 struct translation {
     struct code_cache *cache;
     struct plan_context context;
-    struct program_history *history; /* these three are shared among address spaces */
+    program_id program;
+    struct known_sites *known; /* these three are shared among address spaces */
     struct describer *describer;
     struct superblock_plan *plan;
     struct prefetch prefetch;

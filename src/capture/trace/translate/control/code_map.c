@@ -1,5 +1,6 @@
 #include "capture/trace/translate/control/code_map.h"
 
+#include "capture/trace/translate/code/cache_reuse.h"
 #include <inttypes.h>
 
 void code_map_note_shifts(const struct translated_space *space, process_id process, size_t first)
@@ -55,6 +56,8 @@ bool code_map_discover(const struct translated_thread *thread, uint64_t address)
         space_give_up(thread, error_create("its code at 0x%" PRIx64 " can change, but is "
                                            "execute-only and so cannot be checked",
                                            address));
+    if (space->memory.control)
+        cache_enter_region(&space->cache, &space->source, thread->tid, region);
     if (space->source.placer.placed.count > placed)
         note_shifts_for_all(space, placed);
     trace_session_find_bounds(&translator->trace, &found, &space->starts, &space->stops);

@@ -10,7 +10,9 @@
 enum {
     SPINS = 1000, /* some tens of microseconds */
     /* A crowd that asks for the same code at once would spin away the recorder's time. */
-    MOST_SPINNING_THREADS = 128
+    MOST_SPINNING_THREADS = 128,
+    /* Sites that are translated ahead while a thread waits, if the rest can be while it runs. */
+    HEAD_START = 32
 };
 
 static void set_limit(struct translated_thread *thread)
@@ -97,8 +99,11 @@ const struct site *dispatch_find_site(struct translated_thread *thread, uint64_t
     if (outcome == TRANSLATED_NO_CODE &&
         code_map_discover(thread, address + ARCH_LONGEST_INSTRUCTION - 1))
         outcome = translate_site(&space->translation, address, looked_up, &site);
-    if (outcome == TRANSLATED)
+    if (outcome == TRANSLATED) {
+        translate_ahead(&space->translation,
+                        space->tracer->waiting.spinning ? HEAD_START : UINT32_MAX);
         return &space->cache.sites.items[site];
+    }
     if (outcome == TRANSLATED_NO_ROOM)
         begin_emptying(space);
     else if (outcome == TRANSLATED_RSEQ)

@@ -10,8 +10,8 @@ enum {
     SYSTEM_CALL_STOP = SIGTRAP | 0x80,
     SCRATCH_SIZE = PADDING_INJECTION_SIZE,
     MASK_OFFSET = 0,
-    NAME_OFFSET = 8,
-    CODE_OFFSET = 17,
+    STRING_OFFSET = 8,
+    CODE_OFFSET = 36, /* the code takes up to 139 bytes */
     LARGEST_ERRNO = 4095,
 };
 
@@ -60,15 +60,14 @@ struct error *injection_begin(struct injection *injection, struct injector *inje
     if (!injector->padding_end)
         return error_create("it has no code with room to spare at its end");
     uint64_t scratch = injector->padding_end - SCRATCH_SIZE;
-    *injection =
-        (struct injection){injector, tid, registers, scratch + CODE_OFFSET, scratch + NAME_OFFSET};
+    *injection = (struct injection){injector, tid, registers, scratch + CODE_OFFSET};
     if (ptrace(PTRACE_GETSIGMASK, injection->tid, sizeof(uint64_t), &injection->signal_mask))
         return error_errno(errno, "cannot read its signal mask");
 
     uint8_t bytes[SCRATCH_SIZE] = {0};
     struct emitter out = {bytes, bytes, scratch};
     emit_u64(&out, injection->signal_mask);
-    emit_bytes(&out, "footfall", CODE_OFFSET - NAME_OFFSET);
+    out.next = bytes + CODE_OFFSET;
     emit_system_call(&out);
     emit_way_back(&out, *registers);
     if (!source_poke(injector->source, scratch, bytes, sizeof(bytes)))
@@ -90,6 +89,16 @@ void injection_end(struct injection *injection)
                 zeroes, sizeof(zeroes));
     /* This passes through the kernel's signal code, which restarts calls and obeys job control. */
     tracee_interrupt(injection->tid);
+}
+
+uint64_t injection_string(const struct injection *injection, const char *string)
+{
+    uint64_t address = injection->code - CODE_OFFSET + STRING_OFFSET;
+    size_t size = strlen(string) + 1;
+    return size <= CODE_OFFSET - STRING_OFFSET &&
+                   source_poke(injection->injector->source, address, string, size)
+               ? address
+               : 0;
 }
 
 static struct error *get_past_filters(struct injection *injection, const char *name, long number,

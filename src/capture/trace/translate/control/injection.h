@@ -29,7 +29,7 @@ struct injection {
     struct injector *injector;
     uint32_t tid;
     const struct user_regs_struct *registers;
-    uint64_t code, name; /* addresses in the target; the second of the string "footfall" */
+    uint64_t code; /* its address in the target */
     uint64_t signal_mask;
     bool unfiltered; /* seccomp is suspended */
     bool broken;     /* the thread is no longer ours to steer */
@@ -39,6 +39,9 @@ MUST_CHECK struct error *injection_begin(struct injection *injection, struct inj
                                          uint32_t tid, const struct user_regs_struct *registers);
 /* Afterwards the thread is stopped with `registers` again. */
 void injection_end(struct injection *injection);
+
+/* Puts a string in the target until the next is, and gives its address. 0 if it is too long. */
+uint64_t injection_string(const struct injection *injection, const char *string);
 
 /* `result` may be NULL. A call that fails is an error, with its errno. */
 MUST_CHECK struct error *injection_call(struct injection *injection, const char *name, long number,

@@ -107,6 +107,7 @@ void lifecycle_handle_exec(struct tracer *tracer, uint32_t pid)
     bool launching = old->mode == THREAD_LAUNCHING;
     struct translated_space *old_space = old->space, *space = space_create(tracer, pid, old_space);
     space->translation.without_rseq = true;
+    space_note_end(old, pid);
     space_remove_thread(old);
     release_held_threads(old_space);
 
@@ -170,6 +171,7 @@ void lifecycle_handle_end(struct translated_thread *thread, int wait_status, boo
         ptrace(PTRACE_GETEVENTMSG, tid, NULL, &exit_status);
         if (thread->tracked)
             thread_refresh_name(thread);
+        space_note_end(thread, tid);
         tracee_detach(tid, 0);
     }
     log_close(&thread->log);

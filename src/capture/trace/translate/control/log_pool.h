@@ -28,6 +28,12 @@ void log_pool_deinit(struct log_pool *pool);
 /* Of a new buffer, which begins a page. */
 void log_pool_add(struct log_pool *pool, struct log_buffer buffer);
 
+/* Its buffers may have pages already. */
+static inline void log_pool_assume_used(struct log_pool *pool)
+{
+    pool->untouched = 0;
+}
+
 /* There must be one. */
 struct log_buffer log_pool_lend(struct log_pool *pool);
 void log_pool_take_back(struct log_pool *pool, struct log_buffer buffer);

@@ -22,6 +22,7 @@
 enum {
     STOPS_AT_ONCE = 16,
     POLLS_AT_ONCE = 64,
+    SITES_AT_ONCE = 8, /* that are translated ahead between two looks for requests */
 };
 
 struct loop {
@@ -43,11 +44,14 @@ static bool serve_spaces(struct tracer *tracer)
     size_t kept = 0;
     for (size_t i = 0; i < tracer->spaces.count; i++) {
         struct translated_space *space = tracer->spaces.items[i];
-        if (has_rung(space)) {
+        if (has_rung(space))
             busy |= requests_serve_space(space);
-        }
-        if (space->emptying && !space->leaving && !tracer->leaving)
+        if (space->leaving || tracer->leaving || !space->threads.count)
+            continue;
+        if (space->emptying)
             requests_try_emptying(space);
+        else
+            busy |= translate_ahead(&space->translation, SITES_AT_ONCE);
     }
     vector_for_each(space, &tracer->spaces)
         if ((*space)->threads.count)

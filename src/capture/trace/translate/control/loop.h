@@ -7,8 +7,9 @@
  *     lifecycle, supervision, system_calls
  *     admission, release, cache_exit, tick_deferral
  *     dispatch, call_resumption, code_changes, thread_trace, code_map
- *     space, thread, shared_memory, thread_log, injection
+ *     space, thread, thread_log
  *     tracer, translator
+ *     spare_caches, shared_memory, injection
  */
 #pragma once
 

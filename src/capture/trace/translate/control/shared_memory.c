@@ -66,10 +66,8 @@ static int open_shared_file(uint32_t tid, uint64_t descriptor)
     return strcmp(name, "/memfd:footfall (deleted)") != 0 ? -1 : open(ours, O_RDWR | O_CLOEXEC);
 }
 
-static struct error *map_file_here(uint32_t tid, uint64_t descriptor, size_t file_size,
-                                   struct shared_mapping *mapping)
+static struct error *map_file_here(int file, size_t file_size, struct shared_mapping *mapping)
 {
-    AUTO_CLOSE int file = open_shared_file(tid, descriptor);
     /* Sealed, it cannot be cut short under the recorder. */
     if (file < 0 || fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) < 0 ||
         ftruncate(file, (off_t)file_size) < 0)
@@ -91,19 +89,26 @@ static uint64_t preferred_address(const struct injection *injection)
            DISTANCE_FROM_LIBRARIES;
 }
 
+static struct error *map_file_there(struct injection *injection, uint64_t descriptor,
+                                    struct shared_mapping *mapping)
+{
+    return INJECT(injection, &mapping->remote, mmap, preferred_address(injection), mapping->size,
+                  PROT_READ | PROT_EXEC, MAP_SHARED, descriptor, 0);
+}
+
 static struct error *share_by_file(struct shared_memory *memory, struct injection *injection,
                                    size_t before_slots, struct shared_mapping *mapping)
 {
     uint64_t descriptor;
-    TRY(INJECT(injection, &descriptor, memfd_create, injection->name,
+    TRY(INJECT(injection, &descriptor, memfd_create, injection_string(injection, "footfall"),
                MFD_CLOEXEC | MFD_ALLOW_SEALING));
     memory->slot_limit = THREAD_LIMIT;
     mapping->size = size_with_slots(memory, before_slots, FIRST_SLOTS);
-    struct error *error = map_file_here(
-        injection->tid, descriptor, size_with_slots(memory, before_slots, THREAD_LIMIT), mapping);
+    memory->file = open_shared_file(injection->tid, descriptor);
+    struct error *error =
+        map_file_here(memory->file, size_with_slots(memory, before_slots, THREAD_LIMIT), mapping);
     if (!error)
-        error = INJECT(injection, &mapping->remote, mmap, preferred_address(injection),
-                       mapping->size, PROT_READ | PROT_EXEC, MAP_SHARED, descriptor, 0);
+        error = map_file_there(injection, descriptor, mapping);
     return error_first(error, INJECT(injection, NULL, close, descriptor));
 }
 
@@ -144,6 +149,22 @@ static void unmap(struct injection *injection, struct shared_mapping *mapping)
     *mapping = (struct shared_mapping){0};
 }
 
+static void close_file(struct shared_memory *memory)
+{
+    cleanup_close(&memory->file);
+    memory->file = -1;
+}
+
+static struct error *protect(const struct shared_memory *memory, struct injection *injection,
+                             const struct shared_mapping *mapping)
+{
+    size_t code = cache_memory_size(memory->cache_size);
+    TRY(INJECT(injection, NULL, madvise, mapping->remote, mapping->size, MADV_DONTFORK));
+    TRY(INJECT(injection, NULL, madvise, mapping->remote, mapping->size, MADV_DONTDUMP));
+    return INJECT(injection, NULL, mprotect, mapping->remote + code, mapping->size - code,
+                  PROT_READ | PROT_WRITE);
+}
+
 static struct error *share(struct shared_memory *memory, struct injection *injection,
                            struct shared_mapping *mapping)
 {
@@ -152,15 +173,13 @@ static struct error *share(struct shared_memory *memory, struct injection *injec
     struct error *error = share_by_file(memory, injection, before_slots, mapping);
     if (error && (error->number == EFBIG || error->number == EMFILE || error->number == EACCES)) {
         unmap(injection, mapping);
+        close_file(memory);
         if (error_discard(share_by_system_v(memory, injection, before_slots, mapping)))
             return error;
         error_destroy(TAKE(error));
     }
     TRY(error);
-    TRY(INJECT(injection, NULL, madvise, mapping->remote, mapping->size, MADV_DONTFORK));
-    TRY(INJECT(injection, NULL, madvise, mapping->remote, mapping->size, MADV_DONTDUMP));
-    return INJECT(injection, NULL, mprotect, mapping->remote + code, mapping->size - code,
-                  PROT_READ | PROT_WRITE);
+    return protect(memory, injection, mapping);
 }
 
 static struct log_buffer buffer_at(struct shared_mapping mapping, size_t offset, size_t size)
@@ -205,7 +224,9 @@ static void lay_out(struct shared_memory *memory, struct shared_mapping mapping,
                     struct waiting *waiting)
 {
     size_t control = cache_memory_size(memory->cache_size), log = control + PAGE_BYTES;
-    memory->control = (struct space_control *)map_owner_pages(mapping.local + control);
+    if (!memory->control)
+        memory->control = (struct space_control *)map_owner_pages(mapping.local + control);
+    *memory->control = (struct space_control){0};
     memory->remote_control = mapping.remote + control;
     memory->control->start = mapping.remote;
     memory->control->end = mapping.remote + mapping.size;
@@ -225,6 +246,7 @@ static struct error *map_first(struct shared_memory *memory, struct injection *i
             return NULL;
         }
         unmap(injection, &mapping);
+        close_file(memory);
         if (error->number != ENOMEM || memory->cache_size <= SMALLEST_FALLBACK_CACHE)
             return error;
         error_destroy(error);
@@ -259,6 +281,45 @@ struct error *shared_memory_grow(struct shared_memory *memory, struct injection 
     return memory->control ? map_more(memory, injection) : map_first(memory, injection, waiting);
 }
 
+/* With another root folder or another /proc, the path may lead anywhere. */
+static bool leads_to_file(uint32_t tid, const char *path, int file)
+{
+    AUTO_FREE char *theirs = string_format("/proc/%u/root%s", tid, path);
+    struct stat found, wanted;
+    return stat(theirs, &found) == 0 && fstat(file, &wanted) == 0 &&
+           found.st_dev == wanted.st_dev && found.st_ino == wanted.st_ino;
+}
+
+struct error *shared_memory_reuse(struct shared_memory *memory, struct injection *injection,
+                                  struct waiting *waiting)
+{
+    AUTO_FREE char *path = string_format("/proc/%d/fd/%d", getpid(), memory->file);
+    struct shared_mapping mapping = {.size = memory->mappings.items[0].size};
+    uint64_t descriptor;
+    if (!leads_to_file(injection->tid, path, memory->file))
+        return error_create("it cannot see footfall's descriptors");
+    TRY(INJECT(injection, &descriptor, openat, (uint64_t)AT_FDCWD,
+               injection_string(injection, path), O_RDWR | O_CLOEXEC));
+    struct error *error = map_file_there(injection, descriptor, &mapping);
+    error = error_first(error, INJECT(injection, NULL, close, descriptor));
+    if (!error)
+        error = protect(memory, injection, &mapping);
+    if (error) {
+        unmap(injection, &mapping);
+        return error;
+    }
+    mapping.local = memory->mappings.items[0].local;
+    memory->mappings.count = 0;
+    lay_out(memory, mapping, waiting);
+    log_pool_assume_used(&memory->logs);
+    return NULL;
+}
+
+size_t shared_memory_log_bytes(const struct shared_memory *memory)
+{
+    return memory->mappings.items[0].size - cache_memory_size(memory->cache_size);
+}
+
 struct error *shared_memory_unmap_in_target(const struct shared_memory *memory,
                                             struct injection *injection)
 {
@@ -268,12 +329,30 @@ struct error *shared_memory_unmap_in_target(const struct shared_memory *memory,
     return error;
 }
 
-void shared_memory_deinit(struct shared_memory *memory, struct waiting *waiting)
+void shared_memory_retire(struct shared_memory *memory, struct waiting *waiting)
 {
-    if (memory->control) {
-        waiting_disown(waiting, owner_node(memory), memory->control);
+    if (!memory->control)
+        return;
+    waiting_disown(waiting, owner_node(memory), memory->control);
+    for (; memory->mappings.count > 1; memory->mappings.count--)
+        munmap(vector_last(&memory->mappings)->local, vector_last(&memory->mappings)->size);
+    memory->slots.count = memory->free_slots.count = 0;
+    log_pool_deinit(&memory->logs);
+    memory->logs = (struct log_pool){0};
+}
+
+void shared_memory_free_later_slots(const struct shared_memory *memory)
+{
+    fallocate(memory->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+              (off_t)(memory->mappings.items[0].size - PAGE_BYTES),
+              (off_t)size_with_slots(memory, 0, THREAD_LIMIT));
+}
+
+void shared_memory_deinit(struct shared_memory *memory)
+{
+    if (memory->control)
         munmap(memory->control, (size_t)2 * PAGE_BYTES);
-    }
+    cleanup_close(&memory->file);
     vector_for_each(mapping, &memory->mappings)
         munmap(mapping->local, mapping->size);
     vector_deinit(&memory->mappings);

@@ -28,9 +28,10 @@ struct slot {
     struct translated_thread *thread;
 };
 
-/* Set the sizes and zero the rest. */
+/* Set the sizes, make `file` -1, and zero the rest. */
 struct shared_memory {
     size_t cache_size, log_size;
+    int file;                      /* -1 for System V memory, which is not used again */
     struct space_control *control; /* NULL until it is mapped. A private page follows it. */
     uint64_t remote_control;
     VECTOR(struct shared_mapping) mappings; /* the cache and the first slots, then more slots */
@@ -40,8 +41,19 @@ struct shared_memory {
     struct log_pool logs;
 };
 
-/* Unmaps it in the recorder, and tells the target's threads that it has gone. */
-void shared_memory_deinit(struct shared_memory *memory, struct waiting *waiting);
+/* Tells the target's threads that it has gone, and keeps only the first mapping. */
+void shared_memory_retire(struct shared_memory *memory, struct waiting *waiting);
+/* Frees the pages that lay beyond it. The target must have ended. */
+void shared_memory_free_later_slots(const struct shared_memory *memory);
+/* Of memory that was retired. */
+void shared_memory_deinit(struct shared_memory *memory);
+
+/* Has another target map memory that was retired, by opening footfall's descriptor for it. */
+MUST_CHECK struct error *shared_memory_reuse(struct shared_memory *memory,
+                                             struct injection *injection, struct waiting *waiting);
+
+/* How much the logs of retired memory can hold on to. */
+size_t shared_memory_log_bytes(const struct shared_memory *memory);
 
 /* Adds slots. The first time it maps the cache too, and may have to lower `cache_size`. */
 MUST_CHECK struct error *shared_memory_grow(struct shared_memory *memory,

@@ -2,21 +2,24 @@
 
 #include "base/memory.h"
 #include "capture/process/tracee.h"
+#include "capture/trace/translate/code/cache_reuse.h"
 #include "capture/trace/translate/control/call_classes.h"
 #include <x86intrin.h>
 
-static struct translated_space *add_space(struct tracer *tracer, struct program_history *history,
+static struct translated_space *add_space(struct tracer *tracer, program_id program,
                                           const struct translated_space *earlier)
 {
     struct translator *translator = tracer->translator;
     struct translated_space *space = MEMORY_NEW(struct translated_space);
     space->tracer = tracer;
     space->injector = (struct injector){&space->source, &space->filters, &tracer->waiting};
-    space->memory = (struct shared_memory){translator->cache_size, translator->log_size};
+    space->memory =
+        (struct shared_memory){translator->cache_size, translator->log_size, .file = -1};
     space->translation = (struct translation){
         .cache = &space->cache,
         .context = {&space->source, translator->trace.started ? &space->stops : &space->starts},
-        .history = history,
+        .program = program,
+        .known = &translator->store.known,
         .describer = &translator->store.describer,
         .plan = &tracer->plan,
     };
@@ -34,22 +37,43 @@ struct translated_space *space_create(struct tracer *tracer, uint32_t pid,
 {
     struct translation_store *store = &tracer->translator->store;
     struct translated_space *space =
-        add_space(tracer, translation_store_history(store, pid), earlier);
+        add_space(tracer, translation_store_program(store, pid), earlier);
     source_init(&space->source, &store->placements, NULL);
     return space;
 }
 
 struct translated_space *space_fork(const struct translated_space *parent)
 {
-    struct translated_space *space = add_space(parent->tracer, parent->translation.history, parent);
+    struct translated_space *space = add_space(parent->tracer, parent->translation.program, parent);
+    space->forked = true;
     source_init(&space->source, &space_translator(parent)->store.placements, &parent->source);
     return space;
 }
 
+static struct cache_use use_of(const struct translated_space *space)
+{
+    return (struct cache_use){space->translation.program, space->forked,
+                              space->translation.without_rseq};
+}
+
+static void give_up_cache(struct translated_space *space)
+{
+    shared_memory_retire(&space->memory, &space->tracer->waiting);
+    if (space->leaves_spare && cache_retire(&space->cache, &space->source)) {
+        spare_caches_add(&space->tracer->spares,
+                         &(struct spare_cache){use_of(space), space->earlier_programs,
+                                               space->memory, space->cache,
+                                               space->hot_paths.idle_samples});
+        return;
+    }
+    vector_deinit(&space->earlier_programs);
+    shared_memory_deinit(&space->memory);
+    cache_deinit(&space->cache);
+}
+
 void space_destroy(struct translated_space *space)
 {
-    shared_memory_deinit(&space->memory, &space->tracer->waiting);
-    cache_deinit(&space->cache);
+    give_up_cache(space);
     hot_paths_deinit(&space->hot_paths);
     source_deinit(&space->source);
     filters_deinit(&space->filters);
@@ -69,6 +93,16 @@ struct translated_thread *space_add_thread(struct translated_space *space, uint3
     map_at(&space->tracer->threads, tid)->pointer = thread;
     vector_push(&space->threads, thread);
     return thread;
+}
+
+void space_note_end(const struct translated_thread *thread, uint32_t tid)
+{
+    struct translated_space *space = thread->space;
+    /* Before --start, paths run through the place where --stop must be noticed. */
+    space->leaves_spare = space->threads.count == 1 && space->memory.file >= 0 &&
+                          !space->emptying && !space->leaving && !space->tracer->leaving &&
+                          space_translator(space)->trace.started &&
+                          spare_caches_trust(&space->tracer->spares, tid);
 }
 
 void space_remove_thread(struct translated_thread *thread)
@@ -92,22 +126,37 @@ void space_remove_thread(struct translated_thread *thread)
     free(thread);
 }
 
+static struct error *map_cache(struct translated_space *space, struct injection *injection)
+{
+    struct tracer *tracer = space->tracer;
+    struct shared_memory *memory = &space->memory;
+    struct spare_cache spare;
+    if (spare_caches_take(&tracer->spares, use_of(space), injection, &tracer->waiting, &spare)) {
+        *memory = spare.memory;
+        space->cache = spare.cache;
+        space->earlier_programs = spare.programs;
+        space->hot_paths.idle_samples = spare.idle_samples;
+        recording_add_to_counter(space_recording(space), "reused_caches", 1);
+    } else {
+        TRY(shared_memory_grow(memory, injection, &tracer->waiting));
+        cache_init(&space->cache, space_recording(space), memory->mappings.items[0].local,
+                   memory->mappings.items[0].remote, memory->cache_size);
+        space->cache.logs_stack_pointers = translator_logs_stack_pointers(tracer->translator);
+    }
+    call_classes_copy(memory->control->call_classes);
+    return NULL;
+}
+
 static struct error *add_slots(struct translated_space *space, uint32_t tid,
                                const struct user_regs_struct *registers)
 {
-    struct shared_memory *memory = &space->memory;
     struct injection injection;
-    bool is_first = !memory->control;
     TRY(injection_begin(&injection, &space->injector, tid, registers));
-    struct error *error = shared_memory_grow(memory, &injection, &space->tracer->waiting);
+    struct error *error = space->memory.control ? shared_memory_grow(&space->memory, &injection,
+                                                                     &space->tracer->waiting)
+                                                : map_cache(space, &injection);
     injection_end(&injection);
-    if (error || !is_first)
-        return error;
-    call_classes_copy(memory->control->call_classes);
-    cache_init(&space->cache, space_recording(space), memory->mappings.items[0].local,
-               memory->mappings.items[0].remote, memory->cache_size);
-    space->cache.logs_stack_pointers = translator_logs_stack_pointers(space_translator(space));
-    return NULL;
+    return error;
 }
 
 struct error *space_give_slot(struct translated_thread *thread,

@@ -14,12 +14,15 @@ struct translated_space {
     bool compares_all_code; /* something can write to it whatever its protection */
     struct injector injector;
     struct shared_memory memory;
+    bool forked;
+    bool leaves_spare; /* it has ended, and its cache can be trusted */
 
     /* The rest is there once `memory.control` is. */
     uint32_t heard; /* its bell */
     struct code_cache cache;
     struct translation translation;
     struct hot_paths hot_paths;
+    u32_vector earlier_programs; /* that have used the cache */
     u64_vector starts, stops;
     struct map place_forks; /* address -> a fork that only names it */
 
@@ -38,6 +41,8 @@ void space_destroy(struct translated_space *space);
 
 struct translated_thread *space_add_thread(struct translated_space *space, uint32_t pid,
                                            uint32_t tid);
+/* Call it first if the thread is stopped at its exit, or has exec'd and is now `tid`. */
+void space_note_end(const struct translated_thread *thread, uint32_t tid);
 /* Ends its trace, and frees it. */
 void space_remove_thread(struct translated_thread *thread);
 

@@ -17,6 +17,7 @@ void tracer_init(struct tracer *tracer, struct translator *translator)
 
 void tracer_deinit(struct tracer *tracer)
 {
+    spare_caches_deinit(&tracer->spares);
     waiting_deinit(&tracer->waiting);
     map_deinit(&tracer->threads);
     map_deinit(&tracer->unclaimed);

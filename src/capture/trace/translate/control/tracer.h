@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "capture/trace/translate/control/spare_caches.h"
 #include "capture/trace/translate/control/translator.h"
-#include "capture/trace/translate/control/waiting.h"
 
 struct translated_space;
 
@@ -15,6 +15,7 @@ struct tracer {
     struct map threads;   /* tid -> struct translated_thread */
     struct map unclaimed; /* tid -> first stop, of new threads whose parent has yet to report */
     VECTOR(struct translated_space *) spaces;
+    struct spare_caches spares;
     struct superblock_plan plan; /* room to work in */
 
     bool leaving;

@@ -27,10 +27,10 @@ void translator_init(struct translator *translator, struct session *session)
                                             SMALLEST_CACHE_SIZE, LARGEST_CACHE_SIZE),
         .log_size = size_from_environment("FOOTFALL_LOG_BYTES", DEFAULT_LOG_SIZE, SMALLEST_LOG_SIZE,
                                           LARGEST_LOG_SIZE),
-        .store = {.describer.recording = session->recording},
         .first_time = clock_now(),
         .first_ticks = __rdtsc(),
     };
+    translation_store_init(&translator->store, session->recording, !session->request->no_cache);
     trace_session_init(&translator->trace, session);
 }
 
@@ -58,7 +58,11 @@ struct error *translator_finish(struct translator *translator)
 {
     if (!translator->sink)
         return NULL;
+    recording_set_counter(translator->session->recording, "translation_requests",
+                          translator->store.known.requests);
     struct error *error = trace_sink_finish(translator->sink);
+    if (!error)
+        translation_store_save(&translator->store);
     return error_first(error, trace_session_check_bounds(&translator->trace));
 }
 
