@@ -3,7 +3,8 @@
 enum {
     LONGEST_CALL = 8,
     STUB_INSTRUCTIONS = 32,
-    HANDLER_SIZE_LIMIT = 1 << 16
+    HANDLER_SIZE_LIMIT = 1 << 16,
+    LONGEST_SWITCH = 512 /* bytes */
 };
 
 bool landmark_follows_call(const struct code_view *code, uint64_t address)
@@ -54,6 +55,40 @@ bool landmark_is_thread_entry(const struct code_view *code, uint64_t address)
         if (!after_system_call && effects.instruction.kind != INSTRUCTION_PLAIN)
             return false;
         address += effects.instruction.length;
+    }
+    return false;
+}
+
+static bool has_effect_on_stack(const struct code_view *code, const struct effects *effects,
+                                enum effect_kind kind)
+{
+    for (const struct effect *effect = effects->list; effect < effects->list + effects->count;
+         effect++)
+        if (effect->kind == kind &&
+            (kind == EFFECT_STORE ? effect->base : effect->number) == code->arch->stack_pointer)
+            return true;
+    return false;
+}
+
+bool landmark_is_between_stacks(const struct code_view *code, struct address_range function,
+                                uint64_t address)
+{
+    struct effects effects;
+    bool has_switched = false;
+    if (function.end - function.start > LONGEST_SWITCH)
+        return false;
+    for (uint64_t at = function.start;
+         at < function.end && (at < address || has_switched) && code_decode(code, at, &effects);
+         at += effects.instruction.length) {
+        bool pushes = has_effect_on_stack(code, &effects, EFFECT_STORE);
+        if (at >= address && pushes)
+            return true;
+        if (has_effect_on_stack(code, &effects, EFFECT_LOAD))
+            has_switched = true;
+        else if (pushes || has_effect_on_stack(code, &effects, EFFECT_SET) ||
+                 (effects.instruction.kind != INSTRUCTION_PLAIN &&
+                  !effects.instruction.conditional))
+            has_switched = false;
     }
     return false;
 }

@@ -14,6 +14,11 @@ bool landmark_is_process_entry(const struct code_view *code, uint64_t entry, uin
  * starts a thread, and ends it afterwards. */
 bool landmark_is_thread_entry(const struct code_view *code, uint64_t address);
 
+/* Whether an address lies where a function has loaded another stack's pointer, and has yet to push
+ * the address that it will return to there. glibc's swapcontext() has no unwind rule for that. */
+bool landmark_is_between_stacks(const struct code_view *code, struct address_range function,
+                                uint64_t address);
+
 /* Whether a return address that follows no call is a stub that cannot return, of the kind that
  * makecontext() and its like plant beneath a coroutine. */
 bool landmark_is_coroutine_entry(const struct code_view *code, uint64_t address);

@@ -243,6 +243,17 @@ static void account_for_plt_push(const struct arch *arch, struct frame_rule *rul
         rule_change(rule, arch->stack_pointer, term_of(TERM_VALUE, BASE_CFA, 16));
 }
 
+/* Of a rule that takes the word on top of the stack for the return address. */
+static bool misses_switch_of_stacks(struct rulebook *book, const struct cfi_entry *entry,
+                                    uint64_t address, const struct frame_rule *rule)
+{
+    const struct arch *arch = book->code.arch;
+    return book->code.reader && arch->link_register == ARCH_NO_REGISTER &&
+           term_equal(rule->cfa, term_of(TERM_VALUE, arch->stack_pointer, arch->word_size)) &&
+           landmark_is_between_stacks(&book->code, (struct address_range){entry->start, entry->end},
+                                      address);
+}
+
 static void work_out_rule(struct rulebook *book, uint64_t address, bool is_return,
                           struct frame_rule *rule)
 {
@@ -254,7 +265,7 @@ static void work_out_rule(struct rulebook *book, uint64_t address, bool is_retur
         return;
     if (table)
         cfi_rule_at(table, &entry, address - is_return, rule);
-    else
+    if (!table || (!is_return && misses_switch_of_stacks(book, &entry, address, rule)))
         rule_from_code(book, address, is_return, rule);
     /* Firmware's reset handler is an ordinary function. The 32-bit vDSO's entry is one that
      * returns. */

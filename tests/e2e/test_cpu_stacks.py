@@ -1,5 +1,6 @@
 """Sampled stacks against known call chains, as an ordinary user."""
 
+import os
 import shutil
 
 import pytest
@@ -103,6 +104,13 @@ def test_stripped_assembly(unprivileged, compiled, folder):
 def test_coroutines(unprivileged, compiled, flags):
     folded = check(unprivileged, compiled("cpu/coroutines.c", "-O2", *flags), "coroutines")
     assert {len(stack) for stack in folded if stack[-1] == "leaf"} == {3}
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="it is written for x86-64")
+def test_no_caller_is_invented_in_the_middle_of_a_switch(unprivileged, compiled):
+    folded = sampled(unprivileged, compiled("cpu/stack_switch.c", "-O2"), "switches", 100)
+    callers = {stack[-2] for stack in folded if stack[-1] == "hop"}
+    assert callers and callers <= {"switcher", "[truncated]"}
 
 
 def test_boost_fibers(unprivileged, compiled):

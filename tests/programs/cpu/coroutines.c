@@ -7,7 +7,7 @@ static ucontext_t scheduler, contexts[2];
 
 FRAME static void leaf(void)
 {
-    burn(2000000); /* long beside a switch, in the middle of which a stack may be cut */
+    burn(200000);
 }
 
 FRAME static void first(void)
