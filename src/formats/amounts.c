@@ -44,8 +44,7 @@ static bool is_whole(long double value)
     return fabsl(value - rintl(value)) <= value * RELATIVE_ERROR;
 }
 
-/* The coarsest of `fractions` in which every count is whole, or the finest that their sum allows.
- */
+/* The coarsest of `fractions` in which every count is whole, else the finest that can add up. */
 static size_t choose_fraction(const struct amounts *amounts, string_id counts)
 {
     size_t index = 0;

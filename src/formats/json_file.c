@@ -31,9 +31,7 @@ bool json_file_has_key(const uint8_t *bytes, size_t size, const char *key)
 }
 
 /* The parser keeps no number's text. But a time in microseconds since 1970 loses its decimals in a
- * double, and a 64-bit id may not fit its integers. Leaves `quoted` empty if there is no such
- * number.
- */
+ * double, and a 64-bit id may not fit its integers. Leaves `quoted` empty if there is none such. */
 static void quote_long_numbers(const uint8_t *bytes, size_t size, struct buffer *quoted)
 {
     size_t copied = 0;
@@ -59,10 +57,16 @@ static void quote_long_numbers(const uint8_t *bytes, size_t size, struct buffer 
         buffer_append(quoted, bytes + copied, size - copied);
 }
 
+struct error *json_file_check_size(size_t size)
+{
+    if (size > JSON_FILE_LIMIT)
+        return error_create("it is larger than %d MiB, the limit for JSON", JSON_FILE_LIMIT >> 20);
+    return NULL;
+}
+
 struct error *json_file_parse(const struct import_request *request, json_t **root)
 {
-    if (request->size > JSON_FILE_LIMIT)
-        return error_create("it is larger than %d MiB, the limit for JSON", JSON_FILE_LIMIT >> 20);
+    TRY(json_file_check_size(request->size));
     AUTO(buffer_deinit) struct buffer quoted = {0};
     quote_long_numbers(request->bytes, request->size, &quoted);
     json_error_t failure = {0};

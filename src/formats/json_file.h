@@ -13,6 +13,8 @@ enum {
 /* Whether the text begins as JSON does, and some object in it has this key. */
 bool json_file_has_key(const uint8_t *bytes, size_t size, const char *key);
 
+MUST_CHECK struct error *json_file_check_size(size_t size);
+
 /* For a json_auto_t variable. A number that is too long for a double becomes a string. */
 MUST_CHECK struct error *json_file_parse(const struct import_request *request, json_t **root);
 

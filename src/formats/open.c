@@ -29,6 +29,8 @@ static const struct foreign_kind {
     {"PK\3\4", true, "a zip archive", "unpack it first"},
     {"ustar", false, "a tar archive", "unpack it first"},
     {"version https://git-lfs", true, "a Git LFS pointer", "fetch the file with git lfs pull"},
+    {"FLR", true, "a Java Flight Recorder file", "convert it to folded stacks, as jfrconv does"},
+    {"SIMPLEPERF", true, "a report of simpleperf", "give the perf.data behind it"},
     {"--- threadz", true, "a dump of threads", "convert it with pprof -proto"},
     {"--- heapz", true, "a Java heap dump for pprof", "convert it with pprof -proto"},
     {"<html", false, "a web page", "open it in a browser, or give the recording behind it"},

@@ -2,7 +2,6 @@
 
 import pickle
 import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -14,7 +13,6 @@ from support.running import BUILD, ROOT, run, wait_until
 from support.wall import await_state, status_of_threads, target
 
 ORIGINAL_FILE = ROOT.parent / "shared" / "samples" / "gdbpmp-64-threads.data"
-needs_gdb = pytest.mark.skipif(not shutil.which("gdb"), reason="needs GDB")
 
 gdbtypes = sys.modules["gdbtypes"] = types.ModuleType("gdbtypes")
 for class_name in ("GDBThread", "GDBFunction"):
@@ -158,7 +156,6 @@ def in_gdb(folder, *arguments, commands, **options):
                }, stderr=subprocess.STDOUT, **options).stdout
 
 
-@needs_gdb
 def test_inside_gdb_it_resumes_samples_and_stops(footfall, folder, compiled):
     with target(folder, compiled("wall/pool.c", "-O2"), 3, "spin") as pool:
         text = in_gdb(folder, "-p", pool.pid,
@@ -179,7 +176,6 @@ def test_inside_gdb_it_resumes_samples_and_stops(footfall, folder, compiled):
     assert footfall.json("report", "--by", "thread", "saved")["rows"][0]["blocked"] <= 1
 
 
-@needs_gdb
 def test_inside_gdb_threads_have_its_numbers_and_a_breakpoint_ends_sampling(folder, compiled):
     text = in_gdb(
         folder, compiled("wall/churn.c", "-O2"), commands=[

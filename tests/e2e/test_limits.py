@@ -2,7 +2,6 @@
 
 import gzip
 import resource
-import shutil
 import struct
 import zlib
 
@@ -149,7 +148,6 @@ def perf_script(count):
                    for i in range(count)).encode()
 
 
-@pytest.mark.skipif(not shutil.which("time"), reason="it needs GNU time")
 @pytest.mark.parametrize("form", ["folded", "pprof", "speedscope", "firefox", "chrome", "callgrind",
                                   perf_data, perf_script])
 def test_memory_grows_in_line_with_the_input(footfall, folder, form):

@@ -253,8 +253,7 @@ static size_t without_last(const uint8_t *bytes, size_t size, uint8_t last)
     return size - (size && bytes[size - 1] == last);
 }
 
-/* So that a tracer can stop at any event, a bare list may end in a comma, and need not be closed.
- */
+/* So that a tracer can stop at any event, a bare list may end in a comma, or not be closed. */
 static struct error *parse(const struct import_request *request, json_t **root)
 {
     struct error *error = json_file_parse(request, root);

@@ -1,12 +1,13 @@
 /* The Firefox Profiler's processed format, and the Gecko format that it is made from. */
 #include "base/clock.h"
 #include "formats/amounts.h"
+#include "formats/firefox/slabs.h"
 #include "formats/firefox/tables.h"
 #include <string.h>
 
 enum {
     FIRST_WITH_CALL_ADDRESSES = 38, /* in place of return addresses */
-    NEWEST_VERSION = 70
+    NEWEST_VERSION = 75
 };
 
 struct reader {
@@ -35,6 +36,11 @@ static int recognise(const uint8_t *bytes, size_t size)
                    json_file_has_key(bytes, size, "stackTable")
                ? 90
                : 0;
+}
+
+static int recognise_slabs(const uint8_t *bytes, size_t size)
+{
+    return slabs_recognise(bytes, size) ? 100 : 0;
 }
 
 /* Gives what a weight must be multiplied by. Threads whose units differ are events of their own. */
@@ -152,7 +158,8 @@ static struct error *read_process(struct reader *reader, const json_t *process)
 static struct error *read_firefox(const struct import_request *request, struct recording *recording)
 {
     json_auto_t *whole = NULL;
-    TRY(json_file_parse(request, &whole));
+    TRY(slabs_recognise(request->bytes, request->size) ? slabs_parse(request, &whole)
+                                                       : json_file_parse(request, &whole));
     json_t *root = json_object_get(whole, "profile") ?: whole; /* as the old DevTools saved it */
     const json_t *meta = json_object_get(root, "meta");
     if (!json_is_array(json_object_get(root, "threads")))
@@ -180,3 +187,7 @@ static struct error *read_firefox(const struct import_request *request, struct r
 static const struct importer firefox_importer = {
     .name = "firefox", .is_text = true, .recognise = recognise, .read = read_firefox};
 REGISTRY_ADD(importer, firefox_importer);
+
+static const struct importer firefox_slabs_importer = {
+    .name = "firefox", .recognise = recognise_slabs, .read = read_firefox};
+REGISTRY_ADD(importer, firefox_slabs_importer);

@@ -31,10 +31,27 @@ const json_t *firefox_cell(const json_t *table, const char *column, size_t row)
                           json_file_index(json_object_get(schema, column)));
 }
 
+/* From version 71 for frames and 75 for functions, an empty cell is 0, and has its flag clear. */
+static const struct {
+    const char *table, *column;
+    unsigned flag;
+} flagged_columns[] = {{"frameTable", "address", 2},
+                       {"frameTable", "lib", 2},
+                       {"frameTable", "line", 16},
+                       {"funcTable", "resource", 4},
+                       {"funcTable", "source", 8}};
+
+/* SIZE_MAX for an empty cell. */
 static size_t index_at(const struct firefox_tables *tables, const char *table, const char *column,
                        size_t row)
 {
-    return json_file_index(firefox_cell(firefox_table(tables, table), column, row));
+    const json_t *rows = firefox_table(tables, table), *flags = firefox_cell(rows, "flags", row);
+    for (size_t i = 0; flags && i < COUNT_OF(flagged_columns); i++)
+        if (!(json_file_index(flags) & flagged_columns[i].flag) &&
+            strcmp(flagged_columns[i].table, table) == 0 &&
+            strcmp(flagged_columns[i].column, column) == 0)
+            return SIZE_MAX;
+    return json_file_index(firefox_cell(rows, column, row));
 }
 
 static const char *text_at(const struct firefox_tables *tables, const char *table,
@@ -67,11 +84,10 @@ static location_id read_processed_frame(struct firefox_tables *tables, size_t fr
 {
     size_t function = index_at(tables, "frameTable", "func", frame);
     size_t resource = index_at(tables, "funcTable", "resource", function);
-    const json_t *own =
-        firefox_cell(firefox_table(tables, "frameTable"), "lib", frame); /* from 70 */
-    const json_t *library = json_array_get(
-        library_list(tables),
-        own ? json_file_index(own) : index_at(tables, "resourceTable", "lib", resource));
+    size_t own = index_at(tables, "frameTable", "lib", frame); /* from 70 */
+    const json_t *library =
+        json_array_get(library_list(tables),
+                       own != SIZE_MAX ? own : index_at(tables, "resourceTable", "lib", resource));
     const char *name = text_at(tables, "funcTable", "name", function);
     size_t offset = index_at(tables, "frameTable", "address", frame);
     if (library && offset != SIZE_MAX && is_address(name, &(uint64_t){0}))

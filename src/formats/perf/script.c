@@ -56,8 +56,7 @@ static bool may_begin_sample(const struct lines *lines, const struct script_head
            (lines->next < lines->end && *lines->next == '\t');
 }
 
-/* A thread's name may look like fields, but -F is the same for all: most headers show what it was.
- */
+/* A thread's name may look like fields, but -F is the same for all, so most headers show it. */
 static unsigned find_usual_shape(const uint8_t *bytes, size_t size)
 {
     AUTO(lines_deinit) struct lines lines = lines_over(bytes, size);
@@ -215,8 +214,7 @@ static void read_comment(struct recording *recording, const char *line)
             *facts[i].fact = recording_intern_string(recording, line + strlen(facts[i].prefix));
 }
 
-/* A thread's name may look like an address, a source or a comment, so the surest signs come first.
- */
+/* A thread's name may look like an address, a source or a comment, so sure signs come first. */
 static struct error *read_line(struct reader *reader)
 {
     const char *line = reader->lines.text, *text = lines_skip_spaces(line);

@@ -196,8 +196,7 @@ static bool is_better(const struct script_header *header, const struct script_he
     return header->rest > best->rest && header->has_time >= best->has_time;
 }
 
-/* A command may end after any word. The right end is the one from which the fields reach farthest.
- */
+/* A command may end after any word. From its true end, the fields reach farthest. */
 struct script_header script_parse_header(const char *line, unsigned usual_shape)
 {
     struct script_header best = {.rest = line}, header;

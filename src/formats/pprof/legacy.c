@@ -5,8 +5,7 @@
 #include "binary/search/proc_maps.h"
 #include "formats/lines.h"
 
-/* Such a file has no build ids, so a binary is used if its inode is the same, or under --symbols.
- */
+/* There are no build ids, so a binary is used if its inode is the same, or under --symbols. */
 static bool map_line(struct legacy_process *process, const char *line)
 {
     AUTO_FREE char *copy = string_copy(lines_skip_spaces(line));

@@ -1,5 +1,4 @@
-/* speedscope's own format, sampled or evented. It has one number a stack, in each profile's unit.
- */
+/* speedscope's own format, sampled or evented: one number a stack, in each profile's unit. */
 #include "base/clock.h"
 #include "formats/amounts.h"
 #include "formats/json_file.h"
