@@ -181,6 +181,17 @@ def test_chrome_samples_may_refer_to_stack_frames(footfall, folder):
     assert footfall.folded("a") == {("main", "f"): 2, ("main",): 1}
 
 
+def test_chrome_samples_beside_slices_count_their_time(footfall, folder):
+    (folder / "a").write_text(json.dumps({
+        "traceEvents": [{"ph": "X", "name": "load", "ts": 0, "dur": 50}],
+        "stackFrames": {"1": {"name": "main"}},
+        "samples": [{"ts": 10 * i, "sf": frame} for i, frame in enumerate([1, 7, 1])]}))
+    assert footfall.folded("a") == {("main",): 20000, ("[unknown]",): 10000}
+    assert footfall.folded("--event", "slices", "a") == {("load",): 50000}
+    assert "frames the file lacks" in notes(footfall, "a")
+    assert footfall.json("info", "a")["duration_s"] <= 50e-6
+
+
 def test_the_gecko_format_agrees_with_the_firefox_profiler(footfall, folder):
     def table(columns, *rows):
         return {"schema": {name: i for i, name in enumerate(columns.split())}, "data": rows}

@@ -56,9 +56,9 @@ struct error *timed_samples_import(timed_sample_vector *samples, struct frame_tr
                                    struct recording *recording, thread_id thread)
 {
     vector_sort(samples, compare_times);
-    bool is_damaged = false;
+    bool has_times = !(recording->info.flags & RECORDING_NO_TIMES), is_damaged = false;
     vector_for_each(timed, samples) {
-        struct sample sample = {.time = timed->time, .thread = thread};
+        struct sample sample = {.time = has_times ? timed->time : 0, .thread = thread};
         sample.weight = timed < vector_last(samples) ? timed[1].time - timed->time
                         : samples->count > 1
                             ? (timed->time - samples->items[0].time) / (samples->count - 1)
