@@ -248,3 +248,15 @@ def test_a_zstd_bomb_is_refused(footfall, folder):
     data.records += data.encode(81, repeated_byte * 16000) * 8
     (folder / "a").write_bytes(data.pipe())
     assert "expands to more than" in footfall("report", "a", status=1).stderr
+
+
+def test_a_file_without_build_ids_is_not_said_to_be_from_another_kernel(footfall, folder):
+    """As when perf was killed, and never wrote the end of its file."""
+    data = PerfData()
+    start = 0xffffffff10000000  # where no kernel is
+    data.add(1, data.pack("IIQQQ", 2**32 - 1, 0, start, 0x1000, start)
+             + b"[kernel.kallsyms]_text\0", misc=perf_data.KERNEL)
+    data.sample(start + 0x10, 1, misc=perf_data.KERNEL)
+    (folder / "a").write_bytes(data.file())
+    report = footfall("report", "a").stdout
+    assert "no names for" in report and "is not the one" not in report
