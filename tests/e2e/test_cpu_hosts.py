@@ -33,9 +33,9 @@ def config_of(text):
 
 def opened(folder, *arguments):
     """(type, config, cpu) of each event that a recording of `true` tries to open."""
-    errors = with_mount(folder, "devices", DEVICES, "strace", "-o", "calls", "-X", "raw", "-e",
-                        "perf_event_open", BUILD / "footfall", "record", *arguments, "--",
-                        "true").stderr
+    errors = with_mount(folder, "devices", DEVICES, "strace", "-fqq", "-o", "calls", "-X", "raw",
+                        "-e", "perf_event_open", "-e", "signal=none", BUILD / "footfall", "record",
+                        *arguments, "--", "true").stderr
     calls = re.findall(r"type=(\w+),.*?config=([\w<|]+),.*\}, \S+, (-?\d+), -1,",
                        (folder / "calls").read_text())
     return errors, {(int(kind, 0), config_of(config), int(cpu)) for kind, config, cpu in calls}
