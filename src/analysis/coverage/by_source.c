@@ -176,6 +176,21 @@ static void add_function(const struct walk *walk, const struct copy_walk *copy)
         map_at(&walk->tally->entered, copy->row->name_hash);
 }
 
+/* Rust's compiler files the `main` of a test program, and what `derive` writes, under one line that
+ * is in no function. */
+static bool is_generated(const struct copy_walk *copy)
+{
+    if (!copy->function || !copy->file->outline ||
+        language_of_path(copy->file->covered.path) != LANGUAGE_RUST ||
+        outline_function_at(copy->file->outline, copy->function->line))
+        return false;
+    for (const struct piece *piece = copy->pieces.items;
+         piece < copy->pieces.items + copy->pieces.count; piece++)
+        if (piece->file == copy->file && piece->line != copy->function->line)
+            return false;
+    return true;
+}
+
 static void add_copy(struct walk *walk, uint32_t reference)
 {
     const struct routine *routine = walk->routine;
@@ -188,6 +203,8 @@ static void add_copy(struct walk *walk, uint32_t reference)
     }
     for (size_t i = 0; i < copy.pieces.count && !copy.file; i++)
         copy.file = copy.pieces.items[i].file;
+    if (is_generated(&copy))
+        return;
     copy.entered = was_entered(walk, &copy);
     bool has_outline = copy.file && copy.file->outline;
     if (has_outline)

@@ -39,6 +39,11 @@ static inline bool flow_block_ends_in(const struct flow_block *block, enum trans
     return block->last && block->last->kind == kind;
 }
 
+static inline bool flow_block_is_join(const struct flow_block *block)
+{
+    return block->predecessors + (block->count > block->arrivals) > 1;
+}
+
 /* How often the call that ends it never came back: it exited, crashed or threw. */
 static inline uint64_t flow_block_losses(const struct flow_block *block)
 {

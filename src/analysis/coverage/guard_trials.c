@@ -1,7 +1,7 @@
 #include "analysis/coverage/guard_trials.h"
 
 #include "base/memory.h"
-#include <string.h>
+#include "base/sorted.h"
 
 /* What a block is to the guard on trial. */
 enum role {
@@ -10,9 +10,10 @@ enum role {
     HAS_OTHER_ARM = 1 << 2,
     ENDS_IN_TEST = 1 << 3,
     ENDS_INSIDE = 1 << 4, /* its last instruction is of the guard's statement, or of no line */
+    HAS_SEQUEL = 1 << 5,  /* a statement that follows a switch */
     /* These two last for one branch of the test. */
-    OTHER_SIDE = 1 << 5,
-    VISITED = 1 << 6,
+    OTHER_SIDE = 1 << 6,
+    VISITED = 1 << 7,
 };
 
 struct trial {
@@ -21,8 +22,9 @@ struct trial {
     const struct outline_guard *guard;
     uint32_t reference;
     struct guard_trial result;
-    bool test_skips;
-    uint8_t *roles; /* by block */
+    bool test_skips, test_is_joined;
+    struct map rivals; /* hashes of the simple statements that it spans outside its body */
+    uint8_t *roles;    /* by block */
     u32_vector tests, touched, pending;
 };
 
@@ -40,6 +42,9 @@ static void assign_role(struct trial *trial, const struct piece *piece)
     bool spans = piece->file == trial->trials->file && guard_spans(trial->guard, piece->line);
     if (piece->ends_block && (spans || !piece->line))
         *role |= ENDS_INSIDE;
+    if (trial->guard->kind == GUARD_ARM && piece->file == trial->trials->file &&
+        piece->is_statement && piece_has_text(piece) && piece->line > trial->guard->last_line)
+        *role |= HAS_SEQUEL;
     if (!spans)
         return;
     if (piece->ends_block && is_in_test(trial, piece) &&
@@ -51,10 +56,33 @@ static void assign_role(struct trial *trial, const struct piece *piece)
     if (!piece_has_text(piece) || piece->on_edge)
         return;
     if (guard_has_in_body(trial->guard, piece->line))
-        *role |= HAS_BODY;
+        *role |= piece->is_marked && !map_find(&trial->rivals, piece->outlined->statement_hash)
+                     ? HAS_BODY
+                     : 0;
+    else if (!is_in_test(trial, piece))
+        *role |= HAS_OTHER_ARM;
     else if (piece->kind != PIECE_MARK)
-        *role |= is_in_test(trial, piece) ? HAS_TEST : HAS_OTHER_ARM;
+        *role |= HAS_TEST;
     trial->test_skips |= is_in_test(trial, piece) && (piece->outlined->flags & LINE_SKIPS);
+}
+
+/* Statements that read alike can share their code. An `if` or a loop has a branch of its own to
+ * tell them apart; the other guards stand behind many branches. */
+static void read_statement(struct trial *trial)
+{
+    const struct outline *outline = trial->trials->file->outline;
+    const struct outline_guard *guard = trial->guard;
+    bool has_rivals = guard->kind == GUARD_ARM || guard->kind == GUARD_REST;
+    trial->test_is_joined = false;
+    map_deinit(&trial->rivals);
+    for (size_t i = COUNT_AT_OR_BELOW(&outline->lines, line, guard->first_line - 1);
+         i < outline->lines.count && outline->lines.items[i].line <= guard->last_line; i++) {
+        const struct outline_line *line = &outline->lines.items[i];
+        trial->test_is_joined |=
+            guard_has_in_test(guard, line->line) && (line->flags & LINE_JOINS_TESTS);
+        if (has_rivals && line->statement_hash && !guard_has_in_body(guard, line->line))
+            map_at(&trial->rivals, line->statement_hash);
+    }
 }
 
 static void reach(struct trial *trial, uint32_t block, enum role mark)
@@ -111,6 +139,16 @@ static bool is_in_cycle(struct trial *trial, uint32_t first)
     return false;
 }
 
+/* The last part of `a && b` can be filed under the body's first line. */
+static bool may_continue_test(const struct trial *trial, const struct flow_block *block)
+{
+    for (int side = 0; side < SIDE_COUNT; side++)
+        if (trial->test_is_joined && flow_block_ends_in(block, TRANSFER_CONDITIONAL) &&
+            block->next[side] != NO_BLOCK && (trial->roles[block->next[side]] & OTHER_SIDE))
+            return true;
+    return false;
+}
+
 /* Follows the paths that were really taken from `first`, and vouches for the blocks on them. */
 static void vouch_from(struct trial *trial, uint32_t first, uint64_t passes)
 {
@@ -119,9 +157,9 @@ static void vouch_from(struct trial *trial, uint32_t first, uint64_t passes)
         uint32_t index = trial->pending.items[--trial->pending.count];
         const struct flow_block *block = &trial->blocks[index];
         uint8_t role = trial->roles[index];
-        if (role & (is_loop ? 0 : OTHER_SIDE | HAS_TEST | HAS_OTHER_ARM))
+        if (role & (is_loop ? 0 : OTHER_SIDE | HAS_TEST | HAS_OTHER_ARM | HAS_SEQUEL))
             continue;
-        if (role & HAS_BODY) {
+        if ((role & HAS_BODY) && (found || is_loop || !may_continue_test(trial, block))) {
             found = found || !is_loop || is_in_cycle(trial, index);
             if (found)
                 map_at(&trial->trials->vouched, map_key(trial->reference, index));
@@ -173,7 +211,8 @@ static void follow_tests(struct trial *trial)
             by_table |= block->count != 0;
             continue;
         }
-        if (trial->guard->kind == GUARD_IF || trial->guard->kind == GUARD_LOOP)
+        if ((trial->guard->kind == GUARD_IF || trial->guard->kind == GUARD_LOOP) &&
+            !trial->test_is_joined)
             find_sense(trial, *test);
         for (int side = 0; side < SIDE_COUNT; side++) {
             if (!block->passes[side])
@@ -199,6 +238,7 @@ static void try_guard(struct trial *trial, uint32_t reference)
     trial->guard = outline_guard(trials->file->outline, reference);
     trial->test_skips = trial->guard->test_last_line > trial->guard->first_line;
     trial->tests.count = 0;
+    read_statement(trial);
     const struct piece *first = trials->pieces.items, *end = first + trials->pieces.count;
     bool has_code = false, ran = false;
     for (const struct piece *piece = first; piece < end; piece++) {
@@ -254,6 +294,7 @@ void guard_trials_hold(const struct routine *routine, struct pieces pieces,
     }
     prove_parents(trials);
     free(trial.roles);
+    map_deinit(&trial.rivals);
     vector_deinit(&trial.tests);
     vector_deinit(&trial.touched);
     vector_deinit(&trial.pending);

@@ -128,6 +128,27 @@ static void find_losses(struct copy_counter *counter, struct pieces pieces)
     }
 }
 
+/* A macro's code is filed under its definition, which can leave its call only an argument that was
+ * not needed. The call ran if what follows it did. */
+static void count_macro_calls(struct line_counts *counts)
+{
+    vector_for_each(line, &counts->lines) {
+        uint32_t reference = line->count && line->outlined ? line->outlined->guard : 0;
+        for (const struct outline_guard *guard;
+             (guard = outline_guard(line->file->outline, reference)) && guard->kind == GUARD_MACRO;
+             reference = guard->parent) {
+            uint64_t index = map_value(&counts->index, line_key(line->file, guard->first_line));
+            struct line_count *call = index ? &counts->lines.items[index - 1] : NULL;
+            if (call && call->count)
+                break;
+            if (call) {
+                call->count = line->count;
+                call->verdict = VERDICT_RUN;
+            }
+        }
+    }
+}
+
 void line_counts_find(const struct routine *routine, uint32_t copy, enum verdict entered,
                       const struct guard_trials *trials, struct line_counts *counts)
 {
@@ -151,6 +172,8 @@ void line_counts_find(const struct routine *routine, uint32_t copy, enum verdict
         line->verdict = MIN(line->verdict, entered);
         line->count = line->verdict == VERDICT_RUN ? line->count : 0;
     }
+    if (!optimised)
+        count_macro_calls(counts);
     vector_deinit(&counter.evidence);
     vector_deinit(&counter.losses);
 }

@@ -21,14 +21,31 @@ static void add_row(struct routine *routine, const struct map_row *row, uint32_t
                           .is_statement = row->is_statement && row->start >= block->start,
                           .ends_block = !is_mark && row->end >= block->end,
                           .on_edge =
-                              is_mark && row->start == block->start && block->predecessors > 1};
+                              is_mark && row->start == block->start && flow_block_is_join(block)};
+    piece.is_marked = piece.is_statement;
     add_piece(routine, piece, row->file);
     for (const struct map_copy *copy = routine_copy(routine, row->copy); copy->caller && !is_mark;
          copy = routine_copy(routine, copy->caller))
         add_piece(routine,
                   (struct piece){copy->caller, index, copy->call_line, .kind = PIECE_CALLEE,
-                                 .ends_block = piece.ends_block},
+                                 .is_marked = piece.is_statement, .ends_block = piece.ends_block},
                   copy->call_file);
+}
+
+static uint64_t place_of(const struct piece *piece)
+{
+    return hash_pair(hash_pair((uintptr_t)piece->file, piece->copy),
+                     map_key(piece->block, piece->line));
+}
+
+static void spread_marks(struct routine *routine)
+{
+    AUTO(map_deinit) struct map marked = {0};
+    vector_for_each(piece, &routine->pieces)
+        if (piece->is_marked)
+            map_at(&marked, place_of(piece));
+    vector_for_each(piece, &routine->pieces)
+        piece->is_marked = map_find(&marked, place_of(piece));
 }
 
 void routine_read(const struct mapped_binary *binary, size_t *row, struct routine *routine)
@@ -57,6 +74,7 @@ void routine_read(const struct mapped_binary *binary, size_t *row, struct routin
              index++)
             add_row(routine, next, index);
     }
+    spread_marks(routine);
     SORT_BY_ADDRESS(&routine->pieces, copy);
 }
 

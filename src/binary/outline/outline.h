@@ -36,17 +36,19 @@ struct outline_guard {
 };
 
 enum outline_line_flags {
-    LINE_HAS_CODE = 1 << 0,  /* it has more than brackets and labels */
-    LINE_STATEMENT = 1 << 1, /* a compiler would list it */
-    LINE_DECIDES = 1 << 2,   /* it has a test */
-    LINE_ARM = 1 << 3,       /* an arm of a switch begins on it */
-    LINE_SKIPS = 1 << 4,     /* part of it may not run although it does */
+    LINE_HAS_CODE = 1 << 0,    /* it has more than brackets and labels */
+    LINE_STATEMENT = 1 << 1,   /* a compiler would list it */
+    LINE_DECIDES = 1 << 2,     /* it has a test */
+    LINE_ARM = 1 << 3,         /* an arm of a switch begins on it */
+    LINE_SKIPS = 1 << 4,       /* part of it may not run although it does */
+    LINE_JOINS_TESTS = 1 << 5, /* it has && or || */
 };
 
 struct outline_line {
     uint32_t line, flags;
-    uint32_t guard; /* the innermost */
-    uint32_t body;  /* the line on which its function or closure begins */
+    uint32_t guard;          /* the innermost */
+    uint32_t body;           /* the line on which its function or closure begins */
+    uint32_t statement_hash; /* of the last simple statement that begins on it, or 0 */
 };
 
 /* Lines under #if or #[cfg], which may not have been compiled. */

@@ -272,8 +272,10 @@ static uint32_t note_token(struct parser *parser, size_t index)
 {
     const struct token *token = token_at(parser, index);
     note_exit(parser, index);
+    if (is(parser, index, "&& ||"))
+        return LINE_DECIDES | LINE_SKIPS | LINE_JOINS_TESTS;
     if (token->kind == TOKEN_SIGN)
-        return is(parser, index, "&& || ?") ? LINE_DECIDES | LINE_SKIPS : 0;
+        return is(parser, index, "?") ? LINE_DECIDES | LINE_SKIPS : 0;
     if (token->kind != TOKEN_WORD || !is(parser, index + 1, "("))
         return LINE_HAS_CODE;
     vector_push(&parser->outline->calls,
@@ -330,6 +332,15 @@ static bool does_something(const struct parser *parser, struct span span)
     return !is(parser, span.first, "const type use static struct enum impl");
 }
 
+/* In any order, since a * b and b * a are the same code. */
+static uint32_t hash_of(const struct parser *parser, struct span span)
+{
+    uint32_t hash = 0;
+    for (size_t i = span.first; i < span.end; i++)
+        hash += outline_hash(token_at(parser, i)->text, token_at(parser, i)->length);
+    return hash;
+}
+
 static size_t parse_simple(struct parser *parser, struct span span)
 {
     const char *endings = speaks(parser, LANGUAGE_C) ? "; if for while switch do else case" : ";";
@@ -338,8 +349,10 @@ static size_t parse_simple(struct parser *parser, struct span span)
     if (speaks(parser, LANGUAGE_RUST) && is(parser, span.first, "fn impl unsafe"))
         simple.end = MIN(after(parser, tokens_find(parser->tokens, span.first, simple.end, "{")),
                          simple.end);
-    if (does_something(parser, simple))
+    if (does_something(parser, simple)) {
         mark(parser, span.first, span.guard, LINE_HAS_CODE | LINE_STATEMENT);
+        vector_last(&parser->outline->lines)->statement_hash = hash_of(parser, simple);
+    }
     parse_expression(parser, simple);
     return simple.end + (simple.end < span.end && is(parser, simple.end, ";"));
 }
@@ -420,7 +433,15 @@ static void parse_block(struct parser *parser, size_t open, uint32_t guard, size
         enum guard_kind kind = GUARD_REST;
         parser->exits = 0;
         if (is_label(parser, rest.first)) {
+            for (uint32_t open_guard = rest.guard; open_guard > guard;
+                 open_guard = outline_guard(parser->outline, open_guard)->parent)
+                end_body(parser, open_guard, rest.first);
             done = (struct span){open + 1, rest.first + 2, guard};
+        } else if (switch_first != NO_SWITCH && is(parser, rest.first, "break") &&
+                   is(parser, rest.first + 1, ";")) {
+            /* It closes the arm, and as with a brace, other code is filed under it. */
+            mark(parser, rest.first, rest.guard, LINE_STATEMENT);
+            done.end = rest.first + 2;
         } else {
             done.end = parse_statement(parser, done);
             kind = parser->exits ? GUARD_REST : GUARD_MACRO;

@@ -217,7 +217,8 @@ static void add_copies(struct builder *builder, const struct source_unit *unit,
     struct code_map *map = builder->map;
     uint32_t outermost = (uint32_t)rows->outermost, first = (uint32_t)map->copies.count + 1;
     if (!outermost) { /* as in assembly */
-        vector_push(&map->copies, (struct map_copy){rows->address});
+        vector_push(&map->copies, (struct map_copy){rows->address,
+                                                    .flags = unit->optimised ? COPY_OPTIMISED : 0});
         return;
     }
     AUTO(map_deinit) struct map first_lines = {0}; /* by copy */

@@ -94,7 +94,7 @@ void binary_read_go_function(struct binary *binary, struct address_range functio
         struct address_range range = {address,
                                       MAX(MIN(place.extent.end, function.end), address + 1)};
         vector_push(&contents->lines,
-                    (struct source_line){range, place.frames[0].file, place.frames[0].line});
+                    (struct source_line){range, place.frames[0].file, place.frames[0].line, true});
         add_go_instances(&place, range, &copies, &contents->instances);
         address = range.end;
     }
