@@ -10,6 +10,7 @@ from support import firmware
 from support.guest import Guest
 from support.marked_source import marks
 from support.running import PROGRAMS, run
+from support.terminal import terminal_running
 
 GRADES = marks("source/grades.c")
 
@@ -159,3 +160,21 @@ def test_firmware(footfall, public_folder, board, call):
     (file,) = footfall.json("coverage", "--include", "firmware.c")["files"]
     calls = {function["name"]: function["calls"] for function in file["function_counts"]}
     assert (calls["fibonacci"], calls["on_timer"]) == (row["calls"], 0)
+
+
+def test_the_lines_of_a_script(footfall, folder):
+    script = folder / "sums.py"
+    script.write_text("def add_squares():\n    total = 0\n    for number in range(5_000_000):\n"
+                      "        total += number * number\n\n\n"
+                      "add_squares()\n")
+    footfall("record", "/usr/bin/python3", script)
+    os.utime(script)  # as a fresh checkout leaves it
+    assert re.search(r"% +\d+ +4 +total \+= number", footfall("annotate").stdout)
+    with terminal_running([footfall.program, "view"], folder) as terminal:
+        terminal.expect("Functions")
+        terminal.type("/add_squares")
+        terminal.press("Enter", "Enter")
+        terminal.expect(r"% +4 +total \+= number")
+    script.write_text("pass\n" * 9)
+    text = footfall("annotate", "--function", "add_squares").stdout
+    assert "sums.py has changed" in text and "pass" not in text

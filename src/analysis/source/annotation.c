@@ -8,6 +8,7 @@
 #include "binary/source/source.h"
 #include "binary/symbols/demangle.h"
 #include "recording/model/lookup.h"
+#include "recording/naming/source_digests.h"
 #include <string.h>
 
 struct annotator {
@@ -107,7 +108,7 @@ const struct source_text *annotator_source(struct annotator *annotator, module_i
                                            const char *path)
 {
     struct source_evidence evidence = {
-        .built_date = annotator->subject->recording->modules.items[module].modified_date};
+        .built_date = source_date_of(annotator->subject->recording, module, path)};
     AUTO(module_code_deinit) struct module_code code;
     module_code_init(&code, annotator->subject, module);
     /* Only the debug information has the compiler's own digest: find it by a frame of that file. */
@@ -125,12 +126,17 @@ const struct source_text *annotator_source(struct annotator *annotator, module_i
     return source_cache_get(annotator->sources, path, evidence);
 }
 
+/* The function that a frame is of, or was inlined into. */
+static function_id holder_of(struct recording *recording, frame_id frame)
+{
+    return lookup_canonical(recording,
+                            recording->frames.items[lookup_outermost(recording, frame)].function);
+}
+
 /* The function whose machine code holds a point. */
 static function_id owner_of(const struct annotator *annotator, size_t point)
 {
-    struct recording *recording = annotator->subject->recording;
-    frame_id outermost = lookup_outermost(recording, annotator->frames.items[point]);
-    return lookup_canonical(recording, recording->frames.items[outermost].function);
+    return holder_of(annotator->subject->recording, annotator->frames.items[point]);
 }
 
 static bool chain_has(struct recording *recording, frame_id frame, function_id function)
@@ -156,6 +162,9 @@ void annotator_rank(struct annotator *annotator, function_id function, u32_vecto
     for (size_t i = 0; i < annotator->heat.points.count; i++)
         if (!function || chain_has(recording, annotator->frames.items[i], function))
             map_at(&counts, owner_of(annotator, i))->value += annotator->heat.points.items[i].count;
+    vector_for_each(line, &annotator->heat.lines)
+        if (!function || chain_has(recording, line->frame, function))
+            map_at(&counts, holder_of(recording, line->frame))->value += line->count;
     size_t first = functions->count;
     map_for_each(entry, &counts)
         vector_push(functions, (function_id)entry->key);
@@ -264,8 +273,7 @@ static const struct source_text *source_of(struct annotator *annotator, module_i
     const struct subject *subject = annotator->subject;
     if (!path || !*path || !line || !is_chosen(annotator, module, path))
         return NULL;
-    struct source_evidence evidence = {md5, subject->recording->modules.items[module].modified_date,
-                                       line};
+    struct source_evidence evidence = {md5, source_date_of(subject->recording, module, path), line};
     return source_cache_get(annotator->sources, path, evidence);
 }
 
@@ -345,20 +353,26 @@ static void count_runs(struct annotator *annotator, struct annotation *annotatio
     }
 }
 
+/* `rows` has the index + 1 of each line so far. */
+static struct annotated_line *find_line(struct annotation *annotation, struct map *rows,
+                                        const struct source_text *source, uint32_t line)
+{
+    struct map_entry *row = map_at(rows, hash_pair((uintptr_t)source, line));
+    if (!row->value) {
+        vector_push(&annotation->lines, (struct annotated_line){source, line});
+        row->value = annotation->lines.count;
+    }
+    return &annotation->lines.items[row->value - 1];
+}
+
 static void sum_lines(struct annotation *annotation)
 {
     AUTO(map_deinit) struct map rows = {0};
     vector_for_each(instruction, &annotation->instructions) {
         if (!instruction->own_source)
             continue;
-        struct map_entry *row =
-            map_at(&rows, hash_pair((uintptr_t)instruction->own_source, instruction->own_line));
-        if (!row->value) {
-            vector_push(&annotation->lines,
-                        (struct annotated_line){instruction->own_source, instruction->own_line});
-            row->value = annotation->lines.count;
-        }
-        struct annotated_line *line = &annotation->lines.items[row->value - 1];
+        struct annotated_line *line =
+            find_line(annotation, &rows, instruction->own_source, instruction->own_line);
         line->count += instruction->count;
         line->in_callees += instruction->in_callees;
         line->runs = instruction->own_runs;
@@ -366,11 +380,38 @@ static void sum_lines(struct annotation *annotation)
     vector_sort(&annotation->lines, compare_lines);
 }
 
+/* False if the function has no lines of that kind. */
+static bool add_lines_without_addresses(struct annotator *annotator, struct annotation *annotation)
+{
+    struct recording *recording = annotator->subject->recording;
+    AUTO(map_deinit) struct map rows = {0};
+    vector_for_each(heated, &annotator->heat.lines) {
+        if (holder_of(recording, heated->frame) != annotation->function)
+            continue;
+        annotation->count += heated->count;
+        annotation->in_callees += heated->in_callees;
+        const struct frame *frame =
+            &recording->frames.items[lookup_outermost(recording, heated->frame)];
+        const struct source_text *source =
+            source_of(annotator, recording->functions.items[frame->function].module,
+                      recording_string(recording, frame->file), NULL, frame->line);
+        if (!source)
+            continue;
+        struct annotated_line *line = find_line(annotation, &rows, source, frame->line);
+        line->count += heated->count;
+        line->in_callees += heated->in_callees;
+    }
+    vector_sort(&annotation->lines, compare_lines);
+    return annotation->count || annotation->in_callees;
+}
+
 void annotator_annotate(struct annotator *annotator, function_id function,
                         struct annotation *annotation)
 {
     struct recording *recording = annotator->subject->recording;
     *annotation = (struct annotation){.function = lookup_canonical(recording, function)};
+    if (add_lines_without_addresses(annotator, annotation))
+        return;
     AUTO(vector_deinit) range_vector ranges = {0};
     find_ranges(annotator, annotation, &ranges);
 

@@ -34,7 +34,7 @@ struct annotation {
     function_id function; /* canonical, and not inlined */
     uint64_t count, in_callees;
     char *problem;                                     /* why code is missing, or NULL */
-    VECTOR(struct annotated_instruction) instructions; /* by address */
+    VECTOR(struct annotated_instruction) instructions; /* by address; none in interpreted code */
     VECTOR(struct annotated_line) lines;               /* those that have code, by file and line */
 };
 
@@ -55,7 +55,7 @@ struct source_cache *annotator_sources(struct annotator *annotator);
 const struct source_text *annotator_source(struct annotator *annotator, module_id module,
                                            const char *path);
 
-/* Appends the functions that have machine code with heat on it, hottest first. With `function`,
+/* Appends the functions that have heat on their code, hottest first. With `function`,
  * only it and those that it was inlined into. */
 void annotator_rank(struct annotator *annotator, function_id function, u32_vector *functions);
 

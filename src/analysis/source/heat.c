@@ -127,6 +127,9 @@ static struct error *collect_samples(const struct subject *subject, struct heat 
                                             .address = location_instruction(location),
                                             .count = row->self,
                                             .in_callees = row->total - row->self});
+        else if (recording->frames.items[location->address].line)
+            vector_push(&heat->lines, (struct heat_line){(frame_id)location->address, row->self,
+                                                         row->total - row->self});
     }
     heat_merge_points(heat);
     return NULL;
@@ -141,6 +144,7 @@ struct error *heat_collect(const struct subject *subject, struct heat *heat)
 void heat_deinit(struct heat *heat)
 {
     vector_deinit(&heat->points);
+    vector_deinit(&heat->lines);
 }
 
 static size_t first_from(const struct heat *heat, module_id module, uint64_t address)

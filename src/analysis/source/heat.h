@@ -14,10 +14,17 @@ struct heat_point {
     const uint8_t *bytes; /* traces: as it ran, or NULL */
 };
 
+/* Samples on a line that has no address, as in interpreted code. */
+struct heat_line {
+    frame_id frame;
+    uint64_t count, in_callees;
+};
+
 struct heat {
     bool exact;
     uint64_t total;
     VECTOR(struct heat_point) points; /* by module, then address */
+    VECTOR(struct heat_line) lines;
 };
 
 MUST_CHECK struct error *heat_collect(const struct subject *subject, struct heat *heat);

@@ -12,18 +12,28 @@ enum {
     SOURCE_SIZE_LIMIT = 64 << 20
 };
 
+static bool has_suffix_among(const char *path, const char *suffixes)
+{
+    const char *dot = strrchr(file_base_name(path), '.');
+    AUTO_FREE char *word = dot ? string_format(" %s ", dot + 1) : NULL;
+    return word && strcasestr(suffixes, word);
+}
+
+bool source_is_script(const char *path)
+{
+    return has_suffix_among(path, " py pyw js mjs cjs ts lua ");
+}
+
 static bool has_source_name(const char *path)
 {
     static const char suffixes[] =
         " c h i cc cp cpp cxx c++ cppm ixx hh hpp hxx h++ ipp tpp tcc inl inc def m mm cu cuh cl "
         "ino"
         " s sx asm rs go zig d nim swift v hs ml pas pp adb ads f for f77 f90 f95 f03 f08 cob cbl"
-        " y yy l ll rl re pyx pxd java kt scala cs js mjs ts lua ";
-    const char *dot = strrchr(file_base_name(path), '.');
-    if (!dot) /* C++'s own headers have no suffix */
+        " y yy l ll rl re pyx pxd java kt scala cs ";
+    if (!strchr(file_base_name(path), '.')) /* C++'s own headers have no suffix */
         return strstr(path, "/include/c++/") != NULL;
-    AUTO_FREE char *word = string_format(" %s ", dot + 1);
-    return strcasestr(suffixes, word) != NULL;
+    return has_suffix_among(path, suffixes) || source_is_script(path);
 }
 
 struct error *source_file_read(const char *path, struct source_contents *contents)

@@ -28,3 +28,6 @@ bool source_has_digest(const struct buffer *text, const uint8_t *wanted);
 
 /* The path without "." and "..", by its text alone. The caller frees it. */
 char *source_path_normalise(const char *path);
+
+/* Whether a file of this name is read when its program runs, and not compiled beforehand. */
+bool source_is_script(const char *path);

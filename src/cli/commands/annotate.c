@@ -37,8 +37,9 @@ static struct error *choose_functions(const struct invocation *invocation,
                                       const struct subject *subject, struct annotator *annotator,
                                       u32_vector *functions)
 {
-    if (!annotator_heat(annotator)->points.count && annotator_heat(annotator)->total)
-        return error_remedy(error_create("%s has names but no addresses", subject->name),
+    const struct heat *heat = annotator_heat(annotator);
+    if (heat->total && !heat->points.count && !heat->lines.count)
+        return error_remedy(error_create("%s has names but no addresses or lines", subject->name),
                             "annotate a recording of footfall's or of perf's");
     TRY(annotator_check_patterns(annotator));
     AUTO(vector_deinit) string_vector names = {0};

@@ -77,7 +77,7 @@ static struct error *run_tpann(struct invocation *invocation)
     vector_for_each(function, &functions) {
         AUTO(annotation_deinit) struct annotation annotation;
         annotator_annotate(annotator, *function, &annotation);
-        if (!annotation.count)
+        if (!annotation.count || !annotation.instructions.count)
             continue;
         print_function(recording, &annotation, &module);
         if (annotation.problem && warned != module) {

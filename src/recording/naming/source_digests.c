@@ -3,6 +3,12 @@
 #include "binary/source/source_file.h"
 #include "recording/model/lookup.h"
 
+uint64_t source_date_of(const struct recording *recording, module_id module, const char *path)
+{
+    return source_is_script(path) ? recording->info.start_date
+                                  : recording->modules.items[module].modified_date;
+}
+
 void source_digests_add(struct recording *recording)
 {
     AUTO(map_deinit) struct map seen = {0};
@@ -11,8 +17,8 @@ void source_digests_add(struct recording *recording)
         /* A relative path would be looked for wherever footfall happens to run. */
         if (recording_string(recording, file)[0] != '/' || map_at(&seen, file)->value++)
             continue;
-        uint64_t built =
-            recording->modules.items[lookup_function(recording, id)->module].modified_date;
+        uint64_t built = source_date_of(recording, lookup_function(recording, id)->module,
+                                        recording_string(recording, file));
         AUTO(source_contents_deinit) struct source_contents contents = {0};
         if (error_discard(source_file_read(recording_string(recording, file), &contents)) ||
             contents.modified_date > built)

@@ -8,3 +8,6 @@
 #include "recording/model/recording.h"
 
 void source_digests_add(struct recording *recording);
+
+/* When a source of this module was compiled, or a script was run. A newer file may differ. */
+uint64_t source_date_of(const struct recording *recording, module_id module, const char *path);

@@ -180,17 +180,19 @@ static void print_problems(const struct output *output, const struct annotation 
     AUTO(map_deinit) struct map told = {0};
     const struct source_text *first_missing = NULL;
     size_t missing = 0;
-    vector_for_each(instruction, &annotation->instructions) {
-        const struct source_text *sources[] = {instruction->own_source, instruction->source};
-        for (size_t i = 0; i < COUNT_OF(sources); i++) {
-            const struct source_text *source = sources[i];
-            if (!source || !source->problem || map_at(&told, (uintptr_t)source)->value++)
-                continue;
-            if (!source->missing)
-                heading_print_note(output, source->problem);
-            else if (!missing++)
-                first_missing = source;
-        }
+    AUTO(vector_deinit) VECTOR(const struct source_text *) sources = {0};
+    vector_for_each(line, &annotation->lines)
+        vector_push(&sources, line->source);
+    vector_for_each(instruction, &annotation->instructions)
+        vector_push(&sources, instruction->source);
+    vector_for_each(next, &sources) {
+        const struct source_text *source = *next;
+        if (!source || !source->problem || map_at(&told, (uintptr_t)source)->value++)
+            continue;
+        if (!source->missing)
+            heading_print_note(output, source->problem);
+        else if (!missing++)
+            first_missing = source;
     }
     if (!first_missing)
         return;
@@ -224,7 +226,7 @@ void annotation_print(const struct output *output, const struct recording *recor
     fprintf(output->file, "%s  share %*s", output_style(output, STYLE_DIM), printer.count_width,
             counted);
     end_row(&printer, 0);
-    if (layout.source_only && annotation->lines.count)
+    if ((layout.source_only || !annotation->instructions.count) && annotation->lines.count)
         print_lines(&printer);
     else
         print_instructions(&printer, layout.fold);

@@ -138,6 +138,11 @@ void code_rows_of_lines(struct code_rows *code, const struct annotation *annotat
     sum_lines(code, annotation, inlined, &counted);
     if (inlined && !counted.count) /* all of its code is from calls that were inlined in turn */
         sum_lines(code, annotation, 0, &counted);
+    for (size_t i = 0; !annotation->instructions.count && i < annotation->lines.count; i++) {
+        const struct annotated_line *line = &annotation->lines.items[i];
+        vector_push(&counted, (struct code_row){CODE_LINE, line->source, line->line, NULL, true,
+                                                line->count, line->in_callees});
+    }
     empty(code);
     add_with_context(code, &counted, CONTEXT);
 }

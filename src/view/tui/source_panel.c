@@ -63,7 +63,7 @@ static void show_host(struct source *source, size_t host)
     annotator_annotate(source->annotator, source->hosts.items[source->host], &source->annotation);
     list_function(source, false, (struct code_row){0});
     struct code_row hottest = selected_row(source);
-    if (!hottest.source || !hottest.source->line_count)
+    if (source->annotation.instructions.count && (!hottest.source || !hottest.source->line_count))
         list_function(source, true, hottest);
     const char *problem = source->annotation.problem
                               ?: hottest.source ? hottest.source->problem
@@ -119,6 +119,8 @@ static bool key(struct panel *panel, int key)
         show_host(source, source->host + 1);
     else if (key == KEY_RETURN && row.kind == CODE_INSTRUCTION)
         follow(source, row.instruction);
+    else if (source->annotation.lines.count && !source->annotation.instructions.count)
+        browser_say(panel->browser, "the recording has its lines, but no instructions");
     else if (source->annotation.lines.count)
         list_function(source, !source->disassembly, row);
     else

@@ -73,6 +73,8 @@ void code_put_listings(struct json_writer *json, struct columns *columns)
     for (size_t i = 0; i < MIN(functions.count, LISTING_LIMIT) && next < INSTRUCTION_LIMIT; i++) {
         AUTO(annotation_deinit) struct annotation annotation = {0};
         annotator_annotate(cataloguer->annotator, functions.items[i], &annotation);
+        if (annotation.lines.count && !annotation.instructions.count)
+            continue;
         json_begin_object(json, NULL);
         json_put_unsigned(json, "function", cataloguer_function(cataloguer, annotation.function));
         json_put_unsigned(json, "first", next);
