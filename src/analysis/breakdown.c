@@ -2,6 +2,7 @@
 
 #include "analysis/trace/trace_profile.h"
 #include "recording/model/lookup.h"
+#include <string.h>
 
 /* The profile's stacks as a tree, so that totals take one walk however deep the stacks are. */
 struct stack_node {
@@ -156,10 +157,35 @@ static void sum_by_task(struct summer *summer)
     }
 }
 
+/* A process whose executable is not known goes by its name. */
+static void merge_runs(const struct recording *recording, struct breakdown *breakdown)
+{
+    const struct process *processes = recording->processes.items;
+    AUTO(map_deinit) struct map first_runs = {0};
+    for (process_id id = (process_id)recording->processes.count; id--;)
+        map_at(&first_runs, processes[id].program ?: processes[id].name)->value = id;
+    AUTO(breakdown_deinit) struct breakdown runs = *breakdown;
+    memset(&breakdown->rows, 0, sizeof(breakdown->rows));
+    breakdown->key = BY_PROGRAM;
+    struct summer summer = {.breakdown = breakdown};
+    vector_for_each(run, &runs.rows) {
+        string_id program = processes[run->id].program ?: processes[run->id].name;
+        uint32_t index = row_of(&summer, (process_id)map_value(&first_runs, program));
+        struct breakdown_row *row = &breakdown->rows.items[index];
+        row->total = row->self += run->self;
+        row->total_weight = row->self_weight += run->self_weight;
+        for (int state = 0; state < STATE_COUNT; state++)
+            row->by_state[state] += run->by_state[state];
+    }
+    map_deinit(&summer.row_of_id);
+    vector_deinit(&summer.nesting);
+    breakdown_sort(breakdown);
+}
+
 void breakdown_of_profile(const struct profile *profile, enum breakdown_key key,
                           struct breakdown *breakdown)
 {
-    bool by_task = key == BY_THREAD || key == BY_PROCESS;
+    bool by_task = breakdown_is_by_task(key);
     *breakdown = (struct breakdown){.key = key,
                                     .count = profile->count,
                                     .weight = profile->weight,
@@ -182,6 +208,11 @@ struct error *breakdown_compute(struct recording *recording, const struct filter
                                 enum breakdown_key key, struct progress *progress,
                                 struct breakdown *breakdown)
 {
+    if (key == BY_PROGRAM) {
+        TRY(breakdown_compute(recording, filter, BY_PROCESS, progress, breakdown));
+        merge_runs(recording, breakdown);
+        return NULL;
+    }
     *breakdown = (struct breakdown){.key = key};
     if (recording->info.mode == MODE_TRACE)
         return trace_breakdown(recording, filter, key, progress, breakdown);

@@ -1,4 +1,5 @@
-/* Self and total by function, line, address, module, thread or process: the rows of `report`. */
+/* Self and total by function, line, address, module, thread, process or program: the rows of
+ * `report`. */
 #pragma once
 
 #include "analysis/profile.h"
@@ -9,12 +10,18 @@ enum breakdown_key {
     BY_ADDRESS,
     BY_MODULE,
     BY_THREAD,
-    BY_PROCESS
+    BY_PROCESS,
+    BY_PROGRAM
 };
 
+static inline bool breakdown_is_by_task(enum breakdown_key key)
+{
+    return key == BY_THREAD || key == BY_PROCESS || key == BY_PROGRAM;
+}
+
 struct breakdown_row {
-    /* By key: a canonical function_id, a frame_id, a location_id, a module_id, a thread_id or a
-     * process_id. */
+    /* By key: a canonical function_id, a frame_id, a location_id, a module_id, a thread_id, a
+     * process_id, or the process_id of the program's first run. */
     uint32_t id;
     uint64_t self;
     uint64_t total; /* a sample counts once, however often the row is on its stack */
@@ -33,6 +40,7 @@ struct breakdown {
 MUST_CHECK struct error *breakdown_compute(struct recording *recording, const struct filter *filter,
                                            enum breakdown_key key, struct progress *progress,
                                            struct breakdown *breakdown);
+/* Not by program. */
 void breakdown_of_profile(const struct profile *profile, enum breakdown_key key,
                           struct breakdown *breakdown);
 void breakdown_deinit(struct breakdown *breakdown);

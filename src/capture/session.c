@@ -159,6 +159,7 @@ struct error *session_tick(struct session *session)
 {
     uint64_t now = clock_now();
     advance_end_time(session, now);
+    tracker_look(session->tracker, now);
     if (session->observer && session->observer->tick)
         TRY(session->observer->tick(session->observer, session));
     if (!session->writer)
@@ -281,6 +282,7 @@ struct error *session_finish(struct session *session)
     advance_end_time(session, clock_now());
     if (!info->ending)
         info->ending = (uint8_t)find_ending(session);
+    tracker_look(session->tracker, clock_now());
     note_command_status(session);
     struct error *error = complete_file(session);
     if (session->request->kill && info->ending != ENDING_INTERRUPTED &&

@@ -24,7 +24,7 @@ static void attach_descendant(uint32_t pid, target_attach *attach, void *context
     refusals->first = error_first(refusals->first, error);
 }
 
-struct error *targets_attach(struct session *session, target_attach *attach, void *context)
+struct error *targets_attach(const struct session *session, target_attach *attach, void *context)
 {
     AUTO(map_deinit) struct map seen = {0};
     AUTO(vector_deinit) u32_vector parents = {0}, children = {0};

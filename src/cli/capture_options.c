@@ -18,7 +18,9 @@ const struct option_spec mode_options[] = {
 };
 
 const struct option_spec target_options[] = {
-    {"pid", 'p', OPTION_TEXT, "PID[,PID...]", "Running processes, which are left running."},
+    {"pid", 'p', OPTION_TEXT, "PID[,PID...]",
+     "Running processes and their descendants, which are left running."},
+    {"no-children", 0, OPTION_FLAG, NULL, "Leave out the descendants of the command or of -p."},
     {"cgroup", 0, OPTION_PATH, "PATH", "The processes of a cgroup."},
     {"all", 'a', OPTION_FLAG, NULL, "The whole machine."},
     {"remote", 0, OPTION_TEXT, "ADDRESS",
@@ -136,6 +138,9 @@ static struct error *check_combinations(const struct invocation *invocation,
                 NAMES("no-cache"), "--trace with the translate engine"));
     TRY(only_if(invocation, traces && request->target == TARGET_COMMAND, NAMES("repeatable"),
                 "--trace of a command that footfall starts"));
+    TRY(only_if(invocation,
+                request->target == TARGET_COMMAND || request->target == TARGET_PROCESSES,
+                NAMES("no-children"), "a command and -p"));
     TRY(only_if(invocation, !traces,
                 NAMES("frequency", "rounds", "raw-stack", "deep-stacks", "cgroup"),
                 "--cpu and --wall"));
@@ -164,6 +169,7 @@ struct error *capture_request_parse(const struct invocation *invocation,
         .engine = (enum trace_engine)option_number(invocation, "engine", ENGINE_TRANSLATE),
         .start_symbol = option_text(invocation, "start", NULL),
         .stop_symbol = option_text(invocation, "stop", NULL),
+        .no_children = option_given(invocation, "no-children"),
         .counts = option_given(invocation, "counts"),
         .repeatable = option_given(invocation, "repeatable"),
         .no_cache = option_given(invocation, "no-cache"),

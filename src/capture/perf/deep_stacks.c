@@ -135,7 +135,7 @@ static void set_signalling(struct traced_thread *thread, bool signalling)
 static struct error *open_events(struct deep_stacks *deep, struct traced_thread *thread)
 {
     struct perf_event_attr attributes = deep->events->attributes;
-    attributes.inherit = attributes.enable_on_exec = 0;
+    attributes.inherit = attributes.inherit_thread = attributes.enable_on_exec = 0;
     attributes.mmap = attributes.mmap2 = attributes.comm = attributes.task = 0;
     attributes.disabled = attributes.exclude_kernel = attributes.exclude_hv = 1;
     struct f_owner_ex owner = {F_OWNER_TID, (pid_t)thread->tid};

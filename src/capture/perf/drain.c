@@ -40,6 +40,7 @@ struct drain {
     pthread_mutex_t lock; /* of the rings and of all that follows */
     struct block *first, *last, *spare;
     unsigned blocks_in_use;
+    bool has_new_program; /* whose arguments can be read only while it lives */
     struct drain_outcome outcome;
     VECTOR(struct waiting_record) waiting;
     u64_vector ends; /* for each ring, where this round stops */
@@ -65,7 +66,9 @@ static struct block *block_with_room(struct drain *drain, unsigned limit)
 
 static void enqueue(struct drain *drain, const struct waiting_record *record)
 {
-    bool is_sample = perf_ring_header(record->ring, record->position).type == PERF_RECORD_SAMPLE;
+    uint32_t type = perf_ring_header(record->ring, record->position).type;
+    bool is_sample = type == PERF_RECORD_SAMPLE;
+    drain->has_new_program |= type == PERF_RECORD_COMM;
     struct block *block = block_with_room(drain, is_sample ? SAMPLE_BLOCK_LIMIT : BLOCK_LIMIT);
     if (block)
         block->used += perf_ring_copy(record->ring, record->position, drain->period,
@@ -122,7 +125,8 @@ static void *run_thread(void *argument)
     while (poll(polled, count + 1, -1) < 0 || !polled[count].revents) {
         pthread_mutex_lock(&drain->lock);
         run_round(drain);
-        bool worth_waking = drain->first && (drain->prompt || drain->first->used >= BATCH_SIZE);
+        bool worth_waking = drain->first && (drain->prompt || drain->has_new_program ||
+                                             drain->first->used >= BATCH_SIZE);
         pthread_mutex_unlock(&drain->lock);
         if (worth_waking)
             eventfd_write(drain->ready, 1);
@@ -191,6 +195,7 @@ drain_deliver(struct drain *drain,
     struct drain_outcome outcome = drain->outcome;
     struct block *block = drain->first;
     drain->first = drain->last = NULL;
+    drain->has_new_program = false;
     drain->outcome = (struct drain_outcome){0};
     pthread_mutex_unlock(&drain->lock);
 

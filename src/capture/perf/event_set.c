@@ -10,6 +10,7 @@
 #include "capture/process/cgroup.h"
 #include "capture/process/procfs.h"
 #include "capture/process/refusal.h"
+#include "capture/targets.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -133,6 +134,7 @@ static struct perf_event_attr attributes_of(const struct event_set *set, uint16_
         event ? set->others.items[event - 1].attributes : set->attributes;
     attributes.disabled = set->attributes.disabled;
     attributes.inherit = set->attributes.inherit;
+    attributes.inherit_thread = set->attributes.inherit_thread;
     attributes.enable_on_exec = set->attributes.enable_on_exec;
     return attributes;
 }
@@ -192,22 +194,49 @@ static struct error *open_threads(struct event_set *set, uint32_t pid, struct ma
 }
 
 /* A thread that is not yet covered can start another, so this looks again until it finds none. */
-static struct error *open_processes(struct event_set *set, const u32_vector *pids)
+static struct error *open_process(struct event_set *set, uint32_t pid)
 {
     AUTO(map_deinit) struct map opened = {0};
     for (unsigned scan = 0; scan < RESCAN_LIMIT; scan++) {
         size_t before = opened.count;
-        vector_for_each(pid, pids) {
-            struct error *error = open_threads(set, *pid, &opened);
-            if (error && (!scan || error->number != ESRCH))
-                return error;
-            error_discard(error);
-        }
+        struct error *error = open_threads(set, pid, &opened);
+        if (error && (!scan || error->number != ESRCH))
+            return error;
+        error_discard(error);
         if (opened.count == before)
             break;
         set->may_overlap |= scan > 0;
     }
-    return set->descriptors.count ? NULL : refusal_explain(pids->items[0], ESRCH);
+    return set->descriptors.count ? NULL : refusal_explain(pid, ESRCH);
+}
+
+struct opening {
+    struct event_set *set;
+    struct map existing; /* the processes that there were before any event was open */
+};
+
+static struct error *note_existing(void *context, uint32_t pid)
+{
+    map_at(&((struct opening *)context)->existing, pid);
+    return NULL;
+}
+
+static struct error *open_target_process(void *context, uint32_t pid)
+{
+    struct opening *opening = context;
+    opening->set->may_overlap |= !map_find(&opening->existing, pid); /* it may have inherited one */
+    TRY(open_process(opening->set, pid));
+    vector_push(&opening->set->processes, pid);
+    return NULL;
+}
+
+static struct error *open_processes(struct event_set *set, const struct session *session)
+{
+    struct opening opening = {set};
+    struct error *error = targets_attach(session, note_existing, &opening)
+                              ?: targets_attach(session, open_target_process, &opening);
+    map_deinit(&opening.existing);
+    return error;
 }
 
 static struct error *open_cgroup(struct event_set *set, const char *name)
@@ -230,8 +259,9 @@ static struct error *open_target(struct event_set *set, const struct session *se
     set->attributes.inherit =
         request->target == TARGET_COMMAND || request->target == TARGET_PROCESSES;
     set->attributes.enable_on_exec = request->target == TARGET_COMMAND;
+    set->attributes.inherit_thread = request->no_children;
     if (request->target == TARGET_PROCESSES)
-        return open_processes(set, &request->pids);
+        return open_processes(set, session);
     if (request->target == TARGET_CGROUP)
         return open_cgroup(set, request->cgroup);
     bool machine = request->target == TARGET_MACHINE;
@@ -260,7 +290,10 @@ struct error *event_set_open(struct event_set *set, const struct session *sessio
     vector_for_each(other, &set->others)
         note_limit(session->recording, &other->attributes, other->name);
     TRY(open_rings(set, wish->prompt));
-    return open_target(set, session);
+    struct error *error = open_target(set, session);
+    if (error && error->number == EINVAL && session->request->no_children)
+        return error_remedy(error, "--no-children needs Linux 5.13");
+    return error;
 }
 
 void event_set_close(struct event_set *set)
@@ -274,6 +307,7 @@ void event_set_close(struct event_set *set)
     vector_deinit(&set->sources);
     vector_deinit(&set->cpus);
     vector_deinit(&set->signalled);
+    vector_deinit(&set->processes);
     free(set->cgroup_folder);
     *set = (struct event_set){0};
 }
@@ -324,5 +358,5 @@ struct error *event_set_add_process(struct event_set *set, uint32_t pid)
         set->count_after_closing = set->descriptors.count;
     }
 
-    return open_processes(set, &(u32_vector){&pid, 1});
+    return open_process(set, pid);
 }

@@ -46,6 +46,7 @@ struct event_set {
     bool rings_limited; /* by the limit on locked memory */
     /* A thread began while the events were being opened, so it may have two of them. */
     bool may_overlap;
+    u32_vector processes; /* of -p, with their descendants */
     char *cgroup_folder;
     bool by_process; /* the cgroup cannot be sampled as one, so its processes must be added */
     u32_vector cpus;

@@ -172,7 +172,7 @@ struct error *perf_sampler_start(struct perf_sampler *sampler)
         event_set_enable(&sampler->events, true);
     if (sampler->facts.sees_kernel)
         meet_kernel(sampler);
-    TRY(perf_tasks_begin(&sampler->tasks, sampler->events.cgroup_folder));
+    TRY(perf_tasks_begin(&sampler->tasks, &sampler->events));
     sample_stacks_update(&sampler->stacks);
     return NULL;
 }

@@ -23,7 +23,7 @@ static bool samples_whole_cpus(const struct perf_tasks *tasks)
     return target == TARGET_MACHINE || target == TARGET_CGROUP;
 }
 
-struct error *perf_tasks_begin(struct perf_tasks *tasks, const char *cgroup_folder)
+struct error *perf_tasks_begin(struct perf_tasks *tasks, const struct event_set *events)
 {
     struct session *session = tasks->session;
     const struct capture_request *request = session->request;
@@ -38,12 +38,15 @@ struct error *perf_tasks_begin(struct perf_tasks *tasks, const char *cgroup_fold
     if (request->target == TARGET_MACHINE)
         procfs_list_numbers("/proc", &pids);
     else if (request->target == TARGET_CGROUP)
-        cgroup_list_processes(cgroup_folder, &pids);
+        cgroup_list_processes(events->cgroup_folder, &pids);
     vector_for_each(pid, &pids)
         error_discard(tracker_scan(session->tracker, *pid, time));
     if (request->target == TARGET_PROCESSES)
         vector_for_each(pid, &request->pids)
             TRY(tracker_scan(session->tracker, *pid, time));
+    vector_for_each(pid, &events->processes)
+        if (!tracker_find_process(session->tracker, *pid))
+            error_discard(tracker_scan(session->tracker, *pid, time));
     return NULL;
 }
 
@@ -130,6 +133,8 @@ static void announce(struct perf_tasks *tasks, struct tracked_thread *thread, ui
 static void take_fork(struct perf_tasks *tasks, const struct perf_task *task, uint64_t time)
 {
     struct tracker *tracker = tasks->session->tracker;
+    if (tasks->session->request->no_children && task->pid != task->parent_pid)
+        return;
     end_departures(tasks, 0, task->tid);
     if (tracker_find_thread(tracker, task->tid))
         return; /* a scan came first */

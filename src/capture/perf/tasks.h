@@ -1,6 +1,7 @@
 /* Keeps the tracker up to date from perf's records of threads, names and mappings. */
 #pragma once
 
+#include "capture/perf/event_set.h"
 #include "capture/perf/sampler.h"
 
 struct departure {
@@ -25,8 +26,8 @@ struct perf_tasks {
 
 void perf_tasks_deinit(struct perf_tasks *tasks);
 
-/* Adds what already runs. `cgroup_folder` is that of a cgroup target. */
-MUST_CHECK struct error *perf_tasks_begin(struct perf_tasks *tasks, const char *cgroup_folder);
+/* Adds what already runs, of all that the events cover. */
+MUST_CHECK struct error *perf_tasks_begin(struct perf_tasks *tasks, const struct event_set *events);
 
 /* Takes any record but a sample. */
 void perf_tasks_take(struct perf_tasks *tasks, const struct perf_event_header *record,

@@ -8,7 +8,7 @@ enum {
 };
 
 static const struct option_spec options[] = {
-    {"by", 0, OPTION_CHOICE, "function|line|address|module|thread|process",
+    {"by", 0, OPTION_CHOICE, "function|line|address|module|thread|process|program",
      "What a row is. Default function."},
     {"sort", 0, OPTION_CHOICE, "self|total", "The order of the rows. Default self."},
     {"limit", 0, OPTION_NUMBER, "N", "Only the first N rows.", 1},

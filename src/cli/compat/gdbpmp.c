@@ -123,6 +123,7 @@ static struct error *sample_process(struct invocation *invocation)
         .mode = MODE_WALL,
         .target = TARGET_PROCESSES,
         .pids = {&pid, 1, 1},
+        .no_children = true,
         .rounds = option_number(invocation, "samples", DEFAULT_SAMPLES),
         .threads = option_text(invocation, "match", NULL),
         .exclude_threads = option_text(invocation, "exclude", NULL),

@@ -105,6 +105,7 @@ struct module {
 enum process_flags {
     PROCESS_EXITED = 1 << 0,   /* `wait_status` is known */
     PROCESS_REPLACED = 1 << 1, /* this row follows an exec: `parent` is the same pid before it */
+    PROCESS_BEGAN_EARLIER = 1 << 2, /* than the recording; `start_time` is when it was found */
 };
 
 /* One program in one process: exec starts a new row, and new rows for its threads. */

@@ -33,6 +33,7 @@ void tracker_destroy(struct tracker *tracker)
     map_deinit(&tracker->modules);
     map_deinit(&tracker->missing_files);
     address_space_deinit(&tracker->kernel);
+    exit_watch_deinit(&tracker->exits);
     free(tracker);
 }
 
@@ -59,6 +60,7 @@ static void begin_program(struct tracker *tracker, struct process_state *process
     if (!process->tracked.isa && tracker->live)
         process->tracked.isa = arch_of_host()->isa;
     process->knows_isa = false;
+    process->next_look = 0;
 }
 
 static void end_program(struct tracker *tracker, struct process_state *process, uint64_t time)
@@ -152,6 +154,7 @@ void tracker_end_process(struct tracker *tracker, struct process_state *process,
 {
     remove_threads_except(tracker, process, NULL, time);
     end_program(tracker, process, time);
+    exit_watch_note_end(&tracker->exits, process->tracked.pid, process->tracked.id);
     address_space_deinit(&process->space);
     map_remove(&tracker->processes, process->tracked.pid);
     free(process);
@@ -196,7 +199,9 @@ static struct process_state *fork_process(struct tracker *tracker, struct proces
                                                .name = name ? name : row->name,
                                                .command_line = row->command_line,
                                                .cgroup = row->cgroup,
-                                               .start_time = time});
+                                               .start_time = time,
+                                               .program = row->program,
+                                               .arguments = row->arguments});
     child->parent_pid = parent->tracked.pid;
     child->tracked.isa = parent->tracked.isa;
     child->knows_isa = parent->knows_isa;

@@ -16,8 +16,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define DELETED " (deleted)"
-
 static bool is_anonymous(const char *path)
 {
     static const char *const prefixes[] = {"//anon", "[anon",     "[heap",         "[stack",
@@ -154,6 +152,17 @@ static void adopt_code_below(struct tracker *tracker, struct process_state *proc
         address_space_map(&process->space, &moved, time);
 }
 
+/* exec maps the program before its loader. */
+static void learn_program(struct tracker *tracker, const struct process_state *process,
+                          const char *path)
+{
+    struct process *row = &tracker->recording->processes.items[process->tracked.id];
+    if (row->program || *path != '/' || is_anonymous(path))
+        return;
+    row->program = recording_intern_string(tracker->recording, path);
+    recording_touch(tracker->recording, TABLE_PROCESSES, process->tracked.id);
+}
+
 void tracker_map(struct tracker *tracker, struct tracked_process *tracked,
                  const struct mapped_file *file, uint64_t time)
 {
@@ -199,6 +208,7 @@ void tracker_map(struct tracker *tracker, struct tracked_process *tracked,
         code->module = module_without_file(tracker, process, &mapping);
         code->bias = file->start - file->file_offset;
     }
+    learn_program(tracker, process, path);
     address_space_map(&process->space, &region, time);
 }
 

@@ -32,12 +32,16 @@ static void carry_modules(const struct carry *carry, struct address_space *space
         region->code.module = carry_module(carry, region->code.module);
 }
 
-static void carry_process(const struct carry *carry, struct process_state *process, uint64_t time)
+static void carry_process(const struct carry *carry, struct process_state *process,
+                          process_id parent, uint64_t time)
 {
     const struct process *old = &carry->from->processes.items[process->tracked.id];
-    struct process row = {.pid = old->pid, .start_time = time};
+    struct process row = {
+        .pid = old->pid, .parent = parent, .flags = PROCESS_BEGAN_EARLIER, .start_time = time};
     row.name = carry_string(carry, old->name);
     row.command_line = carry_string(carry, old->command_line);
+    row.program = carry_string(carry, old->program);
+    row.arguments = carry_string(carry, old->arguments);
     row.cgroup = carry_string(carry, old->cgroup);
     process->space.process = process->tracked.id = recording_add_process(carry->to, &row);
     process->jit_module = carry_module(carry, process->jit_module);
@@ -53,11 +57,33 @@ static void carry_thread(const struct carry *carry, struct tracked_thread *threa
                                                                   .start_time = time});
 }
 
+/* In the order of their births, so that a parent has its new row before its child needs it. */
+static void carry_processes(struct tracker *tracker, const struct carry *carry, uint64_t time)
+{
+    const struct process *rows = carry->from->processes.items;
+    AUTO(vector_deinit) u32_vector births = {0}, new_ids = {0}; /* by old id */
+    vector_resize(&births, carry->from->processes.count);
+    vector_resize(&new_ids, births.count);
+    for (process_id id = 1; id < births.count; id++)
+        births.items[id] = rows[id].flags & PROCESS_REPLACED ? births.items[rows[id].parent] : id;
+    AUTO(map_deinit) struct map living = {0};
+    map_for_each(entry, &tracker->processes) {
+        struct process_state *process = entry->pointer;
+        map_add(&living, births.items[process->tracked.id])->pointer = process;
+    }
+    for (process_id id = 1; id < births.count; id++) {
+        struct process_state *process = map_pointer(&living, id);
+        if (!process)
+            continue;
+        carry_process(carry, process, new_ids.items[births.items[rows[id].parent]], time);
+        new_ids.items[id] = process->tracked.id;
+    }
+}
+
 static void carry_all(struct tracker *tracker, const struct carry *carry, uint64_t time)
 {
     carry_modules(carry, &tracker->kernel);
-    map_for_each(entry, &tracker->processes)
-        carry_process(carry, entry->pointer, time);
+    carry_processes(tracker, carry, time);
     map_for_each(entry, &tracker->threads)
         carry_thread(carry, entry->pointer, time);
 }
@@ -82,6 +108,7 @@ void tracker_restart(struct tracker *tracker, uint64_t time)
 {
     if (tracker->live)
         end_vanished_processes(tracker, time);
+    exit_watch_forget_ended(&tracker->exits);
     AUTO(recording_cleanup) struct recording *survivors = recording_create();
     carry_all(tracker, &(struct carry){tracker->recording, survivors}, time);
     recording_clear(tracker->recording);

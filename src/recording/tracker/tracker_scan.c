@@ -3,61 +3,13 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/text.h"
 #include "binary/kernel/kernel.h"
 #include "binary/search/proc_maps.h"
 #include "recording/naming/module_binary.h"
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
-
-enum {
-    COMMAND_LINE_LIMIT = 4096
-};
-
-static string_id read_command_line(struct recording *recording, uint32_t pid)
-{
-    AUTO_FREE char *path = string_format("/proc/%" PRIu32 "/cmdline", pid);
-    AUTO_CLOSE int file = open(path, O_RDONLY | O_CLOEXEC);
-    char text[COMMAND_LINE_LIMIT];
-    ssize_t size = file < 0 ? 0 : read(file, text, sizeof(text));
-    if (size == sizeof(text))
-        memset(text + size - 3, '.', 3);
-    while (size > 0 && !text[size - 1])
-        size--;
-    for (ssize_t i = 0; i < size; i++)
-        if (!text[i])
-            text[i] = ' ';
-    return recording_intern_bytes(recording, text, (size_t)MAX(size, 0));
-}
-
-/* The unified hierarchy's line is "0::PATH". */
-static string_id read_cgroup(struct recording *recording, uint32_t pid)
-{
-    AUTO_FREE char *text = file_read_text("/proc/%" PRIu32 "/cgroup", pid);
-    for (char *rest = text, *line = NULL; (line = strsep(&rest, "\n"));)
-        if (text_starts_with(line, "0::"))
-            return recording_intern_string(recording, line + strlen("0::"));
-    return 0;
-}
-
-void tracker_describe_process(struct tracker *tracker, struct process_state *process)
-{
-    struct recording *recording = tracker->recording;
-    struct process *row = &recording->processes.items[process->tracked.id];
-    process->undescribed = false;
-    AUTO_FREE char *name = file_read_text("/proc/%" PRIu32 "/comm", row->pid);
-    if (!name || strcmp(name, recording_string(recording, row->name)) != 0)
-        return;
-    string_id command_line = read_command_line(recording, row->pid);
-    string_id cgroup = read_cgroup(recording, row->pid);
-    if ((command_line && command_line != row->command_line) || (cgroup && cgroup != row->cgroup))
-        recording_touch(recording, TABLE_PROCESSES, process->tracked.id);
-    row->command_line = command_line ? command_line : row->command_line;
-    row->cgroup = cgroup ? cgroup : row->cgroup;
-}
 
 static struct error *scan_threads(struct tracker *tracker, uint32_t pid, uint64_t time)
 {

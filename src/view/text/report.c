@@ -21,7 +21,7 @@ static void put_amounts(struct json_writer *json, const struct breakdown *breakd
 {
     json_put_unsigned(json, "self", row->self);
     json_put_unsigned(json, "self_weight", row->self_weight);
-    if (breakdown->has_totals || breakdown->key == BY_THREAD || breakdown->key == BY_PROCESS) {
+    if (breakdown->has_totals || breakdown_is_by_task(breakdown->key)) {
         json_put_unsigned(json, "total", row->total);
         json_put_unsigned(json, "total_weight", row->total_weight);
     }
@@ -63,6 +63,8 @@ static void put_row(struct json_writer *json, struct recording *recording,
     json_put_string(json, "name", identity.name);
     if (identity.process)
         json_put_unsigned(json, "pid", identity.process->pid);
+    else if (identity.program)
+        json_put_string(json, "program", identity.program);
     else
         json_put_string(json, "module", lookup_module_path(recording, identity.module));
     if (identity.thread)
@@ -97,7 +99,7 @@ static int wider(int width, const char *text)
 static struct layout lay_out(struct recording *recording, const struct breakdown *breakdown,
                              const event_columns *events, size_t rows)
 {
-    bool by_task = breakdown->key == BY_THREAD || breakdown->key == BY_PROCESS;
+    bool by_task = breakdown_is_by_task(breakdown->key);
     struct layout layout = {.count_width = wider(0, recording_unit(recording)),
                             .totals = breakdown->has_totals && !by_task,
                             .states = by_task && recording->info.mode == MODE_WALL,
@@ -139,7 +141,8 @@ static void print_titles(const struct output *output, const struct recording *re
                                               [BY_ADDRESS] = "address",
                                               [BY_MODULE] = "module",
                                               [BY_THREAD] = "    pid      tid  thread",
-                                              [BY_PROCESS] = "    pid  process"};
+                                              [BY_PROCESS] = "    pid  process",
+                                              [BY_PROGRAM] = "program"};
     FILE *file = output->file;
     fputs(output_style(output, STYLE_HEADING), file);
     print_event_titles(file, recording, layout);
@@ -294,8 +297,8 @@ void report_deinit(struct report *report)
 void report_print(const struct output *output, const struct subject *subject,
                   const struct report *report, size_t limit)
 {
-    static const char *const keys[] = {"function", "line",   "address",
-                                       "module",   "thread", "process"};
+    static const char *const keys[] = {"function", "line",    "address", "module",
+                                       "thread",   "process", "program"};
     const struct breakdown *breakdown = &report->breakdown;
     if (!output->json) {
         print_text(output, subject, report, limit);

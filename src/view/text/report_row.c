@@ -1,6 +1,7 @@
 #include "view/text/report_row.h"
 
 #include "analysis/function_names.h"
+#include "base/file.h"
 #include "recording/model/lookup.h"
 
 static struct row_identity identify_function(struct recording *recording, function_id id)
@@ -35,6 +36,14 @@ static struct row_identity identify_address(struct recording *recording, locatio
     return identity;
 }
 
+static struct row_identity identify_program(const struct recording *recording,
+                                            const struct process *run)
+{
+    const char *label = recording_string(recording, run->program ?: run->name);
+    return (struct row_identity){run->program ? file_base_name(label) : label, label,
+                                 .program = recording_string(recording, run->program)};
+}
+
 struct row_identity report_identify(struct recording *recording, enum breakdown_key key,
                                     uint32_t id)
 {
@@ -60,6 +69,8 @@ struct row_identity report_identify(struct recording *recording, enum breakdown_
         identity.process = &recording->processes.items[id];
         identity.name = recording_string(recording, identity.process->name);
         break;
+    case BY_PROGRAM:
+        return identify_program(recording, &recording->processes.items[id]);
     }
     identity.label = identity.label ?: identity.name;
     return identity;

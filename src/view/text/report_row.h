@@ -13,6 +13,7 @@ struct row_identity {
     const struct location *location;
     const struct thread *thread;
     const struct process *process;
+    const char *program; /* its path, or "" */
 };
 
 struct row_identity report_identify(struct recording *recording, enum breakdown_key key,

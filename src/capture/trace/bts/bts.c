@@ -118,7 +118,7 @@ static struct error *follow(struct bts_capture *capture)
     struct session *session = capture->session;
     if (session->request->target != TARGET_COMMAND)
         event_set_enable(&capture->events, true);
-    TRY(perf_tasks_begin(&capture->tasks, NULL));
+    TRY(perf_tasks_begin(&capture->tasks, &capture->events));
     launch_release(&session->command);
     while (!capture->error && !capture->path.stopped && !session_should_stop(session) &&
            !target_has_ended(session)) {
