@@ -8,6 +8,7 @@
 #include "formats/exporter.h"
 #include "recording/file/reader.h"
 #include "view/text/info.h"
+#include "view/text/processes.h"
 #include "view/text/report.h"
 #include "view/text/samples.h"
 #include "view/text/tree.h"
@@ -36,15 +37,19 @@ static void print_views(const struct output *output, const struct subject *subje
     struct recording *recording = subject->recording;
     info_print(output, subject);
     error_discard(samples_print(output, subject));
-    for (enum breakdown_key key = BY_FUNCTION; key <= BY_PROCESS; key++) {
-        AUTO(breakdown_deinit) struct breakdown breakdown = {0};
-        if (!error_discard(breakdown_compute(recording, subject->filter, key, NULL, &breakdown)))
-            report_print(output, subject, &breakdown, SIZE_MAX);
+    for (enum breakdown_key key = BY_FUNCTION; key <= BY_PROGRAM; key++) {
+        AUTO(report_deinit) struct report report = {0};
+        if (!error_discard(
+                breakdown_compute(recording, subject->filter, key, NULL, &report.breakdown)))
+            report_print(output, subject, &report, SIZE_MAX);
     }
+    AUTO(process_tree_deinit) struct process_tree processes;
+    if (!error_discard(process_tree_compute(subject, &processes)))
+        processes_print(output, subject, &processes);
     if (recording->info.mode == MODE_WALL) {
         AUTO(waits_deinit) struct waits waits;
         waits_compute(recording, subject->filter, false, &waits);
-        waits_print(output, subject, &waits, 0);
+        waits_print(output, subject, &waits, 0, false);
     }
     AUTO(profile_deinit) struct profile profile = {0};
     if (error_discard(
