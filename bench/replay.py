@@ -2,11 +2,16 @@
 """How large traces are, and how fast the views read them."""
 
 import statistics
+import sys
 from pathlib import Path
 
 import harness
 from harness import FOOTFALL, Usage
 
+sys.path.insert(0, str(harness.ROOT / "tests" / "e2e"))
+from support import chunks  # type: ignore[import]  # noqa: E402
+
+LONG_SCALES = {"python": 3500, "lua": 4000, "sqlite": 1000, "cc1": 1000}  # for 30 to 60 s each
 SCATTER_JUMPS = 800_000_000  # a trace of about 1 GB
 SCATTER_TARGETS = 200
 
@@ -44,6 +49,25 @@ def views(names: list[str], folder: Path, repeat: int) -> None:
     harness.print_table("Trace sizes, and views as a ratio to the time of recording",
                         ["workload", "million branches", "MB", "MB with --counts", "report",
                          "report, peak MB", "tree", "tree, peak MB"], rows)
+
+
+def long_traces(folder: Path, repeat: int) -> None:
+    rows = []
+    path, bare = folder / "long.rec", folder / "bare.rec"
+    for name, scale in LONG_SCALES.items():
+        recording = harness.measure(record(name, path, scale=scale), timeout=1800)
+        totals = chunks.copy_without_totals(path, bare)
+        row = [name, f"{recording.seconds:.0f}", megabytes(path), f"{totals / 1e6:.2f}"]
+        for view in (["report"], ["export", "-f", "html"]):
+            runs = harness.race({"totals": [FOOTFALL, *view, path],
+                                 "path": [FOOTFALL, *view, bare]}, repeat)
+            times = harness.seconds(runs["totals"])
+            row += [harness.spread(times, 1),
+                    harness.spread(harness.ratios(harness.seconds(runs["path"]), times), 1)]
+        rows.append(row)
+    harness.print_table("Long traces, beside copies without their stored totals",
+                        ["workload", "seconds traced", "MB", "of which totals", "report, s",
+                         "times faster", "the page, s", "times faster"], rows)
 
 
 def listing(folder: Path, repeat: int) -> None:
@@ -91,10 +115,12 @@ def seeking(folder: Path, repeat: int) -> None:
 
 def main() -> None:
     workloads = [*harness.SIX, "loop"]
-    options = harness.arguments(__doc__, [*workloads, "listing", "seeking"], repeat=1)
+    options = harness.arguments(__doc__, [*workloads, "long", "listing", "seeking"], repeat=1)
     with harness.scratch() as folder:
         if names := [name for name in workloads if name in options.only]:
             views(names, folder, options.repeat)
+        if "long" in options.only:
+            long_traces(folder, options.repeat)
         if "listing" in options.only:
             listing(folder, options.repeat)
         if "seeking" in options.only:

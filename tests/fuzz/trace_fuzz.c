@@ -1,7 +1,7 @@
 /*
  * A trace's two logs, over the tables of a small made-up program. The first byte says which: the
- * raw log that a traced program can scribble on, or the stored log of a chunk, whose checksum would
- * keep a fuzzer of whole files out.
+ * raw log that a traced program can scribble on, or the body of a chunk of the trace or of totals,
+ * whose checksum would keep a fuzzer of whole files out.
  */
 #include "analysis/trace/call_events.h"
 #include "analysis/trace/trace_counts.h"
@@ -45,9 +45,11 @@ static void add_program(struct recording *recording)
 static void take_raw_log(struct recording *recording, uint8_t mode, const uint8_t *bytes,
                          size_t size)
 {
-    struct trace_sink *sink = trace_sink_create(
-        recording, &(struct trace_sink_options){
-                       .stack_pointers = mode & 2, .counts = mode & 4, .tsc_times = mode & 8});
+    struct trace_sink *sink =
+        trace_sink_create(recording, &(struct trace_sink_options){.stack_pointers = mode & 2,
+                                                                  .counts = mode & 4,
+                                                                  .tsc_times = mode & 8,
+                                                                  .totals_credit = INT64_MAX / 2});
     struct trace_stream *stream = trace_stream_open(sink, 1);
     for (unsigned entry = ENTRY_START; entry < ENTRY_COUNT; entry++) {
         trace_stream_enter(stream, &(struct trace_arrival){entry, 1, .stack_pointer = mode});
@@ -58,7 +60,8 @@ static void take_raw_log(struct recording *recording, uint8_t mode, const uint8_
     trace_sink_destroy(sink);
 }
 
-static void take_stored_log(struct recording *recording, const uint8_t *bytes, size_t size)
+static void take_stored_log(struct recording *recording, bool is_totals, const uint8_t *bytes,
+                            size_t size)
 {
     for (uint32_t i = 0; i < 4 * BLOCKS; i++)
         vector_push(&recording->trace.links,
@@ -68,6 +71,11 @@ static void take_stored_log(struct recording *recording, const uint8_t *bytes, s
     struct chunk_packer *packer = chunk_packer_create(1);
     AUTO(store_deinit) struct store store = {recording};
     encoder_close(&encoder, packer, &vector_push(&store.chunks, (struct packed_chunk){0})->bytes);
+    AUTO(buffer_deinit) struct buffer head = {0};
+    totals_head_write(&(struct totals_head){.thread = 1, .chunk_count = 1}, &head);
+    if (is_totals)
+        chunk_pack(packer, CHUNK_TOTALS, head.bytes, head.size, bytes, size,
+                   &vector_push(&store.chunks, (struct packed_chunk){0})->bytes);
     error_discard(store_write(&store));
     chunk_packer_destroy(packer);
     encoder_deinit(&encoder);
@@ -108,7 +116,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     if (is_raw)
         take_raw_log(recording, bytes[0], bytes + 1, size - 1);
     else
-        take_stored_log(recording, bytes + 1, size - 1);
+        take_stored_log(recording, bytes[0] & 2, bytes + 1, size - 1);
     /* Whatever the sink accepted, it must have stored soundly. */
     if (!replay_all(recording) && is_raw)
         abort();

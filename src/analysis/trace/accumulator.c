@@ -294,6 +294,70 @@ static void play_chunk(void *context, unsigned worker, struct decoder *decoder,
     pop_to(accumulator, accumulator->stacks.kept = 0);
 }
 
+static uint32_t arrival_of_total(struct accumulator *accumulator, uint32_t from)
+{
+    if (from < TOTAL_FROM_BLOCK)
+        return from == TOTAL_FROM_ENTRY ? ARRIVAL_ENTRY : ARRIVAL_NONE;
+    struct trace_leg leg = {from - TOTAL_FROM_BLOCK, true};
+    const struct recording *recording = accumulator->accumulation->classifier.recording;
+    return departure_of(leg, recording->trace.blocks.items[leg.block].last_kind,
+                        add_block(accumulator, leg.block, 0, 0));
+}
+
+/* Counts many runs of a route that all began under the present frames, which stay as they are. */
+static void add_route(struct accumulator *accumulator, route_id route, uint64_t times)
+{
+    const struct accumulator_methods *methods = accumulator->accumulation->methods;
+    const struct route_cost *cost = accumulator_route_cost(accumulator, route);
+    uint64_t calls = arrival_enters(accumulator->arrival, cost->begins) ? times : 0;
+    for (struct item *item = &accumulator->items.items[cost->first_item];; item++, calls = 0) {
+        methods->add(accumulator, item, times, calls);
+        if (item->is_last)
+            return;
+        if (item->transfer > ITEM_RETURNS) {
+            methods->push(accumulator, item->caller);
+            accumulator->depth++;
+        } else if (item->transfer && accumulator->depth) {
+            pop_to(accumulator, accumulator->depth - 1);
+            accumulator->stacks.kept = MIN(accumulator->stacks.kept, accumulator->depth);
+        }
+    }
+}
+
+static void add_total(struct accumulator *accumulator, const struct totals_record *total)
+{
+    accumulator->arrival = arrival_of_total(accumulator, total->from);
+    catch_up(accumulator);
+    bool ran = total->code == TOTAL_BLOCK || total->code == TOTAL_TAKEN_BLOCK;
+    if (total->code == TOTAL_ROUTE)
+        add_route(accumulator, (route_id)total->value, total->count);
+    else
+        add_block(accumulator, (block_id)total->value, ran ? total->count : 0, total->count);
+}
+
+static void add_totals(void *context, unsigned worker, struct totals_reader *reader,
+                       const struct listed_chunk *last)
+{
+    struct accumulator *accumulator = ((struct accumulation *)context)->accumulators[worker];
+    struct stacks *stacks = &accumulator->stacks;
+    accumulator->thread = last->head.thread;
+    for (struct totals_record record; totals_reader_next(reader, &record);) {
+        if (record.code == TOTALS_TIME) {
+            set_time(accumulator, record.value);
+        } else if (record.code == TOTALS_ROOT) {
+            stacks_pop(stacks, UINT32_MAX);
+            stacks->cut = record.value;
+        } else if (record.code == TOTALS_PUSH) {
+            stacks_push(stacks, (uint32_t)record.value);
+        } else if (record.code == TOTALS_POP) {
+            stacks_pop(stacks, (uint32_t)record.value);
+        } else if (record.code != TOTAL_LAST_STOP || !last->is_last) {
+            add_total(accumulator, &record);
+        }
+    }
+    pop_to(accumulator, stacks->kept = 0);
+}
+
 static void add_tally(struct accumulator *accumulator, const struct trace_tally *tally)
 {
     const struct trace_tables *tables = &accumulator->accumulation->classifier.recording->trace;
@@ -316,9 +380,9 @@ static void add_tally(struct accumulator *accumulator, const struct trace_tally 
 struct error *accumulation_run(struct accumulation *accumulation, struct progress *progress)
 {
     const struct recording *recording = accumulation->classifier.recording;
+    struct replay_jobs jobs = {play_chunk, add_totals, accumulation, accumulation->slice_size};
     if (!(recording->info.flags & RECORDING_COUNTS_ONLY))
-        return parallel_replay_run(recording, &accumulation->choice, progress, play_chunk,
-                                   accumulation);
+        return parallel_replay_run(recording, &accumulation->choice, progress, &jobs);
     TRY(trace_choice_check_for_counts(&accumulation->choice));
     struct accumulator *accumulator = accumulation->accumulators[0];
     bool chosen = false;

@@ -25,6 +25,14 @@ static inline bool trace_choice_accepts_time(const struct trace_choice *choice, 
     return time >= choice->from && time < choice->to;
 }
 
+/* Whether all is chosen from the start of one chunk of a thread to the end of a later one. */
+static inline bool trace_choice_accepts_chunks(const struct trace_choice *choice,
+                                               const struct listed_chunk *first,
+                                               const struct listed_chunk *last)
+{
+    return first->head.start_time >= choice->from && last->head.end_time < choice->to;
+}
+
 static inline bool trace_choice_looks_at_stacks(const struct trace_choice *choice)
 {
     return choice->filter->focus || choice->filter->ignore;

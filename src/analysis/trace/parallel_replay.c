@@ -4,10 +4,15 @@
 #include <sched.h>
 #include <stdatomic.h>
 
+struct task {
+    const struct listed_chunk *chunk;
+    bool by_totals;
+};
+
 struct chunk_queue {
     struct trace_catalogue catalogue;
-    chunk_job *job;
-    void *context;
+    const struct replay_jobs *jobs;
+    VECTOR(struct task) tasks;
     atomic_size_t next;
 };
 
@@ -19,21 +24,67 @@ struct replay_worker {
     struct error *error;
 };
 
+static bool totals_will_do(const struct chunk_queue *queue, const struct trace_choice *choice,
+                           const struct listed_chunk *first)
+{
+    const struct trace_catalogue *catalogue = &queue->catalogue;
+    size_t left = (size_t)(vector_last(&catalogue->chunks) - first) + 1;
+    if (!queue->jobs->add_totals || !first->totals || first->totals_count > left)
+        return false;
+    const struct listed_chunk *last = &first[first->totals_count - 1];
+    if (last->chunk != first->totals_last || !trace_choice_accepts_chunks(choice, first, last))
+        return false;
+    uint64_t origin = first->totals_origin, slice_size = queue->jobs->slice_size;
+    uint64_t elapsed = last->head.end_time - MIN(last->head.end_time, origin);
+    return !slice_size || (origin == catalogue->recording->info.start_time &&
+                           slice_size % totals_slice_size(elapsed) == 0);
+}
+
+static void list_tasks(struct chunk_queue *queue, const struct trace_choice *choice)
+{
+    for (size_t i = 0; i < queue->catalogue.chunks.count;) {
+        const struct listed_chunk *chunk = &queue->catalogue.chunks.items[i];
+        bool by_totals = totals_will_do(queue, choice, chunk);
+        vector_push(&queue->tasks, (struct task){chunk, by_totals});
+        i += by_totals ? chunk->totals_count : 1;
+    }
+}
+
+static struct error *play(const struct replay_worker *worker, struct decoder *decoder,
+                          const struct listed_chunk *chunk)
+{
+    const struct replay_jobs *jobs = worker->queue->jobs;
+    TRY(decoder_load(decoder, chunk));
+    jobs->play(jobs->context, worker->number, decoder, chunk);
+    return decoder_check(decoder);
+}
+
+static struct error *add_totals(const struct replay_worker *worker,
+                                const struct listed_chunk *first)
+{
+    const struct replay_jobs *jobs = worker->queue->jobs;
+    const struct recording *recording = worker->queue->catalogue.recording;
+    AUTO(buffer_deinit) struct buffer body = {0};
+    TRY(chunk_read_body(&recording->file, first->totals, &body));
+    struct totals_reader reader = {&recording->trace, cursor_over(body.bytes, body.size)};
+    jobs->add_totals(jobs->context, worker->number, &reader, &first[first->totals_count - 1]);
+    if (reader.body.failed)
+        return chunk_damage(&recording->file, first->totals->offset, "its totals make no sense");
+    return NULL;
+}
+
 static void *work(void *argument)
 {
     struct replay_worker *worker = argument;
     struct chunk_queue *queue = worker->queue;
-    size_t count = queue->catalogue.chunks.count;
+    size_t count = queue->tasks.count;
     AUTO_FREE struct known_route *known = decoder_create_routes(&queue->catalogue);
     struct decoder *decoder = decoder_create(&queue->catalogue, known);
     for (size_t index; !worker->error && (index = queue->next++) < count;) {
-        const struct listed_chunk *chunk = &queue->catalogue.chunks.items[index];
+        struct task task = queue->tasks.items[index];
         progress_update(worker->progress, "replaying", index, count);
-        worker->error = decoder_load(decoder, chunk);
-        if (worker->error)
-            break;
-        queue->job(queue->context, worker->number, decoder, chunk);
-        worker->error = decoder_check(decoder);
+        worker->error =
+            task.by_totals ? add_totals(worker, task.chunk) : play(worker, decoder, task.chunk);
     }
     if (worker->error)
         queue->next = count;
@@ -50,15 +101,16 @@ static unsigned useful_workers(size_t chunk_count)
 
 struct error *parallel_replay_run(const struct recording *recording,
                                   const struct trace_choice *choice, struct progress *progress,
-                                  chunk_job *job, void *context)
+                                  const struct replay_jobs *jobs)
 {
-    struct chunk_queue queue = {.job = job, .context = context};
+    struct chunk_queue queue = {.jobs = jobs};
     struct replay_worker workers[REPLAY_WORKER_LIMIT] = {{&queue, 0, progress}};
     struct error *error = trace_catalogue_init(&queue.catalogue, recording);
     if (!error) {
         trace_choice_narrow(choice, &queue.catalogue);
+        list_tasks(&queue, choice);
         unsigned count = 1;
-        for (; count < useful_workers(queue.catalogue.chunks.count); count++) {
+        for (; count < useful_workers(queue.tasks.count); count++) {
             workers[count] = (struct replay_worker){&queue, count};
             if (pthread_create(&workers[count].thread, NULL, work, &workers[count]))
                 break;
@@ -70,6 +122,7 @@ struct error *parallel_replay_run(const struct recording *recording,
             error = error_first(error, workers[i].error);
         }
     }
+    vector_deinit(&queue.tasks);
     trace_catalogue_deinit(&queue.catalogue);
     return error;
 }

@@ -7,8 +7,10 @@
 
 /* One member's counts. Most edges follow from the routes' runs, and the rest are counted singly. */
 struct route_counts {
-    uint64_t *runs;   /* by route_id */
-    struct map edges; /* from and to -> count */
+    uint64_t *runs;    /* by route_id */
+    struct map edges;  /* from and to -> count */
+    struct map summed; /* route_id -> those of its runs whose last edge is in `edges` already */
+    struct map legs;   /* block and whether it was taken -> runs outside any route */
 };
 
 struct counting {
@@ -70,6 +72,28 @@ static void count_chunk(void *context, unsigned member, struct decoder *decoder,
     }
 }
 
+static void count_totals(void *context, unsigned member, struct totals_reader *reader,
+                         const struct listed_chunk *last)
+{
+    struct route_counts *counts = &((struct counting *)context)->members[member];
+    for (struct totals_record total; totals_reader_next(reader, &total);) {
+        if (total.code > TOTAL_LAST_STOP)
+            continue;
+        block_id block = (block_id)total.value;
+        if (total.code == TOTAL_ROUTE) {
+            block = first_block(reader->tables, (route_id)total.value);
+            counts->runs[total.value] += total.count;
+            map_at(&counts->summed, total.value)->value += total.count;
+        } else if (total.code == TOTAL_BLOCK || total.code == TOTAL_TAKEN_BLOCK) {
+            map_at(&counts->legs, map_key(block, total.code == TOTAL_TAKEN_BLOCK))->value +=
+                total.count;
+        }
+        block_id from = total.from < TOTAL_FROM_BLOCK ? 0 : total.from - TOTAL_FROM_BLOCK;
+        if (total.from != TOTAL_FROM_NOTHING)
+            map_at(&counts->edges, map_key(from, block))->value += total.count;
+    }
+}
+
 static struct error *count_tallies(const struct recording *recording, struct counting *counting)
 {
     const struct trace_tables *tables = &recording->trace;
@@ -108,14 +132,19 @@ static void spread_over_blocks(const struct trace_tables *tables, const struct c
     AUTO_FREE uint64_t *changes = memory_allocate(tables->legs.count, sizeof(*changes));
     for (route_id id = 1; id < tables->routes.count; id++) {
         const struct trace_route *route = &tables->routes.items[id];
-        uint64_t runs = 0;
-        for (size_t i = 0; i < REPLAY_WORKER_LIMIT; i++)
+        uint64_t runs = 0, summed = 0;
+        for (size_t i = 0; i < REPLAY_WORKER_LIMIT; i++) {
             runs += counting->members[i].runs[id];
+            summed += map_value(&counting->members[i].summed, id);
+        }
         if (!runs || !route->leg_count)
             continue;
         changes[route->first_leg] += runs;
         changes[route->first_leg + route->leg_count - 1] -= runs;
-        count_leg(tables, last_leg(tables, id), named_target(tables, id), runs, counts, edges);
+        count_leg(tables, last_leg(tables, id), 0, summed, counts, edges);
+        if (runs != summed)
+            count_leg(tables, last_leg(tables, id), named_target(tables, id), runs - summed, counts,
+                      edges);
     }
     const struct trace_leg *legs = tables->legs.items;
     for (uint64_t i = 0, passing = 0; i + 1 < tables->legs.count; i++)
@@ -135,15 +164,21 @@ static struct error *count_routes(struct recording *recording,
             is_edge(tables, last_leg(tables, id)) && !named_target(tables, id);
     for (size_t i = 0; i < REPLAY_WORKER_LIMIT; i++)
         counting.members[i].runs = memory_allocate(tables->routes.count, sizeof(uint64_t));
-    struct error *error = recording->info.flags & RECORDING_COUNTS_ONLY
-                              ? count_tallies(recording, &counting)
-                              : parallel_replay_run(recording, &counting.choice, options->progress,
-                                                    count_chunk, &counting);
+    struct replay_jobs jobs = {count_chunk, count_totals, &counting};
+    struct error *error =
+        recording->info.flags & RECORDING_COUNTS_ONLY
+            ? count_tallies(recording, &counting)
+            : parallel_replay_run(recording, &counting.choice, options->progress, &jobs);
     spread_over_blocks(tables, &counting, counts, edges);
     for (size_t i = 0; i < REPLAY_WORKER_LIMIT; i++) {
         map_for_each(entry, &counting.members[i].edges)
             map_at(edges, entry->key)->value += entry->value;
+        map_for_each(entry, &counting.members[i].legs)
+            count_leg(tables, (struct trace_leg){(block_id)(entry->key >> 32), entry->key & 1}, 0,
+                      entry->value, counts, edges);
         map_deinit(&counting.members[i].edges);
+        map_deinit(&counting.members[i].summed);
+        map_deinit(&counting.members[i].legs);
         free(counting.members[i].runs);
     }
     free(counting.ends_in_edge);

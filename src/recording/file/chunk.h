@@ -27,6 +27,7 @@ enum chunk_kind {
     CHUNK_TABLES = 1, /* rows */
     CHUNK_INDEX = 2,  /* where every chunk is; it ends a finished recording */
     CHUNK_TRACE = 3,  /* a piece of one thread's log */
+    CHUNK_TOTALS = 4, /* the sums of some of those pieces */
 };
 
 enum {

@@ -1,6 +1,7 @@
 #include "recording/trace/decoder.h"
 
 #include "base/memory.h"
+#include "recording/trace/totals.h"
 
 enum {
     SOON = 2, /* routes */
@@ -33,6 +34,35 @@ static void index_links(struct trace_catalogue *catalogue)
         catalogue->links[first[site_of(links[i].site, links[i].returned) + 1]++] = links[i].route;
 }
 
+/* Totals that do not fit are passed over, since the chunks themselves say all. */
+static void attach_totals(struct trace_catalogue *catalogue, const struct chunk *chunk)
+{
+    struct totals_head head;
+    if (!totals_head_read(chunk, &head) || !head.chunk_count)
+        return;
+    struct listed_chunk *chunks = catalogue->chunks.items;
+    struct listed_chunk place = {.head.thread = head.thread, .chunk = chunk};
+    size_t end = 0;
+    for (size_t high = catalogue->chunks.count; end < high;) {
+        size_t middle = (end + high) / 2;
+        if (compare_chunks(&chunks[middle], &place) < 0)
+            end = middle + 1;
+        else
+            high = middle;
+    }
+    if (head.chunk_count > end)
+        return;
+    struct listed_chunk *first = &chunks[end - head.chunk_count], *last = &chunks[end - 1];
+    if (first->head.thread != head.thread ||
+        last->head.first_instruction + last->head.instructions !=
+            first->head.first_instruction + head.instructions)
+        return;
+    first->totals = chunk;
+    first->totals_count = head.chunk_count;
+    first->totals_last = last->chunk;
+    first->totals_origin = head.origin;
+}
+
 struct error *trace_catalogue_init(struct trace_catalogue *catalogue,
                                    const struct recording *recording)
 {
@@ -51,6 +81,9 @@ struct error *trace_catalogue_init(struct trace_catalogue *catalogue,
     vector_for_each(chunk, &catalogue->chunks)
         chunk->is_last =
             chunk == vector_last(&catalogue->chunks) || chunk[1].head.thread != chunk->head.thread;
+    vector_for_each(chunk, &recording->file.chunks)
+        if (chunk->kind == CHUNK_TOTALS)
+            attach_totals(catalogue, chunk);
     catalogue->kinds = memory_allocate(recording->trace.blocks.count, 1);
     for (size_t i = 0; i < recording->trace.blocks.count; i++)
         catalogue->kinds[i] = recording->trace.blocks.items[i].last_kind;

@@ -9,6 +9,11 @@ struct listed_chunk {
     struct trace_head head;
     const struct chunk *chunk;
     bool is_last; /* of its thread */
+    /* Unless it is NULL, the totals of this chunk and the next ones, `totals_count` in all. */
+    const struct chunk *totals;
+    size_t totals_count;
+    const struct chunk *totals_last;
+    uint64_t totals_origin;
 };
 
 /* What all decoders of one recording share, and only read. */

@@ -18,6 +18,9 @@ void log_processor_init(struct log_processor *processor, const struct trace_sink
 {
     route_table_init(&processor->table, options->stack_pointers);
     processor->counts_only = options->counts;
+    processor->keeps_totals = !options->last;
+    processor->totals_credit = options->totals_credit;
+    processor->start_time = options->start_time;
     processor->chunk_branches =
         options->last ? MAX(options->last, FEWEST_CHUNK_BRANCHES) : UINT64_MAX;
     processor->stretch = options->last ? SHORT_STRETCH : LONG_STRETCH;
@@ -36,6 +39,7 @@ static void thread_destroy(struct thread_log *thread)
 {
     shadow_stack_deinit(&thread->shadow);
     encoder_deinit(&thread->encoder);
+    totals_budget_deinit(&thread->totals);
     map_deinit(&thread->tallies);
     free(thread);
 }
@@ -64,6 +68,7 @@ void log_processor_begin_thread(struct log_processor *processor, struct thread_l
 {
     shadow_stack_init(&thread->shadow, processor->table.stack_pointers);
     thread->encoder.head.thread = id;
+    thread->totals.credit = processor->totals_credit;
     thread->position = processor->threads.count;
     vector_push(&processor->threads, thread);
 }
@@ -133,9 +138,38 @@ static void keep_tallies(struct log_processor *processor, const struct thread_lo
 static void put_stop(struct log_processor *processor, struct thread_log *thread)
 {
     struct encoder *encoder = &thread->encoder;
-    if (encoder->needs_stop)
-        encoder_put(encoder, STORED_STOP, processor->table.forks.items[thread->fork].block);
+    if (!encoder->needs_stop)
+        return;
+    block_id block = processor->table.forks.items[thread->fork].block;
+    encoder_put(encoder, STORED_STOP, block);
     encoder->needs_stop = false;
+    if (thread->totals.counter)
+        totals_counter_stop(thread->totals.counter, block);
+}
+
+/* A chunk that is opened later begins with the whole stack anyway. */
+static void put_edit(struct thread_log *thread, struct stack_edit edit)
+{
+    if (!encoder_is_open(&thread->encoder))
+        return;
+    encoder_put_edit(&thread->encoder, EDIT_NOW, edit, thread->shadow.current);
+    if (thread->totals.counter)
+        totals_counter_edit(thread->totals.counter, edit, thread->shadow.current);
+}
+
+static void put_totals(struct log_processor *processor, struct thread_log *thread)
+{
+    struct packed_chunk chunk = {0};
+    if (totals_budget_pack(&thread->totals, processor->packer, &chunk.bytes))
+        vector_push(&processor->chunks, chunk);
+}
+
+static void open_chunk(struct log_processor *processor, struct thread_log *thread)
+{
+    encoder_open(&thread->encoder, thread->shadow.current, thread->time);
+    if (processor->keeps_totals)
+        totals_budget_open_chunk(&thread->totals, &processor->table, thread->shadow.current,
+                                 processor->start_time);
 }
 
 static void close_chunk(struct log_processor *processor, struct thread_log *thread)
@@ -144,18 +178,24 @@ static void close_chunk(struct log_processor *processor, struct thread_log *thre
         return;
     put_stop(processor, thread);
     thread->encoder.head.end_time = MAX(thread->encoder.head.end_time, thread->time);
+    size_t routes = thread->encoder.body.size; /* nearly all take a byte */
     struct packed_chunk chunk = {0};
     chunk.head = encoder_close(&thread->encoder, processor->packer, &chunk.bytes);
     vector_push(&processor->chunks, chunk);
+    if (totals_budget_close_chunk(&thread->totals, &chunk.head, routes, processor->start_time))
+        put_totals(processor, thread);
 }
 
 void log_processor_flush(struct log_processor *processor)
 {
     vector_for_each(thread, &processor->threads) {
-        if (encoder_is_open(&(*thread)->encoder))
-            close_chunk(processor, *thread);
-        else
-            encoder_deinit(&(*thread)->encoder); /* an idle thread needs no buffer */
+        bool is_idle = !encoder_is_open(&(*thread)->encoder);
+        close_chunk(processor, *thread);
+        put_totals(processor, *thread);
+        if (is_idle) { /* so it needs no memory */
+            encoder_deinit(&(*thread)->encoder);
+            totals_budget_deinit(&(*thread)->totals);
+        }
     }
 }
 
@@ -164,6 +204,7 @@ void log_processor_end_thread(struct log_processor *processor, struct thread_log
 {
     thread->time = MAX(thread->time, time);
     close_chunk(processor, thread);
+    put_totals(processor, thread);
     if (processor->running == thread)
         count_for(processor, NULL);
     keep_tallies(processor, thread, pool_owner);
@@ -192,11 +233,14 @@ static void prepare_for_route(struct log_processor *processor, struct thread_log
         if (encoder->body.size >= CHUNK_SIZE || encoder->head.branches >= processor->chunk_branches)
             close_chunk(processor, thread);
         if (!encoder_is_open(encoder))
-            encoder_open(encoder, thread->shadow.current, thread->time);
+            open_chunk(processor, thread);
         if (thread->entry || thread->time - encoder->head.end_time >= NS_PER_MS)
             encoder_put_time(encoder, thread->time);
         if (thread->entry)
             encoder_put(encoder, STORED_ENTRY, thread->entry);
+        totals_budget_check(&thread->totals);
+        if (thread->totals.counter)
+            totals_counter_prepare(thread->totals.counter, encoder->head.end_time, thread->entry);
     }
     thread->entry = ENTRY_NONE;
 }
@@ -272,9 +316,8 @@ void log_processor_enter(struct log_processor *processor, struct thread_log *thr
     thread->encoder.successor = SUCCESSOR_UNKNOWN;
     struct stack_edit edit;
     if (!processor->counts_only &&
-        follow_arrival(&processor->table, &thread->shadow, thread->fork, arrival, &edit) &&
-        encoder_is_open(&thread->encoder))
-        encoder_put_edit(&thread->encoder, EDIT_NOW, edit, thread->shadow.current);
+        follow_arrival(&processor->table, &thread->shadow, thread->fork, arrival, &edit))
+        put_edit(thread, edit);
     thread->fork = arrival->fork;
     thread->time = MAX(thread->time, arrival->time);
 
@@ -303,7 +346,5 @@ void log_processor_resume(struct log_processor *processor, struct thread_log *th
     thread->shadow.current->id = context;
     thread->shadow.next_id = context + 1;
     follow_seed(&thread->shadow, callers);
-    if (encoder_is_open(&thread->encoder))
-        encoder_put_edit(&thread->encoder, EDIT_NOW, (struct stack_edit){.switched = true},
-                         thread->shadow.current);
+    put_edit(thread, (struct stack_edit){.switched = true});
 }

@@ -8,9 +8,10 @@
 #include "recording/trace/route_table.h"
 #include "recording/trace/sink_input.h"
 #include "recording/trace/stack_following.h"
+#include "recording/trace/totals_budget.h"
 
 struct packed_chunk {
-    struct trace_head head;
+    struct trace_head head; /* all zeroes for a chunk of totals */
     struct buffer bytes;
 };
 
@@ -26,6 +27,7 @@ struct tick_scale {
 struct thread_log {
     struct shadow_stack shadow;
     struct encoder encoder;
+    struct totals_budget totals;
     fork_id fork; /* where it stands */
     uint64_t time;
     uint8_t entry; /* enum trace_entry of the next route */
@@ -37,6 +39,9 @@ struct thread_log {
 struct log_processor {
     struct route_table table;
     bool counts_only;
+    bool keeps_totals;
+    int64_t totals_credit;
+    uint64_t start_time;
     uint64_t chunk_branches; /* a chunk is closed once it has so many */
     size_t stretch;          /* words of log that are taken between looks at that */
     struct chunk_packer *packer;

@@ -22,8 +22,13 @@ static void follow_slow_path(struct log_processor *processor, struct thread_log 
     struct route_run run = {processor->table.rows.items[id], stack_pointers, next};
     for (uint32_t i = 0; i < run.route.leg_count; i++) {
         struct stack_edit edit;
-        if (follow_leg(&processor->table, &thread->shadow, &run, i, &edit))
+        bool is_edited = follow_leg(&processor->table, &thread->shadow, &run, i, &edit);
+        if (is_edited)
             encoder_put_edit(&thread->encoder, i + 1, edit, thread->shadow.current);
+        if (thread->totals.counter)
+            totals_counter_leg(thread->totals.counter,
+                               trace_route_leg(processor->table.legs.items, &run.route, i),
+                               is_edited ? &edit : NULL, thread->shadow.current);
     }
 }
 
@@ -178,9 +183,11 @@ static inline uint32_t link_number(struct link_table *links, uint32_t site, rout
     return route->link_number;
 }
 
-/* Gives how many of the records it took. */
-static size_t encode_batch(struct log_processor *processor, struct thread_log *thread,
-                           const struct batch *batch)
+/* Gives how many of the records it took. It is compiled once with `totals` and once without. */
+__attribute__((always_inline)) static inline size_t encode_batch(struct log_processor *processor,
+                                                                 struct thread_log *thread,
+                                                                 const struct batch *batch,
+                                                                 struct totals_counter *totals)
 {
     struct encoder *encoder = &thread->encoder;
     struct context *context = thread->shadow.current;
@@ -196,6 +203,8 @@ static size_t encode_batch(struct log_processor *processor, struct thread_log *t
     uint64_t sums = 0; /* branches, above instructions */
     uint8_t successor = encoder->successor;
     fork_id fork = thread->fork, next;
+    struct hashed_route hashed[BATCH];
+    uint32_t leading_site = totals ? totals_counter_site(totals) : 0;
     size_t i = 0;
 
     for (; i < batch->count; i++, fork = next) {
@@ -209,6 +218,11 @@ static size_t encode_batch(struct log_processor *processor, struct thread_log *t
             UNLIKELY((number = link_number(&processor->links, site, id, route)) >=
                      STORED_FIRST_EVENT))
             break;
+        if (totals) {
+            hashed[i] = (struct hashed_route){
+                id, transition_hash(top->hash, leading_site, totals_step(TOTAL_ROUTE, id))};
+            leading_site = route->facts.site & -(uint32_t)route->leads;
+        }
         if (route->moves_stack) {
             struct live_frame *moved =
                 top < highest ? follow_route(table, route, top, record, next, table->stack_pointers)
@@ -224,6 +238,8 @@ static size_t encode_batch(struct log_processor *processor, struct thread_log *t
         route->runs++;
     }
 
+    if (totals)
+        totals_counter_routes(totals, hashed, i);
     thread->fork = fork;
     context->frames.count = (size_t)(top - context->frames.items) + 1;
     encoder->body.size += i;
@@ -245,7 +261,9 @@ static void encode_fast_path(struct log_processor *processor, struct thread_log 
          log->next = batch.records[taken]) {
         if (processor->table.transfers.count > CACHED_TRANSFERS)
             prefetch_transfers(&processor->table, &batch);
-        taken = encode_batch(processor, thread, &batch);
+        taken = thread->totals.counter
+                    ? encode_batch(processor, thread, &batch, thread->totals.counter)
+                    : encode_batch(processor, thread, &batch, NULL);
     }
 }
 

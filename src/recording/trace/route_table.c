@@ -123,8 +123,8 @@ static void add_taken_leg(struct route_table *table, const struct trace_route *r
     const struct block_shape *shape = &table->shapes.items[leg->block];
     bool is_last = index + 1 == row->leg_count;
     route->branches++;
-    route->wants_targets = is_last && !row->next &&
-                           (shape->kind == INSTRUCTION_CALL || shape->kind == INSTRUCTION_JUMP);
+    route->leads = is_last && (shape->kind == INSTRUCTION_CALL || shape->kind == INSTRUCTION_JUMP);
+    route->wants_targets = route->leads && !row->next;
     route->unusual |= shape->kind == INSTRUCTION_EXCEPTION_RETURN ||
                       route->calls + route->returns >= FAST_PATH_TRANSFERS;
     if (shape->kind == INSTRUCTION_CALL && !route->unusual) {

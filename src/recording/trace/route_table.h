@@ -59,6 +59,7 @@ struct prepared_route {
     uint8_t ending : 2;     /* enum route_ending */
     bool moves_stack : 1;   /* any of those three is not 0 */
     bool unusual : 1;       /* only the careful loop can take it */
+    bool leads : 1;         /* it ends in a taken call or jump, whose site is `facts.site` */
     bool wants_targets : 1; /* for --counts: it ends in a call or jump, and has no `next` */
 };
 

@@ -67,6 +67,7 @@ void shadow_stack_deinit(struct shadow_stack *shadow)
 
 void shadow_stack_push(struct shadow_stack *shadow, struct live_frame frame)
 {
+    frame.hash = stack_hash_after(vector_last(&shadow->current->frames)->hash, frame.frame);
     shadow->current->handlers += frame_is_interruption(frame.frame);
     vector_push(&shadow->current->frames, frame);
 }

@@ -18,7 +18,13 @@ struct live_frame {
     uint32_t address; /* where it returns to; 0 if that is not known */
     uint32_t slot;    /* the frames that it calls lie below this */
     uint32_t outer;   /* it has ended once the stack pointer is above this */
+    uint32_t hash;    /* of this frame and those beneath it; whoever pushes it need not say */
 };
+
+static inline uint32_t stack_hash_after(uint32_t hash, uint32_t frame)
+{
+    return (hash + frame) * 0x9e3779b1U;
+}
 
 /* One stack of frames: the thread's own, or a coroutine's. */
 struct context {

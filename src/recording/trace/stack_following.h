@@ -58,7 +58,9 @@ static inline struct live_frame *follow_route(const struct route_table *table,
         return NULL;
     for (unsigned count = route->calls; count; count--, transfer++) {
         uint32_t slot = has_pointers ? record[transfer->offset] : 0;
-        *++top = (struct live_frame){transfer->frame, transfer->address, slot, slot};
+        top[1] = (struct live_frame){transfer->frame, transfer->address, slot, slot,
+                                     stack_hash_after(top->hash, transfer->frame)};
+        top++;
     }
     return top;
 }

@@ -59,7 +59,8 @@ struct trace_sink *trace_sink_create(struct recording *recording,
     struct trace_sink *sink = MEMORY_NEW(struct trace_sink);
     sink->recording = recording;
     sink->store = (struct store){.recording = recording, .options = *options};
-    sink->worker = worker_create(options);
+    sink->store.options.start_time = recording->info.start_time;
+    sink->worker = worker_create(&sink->store.options);
     if (options->region)
         sink->filter = region_filter_create(recording, options, send_to_worker, sink);
     sink->scale = (struct tick_scale){.ticks = read_ticks(), .time = clock_now()};

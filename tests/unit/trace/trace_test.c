@@ -6,6 +6,7 @@
 #include "analysis/trace/stacks.h"
 #include "analysis/trace/trace_counts.h"
 #include "analysis/trace/trace_profile.h"
+#include "recording/trace/totals.h"
 #include "recording/trace/trace_builder.h"
 
 /* The code is cells, each of which is these instructions in turn. */
@@ -243,6 +244,71 @@ static void test_flat_totals_equal_those_of_the_stacks(void **state)
     }
 }
 
+static uint64_t hash_of_profile(struct recording *recording, const struct filter *filter,
+                                uint64_t slice_size)
+{
+    AUTO(profile_deinit) struct profile profile = {.recording = recording};
+    AUTO(vector_deinit) u32_vector slices = {0};
+    assert_ok(trace_collect_sliced_profile(filter, slice_size, NULL, &profile, &slices));
+    uint64_t sum = 0;
+    for (size_t i = 0; i < profile.entries.count; i++) {
+        const struct profile_entry *entry = &profile.entries.items[i];
+        sum += hash_pair(hash_pair(map_key(entry->stack, slices.items[i]), entry->count),
+                         entry->calls);
+    }
+    return sum;
+}
+
+/* Of all that the views work out from totals. */
+static uint64_t hash_of_sums(struct recording *recording, const struct filter *filter)
+{
+    uint64_t sum = hash_of_profile(recording, filter, 0) +
+                   hash_of_profile(recording, filter, SHORTEST_TOTALS_SLICE) +
+                   hash_of_profile(recording, filter, SHORTEST_TOTALS_SLICE / 3);
+    AUTO(breakdown_deinit) struct breakdown flat = {0};
+    assert_ok(breakdown_compute(recording, filter, BY_FUNCTION, NULL, &flat));
+    vector_for_each(row, &flat.rows)
+        sum += hash_pair(hash_pair(row->id, row->self), hash_pair(row->total, row->calls));
+    AUTO(trace_counts_deinit) struct trace_counts counts = {0};
+    assert_ok(trace_counts_collect(recording, &(struct trace_counts_options){filter}, &counts));
+    vector_for_each(block, &counts.blocks)
+        sum = hash_pair(hash_pair(sum, block->runs), block->taken);
+    vector_for_each(edge, &counts.edges)
+        sum = hash_pair(hash_pair(sum, map_key(edge->from, edge->to)), edge->count);
+    return sum;
+}
+
+static void test_stored_totals_equal_the_replay(void **state)
+{
+    const struct filter filters[] = {{0}, {.has_time = true, .from = 10000000, .to = 90000000}};
+    for (size_t i = 0; i < COUNT_OF(filters); i++) {
+        AUTO(machine_deinit) struct machine machine;
+        machine_record(&machine, 9 + i, 150000,
+                       (struct trace_sink_options){.totals_credit = INT64_MAX / 2});
+        chunk_vector *chunks = &machine.recording->file.chunks;
+        assert_int_equal(vector_last(chunks)->kind, CHUNK_TOTALS);
+        uint64_t stored = hash_of_sums(machine.recording, &filters[i]);
+        vector_last(chunks)->kind = UINT32_MAX;
+        assert_int_equal(hash_of_sums(machine.recording, &filters[i]), stored);
+
+        /* With the totals back, a sum of everything does not read the path at all. */
+        vector_last(chunks)->kind = CHUNK_TOTALS;
+        chunks->items[0].body_checksum++;
+        AUTO(breakdown_deinit) struct breakdown flat = {0};
+        assert_int_equal(error_discard(breakdown_compute(machine.recording, &filters[i],
+                                                         BY_FUNCTION, NULL, &flat)),
+                         filters[i].has_time);
+    }
+}
+
+static void test_totals_are_given_up_where_stacks_do_not_repeat(void **state)
+{
+    AUTO(machine_deinit) struct machine machine;
+    machine_record(&machine, 11, 150000, (struct trace_sink_options){.totals_credit = 5 << 20});
+    vector_for_each(chunk, &machine.recording->file.chunks)
+        assert_int_equal(chunk->kind, CHUNK_TRACE);
+}
+
 static void test_the_counts_of_very_many_threads_are_pooled(void **state)
 {
     enum {
@@ -317,6 +383,8 @@ int main(void)
         cmocka_unit_test(test_each_chunk_decodes_alone),
         cmocka_unit_test(test_every_way_of_counting_agrees),
         cmocka_unit_test(test_flat_totals_equal_those_of_the_stacks),
+        cmocka_unit_test(test_stored_totals_equal_the_replay),
+        cmocka_unit_test(test_totals_are_given_up_where_stacks_do_not_repeat),
         cmocka_unit_test(test_the_counts_of_very_many_threads_are_pooled),
         cmocka_unit_test(test_bad_logs_are_refused),
     };
