@@ -15,6 +15,12 @@ extern const struct option_spec source_options[]; /* --include, --exclude, --sou
     { \
         "Source files", source_options \
     }
+#define SOURCES_OPTION \
+    { \
+        "sources", 0, OPTION_PATH, "DIR", \
+            "Coverage: also count, as not run, the source files under DIR that are in no binary. " \
+            "Repeatable." \
+    }
 #define JSON_OPTION \
     { \
         "json", 0, OPTION_FLAG, NULL, "Print JSON." \

@@ -7,23 +7,12 @@ from xml.etree import ElementTree
 
 import pytest
 
+from support.coverage import calls, files, line_counts
 from support.marked_source import marks
-from support.running import ROOT, run
+from support.running import PROGRAMS, ROOT, run
 
 GRADES = marks("source/grades.c")
 BUILDS = [("gcc", "-O0"), ("gcc", "-O2"), ("clang", "-O0"), ("clang", "-O2")]
-
-
-def files(coverage):
-    return {Path(file["path"]).name: file for file in coverage["files"]}
-
-
-def line_counts(file):
-    return {row["line"]: row["count"] for row in file["line_counts"]}
-
-
-def calls(file):
-    return {row["name"]: row["calls"] for row in file["function_counts"]}
 
 
 @pytest.fixture
@@ -62,6 +51,37 @@ def test_each_instance_of_a_template_is_a_function(footfall, compiled, level):
     lines, shapes = line_counts(covered["shapes.cc"]), marks("source/shapes.cc")
     assert (lines[shapes["add"]], lines[shapes["never"]]) == (7, 0)
     assert "stl_vector.h" in files(footfall.json("coverage", "--include", "*/c++/*"))
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_each_lambda_is_a_function(footfall, compiled, compiler):
+    footfall("record", "--trace", "--counts", compiled("source/lambdas.cc", compiler=compiler))
+    file, at = files(footfall.json("coverage"))["lambdas.cc"], marks("source/lambdas.cc")
+    by_line = {row["line"]: row["calls"] for row in file["function_counts"]}
+    assert (by_line[at["called"]], by_line[at["uncalled"]]) == (3, 0)
+    assert line_counts(file)[at["never"]] == 0
+
+
+def test_a_header_adds_up_over_the_files_that_use_it(footfall, compiled):
+    program = compiled("source/header/main.c", PROGRAMS / "source/header/small.c")
+    footfall("record", "--trace", "--counts", program)
+    header = files(footfall.json("coverage"))["limit.h"]
+    assert calls(header) == {"limit": 2}
+    assert [(row["true"], row["false"]) for row in header["branch_counts"]] == [(1, 1)]
+
+
+def test_minus_shows_what_only_one_run_did(footfall, grades):
+    for count in ["10", "50", "103"]:
+        footfall("record", "--trace", "--counts", "-o", f"{count}.rec", grades, count)
+    only = files(footfall.json("coverage", "--minus", "10.rec", "--minus", "50.rec", "103.rec"))
+    assert {name: line_counts(file) for name, file in only.items()} == \
+        {"grades.c": {GRADES["honours"]: 3}}
+    only = files(footfall.json("coverage", "--minus", "10.rec", "50.rec"))
+    assert calls(only["clamp.h"]) == {"clamp": 20}
+    text = footfall("coverage", "--minus", "10.rec", "50.rec").stdout
+    assert re.search(r" 20 +\d+ +passes \+=", text)
+    assert "nothing ran here" in footfall("coverage", "--minus", "103.rec", "10.rec").stdout
+    footfall("coverage", "--minus", "10.rec", "--fail-under", "5", "50.rec", status=2)
 
 
 def test_processes_recordings_and_binaries_merge(footfall, compiled, grades):
@@ -123,6 +143,24 @@ def test_exports(footfall, folder, grades):
     assert (Path(root.findtext("sources/source")) / source.get("filename")).exists()
     line = source.find(f"lines/line[@number='{GRADES['grade']}']")
     assert (line.get("hits"), line.get("condition-coverage")) == ("70", "100% (2/2)")
+
+
+def test_lcov_2_finds_nothing_inconsistent(footfall, compiled):
+    """Its rules, which Debian's lcov 1.16 does not apply."""
+    footfall("record", "--trace", "--counts", compiled("source/cleanups.cc"))
+    text = footfall("export", "-f", "lcov").stdout
+    hits = dict(re.findall(r"^DA:(\d+),(\d+)", text, re.M))
+    starts = re.findall(r"^FN:(\d+),", text, re.M)
+    branches = re.findall(r"^BRDA:(\d+),.*,(.+)", text, re.M)
+    assert len(starts) >= 3 and set(starts) <= hits.keys()
+    assert branches and all((hits[line] == "0") == (taken == "-") for line, taken in branches)
+
+
+def test_cobertura_tells_overloads_apart(footfall, compiled):
+    footfall("record", "--trace", "--counts", compiled("source/scale.cc"))
+    root = ElementTree.fromstring(footfall("export", "-f", "cobertura").stdout)
+    assert len({(method.get("name"), method.get("signature"))
+                for method in root.iter("method")}) == 3
 
 
 def test_gcov_agrees_on_footfalls_own_base_library(footfall, folder):

@@ -11,8 +11,6 @@ struct walk {
     struct tally *tally;
     const struct routine *routine;
     struct line_counts *counts; /* by copy, from the routine's first */
-    struct map callees;         /* name hashes of all that the routine calls or has inlined */
-    struct map marked;          /* lines with a mark in any copy */
 };
 
 struct copy_walk {
@@ -60,8 +58,8 @@ static void add_lines(struct walk *walk, const struct copy_walk *copy)
         sum->has_code |= line->is_listed;
         sum->may_have_run |= line->verdict == VERDICT_UNDECIDED;
         /* A mark and its code can be filed under different copies, and are still one pass. */
-        bool has_twin = !line->has_mark &&
-                        map_find(&walk->marked, hash_pair((uintptr_t)line->file, line->line));
+        bool has_twin =
+            !line->has_mark && map_find(&walk->routine->marked, line_key(line->file, line->line));
         if (line->is_listed)
             sum->count = has_twin ? MAX(sum->count, line->count) : sum->count + line->count;
     }
@@ -88,7 +86,7 @@ static void note_folded_calls(struct walk *walk, const struct outline *outline, 
 {
     for (size_t i = COUNT_AT_OR_BELOW(&outline->calls, line, line - 1);
          i < outline->calls.count && outline->calls.items[i].line == line; i++)
-        if (!map_find(&walk->callees, outline->calls.items[i].name_hash))
+        if (!map_find(&walk->routine->callees, outline->calls.items[i].name_hash))
             map_at(&walk->tally->folded, outline->calls.items[i].name_hash);
 }
 
@@ -106,7 +104,9 @@ static void add_lines_without_code(struct walk *walk, const struct copy_walk *co
                                            : guard_trials_refute(&copy->trials, line->guard)))
             continue;
         tally_line(copy->file, line->line)->may_have_run |= !counted;
-        note_folded_calls(walk, outline, line->line);
+        /* A call through a pointer explains why no callee of that name is seen. */
+        if (!map_find(&walk->routine->indirect, line_key(copy->file, line->line)))
+            note_folded_calls(walk, outline, line->line);
     }
 }
 
@@ -220,24 +220,6 @@ static void add_copy(struct walk *walk, uint32_t reference)
     guard_trials_deinit(&copy.trials);
 }
 
-static void survey(struct walk *walk)
-{
-    const struct routine *routine = walk->routine;
-    const struct code_map *map = &routine->binary->map;
-    for (uint32_t copy = routine->first_copy; copy < routine->end_copy; copy++)
-        if (routine_pieces(routine, copy).count)
-            map_at(&walk->callees, routine_copy(routine, copy)->name_hash);
-    vector_for_each(block, &routine->graph.blocks)
-        for (size_t i = transfers_from(map, block->start);
-             i < map->transfers.count && map->transfers.items[i].address < block->end; i++)
-            if (map->transfers.items[i].kind == TRANSFER_CALL ||
-                map->transfers.items[i].kind == TRANSFER_TAIL_CALL)
-                map_at(&walk->callees, map->transfers.items[i].target);
-    vector_for_each(piece, &routine->pieces)
-        if (piece->is_statement && piece->file)
-            map_at(&walk->marked, hash_pair((uintptr_t)piece->file, piece->line));
-}
-
 void binary_cover_sources(const struct mapped_binary *binary, struct tally *tally)
 {
     for (size_t row = 0; row < binary->map.rows.count;) {
@@ -245,13 +227,10 @@ void binary_cover_sources(const struct mapped_binary *binary, struct tally *tall
         routine_read(binary, &row, &routine);
         size_t count = routine.end_copy - routine.first_copy;
         struct walk walk = {tally, &routine, memory_allocate(count, sizeof(*walk.counts))};
-        survey(&walk);
         for (uint32_t copy = routine.first_copy; copy < routine.end_copy; copy++)
             add_copy(&walk, copy);
         for (size_t i = 0; i < count; i++)
             line_counts_deinit(&walk.counts[i]);
         free(walk.counts);
-        map_deinit(&walk.callees);
-        map_deinit(&walk.marked);
     }
 }

@@ -50,9 +50,13 @@ char *coverage_describe_undecided(const struct coverage *coverage)
 {
     if (!coverage->undecided)
         return NULL;
-    return string_format("optimisation hides whether %s more line%s ran; an "
-                         "unoptimised build counts every line",
-                         text_count(coverage->undecided).text, text_plural(coverage->undecided));
+    struct coverage_ratio lines = coverage->totals.lines;
+    return string_format(
+        "optimisation hides whether %s more line%s ran, so that with them the total is between "
+        "%.1f%% and %.1f%%; an unoptimised build counts every line",
+        text_count(coverage->undecided).text, text_plural(coverage->undecided),
+        percent_of(lines.run, lines.all + coverage->undecided),
+        percent_of(lines.run + coverage->undecided, lines.all + coverage->undecided));
 }
 
 char *coverage_file_path(const struct source_options *options, const struct covered_file *file)

@@ -35,6 +35,13 @@ static bool is_in_test(const struct trial *trial, const struct piece *piece)
             piece->outlined && (piece->outlined->flags & LINE_ARM));
 }
 
+/* Code without a mark may have been moved there, but not into a loop from outside it. */
+static bool speaks_for_body(const struct trial *trial, const struct piece *piece)
+{
+    return (piece->is_marked || trial->guard->kind == GUARD_LOOP) &&
+           !map_find(&trial->rivals, piece->outlined->statement_hash);
+}
+
 static void assign_role(struct trial *trial, const struct piece *piece)
 {
     const struct flow_block *block = &trial->blocks[piece->block];
@@ -56,9 +63,7 @@ static void assign_role(struct trial *trial, const struct piece *piece)
     if (!piece_has_text(piece) || piece->on_edge)
         return;
     if (guard_has_in_body(trial->guard, piece->line))
-        *role |= piece->is_marked && !map_find(&trial->rivals, piece->outlined->statement_hash)
-                     ? HAS_BODY
-                     : 0;
+        *role |= speaks_for_body(trial, piece) ? HAS_BODY : 0;
     else if (!is_in_test(trial, piece))
         *role |= HAS_OTHER_ARM;
     else if (piece->kind != PIECE_MARK)
@@ -231,6 +236,16 @@ static void follow_tests(struct trial *trial)
     }
 }
 
+/* What looked like a macro is a function if the code calls or has inlined one of that name. */
+static bool follows_function(const struct trial *trial)
+{
+    const struct outline *outline = trial->trials->file->outline;
+    size_t first = COUNT_AT_OR_BELOW(&outline->calls, line, trial->guard->first_line - 1);
+    return trial->guard->kind == GUARD_MACRO && first < outline->calls.count &&
+           outline->calls.items[first].line == trial->guard->first_line &&
+           map_find(&trial->trials->routine->callees, outline->calls.items[first].name_hash);
+}
+
 static void try_guard(struct trial *trial, uint32_t reference)
 {
     struct guard_trials *trials = trial->trials;
@@ -249,6 +264,8 @@ static void try_guard(struct trial *trial, uint32_t reference)
             ran |= trial->blocks[piece->block].count != 0;
         }
     }
+    if (follows_function(trial))
+        trial->tests.count = 0;
     trial->result = (struct guard_trial){trial->tests.count, .refuted = has_code && !ran};
     follow_tests(trial);
     trial->result.refuted &= trial->result.has_test || trial->guard->kind != GUARD_MACRO;

@@ -25,11 +25,6 @@ struct copy_counter {
     VECTOR(struct loss) losses;
 };
 
-static uint64_t line_key(const struct tally_file *file, uint32_t line)
-{
-    return hash_pair((uintptr_t)file, line);
-}
-
 static void add_witness(struct witnesses *witnesses, const struct piece *piece, uint64_t count)
 {
     if (piece->is_statement)

@@ -8,6 +8,9 @@ static void add_piece(struct routine *routine, struct piece piece, uint32_t file
     if (piece.file && piece.file->outline)
         piece.outlined = outline_line_at(piece.file->outline, piece.line);
     vector_push(&routine->pieces, piece);
+    map_at(&routine->callees, routine_copy(routine, (uint32_t)piece.copy)->name_hash);
+    if (piece.is_statement && piece.file)
+        map_at(&routine->marked, line_key(piece.file, piece.line));
 }
 
 static void add_row(struct routine *routine, const struct map_row *row, uint32_t index)
@@ -32,10 +35,24 @@ static void add_row(struct routine *routine, const struct map_row *row, uint32_t
                   copy->call_file);
 }
 
+static void note_calls(struct routine *routine, const struct map_row *row)
+{
+    const struct code_map *map = &routine->binary->map;
+    for (size_t i = transfers_from(map, row->start);
+         i < map->transfers.count && map->transfers.items[i].address < row->end; i++) {
+        const struct map_transfer *transfer = &map->transfers.items[i];
+        if (transfer->kind == TRANSFER_CALL || transfer->kind == TRANSFER_TAIL_CALL)
+            map_at(&routine->callees, transfer->target);
+        else if (transfer->kind == TRANSFER_INDIRECT_CALL)
+            map_at(&routine->indirect,
+                   line_key(routine->binary->files.items[row->file], row->line));
+    }
+}
+
 static uint64_t place_of(const struct piece *piece)
 {
-    return hash_pair(hash_pair((uintptr_t)piece->file, piece->copy),
-                     map_key(piece->block, piece->line));
+    return hash_pair(line_key(piece->file, piece->line),
+                     map_key((uint32_t)piece->copy, piece->block));
 }
 
 static void spread_marks(struct routine *routine)
@@ -66,6 +83,7 @@ void routine_read(const struct mapped_binary *binary, size_t *row, struct routin
     struct flow_graph *graph = &routine->graph;
     flow_graph_build(map, rows, count, &binary->heat, graph);
     for (const struct map_row *next = rows; next < rows + count; next++) {
+        note_calls(routine, next);
         if (next->start == next->end && !next->is_statement)
             continue;
         for (uint32_t index = flow_graph_find(graph, next->start);
@@ -82,6 +100,9 @@ void routine_deinit(struct routine *routine)
 {
     flow_graph_deinit(&routine->graph);
     vector_deinit(&routine->pieces);
+    map_deinit(&routine->callees);
+    map_deinit(&routine->marked);
+    map_deinit(&routine->indirect);
 }
 
 struct pieces routine_pieces(const struct routine *routine, uint32_t copy)

@@ -41,7 +41,15 @@ struct routine {
     uint32_t first_copy, end_copy; /* references */
     struct flow_graph graph;
     VECTOR(struct piece) pieces; /* by copy, then address */
+    struct map callees;          /* name hashes of all that it calls or has inlined */
+    struct map marked;   /* line_key() of the lines on which a statement begins, in any copy */
+    struct map indirect; /* and of those that call through a pointer */
 };
+
+static inline uint64_t line_key(const struct tally_file *file, uint32_t line)
+{
+    return hash_pair((uintptr_t)file, line);
+}
 
 /* Reads the routine whose rows begin at `*row`, and moves that past them. */
 void routine_read(const struct mapped_binary *binary, size_t *row, struct routine *routine);

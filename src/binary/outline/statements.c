@@ -278,8 +278,13 @@ static uint32_t note_token(struct parser *parser, size_t index)
         return is(parser, index, "?") ? LINE_DECIDES | LINE_SKIPS : 0;
     if (token->kind != TOKEN_WORD || !is(parser, index + 1, "("))
         return LINE_HAS_CODE;
-    vector_push(&parser->outline->calls,
-                (struct outline_call){token->line, outline_hash(token->text, token->length)});
+    bool is_built_in =
+        speaks(parser, LANGUAGE_GO) && !is(parser, index - 1, ".") &&
+        is(parser, index,
+           "append cap clear close copy delete len make max min new panic print println recover");
+    if (!is_built_in)
+        vector_push(&parser->outline->calls,
+                    (struct outline_call){token->line, outline_hash(token->text, token->length)});
     return LINE_HAS_CODE | LINE_STATEMENT;
 }
 

@@ -9,6 +9,7 @@ static const struct option_spec options[] = {
     {"by-thread", 0, OPTION_FLAG, NULL, "Put the thread's name first in each stack."},
     {"no-source", 0, OPTION_FLAG, NULL, "Leave source text out of a web page."},
     {"baseline", 0, OPTION_PATH, "OLD", "Show the change since this recording (svg and html)."},
+    SOURCES_OPTION,
     {0},
 };
 
@@ -29,6 +30,8 @@ static struct error *run_export(struct invocation *invocation)
     TRY(exporter_find(option_text(invocation, "format", NULL), path, &exporter));
     if (exporter->merges_traces && !option_given(invocation, "baseline"))
         return export_traces(invocation, exporter, path);
+    if (option_given(invocation, "sources"))
+        return error_usage("--sources is for coverage, which only lcov and cobertura hold");
     AUTO(viewing_close) struct opened_subject opened = {.functions_only = exporter->functions_only};
     TRY(viewing_open(invocation, invocation->operands, invocation->operand_count, &opened));
     viewing_tell_caveats(&opened.subject);

@@ -1,0 +1,4 @@
+#pragma once
+
+int digits(long number);
+long kibibytes(long bytes);
