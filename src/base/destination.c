@@ -102,7 +102,7 @@ static int create_unnamed(const struct destination *destination)
     int file = openat(destination->folder, ".", O_RDWR | O_TMPFILE | O_CLOEXEC, destination->mode);
     if (file >= 0 || (errno != EOPNOTSUPP && errno != EISDIR))
         return file;
-    AUTO(release_signals) sigset_t before = hold_signals();
+    AUTO(release_signals) __attribute__((unused)) sigset_t before = hold_signals();
     AUTO_FREE char *name = hidden_name();
     file = create_named(destination, name);
     if (file >= 0)
@@ -176,7 +176,7 @@ struct error *destination_commit(struct destination *destination, bool keep_old)
 {
     if (!destination->is_unnamed)
         return NULL;
-    AUTO(release_signals) sigset_t before = hold_signals();
+    AUTO(release_signals) __attribute__((unused)) sigset_t before = hold_signals();
     AUTO_FREE char *hidden = hidden_name();
     struct error *error = take_name(destination, hidden, keep_old);
     if (error)
