@@ -29,8 +29,7 @@ struct labels {
     struct label_set full, brief;
     struct map names;       /* canonical function_id -> its name, where that lost a suffix */
     struct map copies;      /* function_id -> its label with its suffix */
-    struct map modules;     /* module_id -> its label */
-    size_t module_count;    /* when those were made */
+    string_vector modules;  /* their labels, by module_id */
     VECTOR(char *) strings; /* all that were handed out */
 };
 
@@ -49,7 +48,7 @@ static void labels_destroy(void *data)
     label_set_deinit(&labels->brief);
     map_deinit(&labels->names);
     map_deinit(&labels->copies);
-    map_deinit(&labels->modules);
+    vector_deinit(&labels->modules);
     vector_for_each(string, &labels->strings)
         free(*string);
     vector_deinit(&labels->strings);
@@ -372,24 +371,30 @@ bool function_is_called(struct recording *recording, function_id function, const
            strcmp(function_full_label(recording, function), wanted) == 0;
 }
 
-static const char *choose_module_label(const struct recording *recording, module_id module)
+/* Modules of one file name lose the folders that all of them have in common. */
+static void label_modules(const struct recording *recording, string_vector *labels)
 {
-    const char *path = lookup_module_path(recording, module);
-    const char *base = file_base_name(path), *start = base;
-    for (module_id other = 1; other < recording->modules.count; other++)
-        if (strcmp(lookup_module_name(recording, other), base) == 0)
-            start = MIN(start, path + shared_folders(path, lookup_module_path(recording, other)));
-    return start;
+    AUTO(map_deinit) struct map first_of_name = {0};
+    AUTO(vector_deinit) u32_vector firsts = {0};
+    AUTO(vector_deinit) u64_vector dropped = {0}; /* by the first module of each name */
+    vector_resize(&dropped, recording->modules.count);
+    for (module_id id = 0; id < recording->modules.count; id++) {
+        const char *path = lookup_module_path(recording, id), *name = file_base_name(path);
+        struct map_entry *entry = map_at(&first_of_name, hash_bytes(name, strlen(name)));
+        entry->value = entry->value ?: id + 1;
+        module_id first = *vector_push(&firsts, (module_id)entry->value - 1);
+        size_t shared = shared_folders(path, lookup_module_path(recording, first));
+        dropped.items[first] = first == id ? shared : MIN(dropped.items[first], shared);
+    }
+    labels->count = 0;
+    for (module_id id = 0; id < recording->modules.count; id++)
+        vector_push(labels, lookup_module_path(recording, id) + dropped.items[firsts.items[id]]);
 }
 
 const char *module_label(struct recording *recording, module_id module)
 {
     struct labels *labels = labels_of(recording);
-    if (labels->module_count != recording->modules.count)
-        map_clear(&labels->modules);
-    labels->module_count = recording->modules.count;
-    struct map_entry *known = map_at(&labels->modules, module);
-    if (!known->pointer)
-        known->pointer = (void *)choose_module_label(recording, module);
-    return known->pointer;
+    if (labels->modules.count != recording->modules.count)
+        label_modules(recording, &labels->modules);
+    return labels->modules.items[module];
 }
