@@ -8,6 +8,10 @@ enum {
     FIELD_LIMIT = 256
 }; /* for one kind of entry; compilers stay under 30 */
 
+enum {
+    GNU_DISCRIMINATOR = 0x2136 /* an attribute that dwarf.h lacks */
+};
+
 /* Neighbouring attributes that are ignored and have fixed sizes are joined into one field. */
 struct field {
     uint16_t form;
@@ -54,6 +58,8 @@ static enum attribute attribute_of(uint64_t name)
         return ATTRIBUTE_CALL_FILE;
     case DW_AT_call_line:
         return ATTRIBUTE_CALL_LINE;
+    case GNU_DISCRIMINATOR:
+        return ATTRIBUTE_CALL_DISCRIMINATOR;
     case DW_AT_location:
         return ATTRIBUTE_LOCATION;
     case DW_AT_call_all_calls:

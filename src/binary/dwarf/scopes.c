@@ -12,7 +12,7 @@ struct scope {
     const struct source_function *function;
     uint64_t offset; /* of its entry */
     uint32_t caller; /* the scope that it was inlined into, or NO_LAYER */
-    uint32_t call_file, call_line;
+    uint32_t call_file, call_line, call_discriminator;
 };
 
 struct scope_table {
@@ -44,7 +44,9 @@ static uint32_t add_scope(struct scope_table *table, const struct entry *entry, 
                 (struct scope){.offset = offset,
                                .caller = caller,
                                .call_file = file->form ? (uint32_t)file->number : UINT32_MAX,
-                               .call_line = (uint32_t)entry->values[ATTRIBUTE_CALL_LINE].number});
+                               .call_line = (uint32_t)entry->values[ATTRIBUTE_CALL_LINE].number,
+                               .call_discriminator =
+                                   (uint32_t)entry->values[ATTRIBUTE_CALL_DISCRIMINATOR].number});
     return index;
 }
 
@@ -114,8 +116,8 @@ void scopes_find(struct dwarf_unit *unit, uint64_t address, struct source_place 
             place->depth = depth;
         }
         if (index != NO_LAYER)
-            frame =
-                (struct source_frame){NULL, lines_file(unit, scope->call_file), scope->call_line};
+            frame = (struct source_frame){NULL, lines_file(unit, scope->call_file),
+                                          scope->call_line, scope->call_discriminator};
     }
 }
 
