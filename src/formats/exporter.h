@@ -11,7 +11,8 @@ struct export_request {
     /* For a format that merges traces itself: each file, `subject` first. Or NULL for it alone. */
     const struct subject *const *traces;
     size_t trace_count;
-    FILE *output; /* the caller checks it for errors */
+    FILE *output;       /* the caller checks it for errors */
+    const char *module; /* the binary that an optimiser's profile is of, or NULL */
     bool by_thread;
     bool no_source;
 };
@@ -23,6 +24,7 @@ struct exporter {
     bool binary;             /* not for a terminal */
     bool compares;           /* takes a baseline */
     bool merges_traces;      /* takes several files apart, in `traces` */
+    bool takes_module;       /* is of one binary */
     bool functions_only;     /* shows no files or lines */
     struct error *(*write)(const struct export_request *request);
 };

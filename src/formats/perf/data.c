@@ -93,6 +93,9 @@ static struct error *add_branches(struct reader *reader, const struct tracked_th
             reader, thread, time,
             (struct perf_branch){from_kernel ? 0 : sample->fields.ip, sample->fields.address});
     } else if (!data_event_has_call_records(sample->event)) {
+        struct trace_walker *walker = map_pointer(&reader->walkers, thread->id);
+        if (walker)
+            trace_walker_enter(walker, ENTRY_GAP); /* what ran since the last sample is not known */
         for (size_t i = cursor_remaining(&sample->fields.branches) / PERF_BRANCH_SIZE; i--;) {
             struct perf_branch branch = perf_branch_at(sample->fields.branches, i);
             if (branch.from || branch.to) /* else an empty slot */
