@@ -202,7 +202,7 @@ def test_coverage_by_file(page, workshop, kind):
     assert any("never runs" in row[2] for row in page.rows("Source", ".not-run"))
     page.press(Keys.ENTER, Keys.PAGE_DOWN)
     [branch] = [row for row in page.rows("Source") if "piece == 3" in row[2]]
-    assert branch[0] == "4" and branch[2].endswith("75% taken")
+    assert branch[0] == "4" and branch[2].endswith("true 1, false 3")
 
 
 def test_counts_have_callers(page, workshop):

@@ -128,6 +128,10 @@ def assert_source(page, report):
 def assert_waits(page, waits):
     shown = {cells[2].strip("▾▸"): number(cells[1])
              for level, _, *cells in page.all_rows("Waits") if level == 1}
+    threads = {cells[2].strip("▾▸"): int(cells[4])
+               for level, _, *cells in page.all_rows("Waits") if level == 1}
+    assert threads == {cause["cause"] or "cause not known": len(cause["threads"])
+                       for cause in waits["causes"]}
     assert shown == {cause["cause"] or "cause not known": cause["samples"]
                      for cause in waits["causes"]}
 
@@ -183,7 +187,8 @@ def test_coverage(page, workshop, kind):
     for fragment in ("tab=coverage", f"tab=source&function={page.number_of('functions', 'main')}"):
         page.go(fragment)
         rows = page.all_rows("Source")
-        assert {int(line): number(runs) for _, _, runs, line, _ in rows if runs} == expected
+        assert {int(line): number(runs) for _, _, runs, line, _ in rows if runs.strip("?")} \
+            == expected
 
 
 def amount_of(text):

@@ -3,7 +3,8 @@
 import pytest
 from selenium.webdriver import Keys
 
-from support.running import run, wait_until
+from support.running import PROGRAMS, run, wait_until
+from support.wall import target
 
 pytest_plugins = ["support.page_fixtures"]
 
@@ -172,6 +173,22 @@ def test_a_trace_of_counts_shows_recursion(page, workshop):
     page.open(workshop.record("recursive.rec", "--trace", "--counts", program=program),
               fragment="#search=^down")
     assert page.rows("Callers") == [["5", "down"], ["1", "main"]]
+
+
+def test_a_wait_leads_to_its_line_and_names_the_holder(page, workshop):
+    program = workshop.folder / "blame"
+    run(["gcc", "-g", "-O2", "-D_GNU_SOURCE", "-pthread", f"-I{PROGRAMS}",
+         PROGRAMS / "wall" / "blame.c", "-o", program])
+    with target(workshop.folder, program, user=None, group=None, extra_groups=None) as process:
+        workshop.footfall("record", "--wall", "-d", 1, "-p", process.pid, "-o", "blame.rec")
+    page.open(workshop.folder / "blame.rec", fragment="#tab=waits")
+    causes = [row[4].strip("▾▸") for row in page.all_rows("Waits") if row[0] == 1]
+    assert causes == [each["cause"] for each in workshop.footfall.json("waits", "blame.rec")["causes"]]
+    assert "20" in [row[-1] for row in page.rows("Waits", ".faint")]
+    page.press(*["j"] * [row[2].strip("▾▸") for row in page.rows("Waits")].index("mutex table_lock"))
+    assert "held by writer" in page.text(".notes p")
+    page.press(Keys.ENTER)
+    assert "the reader's line" in page.selected_row("Source")[-1]
 
 
 def test_small_and_single_amounts(page, workshop):

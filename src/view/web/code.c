@@ -1,6 +1,8 @@
 #include "view/web/code.h"
 
+#include "analysis/coverage/branch_text.h"
 #include "analysis/coverage/coverage.h"
+#include "analysis/source/line_runs.h"
 #include "base/memory.h"
 #include "recording/model/lookup.h"
 #include "view/code_links.h"
@@ -108,21 +110,22 @@ static void put_coverage(struct json_writer *json, const struct covered_file *fi
     json_end_object(json);
 
     json_begin_array(json, "runs");
-    size_t next = 0;
     vector_for_each(line, &file->lines) {
+        struct line_runs runs = line_runs_of(file, line->line);
+        AUTO_FREE char *branches = branches_describe(runs.branches, runs.branch_count);
         json_begin_array(json, NULL);
         json_put_unsigned(json, NULL, line->line);
         json_put_unsigned(json, NULL, line->count);
-        json_begin_array(json, NULL);
-        for (; next < file->branches.count && file->branches.items[next].line <= line->line;
-             next++) {
-            const struct covered_branch *branch = &file->branches.items[next];
-            if (branch->line == line->line)
-                put_pair(json, NULL, branch->taken, branch->taken + branch->not_taken);
+        if (branches) {
+            json_put_string(json, NULL, branches);
+            json_put_bool(json, NULL, branches_all_ran(runs.branches, runs.branch_count));
         }
         json_end_array(json);
-        json_end_array(json);
     }
+    json_end_array(json);
+    json_begin_array(json, "undecided");
+    vector_for_each(line, &file->undecided)
+        json_put_unsigned(json, NULL, *line);
     json_end_array(json);
 }
 
@@ -140,6 +143,9 @@ static void put_modules(struct json_writer *json, const struct coverage *coverag
     json_begin_array(json, "coverageProblems");
     vector_for_each(problem, &coverage->problems)
         put_visible(json, NULL, *problem);
+    AUTO_FREE char *undecided = coverage_describe_undecided(coverage);
+    if (undecided)
+        put_visible(json, NULL, undecided);
     json_end_array(json);
 }
 

@@ -1,5 +1,6 @@
 #include "view/web/columns.h"
 
+#include "analysis/wait_frames.h"
 #include "recording/model/lookup.h"
 
 static uint32_t numbering_add(struct numbering *numbering, uint32_t id)
@@ -115,6 +116,20 @@ static uint32_t cause_of(const struct columns *columns, const struct moment *mom
                           recording_string(columns->cataloguer->recording, cause));
 }
 
+/* The number of the frame that a blocked thread waits at. `sites` remembers it for each stack. */
+static uint32_t site_of(const struct columns *columns, struct map *sites,
+                        const struct moment *moment)
+{
+    if (moment->state != STATE_BLOCKED)
+        return 0;
+    struct map_entry *known = map_at(sites, moment->stack);
+    if (!known->value)
+        known->value =
+            wait_frames_site(columns->cataloguer->recording, moment->stack, columns->no_inline);
+    const u32_vector *numbers = &columns->frames.numbers;
+    return known->value < numbers->count ? numbers->items[known->value] : 0;
+}
+
 static void append_samples(const struct columns *columns, enum compared compared,
                            struct buffer *bytes)
 {
@@ -131,6 +146,8 @@ static void append_samples(const struct columns *columns, enum compared compared
     APPEND_COLUMN(bytes, row, rows, columns->stacks.numbers.items[row->stack]);
     APPEND_COLUMN(bytes, row, rows, row->state);
     APPEND_COLUMN(bytes, row, rows, cause_of(columns, row));
+    AUTO(map_deinit) struct map sites = {0};
+    APPEND_COLUMN(bytes, row, rows, site_of(columns, &sites, row));
 }
 
 void columns_append(struct columns *columns, enum compared compared, struct buffer *bytes)

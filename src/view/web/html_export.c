@@ -8,6 +8,7 @@
 #include "formats/exporter.h"
 #include "view/about.h"
 #include "view/call_counts.h"
+#include "view/wait_notes.h"
 #include "view/web/code.h"
 #include "view/web/comparison.h"
 #include "view/web/crashes.h"
@@ -114,6 +115,8 @@ static struct error *build_report(const struct export_request *request, struct j
     json_end_array(json);
     put_threads(json, &columns);
     TRY(crashes_put(json, &cataloguer));
+    if (subject->recording->info.mode == MODE_WALL)
+        wait_notes_put_json(json, "blame", subject);
     if (!moments.has_stacks)
         TRY(put_calls(json, subject, &cataloguer));
     code_put_listings(json, &columns);

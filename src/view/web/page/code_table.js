@@ -14,18 +14,11 @@ import { Table } from "./table.js";
  * @property {number} self
  * @property {number} total
  * @property {number} [runs] only where a trace knows of code
- * @property {BranchCounts[]} [branches]
+ * @property {boolean} [undecided]
+ * @property {string} [branches] in words
+ * @property {boolean} [allWaysRan]
  * @property {number} [callee]
  */
-
-/** @param {BranchCounts} counts */
-function branchTag([taken, runs]) {
-  const oneWay = !taken || taken === runs;
-  const text = `${formatPercent(taken, runs, 0)} taken`;
-  const tag = element("span", oneWay ? "tag one-way" : "tag", text);
-  tag.title = `Taken ${formatCount(taken)} of ${formatPlural(runs, "times")}`;
-  return tag;
-}
 
 export class CodeTable {
   /**
@@ -57,7 +50,8 @@ export class CodeTable {
       title: "Runs in all",
       width: countWidth(model),
       numeric: true,
-      cell: (/** @type {CodeLine} */ row) => (row.runs === undefined ? "" : formatCount(row.runs)),
+      cell: (/** @type {CodeLine} */ row) =>
+        row.undecided ? "?" : row.runs === undefined ? "" : formatCount(row.runs),
     };
     /** @type {Table<CodeLine>} */
     this.table = new Table({
@@ -106,12 +100,13 @@ export class CodeTable {
   }
 
   /** @param {CodeLine} row */
-  textCell({ text, branches = [], callee }) {
+  textCell({ text, branches, allWaysRan, callee }) {
+    const tag = branches ? element("span", allWaysRan ? "tag" : "tag one-way", branches) : "";
     return element(
       "span",
       "",
       element("span", callee ? "link" : "", text),
-      element("span", "branches", ...branches.filter(([, runs]) => runs).map(branchTag)),
+      element("span", "branches", tag),
     );
   }
 
@@ -159,8 +154,12 @@ export function hottestRow(rows, eligible) {
  * Without its text, a file still shows the lines that have counts.
  * @param {SourceFile} file @param {import("./heat.js").Sums} [sums] @returns {CodeLine[]}
  */
-export function sourceLines({ text, runs = [] }, sums) {
-  const counted = new Map(runs.map(([line, count, branches]) => [line, { runs: count, branches }]));
+export function sourceLines({ text, runs = [], undecided = [] }, sums) {
+  /** @type {Map<number, Partial<CodeLine>>} */
+  const counted = new Map(undecided.map((line) => [line, { undecided: true }]));
+  for (const [line, count, branches, allWaysRan] of runs) {
+    counted.set(line, { runs: count, branches, allWaysRan });
+  }
   const numbers =
     text?.map((_, index) => index + 1) ??
     [...(sums?.total ?? counted).keys()].sort((a, b) => a - b);
@@ -187,6 +186,7 @@ export function listingLines(listing, file, sums) {
     line: places?.[0] === file ? places[1] : places?.[2] === file ? places[3] : 0,
     self: sums?.self.get(index) ?? 0,
     total: sums?.total.get(index) ?? 0,
-    branches: taken === undefined ? [] : [[taken, runs ?? 0]],
+    branches: runs && taken !== undefined ? `${formatPercent(taken, runs, 0)} taken` : "",
+    allWaysRan: Boolean(taken) && taken !== runs,
   }));
 }

@@ -3,7 +3,7 @@
 import { functionCell, moduleColumn } from "./cells.js";
 import { CodeTable, sourceLines } from "./code_table.js";
 import { element, pane } from "./dom.js";
-import { baseName, formatPlural } from "./format.js";
+import { formatPlace, formatPlural } from "./format.js";
 import { Heat } from "./heat.js";
 import { Memo } from "./model.js";
 import { Table } from "./table.js";
@@ -15,6 +15,7 @@ const DEEPEST_INDENT = 16;
 export class CrashPanel {
   /** @param {import("./model.js").Model} model */
   constructor(model) {
+    const { report } = model;
     this.model = model;
     this.lines = /** @type {Memo<import("./code_table.js").CodeLine[]>} */ (new Memo());
     /** The least depth among the last calls. */
@@ -24,11 +25,11 @@ export class CrashPanel {
       label: "Stack",
       columns: [
         { title: "Function", width: "minmax(0, 1fr)", cell: (row) => this.frameCell(row) },
-        { title: "Line", width: 170, cell: (row) => this.placeOf(row) },
+        { title: "Line", width: 170, cell: (row) => formatPlace(report, row.file, row.line) },
         moduleColumn(model, (/** @type {CrashFrame} */ row) => row.function),
       ],
       onSelect: () => model.update({ frame: this.stack.selected + 1, pane: "" }),
-      onOpen: (row) => model.showSource(row.function),
+      onOpen: (row) => model.showSource(row.function, row.line),
     });
     this.stack.whyEmpty = () => "The stack is not known. A recording with --trace --last has it.";
     /** @type {Table<LastCall>} */
@@ -66,11 +67,6 @@ export class CrashPanel {
   frameCell(frame) {
     const tag = frame.inlined ? element("span", "tag", "inlined") : "";
     return element("span", "", functionCell(this.model, frame.function), tag);
-  }
-
-  /** @param {CrashFrame} frame */
-  placeOf({ file, line }) {
-    return file && line ? `${baseName(this.model.report.files[file].path)}:${line}` : "";
   }
 
   /** @param {LastCall} call */

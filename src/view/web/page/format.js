@@ -67,3 +67,11 @@ export function formatAmount(report, count) {
 export function baseName(path) {
   return path.slice(path.lastIndexOf("/") + 1);
 }
+
+/**
+ * "table.c:88", or nothing if that is not known.
+ * @param {Report} report @param {number} file @param {number} line
+ */
+export function formatPlace({ files }, file, line) {
+  return file && line ? `${baseName(files[file].path)}:${line}` : "";
+}

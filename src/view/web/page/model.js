@@ -95,11 +95,11 @@ export class Model {
       .sort((a, b) => sums.get(b) - sums.get(a));
   }
 
-  /** @param {number} id */
-  showSource(id) {
+  /** @param {number} id @param {number} line by default its hottest */
+  showSource(id, line = 0) {
     if (!id || this.report.functions[id].marker) return;
     const search = this.matches?.[id] ? this.state.search : "";
-    this.navigate({ tab: "source", function: id, search, pane: "", line: 0, instruction: 0 });
+    this.navigate({ tab: "source", function: id, search, pane: "", line, instruction: 0 });
   }
 
   /**

@@ -55,6 +55,7 @@ function readProfile(read) {
     stack: read.ids(),
     state: read.ids(),
     cause: read.ids(),
+    site: read.ids(),
   };
   // Two columns are stored as differences, which compress far better.
   for (let row = 0; row < stacks.caller.length; row++) {

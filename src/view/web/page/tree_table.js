@@ -35,10 +35,11 @@ export class TreeTable {
    * that the state selects, and `onSelect` gets the ids from a top down to a row.
    * @param {import("./model.js").Model} model
    * @param {{label: string, compact?: boolean, onOpen: (id: number) => void,
+   *          more?: import("./table.js").Column<Branch>[], isFaint?: (row: Branch) => boolean,
    *          locate?: () => Branch | undefined,
    *          onSelect?: (row: Branch, path: number[]) => Partial<ViewState>}} options
    */
-  constructor(model, { label, compact, onOpen, locate, onSelect }) {
+  constructor(model, { label, compact, more = [], isFaint, onOpen, locate, onSelect }) {
     this.model = model;
     this.locate = locate ?? (() => this.follow(model.state.path) ?? this.tops[0]);
     this.selecting = onSelect ?? ((row, path) => ({ function: row.function, path }));
@@ -59,11 +60,12 @@ export class TreeTable {
     /** @type {Table<Branch>} */
     this.table = new Table({
       label,
-      columns: compact ? [...total, name] : [...total, ...self, name, module],
+      columns: compact ? [...total, name, ...more] : [...total, ...self, name, module],
       onSelect: (row) => this.change(row),
       onOpen: (row) => onOpen(row.function),
       onKey: (row, key) => this.onKey(row, key),
       decorate: (row, made) => {
+        made.classList.toggle("faint", Boolean(isFaint?.(row)));
         made.setAttribute("aria-level", String(row.depth - this.tops[0].depth + 1));
         if (row.children.length) made.setAttribute("aria-expanded", String(this.open.has(row)));
       },

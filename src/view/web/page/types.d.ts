@@ -14,9 +14,6 @@ interface CodeModule {
   kernel: boolean;
 }
 
-/** How often a conditional branch was taken, and how often it ran. */
-type BranchCounts = [taken: number, runs: number];
-
 /** How many ran, out of how many there are. */
 type Tally = [run: number, all: number];
 
@@ -24,7 +21,8 @@ interface SourceFile {
   path: string;
   text?: string[];
   problem?: string; // why there is no text
-  runs?: [line: number, runs: number, branches: BranchCounts[]][]; // traces: each line with code
+  runs?: [line: number, runs: number, branches?: string, allWaysRan?: boolean][]; // of a trace
+  undecided?: number[]; // lines of which optimisation hides whether they ran
   coverage?: { lines: Tally; functions: Tally; branches: Tally };
 }
 
@@ -73,6 +71,12 @@ interface Crash {
   lastCalls: LastCall[]; // the earliest first
 }
 
+interface BlamedCause {
+  cause: string | null;
+  idle: boolean;
+  notes: { share: number; text: string }[]; // its holders and wakers, with percentages
+}
+
 interface Diff {
   name: string;
   crashes: string[];
@@ -97,6 +101,7 @@ interface Profile {
     stack: Uint32Array;
     state: Uint32Array;
     cause: Uint32Array;
+    site: Uint32Array; // the frame of the program's own code that a blocked thread waits at
   };
 }
 
@@ -121,6 +126,7 @@ interface Report {
   files: SourceFile[];
   threads: RecordedThread[];
   causes: string[];
+  blame?: { causes: BlamedCause[]; chains: { time_ns: number; idle: boolean; text: string }[] };
   listings: Listing[];
   profile: Profile;
   baseline?: Profile;
@@ -155,6 +161,7 @@ interface ViewState {
   instruction: number; // selected in its disassembly, counted from 1
   file: number; // selected in the coverage panel
   fileLine: number;
+  site: number; // selected among the lines that wait for a cause
   crash: number; // the one that the crash panel shows
   frame: number; // selected in its stack, counted from 1
   call: number; // likewise among its last calls

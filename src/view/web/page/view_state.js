@@ -47,6 +47,7 @@ function parseFragment(fragment, report) {
     instruction: number("instruction"),
     file: number("file", report.files.length),
     fileLine: number("fileLine"),
+    site: number("site"),
     crash: number("crash", report.crashes.length),
     frame: number("frame"),
     call: number("call"),
@@ -72,6 +73,7 @@ const DEPENDENTS = [
   ["invert", { zoom: [], path: [] }],
   ["focus", { zoom: [], path: [] }],
   ["function", { path: [], relative: [], line: 0, instruction: 0 }],
+  ["path", { site: 0 }],
   ["file", { fileLine: 0 }],
   ["crash", { frame: 0, call: 0 }],
 ];
