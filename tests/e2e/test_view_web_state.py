@@ -183,9 +183,11 @@ def test_a_wait_leads_to_its_line_and_names_the_holder(page, workshop):
         workshop.footfall("record", "--wall", "-d", 1, "-p", process.pid, "-o", "blame.rec")
     page.open(workshop.folder / "blame.rec", fragment="#tab=waits")
     causes = [row[4].strip("▾▸") for row in page.all_rows("Waits") if row[0] == 1]
-    assert causes == [each["cause"] for each in workshop.footfall.json("waits", "blame.rec")["causes"]]
+    expected = workshop.footfall.json("waits", "blame.rec")["causes"]
+    assert causes == [each["cause"] for each in expected]
     assert "20" in [row[-1] for row in page.rows("Waits", ".faint")]
-    page.press(*["j"] * [row[2].strip("▾▸") for row in page.rows("Waits")].index("mutex table_lock"))
+    shown = [row[2].strip("▾▸") for row in page.rows("Waits")]
+    page.press(*["j"] * shown.index("mutex table_lock"))
     assert "held by writer" in page.text(".notes p")
     page.press(Keys.ENTER)
     assert "the reader's line" in page.selected_row("Source")[-1]
