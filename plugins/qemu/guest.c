@@ -4,6 +4,11 @@
 #include <dlfcn.h>
 #include <string.h>
 
+enum {
+    ARM_STATUS_PLACE = 16,
+    ARM_STATUS_NUMBER = 25
+};
+
 static const struct cpu_kind {
     const char *target_name, *reader_name;
     unsigned register_count, stack_pointer;
@@ -72,6 +77,10 @@ bool guest_read_registers(unsigned cpu, bool with_stack, struct shared_registers
     *registers = (struct shared_registers){0};
     for (unsigned number = 0; number < guest.kind->register_count; number++)
         registers->values[number] = read_register(cpu, number);
+    if (!strcmp(guest.kind->target_name,
+                "arm")) /* QEMU's list has no gap where GDB's numbers have one */
+        registers->status =
+            read_register(cpu, guest.registers[cpu] ? ARM_STATUS_PLACE : ARM_STATUS_NUMBER);
     /* A read of a device has effects, and until it is set the stack pointer can be anything. */
     if (with_stack)
         guest_read((void *)(uintptr_t)cpu, registers->values[guest.kind->stack_pointer],

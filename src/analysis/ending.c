@@ -152,6 +152,27 @@ static void add_location(struct recording *recording, location_id location,
         vector_push(&crash->frames, frame);
 }
 
+/* A machine's fault has only its own frame, and its callers are beneath the handler in which the
+ * trace ends. After a branch to a bad address, that address is what the handler interrupted. */
+static void add_callers_of_fault(struct recording *recording, const struct crash *row,
+                                 u32_vector *locations, bool *is_cut)
+{
+    AUTO(vector_deinit) u32_vector last = {0};
+    bool last_is_cut = true;
+    error_discard(last_stack_find(recording, NULL, row->thread, &last, &last_is_cut));
+    struct location own = recording->locations.items[locations->items[0]];
+    uint64_t interrupted = row->flags & CRASH_HAS_ADDRESS ? row->address : own.address;
+    bool is_beneath = false;
+    vector_for_each(id, &last) {
+        struct location location = recording->locations.items[*id];
+        if (is_beneath &&
+            (*id != locations->items[0] || locations->count > 1)) /* a call is in both */
+            vector_push(locations, *id);
+        is_beneath |= location.kind == LOCATION_EXACT && location.address == interrupted;
+    }
+    *is_cut = !is_beneath || last_is_cut;
+}
+
 static void find_stack(struct recording *recording, const struct crash *row,
                        struct described_crash *crash)
 {
@@ -160,6 +181,8 @@ static void find_stack(struct recording *recording, const struct crash *row,
         for (stack_id stack = row->stack; stack; stack = recording->stacks.items[stack].caller)
             vector_push(&locations, recording->stacks.items[stack].location);
         crash->is_cut = stack_end_is_cut(row->end);
+        if (!row->signal && row->end == STACK_BEGAN_INSIDE && recording->file.chunks.count)
+            add_callers_of_fault(recording, row, &locations, &crash->is_cut);
     } else if (crash->thread && recording->file.chunks.count) {
         /* Samples have no path, and a damaged one is for the view itself to report. */
         error_discard(last_stack_find(recording, NULL, crash->thread, &locations, &crash->is_cut));

@@ -37,6 +37,7 @@ struct capture_request {
     bool no_children;
     const char *cgroup;
     const char *remote;
+    bool no_halt;
     string_vector images; /* ELF[@ADDRESS] */
 
     uint64_t duration; /* ns */

@@ -24,7 +24,10 @@ const struct option_spec target_options[] = {
     {"cgroup", 0, OPTION_PATH, "PATH", "The processes of a cgroup."},
     {"all", 'a', OPTION_FLAG, NULL, "The whole machine."},
     {"remote", 0, OPTION_TEXT, "ADDRESS",
-     "A GDB stub: HOST:PORT, [IPV6]:PORT, :PORT, a UNIX socket, unix://PATH or stdio:COMMAND."},
+     "A GDB stub: HOST:PORT, [IPV6]:PORT, :PORT, a UNIX socket, unix://PATH, a serial device or "
+     "stdio:COMMAND."},
+    {"no-halt", 0, OPTION_FLAG, NULL,
+     "With --remote: sample a Cortex-M without halting it. This gives no stacks."},
     {"image", 0, OPTION_PATH, "ELF[@ADDRESS]",
      "The code of a remote or QEMU target, and where it was loaded if it moved. Repeatable."},
     {0},
@@ -104,6 +107,7 @@ static struct error *parse_target(const struct invocation *invocation,
     request->command = invocation->operand_count ? invocation->operands : NULL;
     request->cgroup = option_text(invocation, "cgroup", NULL);
     request->remote = option_text(invocation, "remote", NULL);
+    request->no_halt = option_given(invocation, "no-halt");
     option_all(invocation, "image", &request->images);
     AUTO(vector_deinit) string_vector pids = {0};
     option_all(invocation, "pid", &pids);
@@ -151,6 +155,10 @@ static struct error *check_combinations(const struct invocation *invocation,
                 "processes of this machine"));
     TRY(only_if(invocation, local && request->mode == MODE_WALL, NAMES("wakers"),
                 "--wall on this machine"));
+    TRY(only_if(invocation, request->target == TARGET_REMOTE && request->mode == MODE_CPU,
+                NAMES("no-halt"), "--remote without --wall or --trace"));
+    TRY(only_if(invocation, !request->no_halt, NAMES("raw-stack", "threads", "exclude-threads"),
+                "sampling that halts the target"));
     return only_if(invocation, !local, NAMES("image"), "--remote and --qemu");
 }
 

@@ -14,7 +14,7 @@ import pytest
 from support.faults import every_resource, has_content, limited, shortage, sized
 from support.firmware import (BETWEEN, addresses, build, qemu_command, qemu_stub, trace_in_qemu,
                               trace_through)
-from support.mock_probe import mock_probe
+from support.mock_probe import mock_probe, serial_line
 from support.running import BUILD, Footfall, kill_recorder, wait_until
 
 BOARD = "cortex-m"
@@ -61,6 +61,47 @@ def test_quirks_of_probes(footfall, image, expected, quirk):
     assert not probe.breakpoints
     assert probe.requests[-1] == (b"vCont;c" if "detach" in quirk else b"D")
     assert (b"QStartNoAckMode" in probe.requests) == ("ack" in quirk.replace("packets", ""))
+
+
+def test_a_black_magic_probe_on_a_serial_line(footfall, image, expected):
+    """It has no target until it has scanned and attached. Version 1 knows only the old command."""
+    scan = b"qRcmd," + b"swdp_scan".hex().encode()
+
+    def answers(request):
+        if request.startswith(b"qRcmd"):
+            return b"OK" if request == scan else b""
+        if request == b"vAttach;1":
+            return b"T05thread:1;" if scan in probe.requests else b"E01"
+        if b"vAttach;1" not in probe.requests and request[:1] in b"?gmZ":
+            return b"W00" if request == b"?" else b"EFF"
+
+    with qemu_stub(BOARD, image, "-S") as stub, \
+            mock_probe(stub.address, lacks=NOT_QEMU, answers=answers,
+                       features=DESCRIBED + b";qXfer:memory-map:read+") as probe, \
+            serial_line(probe) as device:
+        trace_through(footfall, device, image, *BETWEEN)
+    assert addresses(footfall) == expected
+    assert probe.requests[-1] == b"D"
+
+
+def test_probe_rs_steps_a_named_core_and_needs_a_resume(footfall, image, expected):
+    with qemu_stub(BOARD, image, "-S") as stub, \
+            mock_probe(stub.address, lacks=(*NOT_QEMU, b"Z0", b"qC"), rewrite=bare_stop,
+                       features=DESCRIBED + b";multiprocess+;qXfer:memory-map:read+") as probe:
+        trace_through(footfall, probe.address, image, *BETWEEN)
+    assert addresses(footfall) == expected
+    assert b"vCont;s" not in probe.requests and probe.requests[-1] == b"vCont;c"
+
+
+def test_no_halt_is_refused_where_it_cannot_work(footfall, public_folder, image):
+    def attempt(board, image, *options, status=125):
+        with qemu_stub(board, image) as stub:
+            return footfall("record", "--no-halt", "--remote", stub.address, "--image", image,
+                            *options, status=status).stderr
+
+    assert "QEMU does not read memory while" in attempt(BOARD, image)
+    assert "only for a Cortex-M" in attempt("riscv32", build(public_folder, "riscv32", "-DLINGERS"))
+    assert "without --wall or --trace" in attempt(BOARD, image, "--wall", status=None)
 
 
 def test_a_lost_packet_is_sent_again(footfall, image):

@@ -4,8 +4,9 @@ import collections
 
 import pytest
 
-from support.firmware import (BOARDS, build, qemu_stub, record_for_replay, trace_in_qemu,
-                              trace_through)
+from support.firmware import (BOARDS, ICOUNT, SOURCES, build, link, qemu_command, qemu_stub,
+                              record_for_replay, trace_in_qemu, trace_through)
+from support.running import run
 
 STEPS = {"sensor_task": "read_sensor", "motor_task": "drive_motor", "display_task": "draw_display"}
 NAMES = {"Sensor": "sensor_task", "Motor": "motor_task", "Display": "display_task"}
@@ -81,3 +82,53 @@ def test_tasks_that_began_before_the_trace_are_cut_and_not_mixed(footfall, publi
         ("Motor", "[truncated]", "motor_task", "drive_motor", "filter") in found
     for thread, *stack in found:
         assert {*STEPS, *STEPS.values()} & set(stack) <= {NAMES[thread], STEPS[NAMES[thread]]}
+
+
+@pytest.mark.parametrize("board, flags, names", [
+    ("cortex-m", ("-DRTOS",), NAMES), ("riscv64", ("-DZEPHYR",), NAMES), ("riscv32", (), BY_ENTRY)])
+def test_sampling_gives_the_running_task(footfall, public_folder, board, flags, names):
+    image = tasks_image(public_folder, board, "-DPREEMPTIVE", "-DTIMER_NS=100000", "-DSLICES=-1u",
+                        *flags)
+    with qemu_stub(board, image, "-S", *ICOUNT) as stub:
+        trace_through(footfall, stub.address, image, "--start", "draw_display", "--stop", "filter")
+        footfall("record", "--remote", stub.address, "--image", image, "-F", 1000, "-n", 150)
+    found = footfall.folded("--by-thread", "--no-inline")
+    assert sum(found.values()) == 150
+    assert {stack[:4] for stack in found if "filter" in stack and "[truncated]" not in stack} == \
+        {(name, entry, STEPS[entry], "filter") for name, entry in names.items()}
+    assert not [stack for stack in found if "[truncated]" in stack and {*STEPS} & {*stack[1:]}]
+
+
+PROGRAMS = {"editor": 10, "shell": 20, "compiler": 30}
+
+
+@pytest.fixture
+def kernel(folder, public_folder):
+    """The kernel, the programs, and the options with which QEMU loads them."""
+    flags = BOARDS["riscv32"].compiler_flags.split()
+    loaders = []
+    for index, (name, work) in enumerate(PROGRAMS.items()):
+        link(folder / name, [*flags, f"-DNAME={name}", f"-DWORK={work}"], [SOURCES / "user_program.c"],
+             "--defsym=BASE=0x400000", "-n", "-T", SOURCES / "boards" / "ram.ld")
+        run(["llvm-objcopy", "-O", "binary", folder / name, folder / f"{name}.bin"])
+        address = 0x80400000 + index * 0x400000
+        loaders += ["-device", f"loader,file={folder}/{name}.bin,addr={address},force-raw=on"]
+    return build(public_folder, "riscv32", source="kernel.c"), loaders
+
+
+@pytest.mark.parametrize("way", ["plugin", "stub"])
+def test_programs_at_one_address(footfall, kernel, way):
+    image, loaders = kernel
+    images = [word for name in (image, *PROGRAMS) for word in ("--image", name)]
+    if way == "plugin":
+        footfall("record", "--qemu", *images, *WHOLE_RUN, "--",
+                 *qemu_command("riscv32", image, *loaders))
+    else:
+        with qemu_stub("riscv32", image, "-S", *loaders) as stub:
+            footfall("record", "--trace", "--remote", stub.address, *images, *WHOLE_RUN)
+    found = footfall.folded("--by-thread", "--no-inline")
+    for name, work in PROGRAMS.items():
+        own = {stack[1:]: count for stack, count in found.items() if stack[0] == name}
+        assert own["reset", f"{name}_work"] == 6 * (work + 1) + 5
+        assert all(stack[:2] in (("reset",), ("reset", f"{name}_work")) for stack in own)
+        assert ("reset", f"{name}_work", "user_trap", "schedule") in own

@@ -2,6 +2,7 @@
 
 #include "capture/remote/cortex_m.h"
 #include "capture/remote/image_check.h"
+#include "recording/remote/overlays.h"
 #include "unwind/landmarks.h"
 #include <string.h>
 
@@ -79,13 +80,27 @@ static bool cross_exception(struct backtrace *backtrace, struct registers *regis
             return false;
         stack = file->values[ROLE_PROCESS_STACK];
     }
-    return cortex_m_pop_frame(registers, stack, read_stack, backtrace) &&
-           images_at(&backtrace->target->images, registers->pc);
+    if (!cortex_m_pop_frame(registers, stack, read_stack, backtrace))
+        return false;
+    if (!backtrace->handler_frames) {
+        backtrace->handler_frames = backtrace->frames.count;
+        backtrace->interrupted = registers->pc;
+    }
+    return images_at(&backtrace->target->images, registers->pc);
 }
 
 static bool find_code(void *context, uint64_t address, struct unwind_code *code)
 {
     const struct images *images = context;
+    if (overlays_cover(images, address)) {
+        const struct target_image *image = images_at(images, address);
+        if (image) {
+            struct address_range range = image_code_range(image);
+            *code = (struct unwind_code){range.start, range.end, image->bias, image->binary,
+                                         image->module};
+        }
+        return image;
+    }
     struct code_region region;
     if (!tracker_find_code(images->tracker, images->process, address, &region))
         return false;
@@ -172,7 +187,7 @@ static void unwind(struct backtrace *backtrace)
         .cross_exception = target->images.is_cortex_m ? note_exception : NULL,
         .context = backtrace,
     };
-    backtrace->frames.count = 0;
+    backtrace->frames.count = backtrace->handler_frames = 0;
     for (int nesting = 0; nesting < NESTING_LIMIT; nesting++) {
         unwind_part(backtrace, &input);
         if (!target->images.is_cortex_m || !cortex_m_is_exception_return(input.registers.pc) ||
@@ -181,6 +196,23 @@ static void unwind(struct backtrace *backtrace)
     }
     if (!target->stub.features.is_process)
         find_root(backtrace);
+}
+
+stack_id backtrace_intern(const struct backtrace *backtrace, size_t skipped)
+{
+    const struct images *images = &backtrace->target->images;
+    struct recording *recording = backtrace->target->session->recording;
+    stack_id stack = 0;
+    for (size_t i = backtrace->frames.count; i-- > skipped;) {
+        const struct unwind_frame *frame = &backtrace->frames.items[i];
+        enum location_kind kind = frame->is_return ? LOCATION_RETURN : LOCATION_EXACT;
+        location_id location =
+            overlays_cover(images, frame->pc)
+                ? recording_intern_location(recording, frame->tag, frame->pc - frame->bias, kind)
+                : tracker_locate(images->tracker, images->process, frame->pc, kind);
+        stack = recording_intern_stack(recording, stack, location);
+    }
+    return stack;
 }
 
 struct error *backtrace_walk(struct backtrace *backtrace, uint64_t thread)

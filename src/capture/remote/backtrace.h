@@ -24,6 +24,8 @@ struct backtrace {
     unwind_frame_vector frames; /* leaf first */
     enum stack_end end;
     struct register_file registers;
+    size_t handler_frames; /* those above a Cortex-M's innermost exception frame; 0 without one */
+    uint64_t interrupted;  /* the pc in that frame */
 
     uint64_t thread;
     struct stack_line lines[STACK_LINE_COUNT];
@@ -36,3 +38,5 @@ void backtrace_init(struct backtrace *backtrace, struct remote_target *target);
 void backtrace_deinit(struct backtrace *backtrace);
 
 MUST_CHECK struct error *backtrace_walk(struct backtrace *backtrace, uint64_t thread);
+/* The last walk as a stack of the recording, without so many frames at the leaf. */
+stack_id backtrace_intern(const struct backtrace *backtrace, size_t skipped);

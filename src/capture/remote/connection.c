@@ -26,6 +26,19 @@ static bool find_symbol(void *images, const char *name, uint64_t *address)
     return images_find_variable(images, name, address);
 }
 
+static struct error *look_for_tasks(struct remote_target *target)
+{
+    enum recording_mode mode = target->session->request->mode;
+    switch_sites_find(&target->sites, &target->images);
+    target->rtos = rtos_find(&target->images);
+    /* A server that has the symbols reads every task at every stop, which makes each longer. */
+    bool needs_server = mode == MODE_WALL || (mode == MODE_CPU && !target->rtos.current);
+    if (!needs_server || target->stub.features.is_qemu)
+        return NULL;
+    return stub_offer_symbols(&target->stub, find_symbol, &target->images,
+                              &target->asked_for_symbols);
+}
+
 struct error *remote_target_open(struct remote_target *target, struct session *session)
 {
     struct stub *stub = &target->stub;
@@ -42,22 +55,21 @@ struct error *remote_target_open(struct remote_target *target, struct session *s
 
     if (!stub->features.is_process)
         overlays_find(images);
-    /* A trace finds tasks by itself, and a server that knows them lists them at every step. */
-    if (!stub->features.is_process && !stub->features.is_qemu &&
-        session->request->mode != MODE_TRACE)
-        TRY(stub_offer_symbols(stub, find_symbol, images, &target->asked_for_symbols));
+    if (session->request->no_halt)
+        TRY(stub_run_freely(stub));
 
     AUTO(vector_deinit) u64_vector threads = {0};
-    TRY(stub_list_threads(stub, &threads));
+    if (stub->running)
+        vector_push(&threads, 0);
+    else
+        TRY(stub_list_threads(stub, &threads));
     session->recording->info.engine = recording_intern_string(session->recording, "remote");
     bool has_own_ids = stub->features.is_process && !stub->features.is_qemu;
     uint32_t first = remote_tid(threads.items[0]);
     images_attach(images, session->recording, session->tracker, has_own_ids ? first : 0, first);
     TRY(loader_place_images(target));
-    if (!stub->features.is_process) {
-        switch_sites_find(&target->sites, images);
-        target->rtos = rtos_find(images);
-    }
+    if (!stub->features.is_process && !stub->running)
+        TRY(look_for_tasks(target));
     return image_check_all(target);
 }
 

@@ -72,7 +72,8 @@ struct error *image_check_at(struct remote_target *target, uint64_t address)
 struct error *image_check_all(struct remote_target *target)
 {
     struct stub *stub = &target->stub;
-    TRY(stub_read_register(stub, stub->stop.thread, ROLE_PC, &stub->stop.registers));
+    if (!stub->running)
+        TRY(stub_read_register(stub, stub->stop.thread, ROLE_PC, &stub->stop.registers));
     /* Nothing is left to load in a process, or in the flash of a microcontroller. */
     bool is_loaded =
         stub->features.is_process || (target->images.is_cortex_m && target->images.list.count == 1);

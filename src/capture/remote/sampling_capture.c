@@ -1,92 +1,33 @@
-/* `record --remote`: halts the target, walks each thread's stack, and lets it go on. */
+/* `record --remote`: halts the target for a round of samples, and lets it go on. With --no-halt it
+ * reads a Cortex-M's program counter instead. */
 #include "base/clock.h"
-#include "capture/remote/backtrace.h"
 #include "capture/remote/connection.h"
-#include "capture/remote/loader.h"
+#include "capture/remote/pc_sampler.h"
+#include "capture/remote/sampled_threads.h"
 #include <inttypes.h>
-
-#define LIBRARY_INTERVAL NS_PER_SECOND
 
 struct sampling {
     struct session *session;
     struct remote_target target;
-    struct backtrace backtrace;
-    u64_vector threads;
+    struct sampled_threads threads;
+    struct pc_sampler pc_sampler;
     uint64_t period; /* ns */
     uint64_t rounds, missed, halted;
-    uint64_t next_library_scan;
 };
-
-static stack_id intern_stack(struct sampling *sampling)
-{
-    const struct images *images = &sampling->target.images;
-    const unwind_frame_vector *frames = &sampling->backtrace.frames;
-    stack_id stack = 0;
-    for (size_t i = frames->count; i--;) {
-        const struct unwind_frame *frame = &frames->items[i];
-        location_id location = tracker_locate(images->tracker, images->process, frame->pc,
-                                              frame->is_return ? LOCATION_RETURN : LOCATION_EXACT);
-        stack = recording_intern_stack(sampling->session->recording, stack, location);
-    }
-    return stack;
-}
-
-static struct error *keep_raw_state(struct sampling *sampling, uint32_t *row)
-{
-    const struct arch *arch = sampling->target.images.arch;
-    struct stub *stub = &sampling->target.stub;
-    size_t size = sampling->session->request->raw_stack;
-    AUTO(buffer_deinit) struct buffer stack = {0};
-    struct raw_state raw = {
-        .isa = arch->isa,
-        .registers = register_file_general(&sampling->backtrace.registers, &stub->layout, arch),
-        .stack = buffer_room(&stack, size),
-    };
-    TRY(stub_read_memory(stub, raw.registers.values[arch->stack_pointer], stack.bytes, size,
-                         &raw.stack_size));
-    *row = recording_add_raw(sampling->session->recording, &raw);
-    return NULL;
-}
-
-static struct error *sample_thread(struct sampling *sampling, uint64_t id, uint64_t time)
-{
-    struct backtrace *backtrace = &sampling->backtrace;
-    struct tracked_thread *thread = NULL;
-    TRY(remote_target_thread(&sampling->target, id, &thread));
-    if (!capture_wants_thread(sampling->session->request,
-                              remote_thread_name(&sampling->target, thread)))
-        return NULL;
-    TRY(backtrace_walk(backtrace, id));
-    if (backtrace->end == STACK_NO_CODE && time >= sampling->next_library_scan) {
-        sampling->next_library_scan = time + LIBRARY_INTERVAL;
-        TRY(loader_place_libraries(&sampling->target));
-        TRY(backtrace_walk(backtrace, id));
-    }
-    struct sample sample = {
-        .time = time,
-        .weight = sampling->period,
-        .thread = thread->id,
-        .stack = intern_stack(sampling),
-        .end = (uint8_t)backtrace->end,
-    };
-    if (sampling->session->request->raw_stack)
-        TRY(keep_raw_state(sampling, &sample.raw));
-    recording_add_sample(sampling->session->recording, &sample);
-    return NULL;
-}
 
 static struct error *take_round(struct sampling *sampling)
 {
     struct stub *stub = &sampling->target.stub;
     uint64_t time = clock_now();
+    struct sample round = {.time = time, .weight = sampling->period};
+    if (sampling->session->request->no_halt) {
+        sampling->rounds++;
+        return pc_sampler_take(&sampling->pc_sampler, round);
+    }
     TRY(stub_halt(stub));
     if (stub_has_exited(stub))
         return NULL;
-    /* A machine keeps its CPUs; a process's threads, and the tasks that a probe finds, change. */
-    if (!sampling->rounds || !stub->features.is_qemu)
-        TRY(stub_list_threads(stub, &sampling->threads));
-    vector_for_each(thread, &sampling->threads)
-        TRY(sample_thread(sampling, *thread, time));
+    TRY(sampled_threads_take(&sampling->threads, round));
     TRY(stub_continue(stub));
     sampling->rounds++;
     sampling->halted += clock_now() - time;
@@ -168,8 +109,11 @@ static struct error *record(struct sampling *sampling)
                             "add --trace, or trace it at full speed with --qemu");
     recording_add_event(session->recording, "wall-clock", "nanoseconds",
                         session->request->frequency, 0);
+    if (session->request->no_halt)
+        TRY(pc_sampler_begin(&sampling->pc_sampler, &sampling->target));
     TRY(session_begin(session));
     struct error *error = sample(sampling);
+    sampled_threads_finish(&sampling->threads);
     add_notes(sampling);
     return error_first(error, tick(sampling));
 }
@@ -180,10 +124,11 @@ static struct error *run(struct session *session)
         .session = session,
         .period = MAX(NS_PER_SECOND / MAX(session->request->frequency, 1), 1),
     };
-    backtrace_init(&sampling.backtrace, &sampling.target);
-    struct error *error = remote_target_close(&sampling.target, record(&sampling));
-    backtrace_deinit(&sampling.backtrace);
-    vector_deinit(&sampling.threads);
+    sampled_threads_init(&sampling.threads, &sampling.target);
+    struct error *error = record(&sampling);
+    error = error_first(error, pc_sampler_end(&sampling.pc_sampler));
+    error = remote_target_close(&sampling.target, error);
+    sampled_threads_deinit(&sampling.threads);
     return error;
 }
 

@@ -50,6 +50,27 @@ struct error *remote_target_read_task(struct remote_target *target, unsigned cpu
     return reading.error;
 }
 
+struct error *remote_target_describe_task(struct remote_target *target, uint64_t task,
+                                          char name[TASK_NAME_SIZE], bool *is_ready)
+{
+    const struct rtos_layout *rtos = &target->rtos;
+    struct reading reading = {&target->stub};
+    uint64_t state = 0;
+    rtos_read_name(rtos, task, read_memory, &reading, name);
+    *is_ready = read_memory(&reading, task + rtos->state_offset, &state, rtos->state_size) &&
+                state >= rtos->ready_start && state < rtos->ready_end;
+    return reading.error;
+}
+
+bool remote_target_lists_tasks(const struct remote_target *target, const u64_vector *threads)
+{
+    /* A server remembers the symbols that an earlier client gave it. */
+    vector_for_each(id, threads)
+        if (remote_id_is_address(*id) && !target->stub.features.is_process)
+            return true;
+    return target->asked_for_symbols;
+}
+
 struct error *remote_target_select_overlay(struct remote_target *target, uint64_t address)
 {
     if (!overlays_cover(&target->images, address))

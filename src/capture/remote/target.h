@@ -24,32 +24,30 @@ static inline uint32_t remote_tid(uint64_t id)
     return (uint32_t)id ?: 1;
 }
 
+/* Stubs number CPUs, and most name a task by its address. */
+static inline bool remote_id_is_address(uint64_t id)
+{
+    return id > 1024;
+}
+
 /* The recording's thread for one of the stub's, added and named if it is new. */
 MUST_CHECK struct error *remote_target_thread(struct remote_target *target, uint64_t id,
                                               struct tracked_thread **thread);
 
-static inline const char *remote_thread_name(const struct remote_target *target,
-                                             const struct tracked_thread *thread)
-{
-    const struct recording *recording = target->session->recording;
-    return recording_string(recording, recording->threads.items[thread->id].name);
-}
-
 /* As rtos_read_task(). */
 MUST_CHECK struct error *remote_target_read_task(struct remote_target *target, unsigned cpu,
                                                  uint64_t *task, char name[TASK_NAME_SIZE]);
+
+/* Of any task of `target->rtos`, by its address. */
+MUST_CHECK struct error *remote_target_describe_task(struct remote_target *target, uint64_t task,
+                                                     char name[TASK_NAME_SIZE], bool *is_ready);
 
 /* If a kernel's programs share an address, finds out which of them is there now. */
 MUST_CHECK struct error *remote_target_select_overlay(struct remote_target *target,
                                                       uint64_t address);
 
 /* Whether the stub's threads are an RTOS's tasks, of which the one CPU runs one at a time. */
-static inline bool remote_target_lists_tasks(const struct remote_target *target)
-{
-    const struct stub_features *features = &target->stub.features;
-    return target->asked_for_symbols ||
-           (target->images.is_cortex_m && !features->is_qemu && !features->lists_cores);
-}
+bool remote_target_lists_tasks(const struct remote_target *target, const u64_vector *threads);
 
 /* Waits for the target to stop, keeping the session going through `tick`. It halts the target after
  * `timeout` ns or when the session is to stop; a target that cannot be halted is left running. */

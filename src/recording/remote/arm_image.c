@@ -15,6 +15,7 @@ enum {
 };
 
 enum {
+    EXIDX_CANNOT_UNWIND = 1, /* a segment of unwind tables can look like vectors to address 0 */
     SYSTEM_VECTORS = 16,
     VECTOR_LIMIT = 512
 };
@@ -77,7 +78,7 @@ static bool points_at_code(const struct binary *binary, uint32_t word)
 {
     vector_for_each(segment, &binary_info(binary)->segments)
         if (segment->executable && word - segment->address < segment->memory_size)
-            return word & 1;
+            return word & 1 && word != EXIDX_CANNOT_UNWIND;
     return false;
 }
 

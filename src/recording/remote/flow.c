@@ -142,7 +142,7 @@ static void write_block(struct flow_thread *thread, uint32_t number, uint32_t co
 
 static void stand_before(struct flow_thread *thread, uint64_t address)
 {
-    struct trace_place place = images_locate(thread->flow->options.images, address);
+    struct trace_place place = flow_locate(thread, address);
     trace_walker_cut(thread->walker, WALKER_WHOLE_PIECE, &place, 0);
 }
 
@@ -176,6 +176,7 @@ static void end_thread(struct flow_thread *thread, uint32_t completed)
         write_block(thread, thread->held,
                     MIN(completed, block_of(thread, thread->held)->code.count));
     flow_close_walker(thread);
+    flow_end_traps(thread);
     thread->ended = true;
 }
 
@@ -221,6 +222,8 @@ static void pass(struct flow_thread *thread, struct transition transition, uint3
     apply_marks(thread, &transition.completed);
     if (thread->ended)
         return;
+    if (!thread->flow->options.is_process)
+        flow_watch_traps(thread, &transition, next);
     if (thread->walker)
         write_transition(thread, &transition);
     else
@@ -290,7 +293,8 @@ static void advance(struct flow_thread *thread, size_t forced)
     size_t count = thread->queue.count;
     size_t done = 0;
     while (done < count) {
-        if (thread->walker && thread->completed == WALKER_WHOLE_PIECE)
+        if (thread->walker && thread->completed == WALKER_WHOLE_PIECE &&
+            !(thread->trap.handler && thread->flow->options.images->is_cortex_m))
             done += take_known_successors(thread, words + done, count - done);
         if (done == count)
             break;

@@ -69,6 +69,7 @@ struct flow_step {
 };
 
 struct flow_step flow_describe_step(const struct flow *flow, uint32_t from, uint32_t to);
+uint64_t flow_block_start(const struct flow *flow, uint32_t block);
 /* The address of a block's last instruction, and unless `bytes` is NULL that instruction. */
 uint64_t flow_last_instruction(const struct flow *flow, uint32_t block,
                                struct instruction *instruction, const uint8_t **bytes);
@@ -86,6 +87,9 @@ void flow_seed(struct flow_thread *thread, const struct trace_caller *callers, s
                bool complete);
 /* `completed` instructions of its last block ran, or WALKER_WHOLE_PIECE. This frees the thread. */
 void flow_close_thread(struct flow_thread *thread, uint32_t completed);
+
+/* A Cortex-M has entered a handler of faults, which may serve several, for this exception. */
+void flow_note_exception(struct flow_thread *thread, unsigned number);
 
 /* These three only queue, until flow_advance(). */
 

@@ -67,7 +67,7 @@ void flow_follow_callers(struct flow_thread *thread, const struct transition *tr
     }
     const struct images *images = thread->flow->options.images;
     if (transition->kind == TRANSITION_HANDLER && transition->resume_is_known)
-        push_caller(thread, images_locate(images, target), true);
+        push_caller(thread, flow_locate(thread, target), true);
     if (images->list.count &&
         next == images_entry(images->list.items)) { /* a boot loader is done */
         thread->callers.count = thread->open_handlers = 0;

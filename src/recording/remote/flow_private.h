@@ -35,6 +35,9 @@ enum address_fact {
     FACT_STOP = 1 << 1,
     FACT_HANDLER = 1 << 2,
     FACT_AFTER_CALL = 1 << 3,
+    FACT_HAS_OUTLOOK = 1 << 4, /* the next two have been worked out: see outlook.h */
+    FACT_NEVER_RETURNS = 1 << 5,
+    FACT_SPINS = 1 << 6,
 };
 
 struct flow_blocks {
@@ -82,6 +85,17 @@ static inline bool is_known_to_follow(const struct block_links *links, uint32_t 
 
 typedef VECTOR(struct trace_caller) caller_vector;
 
+/* A handler that has not returned yet, and is a crash if it never does. */
+struct open_trap {
+    uint32_t handler; /* its first block; 0 if there is none */
+    unsigned nesting; /* handlers on top of it, and on a Cortex-M also calls */
+    bool is_fault;    /* an instruction is known to have caused it */
+    bool cannot_end;  /* it has come to code that never returns */
+    uint32_t branch;  /* the block that branched to `place`, if that holds no code; else 0 */
+    struct trace_place place; /* where it came in */
+    uint64_t time;
+};
+
 struct flow_thread {
     struct flow *flow;
     struct tracked_thread *tracked;
@@ -97,6 +111,11 @@ struct flow_thread {
     uint32_t open_handlers;
     bool ended;        /* by --stop */
     bool reached_stop; /* it came to the stop symbol itself */
+
+    struct open_trap trap;
+    unsigned exception;     /* see flow_note_exception() */
+    uint32_t computed_from; /* the last block seen to branch to a computed address */
+    uint64_t computed_to;   /* that address, or where the thread has run straight on to */
 
     /* Until the trace starts: its callers, outermost first. */
     caller_vector callers;
@@ -147,12 +166,22 @@ void flow_advance_past_marks(struct flow_thread *thread);
 
 /* The thread has returned from an exception to this block, which may be a program's. */
 void flow_enter_program(struct flow_thread *thread, const struct flow_block *block);
+/* The place of an address that the held block leads to. The images only know which program is in
+ * memory now, which is later. */
+struct trace_place flow_locate(const struct flow_thread *thread, uint64_t address);
 /* Ends the thread's part of the trace, though not the thread. */
 void flow_close_walker(struct flow_thread *thread);
 
 /* Takes a transition to the address `next`, before the trace has started. */
 void flow_follow_callers(struct flow_thread *thread, const struct transition *transition,
                          uint64_t next);
+
+/* These look for crashes. Each transition that is new, or enters or leaves a handler, is to be
+ * watched; on a Cortex-M with an open trap, every one. */
+void flow_watch_traps(struct flow_thread *thread, const struct transition *transition,
+                      uint32_t next);
+/* The thread's trace ends. */
+void flow_end_traps(struct flow_thread *thread);
 
 /* A handler has returned to an address. */
 static inline void flow_note_return(struct flow_thread *thread, uint64_t address)

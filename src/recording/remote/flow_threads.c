@@ -3,10 +3,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-
-enum {
-    FIRST_TASK_ID = 1001 /* above those of CPUs */
-};
+#include "recording/remote/overlays.h"
 
 struct flow_thread *flow_open_thread(struct flow *flow, struct tracked_thread *tracked,
                                      uint64_t time)
@@ -66,6 +63,23 @@ void flow_close_walker(struct flow_thread *thread)
         trace_walker_close(TAKE(thread->walker));
 }
 
+struct trace_place flow_locate(const struct flow_thread *thread, uint64_t address)
+{
+    const struct images *images = thread->flow->options.images;
+    const struct flow_block *held = block_of(thread, thread->held);
+    if (!overlays_cover(images, address))
+        return images_locate(images, address);
+    const struct target_image *image = overlays_cover(images, held->start)
+                                           ? images_of_module(images, held->code.place.module)
+                                           : thread->program;
+    if (!image || !image_holds(image, address)) {
+        image = images_at(images, address);
+        image = image && !image->overlaps && held->code.place.module ? image : NULL;
+    }
+    return image ? (struct trace_place){image->module, address - image->bias, image->bias}
+                 : (struct trace_place){.address = address};
+}
+
 void flow_enter_program(struct flow_thread *thread, const struct flow_block *block)
 {
     struct target_image *image =
@@ -83,6 +97,11 @@ void flow_enter_program(struct flow_thread *thread, const struct flow_block *blo
         thread->program = image;
         flow_name_thread(thread, file_base_name(binary_info(image->binary)->path));
     }
+}
+
+uint64_t flow_block_start(const struct flow *flow, uint32_t block)
+{
+    return flow->blocks.rows.items[block].start;
 }
 
 uint64_t flow_last_instruction(const struct flow *flow, uint32_t block,

@@ -241,6 +241,20 @@ enum isa images_isa_at(const struct images *images, uint64_t address)
     return isa == ISA_ARM ? arm_image_isa_at(image, address - image->bias) : isa;
 }
 
+bool images_handle_faults(const struct images *images, uint64_t address)
+{
+    return images_name_fault(images, address);
+}
+
+const char *images_name_fault(const struct images *images, uint64_t address)
+{
+    const char *name = NULL;
+    for (unsigned number = 0; number < CORTEX_M_FAULT_END; number++)
+        if (address && images->fault_handlers[number] == address)
+            name = name ? "a fault" : cortex_m_fault_name(number);
+    return name;
+}
+
 uint64_t images_entry(const struct target_image *image)
 {
     const struct binary_info *info = binary_info(image->binary);

@@ -9,6 +9,10 @@
 #include "recording/remote/arm_image.h"
 #include "recording/tracker/tracker.h"
 
+enum {
+    FIRST_TASK_ID = 1001 /* of threads; those of CPUs are below */
+};
+
 typedef VECTOR(struct trace_place) place_vector;
 
 struct images {
@@ -64,6 +68,11 @@ enum isa images_isa_at(const struct images *images, uint64_t address);
 struct target_image *images_of_module(const struct images *images, module_id module);
 const struct symbol *images_function_starting(const struct images *images,
                                               struct trace_place place);
+
+/* Whether an address begins a Cortex-M's handler of faults. */
+bool images_handle_faults(const struct images *images, uint64_t address);
+/* "HardFault" and so on, or "a fault" if that handler serves several. */
+const char *images_name_fault(const struct images *images, uint64_t address);
 
 /* At run time. */
 uint64_t images_entry(const struct target_image *image);

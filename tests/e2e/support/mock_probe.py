@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import itertools
+import os
 import re
 import select
 import socket
@@ -32,6 +33,7 @@ class Quirks:
     ignore_first: bool = False
     dribbles: bool = False  # a byte at a time
     console: bytes = b""  # output before the first stop
+    answers: object = None  # function(request) -> a reply of its own, or None to ask QEMU
     rewrite: object = None  # function(request, reply, ask) -> reply
     fail_after: int = None  # resumes
     failure: str = None  # "hang", "drop", "noise" or "reply"
@@ -94,6 +96,8 @@ class MockProbe:
     def answer(self, request):
         quirks = self.quirks
         self.requests.append(request)
+        if quirks.answers and (reply := quirks.answers(request)) is not None:
+            return self.send(reply)
         if request.startswith(quirks.lacks):
             return self.send(b"")
         if request.startswith(b"qSupported") and quirks.features is not None:
@@ -152,3 +156,31 @@ def mock_probe(backend_path, host="127.0.0.1", **quirks):
         yield probe
         listener.shutdown(socket.SHUT_RDWR)
         thread.join(10)
+
+
+@contextlib.contextmanager
+def serial_line(probe):
+    """The path of a terminal that leads to the probe. It starts with echo on, as a device does."""
+    master, slave = os.openpty()
+    done = threading.Event()
+
+    def relay(line):
+        with contextlib.suppress(OSError):
+            while not done.is_set():
+                for source in select.select([master, line], [], [], 0.1)[0]:
+                    if source is line:
+                        os.write(master, line.recv(65536))
+                    else:
+                        line.sendall(os.read(master, 65536))
+
+    with socket.create_connection(("127.0.0.1", probe.port)) as line:
+        line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        thread = threading.Thread(target=relay, args=(line,), daemon=True)
+        thread.start()
+        try:
+            yield os.ttyname(slave)
+        finally:
+            done.set()
+            thread.join(10)
+            os.close(master)
+            os.close(slave)

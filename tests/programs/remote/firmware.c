@@ -6,6 +6,7 @@
  *   -DSLEEPS    waiting for an interrupt in each round
  *   -DOTHERS=N  waiting for N other CPUs to do some work
  *   -DLINGERS   running on for ever, instead of powering off
+ *   -DIDLES     sleeping for ever, instead of powering off
  *   -DROUNDS=N
  */
 #include "board.h"
@@ -146,6 +147,9 @@ int main(void)
 {
     begin();
     finished();
+#ifdef IDLES
+    wait_for_interrupt();
+#endif
 #ifdef LINGERS
     for (;;)
         result++;

@@ -48,7 +48,11 @@ static void start_scheduler(void)
 {
     static unsigned long unused[8];
     __asm__ volatile("msr psp, %0" : : "r"(unused + 8));
+#ifdef PENDS
+    on_timer();
+#else
     timer_start();
+#endif
     for (;;)
         continue;
 }

@@ -3,6 +3,8 @@
  * at the same addresses. They yield, or with -DPREEMPTIVE a timer takes the CPU from them.
  *   -DSLICES=N  switches until finished()
  *   -DRTOS      with FreeRTOS's symbols, and the name at an offset that only the DWARF tells
+ *   -DLISTS     with all of FreeRTOS's structures that OpenOCD reads, and a task that is blocked
+ *   -DPENDS     with -DPREEMPTIVE on a Cortex-M: they ask for PendSV themselves, with no timer
  *   -DZEPHYR    with Zephyr's symbols
  */
 #include "board.h"
@@ -25,12 +27,25 @@ enum {
 #define pcTaskName name
 #endif
 
+struct xLIST_ITEM {
+    unsigned long value;
+    struct xLIST_ITEM *next, *previous;
+    void *owner, *pvContainer;
+};
+
 struct tskTaskControlBlock {
     unsigned long *stack;
+#ifdef LISTS
+    struct xLIST_ITEM xStateListItem;
+    unsigned long others[7];
+#endif
     char pcTaskName[16];
-} tasks[TASKS] = {{0, "Sensor"}, {0, "Motor"}, {0, "Display"}};
+} tasks[] = {{.pcTaskName = "Sensor"},
+             {.pcTaskName = "Motor"},
+             {.pcTaskName = "Display"},
+             {.pcTaskName = "Logger"}};
 
-#if defined(RTOS)
+#if defined(RTOS) || defined(LISTS)
 struct tskTaskControlBlock *pxCurrentTCB;
 #define CURRENT pxCurrentTCB
 #elif defined(ZEPHYR)
@@ -46,7 +61,7 @@ struct z_kernel {
 struct tskTaskControlBlock *CURRENT;
 #endif
 
-static unsigned long stacks[TASKS][STACK_WORDS] __attribute__((aligned(16)));
+static unsigned long stacks[TASKS + 1][STACK_WORDS] __attribute__((aligned(16)));
 volatile unsigned slices, results[TASKS];
 
 KEPT void finished(void)
@@ -77,6 +92,9 @@ KEPT unsigned filter(unsigned value)
         }
 #ifndef PREEMPTIVE
         yield();
+#elif defined(PENDS)
+        on_timer();
+        __asm__ volatile("isb");
 #endif
     }
     return value;
@@ -104,6 +122,29 @@ static void create(int index, void (*entry)(void))
     complete_frame(frame);
 }
 
+#ifdef LISTS
+struct list {
+    unsigned long count, unused[3];
+    struct xLIST_ITEM *last;
+} pxReadyTasksLists[1], xDelayedTaskList1, xDelayedTaskList2, xPendingReadyList;
+struct list *pxDelayedTaskList, *pxOverflowDelayedTaskList;
+unsigned long uxCurrentNumberOfTasks, uxTopUsedPriority;
+
+static void put_in_list(struct list *list, struct tskTaskControlBlock *task)
+{
+    task->xStateListItem = (struct xLIST_ITEM){0, list->last, list->last, task, list};
+    list->last = &task->xStateListItem;
+    list->count++;
+    uxCurrentNumberOfTasks++;
+}
+
+void logger_task(void)
+{
+    for (;;)
+        continue;
+}
+#endif
+
 void on_exception(void)
 {
 }
@@ -117,6 +158,11 @@ int main(void)
     create(0, sensor_task);
     create(1, motor_task);
     create(2, display_task);
+#ifdef LISTS
+    create(TASKS, logger_task);
+    for (int i = 0; i <= TASKS; i++)
+        put_in_list(i < TASKS ? pxReadyTasksLists : &xDelayedTaskList1, &tasks[i]);
+#endif
     start_scheduler();
     power_off();
 }

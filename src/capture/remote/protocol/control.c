@@ -75,13 +75,23 @@ struct error *stub_set_step_mask(struct stub *stub, unsigned mask)
 
 struct error *stub_step_into_interrupts(struct stub *stub)
 {
-    AUTO(buffer_deinit) struct buffer output = {0};
-    if (!stub->layout.is_cortex_m || !stub->features.detach_leaves_halted ||
-        stub->features.lists_cores)
+    static const struct setting {
+        const char *show, *initial, *change, *restore;
+    } openocd = {"cortex_m maskisr", "interrupt mask auto", "cortex_m maskisr off",
+                 "cortex_m maskisr auto"},
+      pyocd = {"show step-into-interrupt", "disabled", "set step-into-interrupt on",
+               "set step-into-interrupt off"};
+    const struct stub_features *features = &stub->features;
+    bool is_openocd = features->detach_leaves_halted && !features->lists_cores;
+    if (!stub->layout.is_cortex_m || features->is_qemu || !(is_openocd || features->has_non_stop))
         return NULL;
-    TRY(stub_monitor(stub, "cortex_m maskisr", &output));
-    stub->hides_interrupts = strstr(buffer_string(&output), "interrupt mask auto");
-    return stub->hides_interrupts ? stub_monitor(stub, "cortex_m maskisr off", &output) : NULL;
+    const struct setting *setting = is_openocd ? &openocd : &pyocd;
+    AUTO(buffer_deinit) struct buffer output = {0};
+    TRY(stub_monitor(stub, setting->show, &output));
+    if (!strstr(buffer_string(&output), setting->initial))
+        return NULL;
+    stub->restore_command = setting->restore;
+    return stub_monitor(stub, setting->change, &output);
 }
 
 struct error *stub_hold_new_threads(struct stub *stub, bool wanted)
@@ -130,6 +140,24 @@ struct error *stub_continue(struct stub *stub)
     if (stub->stop.kind != STOP_SIGNAL)
         return resume(stub, &all[1], 1);
     return resume(stub, all, stub->stop.thread ? 2 : 1);
+}
+
+struct error *stub_run_freely(struct stub *stub)
+{
+    const struct stub_features *features = &stub->features;
+    if (!stub->layout.is_cortex_m)
+        return error_create("--no-halt is only for a Cortex-M, whose program counter a probe can "
+                            "read while it runs");
+    if (features->is_qemu || features->is_black_magic)
+        return error_remedy(error_create("%s does not read memory while the core runs",
+                                         features->is_qemu ? "QEMU" : "Black Magic Probe"),
+                            "leave out --no-halt");
+    /* Otherwise pyOCD reads no packet until the core stops. */
+    if (features->has_non_stop)
+        TRY(wire_ask(&stub->wire, "QNonStop:1"));
+    stub->runs_freely = true;
+    TRY(stub_continue(stub));
+    return features->has_non_stop ? wire_expect(&stub->wire, "answer") : NULL;
 }
 
 static struct error *resume_with(struct stub *stub, const struct breakpoint *breakpoints,

@@ -106,9 +106,19 @@ static unsigned role_of(const struct arch *arch, const char *name)
         const char *name;
         enum register_role role;
     } special[] = {
-        {"pc", ROLE_PC},           {"rip", ROLE_PC},      {"eip", ROLE_PC},
-        {"cpsr", ROLE_STATUS},     {"xpsr", ROLE_STATUS}, {"psp", ROLE_PROCESS_STACK},
-        {"cs", ROLE_CODE_SEGMENT}, {"cr0", ROLE_CONTROL}, {"efer", ROLE_EXTENDED_FEATURES},
+        {"pc", ROLE_PC},
+        {"rip", ROLE_PC},
+        {"eip", ROLE_PC},
+        {"cpsr", ROLE_STATUS},
+        {"xpsr", ROLE_STATUS},
+        {"psp", ROLE_PROCESS_STACK},
+        {"cs", ROLE_CODE_SEGMENT},
+        {"cr0", ROLE_CONTROL},
+        {"efer", ROLE_EXTENDED_FEATURES},
+        {"cr3", ROLE_PAGE_TABLE},
+        {"satp", ROLE_PAGE_TABLE},
+        {"ttbr0", ROLE_PAGE_TABLE},
+        {"ttbr0_el1", ROLE_PAGE_TABLE},
     };
     for (size_t i = 0; i < COUNT_OF(special); i++)
         if (!strcasecmp(name, special[i].name))

@@ -12,6 +12,7 @@ enum register_role {
     ROLE_CODE_SEGMENT,  /* x86's cs, cr0 and efer, which tell its mode */
     ROLE_CONTROL,
     ROLE_EXTENDED_FEATURES,
+    ROLE_PAGE_TABLE, /* the root of the address space */
     ROLE_COUNT,
 };
 

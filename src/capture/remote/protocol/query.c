@@ -30,6 +30,11 @@ struct error *stub_read_memory(struct stub *stub, uint64_t address, void *bytes,
         uint64_t next = address + *read;
         size_t wanted = MIN(MIN(size - *read, most), PAGE_SIZE_GUESS - next % PAGE_SIZE_GUESS);
         TRY(wire_ask(&stub->wire, "m%" PRIx64 ",%zx", next, wanted));
+        if (stub->running && stub_parse_stop(stub)) {
+            stub->running = false;
+            return error_create("the target halted, at a breakpoint or because the stub cannot "
+                                "read memory while it runs");
+        }
         const char *reply = wire_reply(&stub->wire);
         size_t count =
             is_error(reply) ? 0 : hex_parse_bytes(reply, (uint8_t *)bytes + *read, wanted);
@@ -38,6 +43,15 @@ struct error *stub_read_memory(struct stub *stub, uint64_t address, void *bytes,
         *read += count;
     }
     return NULL;
+}
+
+struct error *stub_write_memory(struct stub *stub, uint64_t address, const void *bytes, size_t size)
+{
+    AUTO(buffer_deinit) struct buffer digits = {0};
+    for (size_t i = 0; i < size; i++)
+        buffer_printf(&digits, "%02x", ((const uint8_t *)bytes)[i]);
+    TRY(wire_ask(&stub->wire, "M%" PRIx64 ",%zx:%s", address, size, buffer_string(&digits)));
+    return strcmp(wire_reply(&stub->wire), "OK") ? wire_unexpected(&stub->wire, "a write") : NULL;
 }
 
 static struct error *select_thread(struct stub *stub, uint64_t thread)
@@ -229,5 +243,11 @@ struct error *stub_monitor(struct stub *stub, const char *command, struct buffer
     stub->wire.monitor_output = output;
     struct error *error = wire_expect(&stub->wire, "answer");
     stub->wire.monitor_output = NULL;
+    uint8_t first = 0;
+    if (!error && !is_error(wire_reply(&stub->wire)) &&
+        hex_parse_bytes(wire_reply(&stub->wire), &first, 1)) { /* the reply is the output */
+        AUTO_FREE char *text = hex_parse_string(wire_reply(&stub->wire));
+        buffer_append_string(output, text);
+    }
     return error;
 }

@@ -59,12 +59,14 @@ static struct error *agree_on_features(struct stub *stub)
         .libraries = find_item(offered, "qXfer:libraries:read+"),
         .svr4_libraries = find_item(offered, "qXfer:libraries-svr4:read+"),
         .auxiliary_vector = find_item(offered, "qXfer:auxv:read+"),
+        .has_non_stop = find_item(offered, "QNonStop+"),
+        .is_black_magic = wire->link.is_serial && find_item(offered, "qXfer:memory-map:read+"),
         .thread_events = find_item(offered, "QThreadEvents+"),
     };
     stub->features.is_process = stub->features.auxiliary_vector;
     /* Of the probes' servers, pyOCD alone has a non-stop mode, and it resumes the core itself. */
     bool is_probe =
-        !stub->features.is_process && !find_item(offered, "QNonStop+") &&
+        !stub->features.is_process && !stub->features.has_non_stop &&
         (find_item(offered, "qXfer:memory-map:read") || stub->features.threads_document);
     stub->features.detach_leaves_halted = is_probe && !wire->link.is_serial;
     stub->features.lists_cores = is_probe && find_item(offered, "multiprocess+");
@@ -109,14 +111,13 @@ static struct error *read_description(struct stub *stub, const char *annex, unsi
 /* Black Magic Probe has no target until it has scanned for one and attached to it. */
 static struct error *scan_and_attach(struct stub *stub)
 {
-    static const char *const scans[] = {"swdp_scan", "jtag_scan"};
+    static const char *const scans[] = {"swd_scan", "swdp_scan", "jtag_scan"};
     struct wire *wire = &stub->wire;
     AUTO(buffer_deinit) struct buffer output = {0};
     stub->features.detach_leaves_halted = false;
     for (size_t i = 0; i < COUNT_OF(scans); i++) {
         TRY(stub_monitor(stub, scans[i], &output));
-        if (!*wire_reply(wire))
-            return error_create("the stub has no program that is running");
+        stub->features.is_black_magic |= *wire_reply(wire) != '\0';
         if (strcmp(wire_reply(wire), "OK") != 0)
             continue;
         TRY(wire_ask(wire, "vAttach;1"));
@@ -124,6 +125,8 @@ static struct error *scan_and_attach(struct stub *stub)
                    ? NULL
                    : wire_unexpected(wire, "its first target");
     }
+    if (!stub->features.is_black_magic)
+        return error_create("the stub has no program that is running");
     return error_remedy(error_create("the probe finds no target, over SWD or JTAG"),
                         "check the board's power and its cable");
 }
@@ -172,8 +175,8 @@ static struct error *undo_changes(struct stub *stub)
     AUTO(buffer_deinit) struct buffer output = {0};
     TRY(stub_set_breakpoints(stub, NULL, 0, NULL));
     TRY(stub_set_step_mask(stub, stub->initial_step_mask));
-    if (stub->hides_interrupts)
-        TRY(stub_monitor(stub, "cortex_m maskisr auto", &output));
+    if (stub->restore_command)
+        TRY(stub_monitor(stub, stub->restore_command, &output));
     return stub->features.is_process ? settle_signals(stub) : NULL;
 }
 
@@ -181,6 +184,10 @@ static struct error *resume_and_hang_up(struct stub *stub)
 {
     if (!stub->running)
         TRY(stub_continue(stub));
+    if (stub->features.lists_cores) { /* probe-rs exits if the line just drops */
+        wire_queue(&stub->wire, "D");
+        TRY(wire_flush(&stub->wire));
+    }
     link_drain(&stub->wire.link);
     return NULL;
 }
@@ -196,7 +203,8 @@ struct error *stub_release(struct stub *stub)
         stub->wire.broken = true;
         return NULL;
     }
-    if (stays_halted && stub->running && !stub->breakpoints.count && !stub->hides_interrupts) {
+    if ((stays_halted || stub->runs_freely) && stub->running && !stub->breakpoints.count &&
+        !stub->restore_command) {
         TRY(stub_wait(stub, 0));
         return resume_and_hang_up(stub);
     }

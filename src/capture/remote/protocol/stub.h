@@ -41,6 +41,8 @@ struct stub_features {
     /* It serves a debug probe, and so leaves the core halted when its client detaches. */
     bool detach_leaves_halted;
     bool lists_cores; /* as probe-rs does; the threads of other probes are an RTOS's tasks */
+    bool has_non_stop;
+    bool is_black_magic;
     bool lacks_single_registers, lacks_threads; /* found out on the first try */
 };
 
@@ -56,14 +58,15 @@ struct stub {
     struct layout layout;
     struct stop stop; /* the last */
     bool running;
+    bool runs_freely;  /* see stub_run_freely() */
     bool halt_is_owed; /* one was asked for, and the target stopped for another reason first */
     bool holds_new_threads;
     unsigned step_mask, initial_step_mask;   /* both 0 unless the stub can mask steps */
     uint64_t register_thread, resume_thread; /* as last selected; 0 if not known */
     VECTOR(struct breakpoint) breakpoints;
-    bool hides_interrupts;  /* OpenOCD did so while it stepped, and is to do so again */
-    bool takes_breakpoints; /* it has, in stub_run_to() */
-    unsigned replies_owed;  /* to breakpoint packets that were sent ahead */
+    const char *restore_command; /* for the monitor: see stub_step_into_interrupts() */
+    bool takes_breakpoints;      /* it has, in stub_run_to() */
+    unsigned replies_owed;       /* to breakpoint packets that were sent ahead */
 };
 
 /* Learns what the stub at the end of `stub->wire`, which is open, can do. The rest of `stub` starts
@@ -83,6 +86,8 @@ static inline bool stub_has_exited(const struct stub *stub)
 /* Reads as much as it can from the start of the range; memory that is not there is no error. */
 MUST_CHECK struct error *stub_read_memory(struct stub *stub, uint64_t address, void *bytes,
                                           size_t size, size_t *read);
+MUST_CHECK struct error *stub_write_memory(struct stub *stub, uint64_t address, const void *bytes,
+                                           size_t size);
 /* Adds the registers of the `g` packet, which include the pc, to `file`. */
 MUST_CHECK struct error *stub_read_registers(struct stub *stub, uint64_t thread,
                                              struct register_file *file);
@@ -130,8 +135,8 @@ enum step_mask {
 
 MUST_CHECK struct error *stub_set_step_mask(struct stub *stub, unsigned mask);
 
-/* By default OpenOCD lets a Cortex-M's handlers run unseen before each step. This makes it step
- * into them, until stub_release(). */
+/* By default OpenOCD lets a Cortex-M's handlers run unseen before each step, and pyOCD keeps them
+ * out. This makes both step into them, until stub_release(). */
 MUST_CHECK struct error *stub_step_into_interrupts(struct stub *stub);
 
 /* Whether a new thread is to stop the target before it runs. gdbserver 13 crashes if a thread exits
@@ -148,6 +153,9 @@ struct resumption {
 MUST_CHECK struct error *stub_step(struct stub *stub, const struct resumption *steps, size_t count);
 /* Resumes every thread, and passes on the signal that the last stop was for. */
 MUST_CHECK struct error *stub_continue(struct stub *stub);
+
+/* Resumes a Cortex-M for good, in such a way that its memory can still be read and written. */
+MUST_CHECK struct error *stub_run_freely(struct stub *stub);
 
 /* Sets breakpoints likewise, and if the stub takes them resumes one thread alone. */
 MUST_CHECK struct error *stub_run_to(struct stub *stub, uint64_t thread,

@@ -63,20 +63,13 @@ static bool from_x86(size_t size, const struct shared_registers *registers, uint
            segment <= UINT8_MAX && stack_word(registers, 3 * size, size) & X86_FLAG_ALWAYS_SET;
 }
 
-static bool is_fault_handler(const struct images *images, uint64_t address)
-{
-    for (unsigned number = 0; number < CORTEX_M_FAULT_END; number++)
-        if (address && images->fault_handlers[number] == address)
-            return true;
-    return false;
-}
-
 static bool read_target(const struct images *images, const struct flow_step *step,
                         const struct instruction *branch, uint32_t word,
                         const struct shared_registers *registers, uint64_t *target)
 {
     if (images->is_cortex_m)
-        return is_fault_handler(images, step->address) && from_cortex_m(word, registers, target);
+        return images_handle_faults(images, step->address) &&
+               from_cortex_m(word, registers, target);
     switch (images->arch->isa) {
     case ISA_RISCV32:
     case ISA_RISCV64:

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "capture/remote/qemu/emulator.h"
 #include "capture/remote/qemu/plugin_path.h"
+#include "capture/remote/qemu/release.h"
 
 #include <gelf.h>
 #include <string.h>
@@ -15,7 +16,8 @@
 enum qemu_support {
     QEMU_MISSING,
     QEMU_WITHOUT_PLUGINS,
-    QEMU_WITH_PLUGINS
+    QEMU_WITH_PLUGINS,
+    QEMU_TOO_NEW
 };
 
 /* A QEMU that loads plugins exports their interface. */
@@ -37,26 +39,39 @@ static bool exports_plugin_interface(int descriptor)
     return found;
 }
 
+static bool is_too_new(int descriptor)
+{
+    Elf *elf = elf_begin(descriptor, ELF_C_READ_MMAP, NULL);
+    size_t size = 0;
+    const char *bytes = elf_kind(elf) == ELF_K_ELF ? elf_rawfile(elf, &size) : NULL;
+    int release = bytes ? qemu_release_in(bytes, size) : 0;
+    elf_end(elf);
+    return release >= QEMU_FIRST_UNKNOWN;
+}
+
 static enum qemu_support support_of(const char *program)
 {
     AUTO_FREE char *folders = string_copy(getenv("PATH") ?: "/usr/bin");
     for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));) {
         AUTO_FREE char *path = string_format("%s/%s", folder, program);
         AUTO_CLOSE int descriptor = file_open_regular(path);
-        if (descriptor >= 0)
-            return exports_plugin_interface(descriptor) ? QEMU_WITH_PLUGINS : QEMU_WITHOUT_PLUGINS;
+        if (descriptor < 0)
+            continue;
+        if (!exports_plugin_interface(descriptor))
+            return QEMU_WITHOUT_PLUGINS;
+        return is_too_new(descriptor) ? QEMU_TOO_NEW : QEMU_WITH_PLUGINS;
     }
     return QEMU_MISSING;
 }
 
 /* Lists the QEMUs that are in that state, as in qemu-{arm,i386}. */
-static void list_cpus(const char *prefix, enum qemu_support wanted, struct buffer *list)
+static void list_cpus(const char *prefix, const enum qemu_support supports[ISA_COUNT],
+                      enum qemu_support wanted, struct buffer *list)
 {
     size_t start = list->size;
     for (unsigned isa = 0; isa < ISA_COUNT; isa++) {
         const char *cpu = emulator_cpu_name(isa);
-        AUTO_FREE char *program = string_format("%s%s", prefix, cpu ?: "");
-        if (!cpu || support_of(program) != wanted)
+        if (supports[isa] != wanted)
             continue;
         if (list->size == start)
             buffer_printf(list, "%s%s{%s", start ? " and " : "", prefix, cpu);
@@ -78,18 +93,31 @@ static void check(finding_vector *findings)
     }
     AUTO(buffer_deinit) struct buffer able = {0};
     AUTO(buffer_deinit) struct buffer unable = {0};
+    AUTO(buffer_deinit) struct buffer unknown = {0};
     const char *const prefixes[] = {"qemu-system-", "qemu-"};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
-        list_cpus(prefixes[i], QEMU_WITH_PLUGINS, &able);
-        list_cpus(prefixes[i], QEMU_WITHOUT_PLUGINS, &unable);
+        enum qemu_support supports[ISA_COUNT];
+        for (unsigned isa = 0; isa < ISA_COUNT; isa++) {
+            const char *cpu = emulator_cpu_name(isa);
+            AUTO_FREE char *program = string_format("%s%s", prefixes[i], cpu ?: "");
+            supports[isa] = cpu ? support_of(program) : QEMU_MISSING;
+        }
+        list_cpus(prefixes[i], supports, QEMU_WITH_PLUGINS, &able);
+        list_cpus(prefixes[i], supports, QEMU_WITHOUT_PLUGINS, &unable);
+        list_cpus(prefixes[i], supports, QEMU_TOO_NEW, &unknown);
     }
+    if (unknown.size)
+        finding_add(findings, TOPIC, VERDICT_LIMITED,
+                    "if one does, trace through its GDB stub, with --trace --remote",
+                    "%s: newer than footfall knows, and may refuse its plugin",
+                    buffer_string(&unknown));
     if (unable.size)
         finding_add(findings, TOPIC, able.size ? VERDICT_LIMITED : VERDICT_UNAVAILABLE,
                     "trace these through their GDB stub, with --trace --remote",
                     "%s: built without plugins", buffer_string(&unable));
     else if (able.size)
         finding_add(findings, TOPIC, VERDICT_WORKS, NULL, "%s", buffer_string(&able));
-    else
+    else if (!unknown.size)
         finding_add(findings, TOPIC, VERDICT_UNAVAILABLE,
                     "install qemu-system-arm, qemu-system-x86, qemu-system-misc or qemu-user; "
                     "--remote needs none of them",

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "capture/remote/cortex_m.h"
 #include "capture/remote/qemu/branch_target.h"
 #include "recording/remote/overlays.h"
 #include <string.h>
@@ -66,6 +67,9 @@ static void look_between(struct cpu_logs *logs, struct cpu_log *cpu, uint32_t ne
     struct tasks *tasks = logs->tasks;
     if (cpu->has_registers && cpu->branching)
         pass_unfetched_target(logs, cpu, next);
+    if (cpu->has_registers &&
+        images_handle_faults(tasks->images, flow_block_start(tasks->flow, next)))
+        flow_note_exception(cpu->task->thread, cortex_m_exception_number(cpu->registers.status));
     cpu->has_registers = false;
     if (cpu->task->unnamed_for && cpu->branching)
         tasks_seek_entry(tasks, cpu->task, cpu->branching, next);

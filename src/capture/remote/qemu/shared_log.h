@@ -65,6 +65,7 @@ struct shared_restore {
  * block at an address that it cannot fetch, so only these tell where a bad branch went. */
 struct shared_registers {
     uint64_t values[32]; /* as GDB numbers them */
+    uint64_t status;     /* 32-bit ARM's cpsr or xpsr */
     uint8_t stack[32];   /* the bytes at the stack pointer */
 };
 

@@ -47,9 +47,11 @@ static void end_thread(struct remote_stepper *stepper, struct stepped_thread *th
 }
 
 /* A probe that knows an RTOS lists its tasks as threads, but steps only the CPU. */
-static bool follows_one_thread(const struct remote_target *target)
+static bool follows_one_thread(const struct remote_target *target, const u64_vector *listed)
 {
-    return remote_target_is_qemu_user(target) || remote_target_lists_tasks(target);
+    const struct stub_features *features = &target->stub.features;
+    return remote_target_is_qemu_user(target) || remote_target_lists_tasks(target, listed) ||
+           (target->images.is_cortex_m && !features->is_qemu && !features->lists_cores);
 }
 
 static struct error *update_threads(struct remote_stepper *stepper)
@@ -59,7 +61,7 @@ static struct error *update_threads(struct remote_stepper *stepper)
     AUTO(map_deinit) struct map present = {0};
     stepper->threads_may_be_new = false;
     TRY(stub_list_threads(&target->stub, &listed));
-    if (follows_one_thread(target)) {
+    if (follows_one_thread(target, &listed)) {
         if (listed.count > 1 && target->stub.features.is_process) {
             recording_add_note(target->session->recording,
                                "QEMU's user mode does not hold a program's other threads, so one "

@@ -193,6 +193,19 @@ static struct error *observe_unexpected(struct remote_stepper *stepper,
                : recover_skipped(stepper, thread, resumed, next, &recovered);
 }
 
+static bool could_not_be_fetched(const struct remote_stepper *stepper,
+                                 const struct remote_instruction *at,
+                                 const struct remote_instruction *next)
+{
+    const struct images *images = &stepper->target->images;
+    if (at->decoded.length || at->is_in_image || !next->is_in_image ||
+        stepper->target->stub.features.is_process)
+        return false;
+    /* Code that cannot be read may also have run, and returned. */
+    return images_function_starting(images, images_locate(images, next->address)) ||
+           !fetcher_follows_call(&stepper->code, next);
+}
+
 static struct error *observe_step(struct remote_stepper *stepper, struct stepped_thread *thread,
                                   struct register_file *registers, bool has_stepped)
 {
@@ -217,12 +230,16 @@ static struct error *observe_step(struct remote_stepper *stepper, struct stepped
         TRY(observe_signal_handler(stepper, thread, &next));
     else if (!is_expected && !goes_anywhere)
         TRY(observe_unexpected(stepper, thread, &next));
-    if (!decoded.length && !thread->at.is_in_image && next.is_in_image &&
-        !stepper->target->stub.features.is_process &&
-        !fetcher_follows_call(&stepper->code, &next)) /* it could not be fetched */
+    if (could_not_be_fetched(stepper, &thread->at, &next))
         flow_cut(thread->cpu.task->thread, 0);
+    if (images_handle_faults(&stepper->target->images, next.address)) {
+        TRY(stub_read_register(&stepper->target->stub, thread->id, ROLE_STATUS, registers));
+        flow_note_exception(thread->cpu.task->thread,
+                            cortex_m_exception_number(registers->values[ROLE_STATUS]));
+    }
     if (follows_tasks)
-        TRY(task_switches_observe(&stepper->switches, &thread->cpu, &thread->at, &next, registers));
+        TRY(task_switches_observe(&stepper->switches, &thread->cpu, thread->id, &thread->at, &next,
+                                  registers));
     return arrive(stepper, thread, &next);
 }
 

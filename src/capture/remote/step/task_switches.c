@@ -71,10 +71,25 @@ static bool may_be_interrupted(const struct task_switches *switches,
             step.function);
 }
 
+/* A kernel's processes have their stacks at the same addresses, so there the page tables count. */
+static struct error *find_key(const struct task_switches *switches, uint64_t id,
+                              const struct remote_instruction *at, struct register_file *registers,
+                              uint64_t *key)
+{
+    struct remote_target *target = switches->target;
+    if (target->images.is_cortex_m || (at->is_in_image && !at->is_in_overlay))
+        return NULL;
+    TRY(stub_read_register(&target->stub, id, ROLE_PAGE_TABLE, registers));
+    *key = hash_pair(*key, register_file_has(registers, ROLE_PAGE_TABLE)
+                               ? registers->values[ROLE_PAGE_TABLE]
+                               : at->overlay);
+    return NULL;
+}
+
 struct error *task_switches_observe(struct task_switches *switches, struct stepped_cpu *cpu,
-                                    const struct remote_instruction *from,
+                                    uint64_t id, const struct remote_instruction *from,
                                     const struct remote_instruction *to,
-                                    const struct register_file *registers)
+                                    struct register_file *registers)
 {
     const struct stepped_cpu before = *cpu;
     struct task *task = cpu->task;
@@ -87,7 +102,9 @@ struct error *task_switches_observe(struct task_switches *switches, struct stepp
 
     if ((cpu->is_in_handler && !before.is_in_handler) ||
         may_be_interrupted(switches, from, to, site)) {
-        task_save(task, before.stack_pointer);
+        uint64_t key = before.stack_pointer;
+        TRY(find_key(switches, id, from, registers, &key));
+        task_save(task, key);
         return NULL;
     }
     if (before.is_in_handler && !cpu->is_in_handler)
@@ -106,9 +123,10 @@ struct error *task_switches_observe(struct task_switches *switches, struct stepp
         cpu->is_switching |= site != 0;
         return NULL;
     }
-    if ((kind == INSTRUCTION_JUMP && !site) || task_restore(task, cpu->stack_pointer) ||
-        cpu->is_in_handler)
+    uint64_t key = cpu->stack_pointer;
+    if (kind == INSTRUCTION_EXCEPTION_RETURN)
+        TRY(find_key(switches, id, to, registers, &key));
+    if ((kind == INSTRUCTION_JUMP && !site) || task_restore(task, key) || cpu->is_in_handler)
         return NULL;
-    return site || cpu->is_switching ? switch_task(switches, cpu, cpu->stack_pointer, from, to)
-                                     : NULL;
+    return site || cpu->is_switching ? switch_task(switches, cpu, key, from, to) : NULL;
 }

@@ -32,7 +32,7 @@ MUST_CHECK struct error *task_switches_add_cpu(struct task_switches *switches,
 
 /* A step has led from one instruction to another. Leaves the task that runs it in `cpu`. */
 MUST_CHECK struct error *task_switches_observe(struct task_switches *switches,
-                                               struct stepped_cpu *cpu,
+                                               struct stepped_cpu *cpu, uint64_t id,
                                                const struct remote_instruction *from,
                                                const struct remote_instruction *to,
-                                               const struct register_file *registers);
+                                               struct register_file *registers);

@@ -4,7 +4,8 @@
 #ifdef __arm__ /* linters read this file as the host's */
 
 __asm__(".section .vectors, \"ax\"; .arm; .balign 32\n"
-        "vectors: b reset; b .; b call_entry; b .; b fault_entry; b .; b timer_entry; b .\n"
+        "vectors: b reset; b .; b call_entry; b fault_entry; b fault_entry\n"
+        "    b .; b timer_entry; b .\n"
         ".global reset; .type reset, %function; reset:\n"
         "    adr r0, vectors; mcr p15, 0, r0, c12, c0, 0\n"
         "    movw r0, #:lower16:stack_top; movt r0, #:upper16:stack_top\n"
