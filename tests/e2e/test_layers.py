@@ -1,5 +1,6 @@
 """The shape of the source: includes point down the layers, and only the top one prints or exits."""
 
+import graphlib
 import re
 
 from support.running import ROOT
@@ -20,6 +21,21 @@ def test_includes_point_down():
     assert {layer for _, layer, _ in found} == set(LAYERS)
     assert [(path, included) for path, layer, included in found
             if LAYERS.index(included) < LAYERS.index(layer)] == []
+
+
+def module_of(path):
+    """x.c, x.h and x_private.h are one module."""
+    return re.sub(r"(_private)?\.[ch]$", "", path)
+
+
+def test_no_include_cycle_between_modules():
+    graph = {}
+    for path in (ROOT / "src").rglob("*.[ch]"):
+        module = module_of(str(path.relative_to(ROOT / "src")))
+        included = re.findall(r'^#include "(?:src/)?(.+)"', path.read_text(), re.MULTILINE)
+        graph.setdefault(module, set()).update(set(map(module_of, included)) - {module})
+    assert "capture/capture" in graph["capture/session"]
+    graphlib.TopologicalSorter(graph).prepare()
 
 
 def test_a_capture_knows_no_view():

@@ -1,7 +1,7 @@
-/*
- * Finds equal rows by hashing. A table's index catches up with its rows on first use, so reading a
- * file costs no hashing until something is added to it.
- */
+/* A table's index catches up with its rows on first use, so reading a file costs no hashing until
+ * something is added to it. */
+#include "recording/model/intern.h"
+
 #include "base/memory.h"
 #include "recording/model/schema.h"
 #include <string.h>
@@ -22,7 +22,7 @@ static bool rows_equal(const struct table_schema *schema, const void *first, con
     return true;
 }
 
-uint32_t schema_intern(struct recording *recording, enum table table, const void *row)
+uint32_t recording_intern_row(struct recording *recording, enum table table, const void *row)
 {
     const struct table_schema *schema = schema_of(table);
     struct table_rows rows = schema_rows(recording, schema);
@@ -121,17 +121,17 @@ string_id recording_intern_string(struct recording *recording, const char *strin
 
 module_id recording_intern_module(struct recording *recording, const struct module *module)
 {
-    return schema_intern(recording, TABLE_MODULES, module);
+    return recording_intern_row(recording, TABLE_MODULES, module);
 }
 
 function_id recording_intern_function(struct recording *recording, const struct function *function)
 {
-    return schema_intern(recording, TABLE_FUNCTIONS, function);
+    return recording_intern_row(recording, TABLE_FUNCTIONS, function);
 }
 
 frame_id recording_intern_frame(struct recording *recording, const struct frame *frame)
 {
-    return schema_intern(recording, TABLE_FRAMES, frame);
+    return recording_intern_row(recording, TABLE_FRAMES, frame);
 }
 
 location_id recording_intern_named(struct recording *recording, module_id module, const char *name,

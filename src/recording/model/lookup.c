@@ -16,17 +16,8 @@ struct recording_lookup {
     u32_vector earlier_mapping; /* by row: the one before it with that process and module */
 };
 
-static struct recording_lookup *lookup_of(struct recording *recording)
+static void lookup_destroy(struct recording_lookup *lookup)
 {
-    if (UNLIKELY(!recording->lookup))
-        recording->lookup = MEMORY_NEW(struct recording_lookup);
-    return recording->lookup;
-}
-
-void lookup_destroy(struct recording_lookup *lookup)
-{
-    if (!lookup)
-        return;
     vector_deinit(&lookup->spans);
     vector_deinit(&lookup->location_frames);
     function_index_deinit(&lookup->functions);
@@ -35,6 +26,15 @@ void lookup_destroy(struct recording_lookup *lookup)
     map_deinit(&lookup->latest_mapping);
     vector_deinit(&lookup->earlier_mapping);
     free(lookup);
+}
+
+static struct recording_lookup *lookup_of(struct recording *recording)
+{
+    if (UNLIKELY(!recording->lookup)) {
+        recording->lookup = MEMORY_NEW(struct recording_lookup);
+        recording->destroy_lookup = lookup_destroy;
+    }
+    return recording->lookup;
 }
 
 static int compare_spans(const void *first, const void *second)

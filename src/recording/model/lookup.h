@@ -10,8 +10,6 @@
 #define MARKER_NOT_OBSERVED "[not observed]"
 #define MARKER_ESTIMATED "[estimated]"
 
-void lookup_destroy(struct recording_lookup *lookup);
-
 /* The span that covers an address of a module, or NULL. The pointer lasts until spans are added.
  * To add one, push it onto recording->spans; do so in batches, as the next lookup sorts again. */
 const struct span *lookup_span(struct recording *recording, module_id module, uint64_t address);

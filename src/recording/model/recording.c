@@ -2,7 +2,6 @@
 
 #include "base/cursor.h"
 #include "base/memory.h"
-#include "recording/model/lookup.h"
 #include "recording/model/schema.h"
 #include <string.h>
 
@@ -26,7 +25,8 @@ static void release_contents(struct recording *recording)
     }
     chunk_file_deinit(&recording->file);
     map_deinit(&recording->totals.self);
-    lookup_destroy(recording->lookup);
+    if (recording->lookup)
+        recording->destroy_lookup(recording->lookup);
 }
 
 struct recording *recording_create(void)
@@ -189,7 +189,7 @@ bool recording_add_note(struct recording *recording, const char *format, ...)
     va_end(arguments);
     struct note note = {recording_intern_string(recording, text)};
     size_t before = recording->notes.count;
-    schema_intern(recording, TABLE_NOTES, &note);
+    recording_intern_row(recording, TABLE_NOTES, &note);
     return recording->notes.count > before;
 }
 

@@ -1,5 +1,6 @@
 #include "recording/model/schema.h"
 
+#include "recording/model/trace_schema.h"
 #include <string.h>
 
 #define STRING(type, member) COLUMN(type, member, .refers_to = TABLE_STRINGS)

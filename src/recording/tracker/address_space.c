@@ -1,6 +1,7 @@
 #include "recording/tracker/address_space.h"
 
 #include "base/sorted.h"
+#include "binary/search/binaries.h"
 
 enum {
     RUN_LIMIT = 256

@@ -1,7 +1,16 @@
 /* The code that is mapped in one process now. Each change also goes into the recording's rows. */
 #pragma once
 
-#include "recording/tracker/tracker.h"
+#include "recording/model/recording.h"
+
+struct binary;
+
+struct code_region {
+    uint64_t start, end; /* at run time */
+    uint64_t bias;
+    module_id module;
+    struct binary *binary; /* NULL if there is no file, or it could not be opened */
+};
 
 struct mapped_region {
     struct code_region code; /* it holds its binary */

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "binary/search/binaries.h"
-#include "recording/model/recording.h"
+#include "recording/tracker/address_space.h"
 
 struct binary;
 struct tracker;
@@ -77,13 +77,6 @@ MUST_CHECK struct error *tracker_scan(struct tracker *tracker, uint32_t pid, uin
 void tracker_look(struct tracker *tracker, uint64_t now);
 /* Adds the running kernel and its modules. */
 void tracker_scan_kernel(struct tracker *tracker, uint64_t time);
-
-struct code_region {
-    uint64_t start, end; /* at run time */
-    uint64_t bias;
-    module_id module;
-    struct binary *binary; /* NULL if there is no file, or it could not be opened */
-};
 
 /* The mapping of the process or of the kernel that holds an address now. False if none does. */
 bool tracker_find_code(struct tracker *tracker, struct tracked_process *process, uint64_t address,

@@ -1,8 +1,8 @@
 /* The inside of a tracker, for the files that make it up. */
 #pragma once
 
-#include "recording/tracker/address_space.h"
 #include "recording/tracker/exit_watch.h"
+#include "recording/tracker/tracker.h"
 
 #define DELETED " (deleted)" /* what the kernel adds to the path of such a file */
 
