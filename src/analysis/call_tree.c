@@ -91,13 +91,12 @@ static uint32_t descend(struct builder *builder, uint32_t node, stack_id stack)
     frames->count = 0;
     profile_append_frames(recording, recording->stacks.items[stack].location,
                           builder->profile->no_inline, frames);
-    for (size_t i = 0; i < frames->count; i++)
-        node = child_node(builder, node,
-                          frames->items[builder->options.invert ? frames->count - 1 - i : i]);
+    vector_for_each(frame, frames)
+        node = child_node(builder, node, *frame);
     return node;
 }
 
-static uint32_t place_forwards(struct builder *builder, const struct profile_entry *entry)
+static uint32_t place(struct builder *builder, const struct profile_entry *entry)
 {
     struct call_tree *tree = builder->tree;
     uint32_t group = builder->thread_nodes.items[entry->thread];
@@ -120,18 +119,6 @@ static uint32_t place_forwards(struct builder *builder, const struct profile_ent
     for (size_t i = 1; entry->stack && i < builder->frames.count; i++)
         called = tree->nodes.items[called].parent;
     tree->nodes.items[called].calls += entry->calls;
-    return node;
-}
-
-static uint32_t place_inverted(struct builder *builder, const struct profile_entry *entry)
-{
-    struct call_tree *tree = builder->tree;
-    uint32_t node = builder->thread_nodes.items[entry->thread];
-    for (stack_id stack = entry->stack; stack;
-         stack = tree->recording->stacks.items[stack].caller) {
-        node = descend(builder, node, stack);
-        tree->nodes.items[node].calls += entry->calls; /* of the leaf, by way of this caller */
-    }
     return node;
 }
 
@@ -185,8 +172,7 @@ void call_tree_build(const struct profile *profile, struct call_tree_options opt
     struct builder builder = {.tree = tree, .profile = profile, .options = options};
     add_groups(&builder);
     vector_for_each(entry, &profile->entries) {
-        uint32_t node =
-            options.invert ? place_inverted(&builder, entry) : place_forwards(&builder, entry);
+        uint32_t node = place(&builder, entry);
         tree->nodes.items[node].self += entry->count;
     }
     vector_deinit(&builder.thread_nodes);

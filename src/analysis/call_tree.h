@@ -12,14 +12,13 @@ enum call_tree_grouping {
 
 struct call_tree_options {
     enum call_tree_grouping grouping;
-    bool invert;  /* from leaves to their callers */
     bool by_name; /* functions of one name are one, whatever their module */
 };
 
 struct call_node {
     uint32_t parent, first_child, next_sibling; /* nodes; 0, the root, also means none */
     function_id function; /* canonical; none for the root and for a group of threads */
-    uint64_t total, self; /* in recording_unit(); inverted, `self` is where stacks end */
+    uint64_t total, self; /* in recording_unit(); inverted, only the first level has `self` */
     uint64_t calls;
     uint32_t depth; /* the root's is 0 */
     bool inlined;   /* wherever it was seen here */

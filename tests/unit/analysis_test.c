@@ -2,7 +2,7 @@
 #include "unit.h"
 
 #include "analysis/breakdown.h"
-#include "analysis/call_tree.h"
+#include "analysis/inverted_tree.h"
 #include "recording/model/lookup.h"
 
 enum {
@@ -42,7 +42,9 @@ static struct recording *random_recording(uint64_t seed, struct expected *expect
 static void assert_top_level(const struct profile *profile, bool invert, const uint64_t *totals)
 {
     AUTO(call_tree_deinit) struct call_tree tree;
-    call_tree_build(profile, (struct call_tree_options){.invert = invert}, &tree);
+    call_tree_build(profile, (struct call_tree_options){0}, &tree);
+    if (invert)
+        call_tree_invert(&tree, 0);
     const struct call_node *nodes = tree.nodes.items;
     assert_int_equal(nodes[0].total, profile->count);
     size_t visited = 1;

@@ -1,4 +1,5 @@
 #include "view/text/tree.h"
+#include "analysis/inverted_tree.h"
 #include "cli/viewing.h"
 
 #define DEFAULT_THRESHOLD 0.5
@@ -22,13 +23,14 @@ static struct error *show_tree(struct invocation *invocation, const struct subje
     TRY(profile_collect(subject->recording, subject->filter, DETAIL_FUNCTIONS, subject->progress,
                         &profile));
     struct tree_layout layout = {
-        .options = {.grouping =
-                        option_given(invocation, "merge") ? GROUP_THREAD_POOL : GROUP_THREAD,
-                    .invert = option_given(invocation, "invert")},
+        .inverted = option_given(invocation, "invert"),
         .threshold = option_decimal(invocation, "threshold", output->json ? 0 : DEFAULT_THRESHOLD),
         .has_calls = profile.has_calls};
     AUTO(call_tree_deinit) struct call_tree tree;
-    call_tree_build(&profile, layout.options, &tree);
+    enum call_tree_grouping grouping = option_given(invocation, "merge") ? GROUP_THREAD_POOL : GROUP_THREAD;
+    call_tree_build(&profile, (struct call_tree_options){grouping}, &tree);
+    if (layout.inverted)
+        call_tree_invert(&tree, layout.threshold);
     tree_print(output, subject, &tree, &layout);
     return NULL;
 }

@@ -1,6 +1,6 @@
 #include "view/text/gdbpmp.h"
 
-#include "analysis/call_tree.h"
+#include "analysis/inverted_tree.h"
 #include "analysis/waits.h"
 #include "base/text.h"
 #include "recording/model/lookup.h"
@@ -108,7 +108,9 @@ struct error *gdbpmp_print(FILE *file, const struct subject *subject,
     TRY(profile_collect(recording, subject->filter, DETAIL_FUNCTIONS, subject->progress, &profile));
     reduce_to_names(&profile);
     AUTO(call_tree_deinit) struct call_tree tree;
-    call_tree_build(&profile, (struct call_tree_options){GROUP_THREAD, layout->invert}, &tree);
+    call_tree_build(&profile, (struct call_tree_options){GROUP_THREAD}, &tree);
+    if (layout->invert)
+        call_tree_invert(&tree, layout->threshold);
     AUTO(map_deinit) struct map roots = {0};
     vector_for_each(group, &tree.groups)
         map_at(&roots, group->first_thread)->value = group->node;

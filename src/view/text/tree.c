@@ -34,13 +34,6 @@ static uint32_t next_shown(const struct printer *printer, uint32_t node)
     return 0;
 }
 
-static uint64_t self_of(const struct printer *printer, const struct call_node *node)
-{
-    if (printer->layout->options.invert)
-        return node->depth == 2 ? node->total : 0;
-    return node->self;
-}
-
 static void print_group_title(const struct printer *printer, const struct call_group *group)
 {
     const struct recording *recording = printer->tree->recording;
@@ -61,7 +54,7 @@ static void print_group_title(const struct printer *printer, const struct call_g
             printer->count_width, recording_unit(recording));
     if (printer->layout->has_calls)
         fprintf(file, "%*s  ", printer->count_width, "calls");
-    fprintf(file, "function%s%s\n", printer->layout->options.invert ? ", then its callers" : "",
+    fprintf(file, "function%s%s\n", printer->layout->inverted ? ", then its callers" : "",
             output_style(printer->output, STYLE_PLAIN));
 }
 
@@ -90,9 +83,9 @@ static void print_node(const struct printer *printer, uint32_t id, const char *g
 {
     const struct output *output = printer->output;
     const struct call_node *node = &printer->nodes[id];
-    double self = percent_of(self_of(printer, node), printer->whole);
+    double self = percent_of(node->self, printer->whole);
     fprintf(output->file, "%7s  ", text_percent(percent_of(node->total, printer->whole), 2).text);
-    if (self_of(printer, node))
+    if (node->self)
         fprintf(output->file, "%s%7s%s  ", output_style(output, style_of_percent(self)),
                 text_percent(self, 2).text, output_style(output, STYLE_PLAIN));
     else
@@ -163,7 +156,7 @@ static void put_group(const struct printer *printer, struct json_writer *json,
         json_put_unsigned(json, "line", function->line);
         json_put_bool(json, "inlined", node->inlined);
         json_put_unsigned(json, "total", node->total);
-        json_put_unsigned(json, "self", self_of(printer, node));
+        json_put_unsigned(json, "self", node->self);
         if (printer->layout->has_calls)
             json_put_unsigned(json, "calls", node->calls);
         json_begin_array(json, "children");

@@ -6,10 +6,11 @@
 #include "view/text/output.h"
 
 struct tree_layout {
-    struct call_tree_options options; /* its grouping is not GROUP_NONE */
+    bool inverted;
     double threshold;                 /* percent of its thread, below which a node is left out */
     bool has_calls;
 };
 
+/* The tree has groups. */
 void tree_print(const struct output *output, const struct subject *subject,
                 const struct call_tree *tree, const struct tree_layout *layout);

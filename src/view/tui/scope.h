@@ -5,7 +5,7 @@
 #include "analysis/call_tree.h"
 #include "analysis/coverage/coverage.h"
 #include "analysis/source/annotation.h"
-#include "view/tui/inverted_tree.h"
+#include "analysis/inverted_tree.h"
 
 /* What the user has narrowed the command line's choice to. All zeroes is all of it. */
 struct narrowing {

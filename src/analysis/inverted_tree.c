@@ -1,18 +1,42 @@
-#include "view/tui/inverted_tree.h"
+#include "analysis/inverted_tree.h"
 
 #include "base/memory.h"
+#include "base/text.h"
+
+/* The root and the groups have the same numbers in both trees. */
+static bool is_function(const struct call_tree *tree, uint32_t node)
+{
+    return node > tree->groups.count;
+}
+
+static void list_climbers(struct inverted_tree *inverted, uint32_t group)
+{
+    const struct call_tree *plain = inverted->plain;
+    const struct call_node *nodes = plain->nodes.items;
+    struct climber_range *range = &inverted->waiting.items[group];
+    range->first = (uint32_t)inverted->climbers.count;
+    for (uint32_t node = group;
+         (node = call_tree_next(plain, node, true)) && is_function(plain, node);)
+        if (nodes[node].self)
+            vector_push(&inverted->climbers, (struct climber){node, node});
+    range->count = (uint32_t)inverted->climbers.count - range->first;
+}
 
 void inverted_tree_init(struct inverted_tree *inverted, const struct call_tree *plain)
 {
     *inverted = (struct inverted_tree){.tree.recording = plain->recording, .plain = plain};
-    for (uint32_t node = 1; node < plain->nodes.count; node++) {
-        if (plain->nodes.items[node].self)
-            vector_push(&inverted->climbers, (struct climber){node, node});
-    }
-    vector_push(&inverted->tree.nodes, (struct call_node){.total = plain->nodes.items[0].total});
-    vector_push(&inverted->waiting, (struct climber_range){0, (uint32_t)inverted->climbers.count});
+    struct call_tree *tree = &inverted->tree;
     vector_resize(&inverted->children, plain->recording->functions.count);
-    inverted_tree_grow(inverted, 0);
+    vector_for_each(group, &plain->groups)
+        vector_push(&tree->groups, *group);
+    vector_resize(&inverted->waiting, tree->groups.count + 1);
+    for (uint32_t node = 0; !is_function(tree, node); node++)
+        vector_push(&tree->nodes, plain->nodes.items[node]);
+    for (uint32_t node = tree->groups.count ? 1 : 0; !is_function(tree, node); node++) {
+        tree->nodes.items[node].first_child = 0;
+        list_climbers(inverted, node);
+        inverted_tree_grow(inverted, node);
+    }
 }
 
 void inverted_tree_deinit(struct inverted_tree *inverted)
@@ -38,9 +62,13 @@ static uint32_t enter_child(struct inverted_tree *inverted, uint32_t parent, str
                                                      .inlined = true});
         vector_push(&inverted->waiting, (struct climber_range){0});
     }
-    tree->nodes.items[*child].total += inverted->plain->nodes.items[climber.leaf].self;
-    tree->nodes.items[*child].inlined &= from->inlined;
-    inverted->waiting.items[*child].count += from->parent != 0;
+    const struct call_node *leaf = &inverted->plain->nodes.items[climber.leaf];
+    struct call_node *node = &tree->nodes.items[*child];
+    node->total += leaf->self;
+    node->self += from == leaf ? leaf->self : 0;
+    node->calls += leaf->calls;
+    node->inlined &= from->inlined;
+    inverted->waiting.items[*child].count += is_function(tree, from->parent);
     return *child;
 }
 
@@ -68,7 +96,7 @@ void inverted_tree_grow(struct inverted_tree *inverted, uint32_t node)
         vector_push(&siblings, child);
     }
     for (uint32_t i = range.count; i--;) {
-        if (climbers[i].next)
+        if (is_function(tree, climbers[i].next))
             inverted->climbers.items[--inverted->waiting.items[entered[i]].first] = climbers[i];
     }
     call_tree_link_children(tree, node, &siblings);
@@ -90,4 +118,20 @@ void inverted_tree_reach(struct inverted_tree *inverted, const bool *wanted)
         for (node = nodes[node].first_child; nodes[node].function != plain[next].function;)
             node = nodes[node].next_sibling;
     }
+}
+
+void call_tree_invert(struct call_tree *tree, double percent)
+{
+    struct call_tree plain = *tree;
+    AUTO(inverted_tree_deinit) struct inverted_tree inverted;
+    inverted_tree_init(&inverted, &plain);
+    uint64_t whole = plain.nodes.items[0].total;
+    for (uint32_t node = 0; (node = call_tree_next(&inverted.tree, node, true));) {
+        uint64_t total = inverted.tree.nodes.items[node].total;
+        whole = is_function(&plain, node) ? whole : total;
+        if (percent_of(total, whole) >= percent)
+            inverted_tree_grow(&inverted, node);
+    }
+    *tree = inverted.tree;
+    inverted.tree = plain;
 }

@@ -23,12 +23,16 @@ struct inverted_tree {
     u32_vector children;                  /* by function, and all 0 between calls */
 };
 
-/* `plain` is not grouped by thread, and must outlive the result. The root is grown. */
+/* `plain` must outlive the result, which has the same groups. They and the root are grown. A node's
+ * `calls` are those of the leaf by way of it. */
 void inverted_tree_init(struct inverted_tree *inverted, const struct call_tree *plain);
 void inverted_tree_deinit(struct inverted_tree *inverted);
 
 /* Adds a node's children unless it has them, which may move the tree's nodes. */
 void inverted_tree_grow(struct inverted_tree *inverted, uint32_t node);
 
-/* Grows the heaviest stack that holds a wanted function, as far as that function. */
+/* Grows the heaviest stack that holds a wanted function, as far as that function. Not for a tree with groups. */
 void inverted_tree_reach(struct inverted_tree *inverted, const bool *wanted);
+
+/* Replaces a tree by its inversion, in which each node with `percent` of its group is grown. */
+void call_tree_invert(struct call_tree *tree, double percent);
