@@ -8,7 +8,7 @@
 #include "base/memory.h"
 #include "formats/exporter.h"
 #include "formats/json_file.h"
-#include "formats/timeline.h"
+#include "analysis/timeline.h"
 #include "recording/model/lookup.h"
 
 enum {

@@ -2,7 +2,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "recording/model/lookup.h"
-#include "view/call_counts.h"
+#include "analysis/trace/call_counts.h"
 #include "view/tui/panel.h"
 
 enum kinship {

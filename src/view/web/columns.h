@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "view/moments.h"
+#include "analysis/moments.h"
 #include "view/web/catalog.h"
 
 struct numbering {

@@ -7,7 +7,7 @@
 #include "formats/base64.h"
 #include "formats/exporter.h"
 #include "view/about.h"
-#include "view/call_counts.h"
+#include "analysis/trace/call_counts.h"
 #include "view/wait_notes.h"
 #include "view/web/code.h"
 #include "view/web/comparison.h"

@@ -1,4 +1,4 @@
-#include "view/call_counts.h"
+#include "analysis/trace/call_counts.h"
 
 #include "analysis/trace/owner.h"
 #include "analysis/trace/trace_counts.h"

@@ -1,5 +1,6 @@
-#include "formats/timeline.h"
+#include "analysis/timeline.h"
 
+#include "analysis/moments.h"
 #include "base/clock.h"
 #include <string.h>
 
@@ -9,24 +10,17 @@ void timeline_deinit(struct timeline *timeline)
     vector_deinit(&timeline->threads);
 }
 
-static void collect_samples(const struct subject *subject, struct timeline *timeline)
+static struct error *collect_moments(const struct subject *subject, struct timeline *timeline)
 {
-    struct recording *recording = subject->recording;
-    AUTO(selection_deinit) struct selection selection;
-    selection_init(&selection, recording, subject->filter);
-    AUTO(stack_marker_deinit) struct stack_marker marker = {0};
-    uint64_t start = recording->info.start_time;
-    uint64_t earliest = subject->filter->has_time ? subject->filter->from : 0;
-    vector_for_each(sample, &recording->samples) {
-        struct sample chosen = selection_choose(&selection, &marker, sample);
-        struct timeline_run run = {.time = MAX(sample->time - MIN(start, sample->time), earliest),
-                                   .count = chosen.count,
-                                   .thread = sample->thread,
-                                   .stack = chosen.stack,
-                                   .state = sample->state};
-        if (run.count)
-            vector_push(&timeline->runs, run);
-    }
+    AUTO(moments_deinit) struct moments moments = {0};
+    TRY(moments_collect(subject, &moments));
+    vector_for_each(moment, &moments.rows)
+        vector_push(&timeline->runs, (struct timeline_run){.time = moment->time,
+                                                           .count = moment->count,
+                                                           .thread = moment->thread,
+                                                           .stack = moment->stack,
+                                                           .state = moment->state});
+    return NULL;
 }
 
 static struct error *collect_sums(const struct subject *subject, struct timeline *timeline)
@@ -120,7 +114,7 @@ struct error *timeline_collect(const struct subject *subject, struct timeline *t
         .has_times = info->mode != MODE_TRACE && !(info->flags & RECORDING_NO_TIMES),
     };
     if (timeline->has_times)
-        collect_samples(subject, timeline);
+        TRY(collect_moments(subject, timeline));
     else
         TRY(collect_sums(subject, timeline));
     vector_sort(&timeline->runs, compare_runs);

@@ -1,15 +1,20 @@
-#include "view/moments.h"
+#include "analysis/moments.h"
 
 #include "analysis/trace/trace_profile.h"
 #include "base/clock.h"
+#include "recording/trace/totals.h"
 #include <string.h>
 
 /* A trace holds a time only every few milliseconds. */
 #define SHORTEST_SLICE (10 * NS_PER_MS)
 
-enum {
-    TRACE_SLICES = 128
-};
+/* Once there would be enough of them, the slices are those that the trace has totals for. */
+static uint64_t slice_size_of(uint64_t duration)
+{
+    if (duration / SHORTEST_TOTALS_SLICE >= TIMELINE_SLICES / 4)
+        return totals_slice_size(duration);
+    return MAX(duration / TIMELINE_SLICES, SHORTEST_SLICE);
+}
 
 static void collect_samples(const struct subject *subject, struct moments *moments)
 {
@@ -64,7 +69,7 @@ static struct error *collect_trace(const struct subject *subject, struct moments
     AUTO(vector_deinit) u32_vector slices = {0};
     moments->has_times = !(recording->info.flags & (RECORDING_COUNTS_ONLY | RECORDING_NO_TIMES));
     if (moments->has_times) {
-        moments->slice = MAX(moments->duration / TRACE_SLICES, SHORTEST_SLICE);
+        moments->slice = slice_size_of(moments->duration);
         TRY(trace_collect_sliced_profile(filter, moments->slice, subject->progress, &profile,
                                          &slices));
     } else {
