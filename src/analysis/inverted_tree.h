@@ -31,7 +31,8 @@ void inverted_tree_deinit(struct inverted_tree *inverted);
 /* Adds a node's children unless it has them, which may move the tree's nodes. */
 void inverted_tree_grow(struct inverted_tree *inverted, uint32_t node);
 
-/* Grows the heaviest stack that holds a wanted function, as far as that function. Not for a tree with groups. */
+/* Grows the heaviest stack that holds a wanted function, as far as that function. Not for a tree
+ * with groups. */
 void inverted_tree_reach(struct inverted_tree *inverted, const bool *wanted);
 
 /* Replaces a tree by its inversion, in which each node with `percent` of its group is grown. */

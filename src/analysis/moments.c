@@ -1,5 +1,6 @@
 #include "analysis/moments.h"
 
+#include "analysis/profile.h"
 #include "analysis/trace/trace_profile.h"
 #include "base/clock.h"
 #include "recording/trace/totals.h"

@@ -3,6 +3,7 @@
  * raw log that a traced program can scribble on, or the body of a chunk of the trace or of totals,
  * whose checksum would keep a fuzzer of whole files out.
  */
+#include "analysis/breakdown.h"
 #include "analysis/trace/call_events.h"
 #include "analysis/trace/trace_counts.h"
 #include "analysis/trace/trace_profile.h"

@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "base/memory.h"
 #include "analysis/inverted_tree.h"
+#include "base/memory.h"
 
 enum {
     FUNCTIONS = 6,

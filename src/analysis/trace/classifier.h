@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "analysis/breakdown.h"
+#include "analysis/breakdown_rows.h"
 #include <pthread.h>
 
 /* Instructions in a row that are of one class. */

@@ -7,8 +7,10 @@
  * and that is mostly the same as when the route last ran. So runs are merely counted, and are
  * shared out among the items when the set's hash differs.
  */
+#include "analysis/trace/trace_breakdown.h"
+
+#include "analysis/profile.h"
 #include "analysis/trace/accumulator.h"
-#include "analysis/trace/trace_profile.h"
 
 enum {
     LOOK_AHEAD = 6

@@ -1,7 +1,8 @@
 /* Sums a trace up into the same shapes as samples. */
 #pragma once
 
-#include "analysis/breakdown.h"
+#include "analysis/profile_entries.h"
+#include "base/progress.h"
 
 /* Adds the entries, and sets has_calls and has_stacks. profile_collect() does the rest. */
 MUST_CHECK struct error *trace_collect_profile(const struct filter *filter,
@@ -14,11 +15,6 @@ MUST_CHECK struct error *trace_collect_sliced_profile(const struct filter *filte
                                                       uint64_t slice_size,
                                                       struct progress *progress,
                                                       struct profile *profile, u32_vector *slices);
-
-/* What breakdown_compute() does for a trace, whose stacks may be too many to hold. */
-MUST_CHECK struct error *trace_breakdown(struct recording *recording, const struct filter *filter,
-                                         enum breakdown_key key, struct progress *progress,
-                                         struct breakdown *breakdown);
 
 /* Adds each frame's own instructions to `sums`, from the totals that a trace has just
  * after it was recorded. It replays nothing. */

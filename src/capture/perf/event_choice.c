@@ -7,19 +7,19 @@
 
 #include <errno.h>
 
-struct error *event_explain_open(const struct event_set *set, int number)
+struct error *event_explain_open(const char *name, size_t cpu_count, int number)
 {
     struct error *error = NULL;
     if (number == EMFILE || number == ENFILE)
         error = error_remedy(
             error_errno(number, "cannot open an event for each thread on each of %zu CPUs",
-                        set->cpus.count),
+                        cpu_count),
             "raise the hard limit on open files (`ulimit -Hn`), or use --cgroup or -a");
     else if (number == ENOENT || number == EOPNOTSUPP || number == ENODEV || number == EINVAL)
-        error = error_remedy(error_create("this machine cannot sample the event %s", set->name),
+        error = error_remedy(error_create("this machine cannot sample the event %s", name),
                              "most virtual machines have no hardware counters; try -e cpu-clock");
     else
-        error = error_errno(number, "cannot open the event %s", set->name);
+        error = error_errno(number, "cannot open the event %s", name);
     error->number = number;
     return error;
 }
@@ -33,13 +33,13 @@ struct error *event_explain_privilege(const char *what, int level)
 }
 
 /* Opens the event on footfall itself, on every CPU since they may differ. Gives 0 or an errno. */
-static int try_attributes(const struct event_set *set)
+static int try_attributes(const u32_vector *cpus, const struct chosen_event *event)
 {
-    vector_for_each(cpu, &set->cpus) {
-        if (!pmu_counts_on(&set->attributes, *cpu))
+    vector_for_each(cpu, cpus) {
+        if (!pmu_counts_on(&event->attributes, *cpu))
             continue;
-        AUTO_CLOSE int descriptor = perf_open(&set->attributes, 0, (int)*cpu, 0);
-        if (descriptor < 0 || set->attributes.type != PERF_TYPE_HARDWARE)
+        AUTO_CLOSE int descriptor = perf_open(&event->attributes, 0, (int)*cpu, 0);
+        if (descriptor < 0 || event->attributes.type != PERF_TYPE_HARDWARE)
             return descriptor < 0 ? errno : 0;
     }
     return 0;
@@ -54,37 +54,37 @@ static bool happens_only_in_kernel(const struct perf_event_attr *attributes)
 }
 
 /* Gives up, one by one, what this user may not have or this kernel does not know. */
-static struct error *negotiate(struct event_set *set)
+static struct error *negotiate(const u32_vector *cpus, struct chosen_event *event)
 {
-    struct perf_event_attr *attributes = &set->attributes;
-    for (int number = 0; (number = try_attributes(set));) {
+    struct perf_event_attr *attributes = &event->attributes;
+    for (int number = 0; (number = try_attributes(cpus, event));) {
         bool refused = number == EACCES || number == EPERM;
         if (refused && (attributes->exclude_kernel || happens_only_in_kernel(attributes)))
-            return event_explain_privilege(set->name, 1);
+            return event_explain_privilege(event->name, 1);
         if (refused)
-            attributes->exclude_kernel = attributes->exclude_hv = set->kernel_denied = true;
+            attributes->exclude_kernel = attributes->exclude_hv = event->kernel_denied = true;
         else if (number == EINVAL && attributes->read_format & PERF_FORMAT_LOST)
             attributes->read_format &= ~(uint64_t)PERF_FORMAT_LOST;
         else if (number == EINVAL && attributes->build_id)
             attributes->build_id = 0;
         else
-            return event_explain_open(set, number);
+            return event_explain_open(event->name, cpus->count, number);
     }
     return NULL;
 }
 
-static struct error *choose_event(struct event_set *set, const char *name,
-                                  const struct event_wish *wish)
+static struct error *choose_event(const u32_vector *cpus, const char *name,
+                                  const struct event_wish *wish, struct chosen_event *event)
 {
-    struct perf_event_attr *attributes = &set->attributes;
+    struct perf_event_attr *attributes = &event->attributes;
     perf_attributes_init(attributes, 0, 0);
-    set->name = name;
-    set->kernel_denied = false;
+    event->name = name;
+    event->kernel_denied = false;
     TRY(perf_event_from_name(name, attributes));
     uint64_t period = !wish->period && attributes->type == PERF_TYPE_TRACEPOINT ? 1 : wish->period;
     uint64_t most = (uint64_t)perf_setting("perf_event_max_sample_rate", INT64_MAX);
-    set->frequency = period ? 0 : MIN(wish->frequency, most);
-    perf_attributes_set_rate(attributes, set->frequency, period);
+    event->frequency = period ? 0 : MIN(wish->frequency, most);
+    perf_attributes_set_rate(attributes, event->frequency, period);
     if (wish->branch_store) {
         attributes->sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
                                   PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_CPU;
@@ -94,38 +94,39 @@ static struct error *choose_event(struct event_set *set, const char *name,
     attributes->mmap = attributes->mmap2 = attributes->build_id = 1;
     attributes->comm = attributes->comm_exec = attributes->task = 1;
     attributes->context_switch = wish->switches;
-    return negotiate(set);
+    return negotiate(cpus, event);
 }
 
-static struct error *choose_other(struct event_set *set, const char *name,
-                                  const struct event_wish *wish)
+static struct error *choose_other(const u32_vector *cpus, const char *name,
+                                  const struct event_wish *wish, chosen_event_vector *others)
 {
-    struct event_set trial = {.cpus = set->cpus};
-    TRY(choose_event(&trial, name, wish));
-    struct perf_event_attr *attributes = &trial.attributes;
+    struct chosen_event event;
+    TRY(choose_event(cpus, name, wish, &event));
+    struct perf_event_attr *attributes = &event.attributes;
     attributes->mmap = attributes->mmap2 = attributes->build_id = 0;
-    attributes->comm = attributes->comm_exec = attributes->task = 0;
-    vector_push(&set->others, (struct other_event){*attributes, name, trial.frequency});
+    attributes->comm = attributes->comm_exec = attributes->task = attributes->context_switch = 0;
+    vector_push(others, event);
     return NULL;
 }
 
 /* Samples in one ring must have one layout. Only a tracepoint has a period beside a frequency, and
  * it samples every hit whether or not it reports that period. */
-static void share_layout(struct event_set *set)
+static void share_layout(struct chosen_event *first, chosen_event_vector *others)
 {
-    vector_for_each(other, &set->others)
-        set->attributes.sample_type |= other->attributes.sample_type;
-    vector_for_each(other, &set->others)
-        other->attributes.sample_type = set->attributes.sample_type;
+    vector_for_each(other, others)
+        first->attributes.sample_type |= other->attributes.sample_type;
+    vector_for_each(other, others)
+        other->attributes.sample_type = first->attributes.sample_type;
 }
 
-struct error *event_choose(struct event_set *set, const struct event_wish *wish)
+struct error *event_choose(const u32_vector *cpus, const struct event_wish *wish,
+                           struct chosen_event *first, chosen_event_vector *others)
 {
-    if (!wish->name && !error_discard(choose_event(set, "cycles", wish)))
+    if (!wish->name && !error_discard(choose_event(cpus, "cycles", wish, first)))
         return NULL;
-    TRY(choose_event(set, wish->name ? wish->name : "cpu-clock", wish));
+    TRY(choose_event(cpus, wish->name ? wish->name : "cpu-clock", wish, first));
     for (size_t i = 0; wish->others && i < wish->others->count; i++)
-        TRY(choose_other(set, wish->others->items[i], wish));
-    share_layout(set);
+        TRY(choose_other(cpus, wish->others->items[i], wish, others));
+    share_layout(first, others);
     return NULL;
 }

@@ -103,7 +103,7 @@ static struct error *open_rings(struct event_set *set, bool prompt)
             return NULL;
         }
         if (number != EPERM && number != ENOMEM)
-            return event_explain_open(set, number);
+            return event_explain_open(set->name, set->cpus.count, number);
     }
     if (number == ENOMEM)
         return error_errno(number, "cannot make room for samples");
@@ -188,7 +188,7 @@ static struct error *open_threads(struct event_set *set, uint32_t pid, struct ma
         if (number == EACCES || number == EPERM)
             return refusal_explain(*tid, number);
         if (number && number != ESRCH)
-            return event_explain_open(set, number);
+            return event_explain_open(set->name, set->cpus.count, number);
     }
     return NULL;
 }
@@ -268,7 +268,7 @@ static struct error *open_target(struct event_set *set, const struct session *se
     int number = open_on_every_cpu(set, machine ? -1 : session->command.pid, 0);
     if (machine && (number == EACCES || number == EPERM))
         return event_explain_privilege("the whole machine", 0);
-    return number ? event_explain_open(set, number) : NULL;
+    return number ? event_explain_open(set->name, set->cpus.count, number) : NULL;
 }
 
 static void note_limit(struct recording *recording, const struct perf_event_attr *attributes,
@@ -285,7 +285,12 @@ struct error *event_set_open(struct event_set *set, const struct session *sessio
     procfs_raise_descriptor_limit();
     TRY(list_cpus(&set->cpus));
     TRY(perf_check_allowed());
-    TRY(event_choose(set, wish));
+    struct chosen_event first;
+    TRY(event_choose(&set->cpus, wish, &first, &set->others));
+    set->attributes = first.attributes;
+    set->name = first.name;
+    set->frequency = first.frequency;
+    set->kernel_denied = first.kernel_denied;
     note_limit(session->recording, &set->attributes, set->name);
     vector_for_each(other, &set->others)
         note_limit(session->recording, &other->attributes, other->name);

@@ -6,23 +6,8 @@
 #pragma once
 
 #include "capture/perf/drain.h"
+#include "capture/perf/event_choice.h"
 #include "capture/session.h"
-
-struct event_wish {
-    const char *name; /* NULL for cycles, else cpu-clock */
-    uint64_t frequency, period;
-    bool branch_store; /* samples are Intel BTS branches: PERF_SAMPLE_ADDR, and no stack */
-    bool switches;     /* context switches are reported too */
-    bool prompt;
-    const string_vector *others; /* more events to sample into the same rings, or NULL */
-};
-
-/* An event after the first. Only the first reports mappings and threads. */
-struct other_event {
-    struct perf_event_attr attributes;
-    const char *name;
-    uint64_t frequency; /* or 0 */
-};
 
 struct opened_event {
     int descriptor;
@@ -40,7 +25,7 @@ struct event_set {
     struct perf_event_attr attributes; /* as the kernel accepted them */
     const char *name;
     uint64_t frequency; /* or 0 */
-    VECTOR(struct other_event) others;
+    chosen_event_vector others;
     struct map event_of_id; /* a sample's id -> its event, unless that is the first */
     bool kernel_denied;
     bool rings_limited; /* by the limit on locked memory */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/perf/event_set.h"
-#include "capture/perf/sampler.h"
+#include "capture/perf/listener.h"
 
 struct departure {
     uint32_t tid;

@@ -27,7 +27,8 @@ static struct error *show_tree(struct invocation *invocation, const struct subje
         .threshold = option_decimal(invocation, "threshold", output->json ? 0 : DEFAULT_THRESHOLD),
         .has_calls = profile.has_calls};
     AUTO(call_tree_deinit) struct call_tree tree;
-    enum call_tree_grouping grouping = option_given(invocation, "merge") ? GROUP_THREAD_POOL : GROUP_THREAD;
+    enum call_tree_grouping grouping =
+        option_given(invocation, "merge") ? GROUP_THREAD_POOL : GROUP_THREAD;
     call_tree_build(&profile, (struct call_tree_options){grouping}, &tree);
     if (layout.inverted)
         call_tree_invert(&tree, layout.threshold);

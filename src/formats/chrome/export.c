@@ -3,12 +3,12 @@
  * a trace these are the exact calls, and a microsecond is one instruction of the thread. Samples
  * give a slice for as long as a function stays on the stack, and the slice's end has its own count.
  */
+#include "analysis/timeline.h"
 #include "analysis/trace/call_events.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "formats/exporter.h"
 #include "formats/json_file.h"
-#include "analysis/timeline.h"
 #include "recording/model/lookup.h"
 
 enum {

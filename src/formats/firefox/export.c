@@ -2,11 +2,11 @@
  * The Firefox Profiler's processed format, in its version 49, which every later profiler upgrades.
  * Each thread has tables of its own, and a table is an object with an array for each column.
  */
+#include "analysis/timeline.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "formats/exporter.h"
 #include "formats/json_file.h"
-#include "analysis/timeline.h"
 #include "recording/model/lookup.h"
 #include <string.h>
 

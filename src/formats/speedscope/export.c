@@ -1,9 +1,9 @@
 /* speedscope's own format: a sampled profile for each thread, in order of time, weighed by count.
  */
+#include "analysis/timeline.h"
 #include "base/memory.h"
 #include "formats/exporter.h"
 #include "formats/json_file.h"
-#include "analysis/timeline.h"
 #include "recording/model/lookup.h"
 #include <string.h>
 

@@ -7,7 +7,7 @@
 
 struct tree_layout {
     bool inverted;
-    double threshold;                 /* percent of its thread, below which a node is left out */
+    double threshold; /* percent of its thread, below which a node is left out */
     bool has_calls;
 };
 

@@ -1,8 +1,8 @@
 /* One function between its callers and its callees. Enter moves to one of them. */
+#include "analysis/trace/call_counts.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "recording/model/lookup.h"
-#include "analysis/trace/call_counts.h"
 #include "view/tui/panel.h"
 
 enum kinship {

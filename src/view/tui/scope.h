@@ -4,8 +4,8 @@
 #include "analysis/breakdown.h"
 #include "analysis/call_tree.h"
 #include "analysis/coverage/coverage.h"
-#include "analysis/source/annotation.h"
 #include "analysis/inverted_tree.h"
+#include "analysis/source/annotation.h"
 
 /* What the user has narrowed the command line's choice to. All zeroes is all of it. */
 struct narrowing {

@@ -1,7 +1,7 @@
 /* Each thread's share, and what it did over time. Enter narrows every panel to one. */
+#include "analysis/moments.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "analysis/moments.h"
 #include "view/tui/panel.h"
 
 enum {

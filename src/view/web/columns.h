@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "base/buffer.h"
 #include "analysis/moments.h"
+#include "base/buffer.h"
 #include "view/web/catalog.h"
 
 struct numbering {

@@ -3,11 +3,11 @@
  * or source text is ever part of the markup. page/types.d.ts describes the report's keys.
  */
 #include "analysis/caveats.h"
+#include "analysis/trace/call_counts.h"
 #include "base/memory.h"
 #include "formats/base64.h"
 #include "formats/exporter.h"
 #include "view/about.h"
-#include "analysis/trace/call_counts.h"
 #include "view/wait_notes.h"
 #include "view/web/code.h"
 #include "view/web/comparison.h"

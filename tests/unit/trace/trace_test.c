@@ -2,6 +2,7 @@
  */
 #include "unit.h"
 
+#include "analysis/breakdown.h"
 #include "analysis/trace/replay.h"
 #include "analysis/trace/stacks.h"
 #include "analysis/trace/trace_counts.h"
