@@ -1,5 +1,6 @@
 /* Code is replaced by flipping permissions, in place, and through a second mapping. */
 #include "check.h"
+#include <linux/membarrier.h>
 
 enum {
     RW = PROT_READ | PROT_WRITE,
@@ -34,6 +35,48 @@ static void patch_a_hot_loop(uint8_t *code)
     CHECK(((int (*)(int, uint8_t *))code)((3 << 19) - 1, code + 14) == (3 + 2 + 1) << 19);
 }
 
+/* Its loop stores nothing, and so is compared with memory once for many blocks. */
+static void patch_a_loop_that_only_computes(uint8_t *code)
+{
+    static const char loop[] = "\x31\xc0"              /*    xor eax, eax */
+                               "\xf9\xeb\x01\xcc"      /* 1: stc; jmp 2f; int3 */
+                               "\x0f\x1f\x44\0\0"      /* 2: nop */
+                               "\x83\xd0\x00"          /*    adc eax, PATCHED */
+                               "\x0f\x1f\x44\0\0"      /*    nop */
+                               "\xff\xcf\x75\xeb\xc3"; /*    dec edi; jnz 1b; ret */
+    memcpy(code, loop, sizeof(loop));
+    for (int step = 1; step <= 2; step++, code[13]++)
+        CHECK(((int (*)(int))code)(1 << 20) == step << 20);
+}
+
+static volatile int is_patched;
+
+static void *wait_in(void *code)
+{
+    return ((void *(*)(volatile int *))code)(&is_patched);
+}
+
+/* With one CPU for both, the other thread is stopped in the middle of its loop. */
+static void patch_under_another_thread(uint8_t *code)
+{
+    static const char loop[] = "\x8b\x0f\xeb\x00"      /* 1: mov ecx, [rdi]; jmp 2f */
+                               "\xb8\0\0\0\0"          /* 2: mov eax, PATCHED */
+                               "\x85\xc9\x74\xf3\xc3"; /*    test ecx, ecx; jz 1b; ret */
+    cpu_set_t cpus = {};
+    pthread_t thread;
+    void *result;
+    CPU_SET(sched_getcpu(), &cpus);
+    CHECK(!sched_setaffinity(0, sizeof(cpus), &cpus));
+    CHECK(!syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE, 0, 0));
+    memcpy(code, loop, sizeof(loop));
+    CHECK(!pthread_create(&thread, NULL, wait_in, code));
+    usleep(50000);
+    code[5] = 1;
+    CHECK(!syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE, 0, 0));
+    is_patched = 1;
+    CHECK(!pthread_join(thread, &result) && result);
+}
+
 int main(void)
 {
     int file = memfd_create("code", 0);
@@ -57,6 +100,8 @@ int main(void)
     for (int answer = 0; answer < 10; answer++)
         CHECK(((int (*)(int))patched)(answer) == answer);
     patch_a_hot_loop(patched + 64);
+    patch_a_loop_that_only_computes(patched + 128);
+    patch_under_another_thread(patched + 192);
     /* pushf; pushf; or dword [rsp], 0x40000; popf; popf; ret: as the JVM tries alignment checks */
     memcpy(patched + 1, "\x9c\x9c\x81\x0c\x24\0\0\x04\0\x9d\x90\x90\x90\x90\x9d\xc3", 16);
     ((void (*)(void))(patched + 1))();

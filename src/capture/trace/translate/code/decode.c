@@ -414,3 +414,19 @@ bool decode_instruction(const uint8_t *bytes, size_t size, struct decoded *decod
     }
     return decode_thoroughly(bytes, size, decoded);
 }
+
+bool decode_may_store(const uint8_t *bytes, size_t size)
+{
+    ZydisDecoder decoder;
+    ZydisDecodedInstruction instruction;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes, size, &instruction, operands)) ||
+        instruction.mnemonic == ZYDIS_MNEMONIC_CLZERO) /* which names no memory */
+        return true;
+    for (size_t i = 0; i < instruction.operand_count; i++)
+        if (operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY &&
+            operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+            return true;
+    return false;
+}

@@ -63,6 +63,9 @@ bool decode_instruction(const uint8_t *bytes, size_t size, struct decoded *decod
 /* The same by Zydis alone, which the table is tested against. */
 bool decode_thoroughly(const uint8_t *bytes, size_t size, struct decoded *decoded);
 
+/* Whether an instruction can write to memory, the stack included. */
+bool decode_may_store(const uint8_t *bytes, size_t size);
+
 static inline bool form_is_call(unsigned form)
 {
     return form == FORM_CALL || form == FORM_INDIRECT_CALL;

@@ -202,14 +202,21 @@ static inline void emit_flags_from_ax(struct emitter *out)
     EMIT(out, 0x04, 0x7f, 0x9e);
 }
 
-/* cmp dword [r10 + at], bytes, or with a `size` of 1, cmp byte */
+/* cmp [r10 + at], bytes; of which there are 1 or 4. With 8: mov rax, bytes; cmp [r10 + at], rax */
 static inline void emit_compare_at_r10(struct emitter *out, int32_t at, const uint8_t *bytes,
                                        size_t size)
 {
-    bool small = (int8_t)at == at;
-    EMIT(out, 0x41, size == 1 ? 0x80 : 0x81, modrm_byte(small ? 1 : 2, 7, R10));
+    bool small = (int8_t)at == at, wide = size == sizeof(uint64_t);
+    if (wide) {
+        EMIT(out, wide_prefix(0, RAX), 0xb8);
+        emit_bytes(out, bytes, size);
+        EMIT(out, wide_prefix(RAX, R10), 0x39, modrm_byte(small ? 1 : 2, RAX, R10));
+    } else {
+        EMIT(out, 0x41, size == 1 ? 0x80 : 0x81, modrm_byte(small ? 1 : 2, 7, R10));
+    }
     emit_bytes(out, &at, small ? 1 : 4);
-    emit_bytes(out, bytes, size);
+    if (!wide)
+        emit_bytes(out, bytes, size);
 }
 
 /* The opcode of a near jmp or jcc. Its 32-bit distance comes next. */

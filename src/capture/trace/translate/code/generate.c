@@ -1,6 +1,6 @@
 #include "capture/trace/translate/code/generate.h"
 
-#include "capture/trace/translate/code/generator.h"
+#include "capture/trace/translate/code/code_check.h"
 #include "recording/trace/trace_log.h"
 
 enum {
@@ -27,7 +27,8 @@ struct superblock_writer {
     int chosen; /* the route whose head the log holds, or -1 */
     struct late_exit late_exits[PLAN_BLOCK_LIMIT];
     size_t late_exit_count;
-    int check_before; /* an instruction of the plan, or one of the two above */
+    const struct planned_block *unchecked; /* the first that no comparison with memory covers */
+    int check_before;                      /* an instruction of the plan, or one of the two above */
     uint32_t log_stub, log_detour, chain_jump, after_call;
 };
 
@@ -66,23 +67,10 @@ static int place_log_check(const struct superblock_plan *plan, bool looked_up)
     return CHECK_AT_ENTRY;
 }
 
-static void hold(struct generator *generator, unsigned held, unsigned kind)
-{
-    generator->now.held = (uint8_t)held;
-    generator_mark(generator, kind);
-}
-
-/* A stub that stands for the present state. */
-static uint32_t add_stub(struct generator *generator, enum stub_kind kind, unsigned form)
-{
-    return cache_add_stub(generator->cache, (struct stub){emit_offset(&generator->out), kind, form},
-                          generator->now.pc);
-}
-
 /* From here on, the state is the one that the stub stands for, and the thread resumes here. */
 static void bind_stub(struct generator *generator, uint32_t stub)
 {
-    hold(generator, 0, MARK_STILL);
+    generator_hold(generator, 0, MARK_STILL);
     cache_stub_at(generator->cache, stub)->value = emit_offset(&generator->out);
 }
 
@@ -92,9 +80,9 @@ static void write_log_detour(struct superblock_writer *writer)
     struct generator *generator = &writer->generator;
     struct emitter *out = &generator->out;
     generator->now.logged = LOG_WORD_SIZE;
-    writer->log_stub = add_stub(generator, STUB_LOG, 0);
+    writer->log_stub = generator_add_stub(generator, STUB_LOG, 0);
     writer->log_detour = emit_offset(out);
-    hold(generator, HELD_RCX_SAVED, MARK_STILL);
+    generator_hold(generator, HELD_RCX_SAVED, MARK_STILL);
     emit_load_state(out, RCX, STATE_OFFSET(rcx));
     emit_jump(out, ALWAYS, writer->log_stub);
     generator->now.logged = generator->now.held = 0;
@@ -120,7 +108,7 @@ static void write_arrival(struct superblock_writer *writer)
     struct emitter *out = &generator->out;
     int size = LOG_WORD_SIZE;
     if (writer->site.looked_up) {
-        hold(generator, HELD_RCX_SAVED, MARK_LOOKUP);
+        generator_hold(generator, HELD_RCX_SAVED, MARK_LOOKUP);
         write_difference(generator, generator->plan->address);
         uint8_t *found = emit_short_jump(out, IF_RCX_ZERO);
         writer->chain_jump = emit_changeable_jump(out, ALWAYS, runtime_offset(runtime_miss));
@@ -141,7 +129,7 @@ static void write_log_check_without_flags(struct superblock_writer *writer)
     struct emitter *out = &generator->out;
     if (!writer->site.looked_up) {
         emit_store_state(out, STATE_OFFSET(rcx), RCX);
-        hold(generator, HELD_RCX_SAVED, MARK_STILL);
+        generator_hold(generator, HELD_RCX_SAVED, MARK_STILL);
     }
     emit_load_state(out, RCX, STATE_OFFSET(limit));
     emit_invert_rcx(out);
@@ -153,34 +141,10 @@ static void write_log_check_without_flags(struct superblock_writer *writer)
 static void write_log_check(struct generator *generator)
 {
     generator_swap_out(generator);
-    uint32_t stub = add_stub(generator, STUB_LOG, 0);
+    uint32_t stub = generator_add_stub(generator, STUB_LOG, 0);
     emit_compare_state(&generator->out, R11, STATE_OFFSET(limit));
     emit_jump(&generator->out, IF_NOT_BELOW, stub);
     cache_stub_at(generator->cache, stub)->value = emit_offset(&generator->out);
-}
-
-static void write_comparison_with_memory(struct generator *generator,
-                                         const struct planned_block *block)
-{
-    struct emitter *out = &generator->out;
-    const uint8_t *code = generator->plan->code + block->offset;
-    generator_swap_out(generator);
-    emit_store_state(out, STATE_OFFSET(rax), RAX);
-    hold(generator, HELD_RAX_SAVED, MARK_STILL);
-    emit_flags_to_ax(out);
-    emit_store_state(out, STATE_OFFSET(flags), RAX);
-    hold(generator, HELD_RAX_SAVED | HELD_FLAGS_SAVED, MARK_STILL);
-    uint32_t stub = add_stub(generator, STUB_STALE, 0);
-    emit_load_number(out, R10, block->address);
-    /* Aligned, because the JVM sets the alignment-check flag in such code to identify the CPU. */
-    for (size_t at = 0, size; at < block->size; at += size) {
-        size = (block->address + at) % 4 || at + 4 > block->size ? 1 : 4;
-        emit_compare_at_r10(out, (int32_t)at, code + at, size);
-        emit_jump(out, IF_NOT_EQUAL, stub);
-    }
-    emit_flags_from_ax(out);
-    emit_load_state(out, RAX, STATE_OFFSET(rax));
-    hold(generator, 0, MARK_STILL);
 }
 
 enum way_out {
@@ -208,7 +172,7 @@ static void write_entry(struct superblock_writer *writer)
         write_log_check_without_flags(writer);
     if (generator->now.held & HELD_RCX_SAVED) {
         emit_load_state(&generator->out, RCX, STATE_OFFSET(rcx));
-        hold(generator, 0, MARK_STILL);
+        generator_hold(generator, 0, MARK_STILL);
     }
     if (writer->check_before == CHECK_AT_ENTRY)
         bind_stub(generator, writer->log_stub);
@@ -281,7 +245,7 @@ static void write_indirect_effects(struct generator *generator, const struct pla
     struct emitter *out = &generator->out;
     uint16_t popped = (uint16_t)decoded->displacement;
     emit_store_state(out, STATE_OFFSET(rcx), RCX);
-    hold(generator, HELD_RCX_SAVED, MARK_STILL);
+    generator_hold(generator, HELD_RCX_SAVED, MARK_STILL);
     if (decoded->form != FORM_RETURN) {
         generator_load_target(generator, decoded, bytes);
     } else if (popped) {
@@ -440,7 +404,7 @@ static void write_branch(struct superblock_writer *writer, const struct planned_
         break;
     default:
         write_head(writer, block->next ? BY_LINK : BY_LOOKUP);
-        emit_jump(out, ALWAYS, add_stub(generator, STUB_HELP, decoded->form));
+        emit_jump(out, ALWAYS, generator_add_stub(generator, STUB_HELP, decoded->form));
     }
 }
 
@@ -448,8 +412,8 @@ static void write_block(struct superblock_writer *writer, const struct planned_b
 {
     struct generator *generator = &writer->generator;
     const uint8_t *bytes = generator->plan->code + block->offset;
-    if (block->changeable)
-        write_comparison_with_memory(generator, block);
+    if (block->changeable && block >= writer->unchecked)
+        writer->unchecked = code_check_write(generator, block);
     bool late = exits_late(generator, block);
     /* Here it does not come between a comparison and its jump, which the CPU fuses. */
     if (!late && plan_last_instruction(generator->plan, block)->form == FORM_CONDITIONAL) {
@@ -493,6 +457,7 @@ void generate_superblock(struct code_cache *cache, const struct superblock_plan 
         .site = cache->sites.items[site],
         .first_route = first_route,
         .chosen = -1,
+        .unchecked = plan->blocks,
         .check_before = place_log_check(plan, cache->sites.items[site].looked_up),
     };
     struct generator *generator = &writer.generator;

@@ -29,6 +29,20 @@ static inline void generator_mark(struct generator *generator, unsigned kind)
         mark->pc = portable_address(&cache->modules, mark->pc);
 }
 
+static inline void generator_hold(struct generator *generator, unsigned held, unsigned kind)
+{
+    generator->now.held = (uint8_t)held;
+    generator_mark(generator, kind);
+}
+
+/* A stub that stands for the present state. */
+static inline uint32_t generator_add_stub(struct generator *generator, enum stub_kind kind,
+                                          unsigned form)
+{
+    return cache_add_stub(generator->cache, (struct stub){emit_offset(&generator->out), kind, form},
+                          generator->now.pc);
+}
+
 /* mov reg, address; which moves with the code that the program is in. */
 static inline void generator_load_address(struct generator *generator, unsigned reg,
                                           uint64_t address)

@@ -56,6 +56,19 @@ static void read_instructions(struct superblock_plan *plan, const struct plan_co
     }
 }
 
+static bool keeps_code(const struct superblock_plan *plan, const struct planned_block *block)
+{
+    const uint8_t *code = plan->code + block->offset;
+    for (size_t i = block->first; i < block->first + block->count; i++) {
+        const struct decoded *decoded = &plan->instructions[i];
+        if (decoded->traits & SERIALIZES || form_is_indirect(decoded->form) ||
+            decode_may_store(code, decoded->length))
+            return false;
+        code += decoded->length;
+    }
+    return true;
+}
+
 static bool counts_as_call(unsigned form)
 {
     return form_is_call(form) || form == FORM_RETURN;
@@ -84,6 +97,8 @@ struct planned_block *plan_add_block(struct superblock_plan *plan,
     block->next = direct         ? plan_branch_target(plan, block)
                   : block->taken ? 0
                                  : address + block->size;
+    block->keeps_code =
+        block->changeable && plan->hot && !context->has_remote_fences && keeps_code(plan, block);
     plan->block_count++;
     plan->instruction_count += block->count;
     plan->code_size += block->size;

@@ -21,6 +21,7 @@ struct planned_block {
     uint16_t first, count; /* of plan->instructions */
     uint16_t offset, size; /* of plan->code */
     bool changeable;       /* it must be compared with memory each time before it runs */
+    bool keeps_code;       /* the next block can be compared along with it: see code_check.h */
     bool taken;
     bool always; /* its branch was hardly seen to go anywhere but to `next` */
 };
@@ -39,6 +40,7 @@ struct superblock_plan {
 struct plan_context {
     struct code_source *source;
     const u64_vector *barriers; /* addresses that a path never runs into: see --start and --stop */
+    bool has_remote_fences;     /* a thread can serialize the others, with membarrier() */
 };
 
 bool plan_is_barrier(const struct plan_context *context, uint64_t address);

@@ -28,6 +28,7 @@ static const uint8_t call_classes[CALL_NUMBER_LIMIT] = {
     [SYS_madvise] = CALL_ASK_AFTER,
     [SYS_process_madvise] = CALL_ASK_AFTER,
     [SYS_truncate] = CALL_ASK_AFTER,
+    [SYS_membarrier] = CALL_ASK_AFTER,
     /* These can give the means to. */
     [SYS_open] = CALL_OPENS,
     [SYS_openat] = CALL_OPENS_AT,

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "capture/trace/translate/control/call_classes.h"
 #include "capture/trace/translate/control/code_map.h"
+#include <linux/membarrier.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -97,6 +98,20 @@ static void forget(struct translated_thread *thread, uint64_t start, uint64_t si
                       start, end, clock_now());
 }
 
+/* A process must register before its first fence, which is in time. */
+static void note_membarrier(struct translated_space *space, int command)
+{
+    struct plan_context *context = &space->translation.context;
+    if (context->has_remote_fences ||
+        (command != MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE &&
+         command != MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE))
+        return;
+    context->has_remote_fences = true;
+    vector_for_each(region, &space->source.regions)
+        if (region->changeable)
+            cache_withdraw_range(&space->cache, region->start, region->end, false);
+}
+
 static bool drops_pages(int advice)
 {
     return advice == MADV_DONTNEED || advice == MADV_FREE || advice == MADV_REMOVE ||
@@ -137,6 +152,8 @@ static void note_successful_call(struct translated_thread *thread, uint32_t numb
         if (drops_pages((int)after->r10)) /* which it may only do to itself */
             code_changes_check(thread->space);
         return;
+    case SYS_membarrier:
+        return note_membarrier(thread->space, (int)after->rdi);
     case SYS_truncate:
         vector_for_each(space, &thread->space->tracer->spaces)
             code_changes_check(*space);
