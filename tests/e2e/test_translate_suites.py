@@ -39,11 +39,11 @@ def pytest_generate_tests(metafunc):
 
 
 def isolated(folder, *command, cwd=None):
-    """Failures are compared, so the exit status is only passed on."""
+    """The shell stays, so that the command leads no session, natively either."""
     is_root = os.geteuid() == 0
     user = ("setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups") * is_root
     return run(["unshare", "--net", *(() if is_root else ("--map-root-user",)), "sh", "-c",
-                'ip link set lo up && exec "$@"', "-", *user, *command],
+                'ip link set lo up && "$@"; exit', "-", *user, *command],
                cwd=cwd or folder, status=None, timeout=TIME_LIMIT,
                env={"HOME": str(folder), "TMPDIR": str(folder), "GOCACHE": str(folder / "go"),
                     "GOPROXY": "off", "XDG_CACHE_HOME": str(folder / "cache")})
