@@ -153,7 +153,8 @@ def test_lcov_2_finds_nothing_inconsistent(footfall, compiled):
     starts = re.findall(r"^FN:(\d+),", text, re.M)
     branches = re.findall(r"^BRDA:(\d+),.*,(.+)", text, re.M)
     assert len(starts) >= 3 and set(starts) <= hits.keys()
-    assert branches and all((hits[line] == "0") == (taken == "-") for line, taken in branches)
+    went = {line for line, taken in branches if taken not in "-0"}
+    assert went and went == {line for line, _ in branches if hits[line] != "0"}
 
 
 def test_cobertura_tells_overloads_apart(footfall, compiled):

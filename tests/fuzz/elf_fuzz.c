@@ -1,5 +1,6 @@
 /* An ELF file: its symbols, PLT, .eh_frame, DWARF and Go table. */
 #include "binary/search/binaries.h"
+#include "binary/source/map_builder.h"
 #include "binary/source/source.h"
 #include "binary/symbols/symbols.h"
 #include "recording/naming/module_binary.h"
@@ -19,6 +20,8 @@ static void list_units(struct binary *binary)
         AUTO(source_unit_deinit) struct source_unit contents;
         binary_read_unit(binary, unit, &contents);
     }
+    AUTO(code_map_deinit) struct code_map map;
+    map_builder_read(binary, true, NULL, NULL, &map);
 }
 
 static void name_addresses(struct binaries *binaries, struct binary *binary)

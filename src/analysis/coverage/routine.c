@@ -107,7 +107,8 @@ void routine_deinit(struct routine *routine)
 
 struct pieces routine_pieces(const struct routine *routine, uint32_t copy)
 {
+    static const struct piece none; /* so that its end can be worked out */
     size_t first = COUNT_AT_OR_BELOW(&routine->pieces, copy, copy - 1);
     size_t count = COUNT_AT_OR_BELOW(&routine->pieces, copy, copy) - first;
-    return (struct pieces){count ? &routine->pieces.items[first] : NULL, count};
+    return (struct pieces){count ? &routine->pieces.items[first] : &none, count};
 }

@@ -1,5 +1,6 @@
 #include "analysis/coverage/tally.h"
 
+#include "analysis/coverage/branch_text.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include <string.h>
@@ -139,19 +140,27 @@ static void add_function(struct covered_function *sum, struct covered_function *
         (vector)->count = kept; \
     } while (0)
 
-/* What is left out of the lines is left out of the branches and functions too. */
-static void drop_undecided(struct tally_file *tallied)
+/* Keeps those of counted lines. A line that ran and reached none of its branches has them only for
+ * the compiler's own ends, as in the cleanup after an exception; lcov 2 refuses such a line, and
+ * Jenkins takes it for one that did not run. */
+static void select_branches(struct covered_file *file)
+{
+    size_t kept = 0, position = 0, count;
+    vector_for_each(line, &file->lines) {
+        const struct covered_branch *branches = coverage_line_branches(file, line->line, &position, &count);
+        position += count;
+        if (line->count && !branches_directions_run(branches, count))
+            continue;
+        for (size_t i = 0; i < count; i++)
+            file->branches.items[kept++] = line->count ? branches[i] : (struct covered_branch){line->line, branches[i].identity};
+    }
+    file->branches.count = kept;
+}
+
+static void drop_undecided_functions(struct tally_file *tallied)
 {
     struct covered_file *file = &tallied->covered;
     size_t kept = 0;
-    vector_for_each(branch, &file->branches) {
-        const struct covered_line *line = covered_file_line(file, branch->line);
-        if (line)
-            file->branches.items[kept++] =
-                line->count ? *branch : (struct covered_branch){branch->line, branch->identity};
-    }
-    file->branches.count = kept;
-    kept = 0;
     vector_for_each(function, &file->functions) {
         const struct tally_line *first = tally_find_line(tallied, function->line);
         if (function->calls || !first || first->count || !first->may_have_run)
@@ -179,7 +188,8 @@ static void finish_file(struct tally_file *tallied)
     }
     MERGE(&file->branches, compare_branches, add_branch);
     MERGE(&file->functions, compare_functions, add_function);
-    drop_undecided(tallied);
+    select_branches(file);
+    drop_undecided_functions(tallied);
     covered_file_sum(file);
 }
 

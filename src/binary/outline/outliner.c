@@ -84,7 +84,8 @@ static void add_functions(const struct tokens *tokens, bool is_header, const str
     AUTO(vector_deinit) u32_vector classes = {0};
     count_classes(tokens, &classes);
     size_t outlined_end = 0;
-    for (const struct tag *tag = tags; tag < tags + tag_count; tag++) {
+    for (size_t i = 0; i < tag_count; i++) {
+        const struct tag *tag = &tags[i];
         size_t name = find_name(tokens, tag), body = find_body(tokens, name);
         if (body == tokens->code.count)
             continue;

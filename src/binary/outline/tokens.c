@@ -24,10 +24,14 @@ struct lexer {
 
 bool word_is_among(const char *word, size_t length, const char *choices)
 {
-    for (const char *end; *choices; choices = end + (*end == ' ')) {
-        end = strchrnul(choices, ' ');
-        if ((size_t)(end - choices) == length && memcmp(choices, word, length) == 0)
+    while (*choices) {
+        size_t same = 0;
+        while (same < length && choices[same] != ' ' && choices[same] && choices[same] == word[same])
+            same++;
+        if (same == length && (choices[same] == ' ' || !choices[same]))
             return true;
+        for (choices += same; *choices && *choices++ != ' ';)
+            continue;
     }
     return false;
 }
