@@ -107,7 +107,7 @@ int main(int argc, char **argv)
     console_init(&console, linked ? linked->name : "footfall");
     struct invocation invocation = {.command = linked, .progress = &console.progress};
     struct error *error = linked ? run_command(&invocation, argv) : dispatch(&invocation, argv + 1);
-    console_clear(&console.progress);
+    console_stop_drawing(&console.progress);
 
     if (!error && (fflush(stdout) != 0 || ferror(stdout)))
         error = error_errno(errno, "cannot write standard output");

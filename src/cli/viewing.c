@@ -63,6 +63,8 @@ struct error *viewing_open(struct invocation *invocation, char *const *paths, si
                            struct opened_subject *opened)
 {
     static char *const default_paths[] = {DEFAULT_RECORDING};
+    if (invocation->command->section == SECTION_VIEW)
+        console_start_ticking(invocation->progress);
     TRY(view_options_parse_filter(invocation, &opened->filter));
     TRY(view_options_parse_sources(invocation, &opened->sources));
     struct binaries_options *options = &opened->binaries_options;
@@ -162,8 +164,11 @@ void viewing_begin_output(struct invocation *invocation, struct output *output)
                               .colour = output_wants_colour(STDOUT_FILENO),
                               .json = option_given(invocation, "json"),
                               .progress = isatty(STDOUT_FILENO) ? invocation->progress : NULL};
+    bool was_ticking = console_stop_ticking(invocation->progress);
     console_clear(invocation->progress);
     pager_start();
+    if (was_ticking)
+        console_start_ticking(invocation->progress);
 }
 
 struct error *viewing_end_output(struct output *output)

@@ -351,6 +351,7 @@ struct error *browser_run(const struct subject *subject)
     }
     caveats_collect(subject->recording, &browser.caveats);
     ending_find(subject->recording, &browser.ending);
+    progress_end(subject->progress);
     TRY(terminal_open(&browser.terminal));
     do
         draw(&browser);
