@@ -16,7 +16,7 @@ int value_of(int *pointer)
 }
 int look_up(void)
 {
-    note();
+    note(), note(), note();
     return value_of(0); /* calls */
 }
 int main(int count, char **arguments)
@@ -44,7 +44,7 @@ def test_the_page_opens_with_the_crash_and_the_calls_before_it(page, workshop, o
     assert [row[:2] for row in page.rows("Stack")[:3]] == [
         ["value_of", "crashing.c:7"], ["look_up", "crashing.c:12"], ["main", "crashing.c:18"]]
     assert [row[0] for row in page.rows("Last calls")[-5:]] == [
-        "malloc", "free", "look_updid not return", "note", "value_ofdid not return"]
+        "malloc", "free", "look_updid not return", "note3 times", "value_ofdid not return"]
     assert "/* faults */" in page.selected_row("Source")[-1]
     page.press("j")
     page.reload()

@@ -30,6 +30,14 @@ static void put_stack(struct json_writer *json, struct cataloguer *cataloguer,
     json_put_bool(json, "cut", crash->is_cut || count < crash->frames.count);
 }
 
+/* Whether the next call is just like it: it also returned, and has no calls under it. */
+static bool is_repeated(const struct last_call *call, const struct last_call *last)
+{
+    const struct last_call *next = call + 1;
+    return call < last && next->function == call->function && next->depth == call->depth &&
+           !next->is_open && (next == last || next[1].depth <= next->depth);
+}
+
 static struct error *put_last_calls(struct json_writer *json, struct cataloguer *cataloguer,
                                     thread_id thread)
 {
@@ -39,8 +47,15 @@ static struct error *put_last_calls(struct json_writer *json, struct cataloguer 
         !(recording->info.flags & RECORDING_COUNTS_ONLY))
         TRY(call_outline_last(cataloguer->recording, thread, LAST_CALL_LIMIT, &calls));
     json_begin_array(json, "lastCalls");
+    size_t times = 1;
     vector_for_each(call, &calls) {
+        if (is_repeated(call, vector_last(&calls))) {
+            times++;
+            continue;
+        }
         json_begin_object(json, NULL);
+        json_put_unsigned(json, "times", times);
+        times = 1;
         json_put_unsigned(json, "function", cataloguer_function(cataloguer, call->function));
         json_put_unsigned(json, "depth", call->depth);
         json_put_bool(json, "open", call->is_open);

@@ -10,7 +10,7 @@ import { formatCount, formatPercent } from "./format.js";
  * @param {Model} model
  */
 export function countWidth({ report }) {
-  return 20 + 8 * Math.max(formatCount(report.count).length, report.unit.length - 2);
+  return 20 + 8 * Math.max(formatCount(report.count).length, report.unit.length - 1);
 }
 
 /**

@@ -76,7 +76,8 @@ export class CrashPanel {
     name.style.marginLeft = `${Math.min(depth, DEEPEST_INDENT) * INDENT}px`;
     const deep = depth > DEEPEST_INDENT ? element("span", "tag", `depth ${call.depth}`) : "";
     const open = call.open ? element("span", "tag one-way", "did not return") : "";
-    return element("span", "", name, deep, open);
+    const times = call.times > 1 ? element("span", "tag", `${call.times} times`) : "";
+    return element("span", "", name, deep, times, open);
   }
 
   render() {
@@ -84,8 +85,9 @@ export class CrashPanel {
     const { stack, culprit, cut, lastCalls } = report.crashes[state.crash];
     this.margin = Math.min(...lastCalls.map(({ depth }) => depth));
     this.stackTitle.textContent = `Stack, innermost first${cut ? " (it had more callers)" : ""}`;
-    this.callsTitle.textContent = lastCalls.length
-      ? `Last ${formatPlural(lastCalls.length, "calls")} of the thread, in order`
+    const callCount = lastCalls.reduce((sum, { times }) => sum + times, 0);
+    this.callsTitle.textContent = callCount
+      ? `Last ${formatPlural(callCount, "calls")} of the thread, in order`
       : "Last calls";
     this.stack.setRows(stack, stack[state.frame - 1] ? state.frame - 1 : culprit);
     this.calls.setRows(lastCalls, (lastCalls[state.call - 1] ? state.call : lastCalls.length) - 1);

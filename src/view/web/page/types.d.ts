@@ -60,6 +60,7 @@ interface CrashFrame {
 interface LastCall {
   function: number;
   depth: number;
+  times: number; // in a row
   open: boolean; // it had not returned
 }
 

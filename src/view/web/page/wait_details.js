@@ -44,8 +44,9 @@ export class WaitDetails {
           width: "minmax(0, 1fr)",
           cell: ({ frame }) => {
             const place = formatPlace(report, frames.file[frame], frames.line[frame]);
-            const name = functionCell(model, frames.function[frame]);
-            return element("span", "", name, " ", element("span", "faint", place));
+            const host = report.functions[frames.function[frames.outer[frame]]].name;
+            const where = element("span", "faint", host ? `${place}, inlined in ${host}` : place);
+            return element("span", "", functionCell(model, frames.function[frame]), " ", where);
           },
         },
       ],
@@ -78,7 +79,7 @@ export class WaitDetails {
     const chains = (report.blame?.chains ?? []).map(({ time_ns, idle, text }) =>
       element("p", idle ? "faint" : "", element("b", "", `${formatDuration(time_ns)} `), text),
     );
-    const unknown = "No holder or waker is known. `record --wakers` finds who ends each wait.";
+    const unknown = "No holder or waker is known. Record with --wakers to see who ends each wait.";
     this.notes.replaceChildren(
       ...(notes.length ? notes : [element("p", "faint", unknown)]),
       ...(chains.length ? [element("h2", "", "Chains of waits"), ...chains] : []),
