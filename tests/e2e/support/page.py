@@ -51,7 +51,7 @@ class Page:
 
     def open(self, recording, *options, fragment=""):
         path = recording.with_name(f"{recording.name}{options[0] if options else ''}.html")
-        if not path.exists():
+        if not path.exists() or path.stat().st_mtime < recording.stat().st_mtime:
             self.workshop.footfall("export", "-o", path, *options, recording)
         open_report(self.driver, path, fragment)
         self.path = path
