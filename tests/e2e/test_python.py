@@ -1,6 +1,7 @@
 """Python's frames among the native ones."""
 
 import json
+import re
 import shutil
 import subprocess
 
@@ -132,6 +133,14 @@ def test_threads_have_their_python_names(footfall, python, service):
 def test_a_forked_child_has_frames(footfall, python, service):
     footfall("record", "--", python, service, "forked", 0.5)
     assert share(below(footfall, "forked"), "hog", "spin") > 0.9
+
+
+@pytest.mark.parametrize("mode", ["--cpu", "--wall"])
+def test_top_shows_them_in_every_table(footfall, service, mode):
+    with started([DEBIAN, service, "hog", "600"], stderr=subprocess.PIPE) as target:
+        target.stderr.readline()
+        shown = footfall("top", mode, "--interval", 0.4, "-d", 1.3, "-p", target.pid).stdout
+    assert len(re.findall(r"% .* spin\b", shown)) >= 3, shown
 
 
 def test_a_venv_with_copies(footfall, service, folder):
