@@ -72,7 +72,6 @@ static const struct sample *sample_at(const struct blame_index *index, thread_id
     return sample;
 }
 
-/* A wait has the whole of the period in which it ended. */
 static const struct wakeup *wakeup_of(const struct blame_index *index, const struct sample *wait,
                                       uint64_t time, uint64_t *until)
 {

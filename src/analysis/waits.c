@@ -32,7 +32,7 @@ struct activity {
 struct analysis {
     struct recording *recording;
     const struct filter *filter;
-    bool whole_kernel_stacks;
+    enum kernel_frames kernel_frames;
     struct waits *waits;
     struct tally tallies[LIST_COUNT];
     struct stack_marker marker;
@@ -77,7 +77,9 @@ static stack_id shown_stack(struct analysis *analysis, struct sample sample)
 {
     struct recording *recording = analysis->recording;
     stack_id user = waits_user_stack(recording, sample.stack);
-    if (!analysis->whole_kernel_stacks && user != sample.stack)
+    if (analysis->kernel_frames == KERNEL_FRAMES_NONE && user)
+        sample.stack = user;
+    else if (analysis->kernel_frames != KERNEL_FRAMES_ALL && user != sample.stack)
         sample.stack =
             recording_intern_stack(recording, user, recording->stacks.items[sample.stack].location);
     stack_id stack = stack_marker_apply(&analysis->marker, recording, &sample);
@@ -336,12 +338,12 @@ static void sort_waits(wait_vector *waits)
 }
 
 void waits_compute(struct recording *recording, const struct filter *filter,
-                   bool whole_kernel_stacks, struct waits *waits)
+                   enum kernel_frames kernel_frames, struct waits *waits)
 {
     AUTO(selection_deinit) struct selection selection;
     AUTO(analysis_deinit)
     struct analysis analysis = {
-        recording, filter, whole_kernel_stacks, waits, {{&waits->by_cause}, {&waits->by_stack}}};
+        recording, filter, kernel_frames, waits, {{&waits->by_cause}, {&waits->by_stack}}};
     selection_init(&selection, recording, filter);
     *waits = (struct waits){0};
     vector_resize(&analysis.activities, recording->threads.count);

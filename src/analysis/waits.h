@@ -63,9 +63,15 @@ struct waits {
     uint64_t all_count, all_weight;   /* the same in any state */
 };
 
-/* Without `whole_kernel_stacks`, a stack keeps only the innermost of its kernel frames. */
+/* Which of its kernel frames a stack keeps. */
+enum kernel_frames {
+    KERNEL_FRAMES_NONE,
+    KERNEL_FRAMES_INNERMOST,
+    KERNEL_FRAMES_ALL,
+};
+
 void waits_compute(struct recording *recording, const struct filter *filter,
-                   bool whole_kernel_stacks, struct waits *waits);
+                   enum kernel_frames kernel_frames, struct waits *waits);
 void waits_deinit(struct waits *waits);
 
 /* Whether its threads hardly ever work, and it holds up no others that do. */

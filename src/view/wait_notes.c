@@ -203,7 +203,7 @@ static void put_chain(struct json_writer *json, struct recording *recording,
 void wait_notes_put_json(struct json_writer *json, const char *key, const struct subject *subject)
 {
     AUTO(waits_deinit) struct waits waits;
-    waits_compute(subject->recording, subject->filter, false, &waits);
+    waits_compute(subject->recording, subject->filter, KERNEL_FRAMES_NONE, &waits);
     json_begin_object(json, key);
     json_begin_array(json, "causes");
     vector_for_each(wait, &waits.by_cause)

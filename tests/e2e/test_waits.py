@@ -155,7 +155,7 @@ def test_an_idle_pool_does_not_bury_the_answer(unprivileged, folder, compiled):
     assert (pool["cause"], pool["idle"]) == ("condition variable job_posted", True)
     assert {"mutex table_lock", "condition variable queue_filled"} <= \
         {wait["cause"] for wait in waits[:waits.index(pool)]}
-    assert re.search(r"\d  mutex table_lock in reader \(blame\.c:\d+\)\n", summary)
+    assert re.search(r" s  reader \(blame\.c:\d+\): mutex table_lock\n", summary)
     assert re.search(r" m?s +(\S+ m?s)?  spin_until\n", summary)
     assert "job_posted" not in summary and "futex" not in summary
 

@@ -1,9 +1,9 @@
 """record --wall: time adds up, states are right, and the target does not notice."""
 
+import contextlib
 import os
 import re
 import resource
-import shutil
 import signal
 import time
 from pathlib import Path
@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.guest import Guest
-from support.running import kill_recorder, run, serving_pid, wait_until
+from support.running import kill_recorder, run, serving_pid, started, wait_until
 from support.wall import (WAYS, attached, await_samples, await_state, by_thread, finish,
                           needs_root, seconds_stolen, status_of_threads, target)
 
@@ -73,6 +73,46 @@ def test_threads_that_switch_often_are_queued_where_they_say(footfall, compiled)
     yielding = {stack: count for stack, count in queued.items() if "sched_yield" in stack}
     assert share(yielding, "slow") == pytest.approx(slow / (quick + slow), abs=0.03)
     assert share(yielding, "quick") + share(yielding, "slow") == pytest.approx(1)
+
+
+@pytest.mark.alone
+@pytest.mark.parametrize("way", WAYS)
+def test_short_waits_go_to_their_own_functions_on_a_busy_machine(recorder, compiled, way):
+    footfall = recorder(way)
+    cpu = min(os.sched_getaffinity(0))
+    timed = compiled("wall/timed.c", "-O2")
+    with contextlib.ExitStack() as stack:
+        for _ in range(2):
+            stack.enter_context(started(["taskset", "-c", cpu, "sh", "-c", "while :; do :; done"]))
+        truth = footfall("record", "--wall", "-F", 1000, "taskset", "-c", cpu, timed, 3, 300).stdout
+    spent = {name: sum(map(float, times)) for name, *times in map(str.split, truth.splitlines())}
+    stacks = footfall.folded("--threads", "timed", "--exclude-threads", "main")
+    errors = [share(stacks, name) - seconds / sum(spent.values()) for name, seconds in spent.items()]
+    assert len(errors) == 5 and max(errors) < 0.03, errors
+    assert way != "root" or min(errors) > -0.03, errors
+    assert share(footfall.folded("--threads", "timed", "--state", "blocked"), "go_round") > 0.9
+
+
+@pytest.mark.parametrize("way", WAYS[:2])
+def test_steady_work_is_shown_when_it_happened(recorder, folder, compiled, way):
+    footfall = recorder(way)
+    with target(folder, compiled("wall/steady.c", "-O2")) as steady:
+        with attached(footfall, steady.pid, "-F", 500) as recording:
+            lines = steady.communicate("", timeout=60)[0].splitlines()
+            assert recording.wait(60) == 0
+    ends, beginnings = zip(*(map(float, line.split()) for line in lines))
+
+    def samples(name, begin, end):
+        return footfall.json("report", "--state", "running", "--focus", f"^{name}$", "--time",
+                             f"{begin:.3f}-{end:.3f}")["total"]
+
+    # The recording began a little earlier than the work.
+    start = next(time / 50 for time in range(500)
+                 if footfall.json("report", "--threads", "beat", "--time", f"0-{(time + 1) / 50}")["total"])
+    assert samples("warm_up", start + max(ends) + 0.04, 100) == 0
+    assert samples("go_on", 0, start + min(beginnings) - 0.02) == 0
+    quarters = [samples("(warm_up|go_on)", start + i / 2, start + i / 2 + 0.5) for i in range(4)]
+    assert 20 < max(quarters) < 2 * min(quarters), quarters
 
 
 @pytest.mark.parametrize("way", ["user", "denied"])
@@ -223,7 +263,6 @@ def test_no_call_is_interrupted(recorder, folder, compiled, way):
     assert footfall.json("info")["samples"] == 6500
 
 
-@pytest.mark.skipif(not shutil.which("eu-stack"), reason="needs elfutils")
 def test_the_fragile_program_notices_a_debugger(folder, compiled):
     with target(folder, compiled("wall/fragile.c", "-O2"), 8) as fragile:
         await_state(fragile.pid, "S")
@@ -250,6 +289,14 @@ def test_stops_restart_the_calls_that_they_interrupt(recorder, folder, compiled)
     assert "running threads are stopped briefly" in result.stderr
     assert footfall.json("info")["counters"]["stops"] > 50
     assert (counts["interrupted"], counts["early"]) == ("0", "0")
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="only x86-64 can finish such calls")
+def test_stops_leave_long_writes_whole(recorder, folder, compiled):
+    footfall = recorder("denied")
+    result = footfall("record", "-F", 5000, compiled("wall/writer.c", "-O2"))
+    assert footfall.json("info")["counters"]["stops"] > 100
+    assert result.stdout == "0 short\n"
 
 
 @pytest.mark.alone
@@ -380,9 +427,10 @@ def test_another_users_process_is_refused(unprivileged, folder, compiled):
 
 
 @pytest.mark.alone
-@pytest.mark.skipif(not shutil.which("qemu-system-x86_64"), reason="needs QEMU")
 def test_cgroups_and_yama_in_a_guest(footfall, folder, compiled):
-    programs = [compiled("wall/pool.c", "-O2"), compiled("wall/deny.c")]
+    """An emulated round can take 0.1 s, and the first over 1 s. Missed rounds see no stacks."""
+    libbpf = "/usr/lib/x86_64-linux-gnu/libbpf.so.1"
+    programs = [compiled("wall/pool.c", "-O2"), compiled("wall/deny.c"), libbpf]
     output = Guest(folder).run("""
         echo 2 >/proc/sys/kernel/perf_event_paranoid
         echo 0 >/proc/sys/kernel/yama/ptrace_scope
@@ -395,9 +443,11 @@ def test_cgroups_and_yama_in_a_guest(footfall, folder, compiled):
         as_user pool 5 <&3 >/tmp/ready & visitor=$!
         read word </tmp/ready
         echo $member >/sys/fs/cgroup/service/inner/cgroup.procs
-        footfall record --wall --cgroup /service -n 250 -o root.rec
-        as_user footfall record --wall --cgroup /service -n 250 -o user.rec
-        deny perf footfall record --wall --cgroup /service -n 250 -o denied.rec
+        footfall record --wall --wakers --cgroup /service -F 5 -n 30 -o bpf.rec
+        rm /usr/lib/*/libbpf.so.1
+        footfall record --wall --cgroup /service -F 5 -n 30 -o root.rec
+        as_user footfall record --wall --cgroup /service -F 5 -n 30 -o user.rec
+        deny perf footfall record --wall --cgroup /service -F 5 -n 30 -o denied.rec
         footfall record --wall --cgroup /sys/fs/cgroup/service -o visit.rec -- sh -c "
             sleep 1; echo $visitor >/sys/fs/cgroup/service/cgroup.procs
             sleep 1; echo $visitor >/sys/fs/cgroup/cgroup.procs; sleep 1"
@@ -410,11 +460,15 @@ def test_cgroups_and_yama_in_a_guest(footfall, folder, compiled):
         sh -c 'mount --bind /tmp/zeroes /proc/$$/task/$$/schedstat
                exec footfall top --wall true' 2>uncounted || true
     """, programs=programs).output
-    for name in ("root.rec", "user.rec", "denied.rec"):
+    for name in ("bpf.rec", "root.rec", "user.rec", "denied.rec"):
         assert {row["name"]: row["self"] for row in by_thread(footfall, name)} == \
-            dict.fromkeys(("pool", "worker-0", "worker-1", "spinner"), 250), output
-        assert share(footfall.folded("--threads", "worker", name), "serve") > 0.9
-        assert share(footfall.folded("--threads", "spinner", name), "spin") > 0.9, name
+            dict.fromkeys(("pool", "worker-0", "worker-1", "spinner"), 30), output
+        for thread, state, function in (("worker", "blocked", "serve"),
+                                        ("spinner", "running", "spin")):
+            stacks = footfall.folded("--threads", thread, "--state", state, "--time", "3-", name)
+            assert share(stacks, function) > 0.9, (name, stacks)
+    assert footfall.json("waits", "--threads", "worker", "bpf.rec")["waits"][0]["wakers"][0][
+        "name"] == "timer"
     visit = {row["name"]: row["self"] for row in by_thread(footfall, "visit.rec")}
     assert 50 < visit["worker-4"] < visit["spinner"] - 100
     for name in ("refused", "doctor"):

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from support.running import PROGRAMS, run
-from support.wall import await_state, contains, target
+from support.wall import await_state, contains, needs_root, target
 
 pytest_plugins = ["support.wall_fixtures"]
 
@@ -63,12 +63,24 @@ def test_blocked_stacks_are_whole(unprivileged, folder, compiled, compiler, flag
     assert wait["cause"] == "sleep" and "nanosleep" in wait["system_call"]
 
 
+@needs_root
+@pytest.mark.parametrize("state, activity", [("blocked", "sleep"), ("runnable", "spin")])
+def test_as_root_no_stack_off_a_cpu_is_cut(footfall, folder, compiled, state, activity):
+    with target(folder, "taskset", "-c", min(os.sched_getaffinity(0)),
+                compiled("wall/stacks.c", "-O2"), activity, *EXPECTED) as process:
+        if state == "blocked":
+            await_state(process.pid, "S")
+        footfall("record", "--wall", "-n", 50, "-p", process.pid)
+    for case in EXPECTED:
+        assert whole_share(footfall, case, "--state", state, "--time", "0.3-") == 1, case
+
+
 @pytest.mark.parametrize("way, options", [("user", ["--deep-stacks"]), ("denied", [])])
 def test_running_stacks_are_whole(recorder, folder, compiled, way, options):
     footfall = recorder(way)
     cases = ["deep", "large", "handled"]
     with target(folder, compiled("wall/stacks.c", "-O0"), "spin", *cases) as process:
-        footfall("record", "--wall", "-d", 2, *options, "-p", process.pid)
+        footfall("record", "--wall", "-F", 500, "-d", 2, *options, "-p", process.pid)
     for case in cases:
         # A thread's first stacks are cut: they show that it needs stops, or a larger copy.
         assert whole_share(footfall, case, "--state", "running") >= 0.9, case

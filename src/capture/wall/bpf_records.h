@@ -42,7 +42,7 @@ struct bpf_task_record {
 
 /* The end of a wait that the iterator has seen. */
 struct bpf_wakeup_record {
-    __u64 since, time;
+    __u64 since, time; /* as in struct wakeup */
     __u32 tid, waker_tid;
     char waker_name[16];
     struct bpf_snapshot waker; /* only kernel frames, unless the waker is recorded too */

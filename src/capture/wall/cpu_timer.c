@@ -12,6 +12,12 @@
  * those samples would fall on one place after its wake-up. */
 #define DELAY_SPREAD (100 * NS_PER_US)
 
+/* In an emulator every timer is that late, so the delay grows while they all miss. */
+enum {
+    MISSES_BY_CHANCE = 2,
+    DELAY_GROWTH = 8,
+};
+
 int cpu_timer_prepare(void)
 {
     struct perf_event_attr attributes;
@@ -20,16 +26,19 @@ int cpu_timer_prepare(void)
     return perf_open(&attributes, 0, -1, 0);
 }
 
-bool cpu_timer_set(struct cpu_timer *timer, uint32_t tid, bool sees_kernel, uint64_t random)
+bool cpu_timer_set(struct cpu_timer *timer, uint32_t tid, bool sees_kernel, uint64_t longest,
+                   uint64_t random)
 {
     struct perf_event_attr attributes;
     uint64_t delay = (sees_kernel ? SHORTEST_DELAY : SHORTEST_USER_DELAY) + random % DELAY_SPREAD;
+    if (timer->misses >= MISSES_BY_CHANCE)
+        delay += MIN(timer->missed_by * DELAY_GROWTH, longest);
     perf_attributes_init(&attributes, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
     perf_attributes_set_rate(&attributes, 0, delay);
     attributes.wakeup_events = 1;
     attributes.exclude_kernel = attributes.exclude_hv = !sees_kernel;
     *timer = (struct cpu_timer){perf_open(&attributes, (int)tid, -1, 0), .delay = delay,
-                                .sees_kernel = sees_kernel};
+                                .sees_kernel = sees_kernel, .misses = timer->misses, .missed_by = timer->missed_by};
     if (timer->descriptor >= 0 &&
         perf_ring_map(&timer->ring, timer->descriptor, PERF_LARGEST_RECORD))
         ioctl(timer->descriptor, PERF_EVENT_IOC_REFRESH, 1); /* enables it for one sample */
@@ -58,8 +67,13 @@ bool cpu_timer_read(struct cpu_timer *timer, void *room, struct perf_sample *sam
         return false;
     /* A timer that may not sample the kernel goes on until it finds the thread outside it. */
     if (!timer->sees_kernel &&
-        (read(timer->descriptor, &elapsed, sizeof(elapsed)) < 0 || elapsed >= 2 * timer->delay))
+        (read(timer->descriptor, &elapsed, sizeof(elapsed)) < 0 || elapsed >= 2 * timer->delay)) {
+        timer->misses++;
+        timer->missed_by = elapsed - MIN(elapsed, timer->delay);
         return false;
+    }
+    if (elapsed < timer->delay + SHORTEST_USER_DELAY)
+        timer->misses = 0;
     return perf_parse_sample(perf_ring_copy(&timer->ring, 0, timer->delay, room), timer->delay,
                              sample);
 }

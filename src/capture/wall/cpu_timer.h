@@ -16,14 +16,18 @@ struct cpu_timer {
     struct perf_ring ring;
     uint64_t delay;
     bool sees_kernel;
+    /* These outlast the timer: the samples that were refused since one came on time. */
+    unsigned misses;
+    uint64_t missed_by; /* ns, of the last */
 };
 
 /* The first perf event on any thread of the machine takes milliseconds to open. Keep this
  * descriptor open while timers are in use, so that none of them is that one. */
 int cpu_timer_prepare(void);
 
-/* False, with errno set, on failure. `random` varies the delay. */
-bool cpu_timer_set(struct cpu_timer *timer, uint32_t tid, bool sees_kernel, uint64_t random);
+/* False, with errno set, on failure. `random` varies the delay, which may grow to `longest`. */
+bool cpu_timer_set(struct cpu_timer *timer, uint32_t tid, bool sees_kernel, uint64_t longest,
+                   uint64_t random);
 void cpu_timer_cancel(struct cpu_timer *timer);
 
 static inline bool cpu_timer_is_set(const struct cpu_timer *timer)

@@ -4,14 +4,9 @@
 #include "capture/process/interrupted_call.h"
 #include "capture/process/target_memory.h"
 #include <errno.h>
-#include <sched.h>
 #include <string.h>
 
 #define SNAPSHOT_HEAD offsetof(struct bpf_snapshot, stack)
-/* Two readings of a CPU's clock within one context switch differ by less than this. */
-#define SAME_SWITCH (2 * NS_PER_US)
-/* The sampler is late if it has waited longer than this for its CPU. */
-#define PROMPTLY (50 * NS_PER_US)
 
 enum {
     /* Among more threads than this, those that sleep on are looked at more cheaply. */
@@ -28,22 +23,26 @@ void looks_deinit(struct looks *looks)
 {
     vector_deinit(&looks->items);
     buffer_deinit(&looks->bytes);
-    thread_files_deinit(&looks->own_files);
-}
-
-void looks_before_sleep(struct looks *looks)
-{
-    thread_files_schedstat(&looks->own_files, &looks->own_before);
-}
-
-void looks_after_sleep(struct looks *looks)
-{
-    thread_files_schedstat(&looks->own_files, &looks->own_arrival);
 }
 
 static bool is_idle_among_many(const struct wall *wall, const struct wall_thread *thread)
 {
     return wall->threads.count > MANY_THREADS && thread->idle_rounds >= IDLE_ROUNDS;
+}
+
+/* The kernel counts each of footfall's stops as a sleep. */
+static uint64_t own_sleeps(const struct wall_thread *thread, uint64_t counted)
+{
+    return MAX(thread->sleeps, counted - MIN(counted, thread->stops.count + thread->stops.pending));
+}
+
+/* A stop by footfall is no wait of the program's. */
+static void allow_for_own_stop(const struct wall_thread *thread, struct look *look)
+{
+    if (look->letter != 't' || !thread->stops.pending)
+        return;
+    look->state = STATE_RUNNABLE;
+    look->is_queued = true;
 }
 
 static char letter_of(uint32_t state)
@@ -77,6 +76,7 @@ static struct look look_of_record(const struct bpf_task_record *record, uint32_t
     look.state = record->on_cpu       ? STATE_RUNNING
                  : look.letter == 'R' ? STATE_RUNNABLE
                                       : STATE_BLOCKED;
+    look.is_queued = look.state == STATE_RUNNABLE;
     memcpy(look.name, record->name, sizeof(record->name));
     return look;
 }
@@ -103,6 +103,8 @@ static bool look_with_bpf(struct looks *looks, struct wall *wall, struct wall_pr
         struct wall_thread *thread = map_pointer(&wall->threads, look->tid);
         if (thread) {
             thread->has_switched = false;
+            allow_for_own_stop(thread, look);
+            look->sleeps = own_sleeps(thread, look->sleeps);
             known++;
         }
     }
@@ -134,7 +136,7 @@ static void copy_stack(struct looks *looks, const struct wall *wall, struct wall
 }
 
 /* A thread that is not blocked is on a CPU if it has arrived more often than it has left. */
-static void look_at_active(struct wall_thread *thread, struct look *look)
+static void look_at_active(const struct wall *wall, struct wall_thread *thread, struct look *look)
 {
     struct thread_sched sched;
     look->letter = 'R';
@@ -144,10 +146,12 @@ static void look_at_active(struct wall_thread *thread, struct look *look)
         return;
     }
     look->state = look->counters.arrivals > sched.departures ? STATE_RUNNING : STATE_RUNNABLE;
+    look->is_queued = look->state == STATE_RUNNABLE;
     look->left_cpu_at = sched.updated_at;
-    look->sleeps = sched.sleeps;
-    look->was_woken = look->state == STATE_RUNNABLE && sched.sleeps != thread->sleeps &&
-                      sched.departures - sched.sleeps == thread->preemptions;
+    look->sleeps = own_sleeps(thread, sched.sleeps);
+    look->was_woken = look->state == STATE_RUNNABLE && look->sleeps != thread->sleeps &&
+                      (wall->events ? thread->switched_to == STATE_BLOCKED && !thread->stops.wanted
+                                    : sched.departures - sched.sleeps == thread->preemptions);
     look->preemptions = sched.departures - sched.sleeps;
 }
 
@@ -169,7 +173,7 @@ static enum look_result look_with_proc(struct looks *looks, struct wall *wall,
         if (!is_known && thread->wanted && !wall->running_only)
             copy_stack(looks, wall, thread, look);
     } else if (errno == EAGAIN) {
-        look_at_active(thread, look);
+        look_at_active(wall, thread, look);
     } else if (failure() == LOOK_ENDED) {
         return LOOK_ENDED;
     } else {
@@ -178,7 +182,7 @@ static enum look_result look_with_proc(struct looks *looks, struct wall *wall,
     return is_known && look->state != STATE_RUNNING ? LOOK_UNMOVED : LOOK_MOVED;
 }
 
-static void read_details(struct wall_thread *thread, struct look *look)
+static void read_details(const struct wall *wall, struct wall_thread *thread, struct look *look)
 {
     struct thread_stat stat;
     if (!thread_files_stat(&thread->files, &stat)) {
@@ -188,53 +192,16 @@ static void read_details(struct wall_thread *thread, struct look *look)
     if (stat.state == 'Z' || stat.state == 'X')
         look->result = LOOK_ENDED;
     else if (look->refusal && stat.state == 'R')
-        look_at_active(thread, look);
+        look_at_active(wall, thread, look);
     else if (look->state == STATE_BLOCKED && stat.state != 'R')
         look->letter = stat.state;
+    else if (look->state == STATE_BLOCKED && thread->stops.pending) /* and has just been let go */
+        look->letter = 't';
+    allow_for_own_stop(thread, look);
     look->has_details = true;
     look->image = stat.image;
     look->cpu = stat.cpu;
     memcpy(look->name, stat.name, sizeof(look->name));
-}
-
-/*
- * To look, the sampler takes a CPU, and so changes what it sees there. The thread that it displaced
- * was running. One that was woken since, perhaps by the same timer interrupt, was blocked. And a
- * sampler that had to wait gets the CPU when a thread gives it up, which is no random instant.
- */
-static void allow_for_sampler(struct looks *looks, struct wall *wall)
-{
-    uint32_t cpu = (uint32_t)sched_getcpu();
-    struct thread_sched own = {0};
-    uint64_t waited = looks->own_arrival.runnable - looks->own_before.runnable;
-    vector_for_each(look, &looks->items) {
-        if (look->result < LOOK_UNMOVED || !look->has_details || look->cpu != cpu)
-            continue;
-        bool woken_since = look->state == STATE_RUNNABLE &&
-                           look->queued_before_sampler <= (int64_t)(waited + SAME_SWITCH);
-        struct wall_thread *thread = map_pointer(&wall->threads, look->tid);
-        /* /proc does not say when it was woken, but it counts how long it has been queued in all.
-         */
-        if (woken_since || (look->was_woken && thread->unsampled_queueing < 0))
-            look->state = STATE_BLOCKED;
-        if (look->result == LOOK_UNMOVED ||
-            (!own.updated_at && !thread_files_sched(&looks->own_files, &own)))
-            continue;
-        struct thread_sched sched;
-        if (!look->left_cpu_at && thread && thread_files_sched(&thread->files, &sched))
-            look->left_cpu_at = sched.updated_at;
-        uint64_t arrived_at = own.updated_at - (own.running - looks->own_arrival.running);
-        if (look->left_cpu_at + SAME_SWITCH < arrived_at - waited)
-            continue;
-        bool was_displaced = look->left_cpu_at + SAME_SWITCH - arrived_at <= 2 * SAME_SWITCH;
-        bool sleeps_often = look->letter != 'R' || (thread && look->sleeps != thread->sleeps);
-        look->state = STATE_RUNNING;
-        look->was_woken = false;
-        if (!was_displaced)
-            look->trust = TRUST_NOTHING;
-        else if (waited > PROMPTLY && !looks->is_real_time && sleeps_often && !wall->running_only)
-            look->trust = TRUST_STATE;
-    }
 }
 
 void looks_take(struct looks *looks, struct wall *wall, uint64_t period, bool last)
@@ -277,8 +244,7 @@ void looks_take(struct looks *looks, struct wall *wall, uint64_t period, bool la
             /* A new thread is often named by its creator, while it sleeps. */
             thread->next_name_check =
                 period + MIN(period - thread->first_period, NS_PER_SECOND / wall->period);
-            read_details(thread, look);
+            read_details(wall, thread, look);
         }
     }
-    allow_for_sampler(looks, wall);
 }

@@ -33,10 +33,11 @@ struct look {
     char letter;   /* of the state in /proc, as it is now */
     uint64_t time;
     struct schedstat counters;
-    uint64_t sleeps, preemptions;
-    bool was_woken; /* /proc shows that it has not run since its last sleep */
-    bool is_brief;  /* it was idle, and the looks at it have not shown whether it had been woken */
-    int refusal;    /* an errno value, if /proc would not show where it is blocked */
+    uint64_t sleeps, preemptions; /* footfall's stops are neither */
+    bool is_queued;               /* as it is now, whatever `state` says of the instant */
+    bool was_woken;               /* /proc shows that it has not run since its last sleep */
+    bool is_brief; /* it was idle, and the looks at it have not shown whether it had been woken */
+    int refusal;   /* an errno value, if /proc would not show where it is blocked */
 
     /* These are read only of a thread that has moved, and now and then of others. */
     bool has_details;
@@ -52,23 +53,23 @@ struct look {
     struct kernel_entry entry;
 };
 
-/* Set `own_files` and `is_real_time`, and zero the rest. */
+/* All zeroes is none. */
 struct looks {
     VECTOR(struct look) items;
     struct buffer bytes;
-    struct thread_files own_files;
-    bool is_real_time;                        /* the sampler is */
-    struct schedstat own_before, own_arrival; /* the sampler's counters around its sleep */
 };
 
 void looks_deinit(struct looks *looks);
 
-/* Call these just before the sampler sleeps and just after. */
-void looks_before_sleep(struct looks *looks);
-void looks_after_sleep(struct looks *looks);
-
 /* Replaces the looks. The `last` ones of a recording leave nothing for later. */
 void looks_take(struct looks *looks, struct wall *wall, uint64_t period, bool last);
+
+/* Whether the thread has been blocked at any time since the look before. */
+static inline bool look_shows_sleep(const struct look *look, const struct wall_thread *thread)
+{
+    return look->state == STATE_BLOCKED || thread->state == STATE_BLOCKED ||
+           look->sleeps != thread->sleeps;
+}
 
 static inline struct bpf_snapshot *look_snapshot(const struct looks *looks, const struct look *look)
 {

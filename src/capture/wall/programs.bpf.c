@@ -63,10 +63,14 @@ struct bpf_iter__task {
 };
 #pragma clang attribute pop
 
+enum {
+    WAKING_NS = 50000 /* from the sampler's timer until it has the CPU, at most */
+};
+
 /* What `look` last saw of a thread. Only recorded threads have one. */
 struct seen {
     __u64 copied_arrivals, blocked_arrivals;
-    __u64 blocked_since;
+    __u64 blocked_since, blocked_until; /* the first and the last round that saw that wait */
     __u32 generation;
 };
 
@@ -160,8 +164,10 @@ int look(struct bpf_iter__task *context)
     struct bpf_task_record record = {.arrivals = task->sched_info.pcount};
     record.on_cpu = is_on_cpu(task);
     record.state = task->__state;
-    if (seen && record.state && !record.on_cpu && seen->blocked_arrivals != record.arrivals) {
-        seen->blocked_since = round->time;
+    if (seen && record.state && !record.on_cpu) {
+        if (seen->blocked_arrivals != record.arrivals)
+            seen->blocked_since = round->time;
+        seen->blocked_until = round->time;
         seen->blocked_arrivals = record.arrivals;
     }
     record.running = task->se.sum_exec_runtime;
@@ -177,8 +183,9 @@ int look(struct bpf_iter__task *context)
     if (record.has_snapshot) {
         copy_user_state(snapshot, (struct pt_regs *)bpf_task_pt_regs(task), task, round->copy_size);
         record.is_torn = has_run_since(task, record.arrivals);
+        /* Only a thread that was blocked or running at the round's instant is worth them. */
         snapshot->kernel_count =
-            record.state || !record.queued_before_sampler
+            record.state || record.queued_before_sampler < WAKING_NS
                 ? frames_in(bpf_get_task_stack(task, snapshot->kernel, sizeof(snapshot->kernel), 0))
                 : 0;
         if (has_run_since(task, record.arrivals))
@@ -218,7 +225,7 @@ int waking(__u64 *arguments)
     }
     struct bpf_snapshot *snapshot = &record->waker;
     record->since = seen->blocked_since;
-    record->time = bpf_ktime_get_ns();
+    record->time = seen->blocked_until;
     record->tid = tid_of(task);
     record->waker_tid = tid_of(waker);
     __builtin_memcpy(record->waker_name, waker->comm, sizeof(record->waker_name));

@@ -12,10 +12,6 @@
 /* One library can take another's place with no stack leading outside the known mappings. */
 #define SCAN_INTERVAL NS_PER_SECOND
 
-enum {
-    QUEUEING_MEMORY = 16 /* periods */
-};
-
 static uint64_t growth(uint64_t before, uint64_t after)
 {
     return after - MIN(before, after);
@@ -26,27 +22,24 @@ static void measure(const struct wall_thread *thread, const struct look *look,
                     double shares[STATE_COUNT])
 {
     uint64_t running = growth(thread->counters.running, look->counters.running);
-    uint64_t runnable = growth(thread->counters.runnable, look->counters.runnable);
+    uint64_t runnable =
+        growth(thread->counters.runnable + thread->uncounted_queueing, look->counters.runnable);
     uint64_t rest = growth(running + runnable, growth(thread->looked_at, look->time));
     /* The rest of a thread that never slept has yet to be counted, or a hypervisor stole it. */
-    bool slept =
-        thread->state == STATE_BLOCKED || look->letter != 'R' || look->sleeps != thread->sleeps;
+    bool slept = look_shows_sleep(look, thread);
+    runnable += !slept && look->is_queued ? rest : 0;
     double total = (double)(running + runnable + (slept ? rest : 0));
     shares[STATE_RUNNING] = total ? (double)running / total : 1;
     shares[STATE_RUNNABLE] = total ? (double)runnable / total : 0;
     shares[STATE_BLOCKED] = total && slept ? (double)rest / total : 0;
 }
 
-static double random_fraction(struct wall *wall)
-{
-    return (double)(uint32_t)wall_random(wall) / 0x1p32;
-}
-
-/* Periods that no look can stand for get the states that were measured, and no stack. */
+/* Periods that no look can stand for get the states that were measured, and no stack. Their blocked
+ * time has one if the thread can only have been in the wait that it is in now. */
 static void add_unobserved(struct wall *wall, struct wall_thread *thread, const struct look *look,
-                           uint64_t count)
+                           uint64_t count, bool is_same_wait)
 {
-    double shares[STATE_COUNT], sum = random_fraction(wall);
+    double shares[STATE_COUNT], sum = wall_random_fraction(wall);
     uint64_t end = thread->next_period + count;
     measure(thread, look, shares);
     for (unsigned i = 0; i < STATE_COUNT; i++) {
@@ -54,10 +47,14 @@ static void add_unobserved(struct wall *wall, struct wall_thread *thread, const 
         sum += shares[state] * (double)count;
         uint64_t left = end - thread->next_period;
         uint64_t part = i == STATE_COUNT - 1 ? left : MIN((uint64_t)sum, left);
-        threads_add_samples(wall, thread,
-                            (struct sample){.state = state, .end = STACK_NOT_OBSERVED},
-                            thread->next_period, part);
+        struct sample sample = is_same_wait && state == STATE_BLOCKED
+                                   ? thread->off_cpu
+                                   : (struct sample){.end = STACK_NOT_OBSERVED};
+        sample.state = state;
+        threads_add_samples(wall, thread, sample, thread->next_period, part);
         thread->next_period += part;
+        thread->unsampled_queueing -= state == STATE_RUNNABLE ? (int64_t)(part * wall->period) : 0;
+        thread->unsampled_running -= state == STATE_RUNNING ? (int64_t)(part * wall->period) : 0;
         sum -= (double)part;
     }
 }
@@ -65,13 +62,11 @@ static void add_unobserved(struct wall *wall, struct wall_thread *thread, const 
 static void settle_state(struct wall *wall, const struct wall_thread *thread, struct look *look)
 {
     double shares[STATE_COUNT];
-    if (look->letter == 't' && thread->stops.pending) { /* by footfall: no wait of the program's */
-        look->state = STATE_RUNNABLE;
-    } else if (look->trust == TRUST_NOT_BLOCKED) {
+    if (look->trust == TRUST_NOT_BLOCKED) {
         measure(thread, look, shares);
         double active = shares[STATE_RUNNING] + shares[STATE_RUNNABLE];
-        look->state =
-            random_fraction(wall) * active < shares[STATE_RUNNING] ? STATE_RUNNING : STATE_RUNNABLE;
+        look->state = wall_random_fraction(wall) * active < shares[STATE_RUNNING] ? STATE_RUNNING
+                                                                                  : STATE_RUNNABLE;
     }
 }
 
@@ -103,6 +98,7 @@ static void correct_queueing(struct wall *wall, struct wall_thread *thread, cons
     uint64_t count = growth(thread->counters.runnable, look->counters.runnable) / wall->period;
     if (!(count = MIN(count, row->count)) || row->state != STATE_BLOCKED)
         return;
+    thread->unsampled_queueing -= (int64_t)(count * wall->period);
     row->count -= count;
     row->weight -= count * wall->period;
     queued.state = STATE_RUNNABLE;
@@ -110,10 +106,23 @@ static void correct_queueing(struct wall *wall, struct wall_thread *thread, cons
     threads_add_samples(wall, thread, queued, wall_period_at(wall, row->time + row->weight), count);
 }
 
+/* A late look at a woken thread cannot tell when it was woken. The missed rounds count as blocked
+ * for as long as the thread has had more runnable samples than its counters bear out. */
+static void add_end_of_sleep(struct wall *wall, struct wall_thread *thread, uint64_t missed)
+{
+    struct sample sample =
+        thread->has_off_cpu ? thread->off_cpu : (struct sample){.end = STACK_NOT_OBSERVED};
+    uint64_t count = MIN(missed, (uint64_t)MAX(-thread->unsampled_queueing, 0) / wall->period);
+    sample.state = STATE_BLOCKED;
+    threads_add_samples(wall, thread, sample, thread->next_period, count);
+    thread->next_period += count;
+}
+
 /* Gives the thread its samples up to the period `end`. */
 static void add_samples(struct wall *wall, const struct looks *looks, struct wall_thread *thread,
                         struct look *look, uint64_t end, bool last)
 {
+    struct sample before = thread->off_cpu;
     settle_state(wall, thread, look);
     if (look->result == LOOK_MOVED)
         off_cpu_stack_find(wall, thread, looks, look);
@@ -123,10 +132,19 @@ static void add_samples(struct wall *wall, const struct looks *looks, struct wal
         correct_queueing(wall, thread, look);
     uint64_t due = end - thread->next_period;
     bool has_moved = !schedstat_equal(&look->counters, &thread->counters);
+    bool is_same_wait = thread->state == STATE_BLOCKED && look->state == STATE_BLOCKED &&
+                        before.stack == thread->off_cpu.stack &&
+                        before.cause == thread->off_cpu.cause &&
+                        (look->counters.arrivals == thread->counters.arrivals + 1 ||
+                         (thread->process->iterator && look->sleeps == thread->sleeps + 1));
     if (look->trust == TRUST_NOTHING)
-        add_unobserved(wall, thread, look, due);
-    else if (has_moved && due > MAX(LONGEST_STAND_IN / wall->period, 2))
-        add_unobserved(wall, thread, look, due - 1);
+        add_unobserved(wall, thread, look, due, false);
+    else if (look->trust == TRUST_STATE ||
+             (has_moved && due > MAX(LONGEST_STAND_IN / wall->period, 2)))
+        add_unobserved(wall, thread, look, due - 1, is_same_wait);
+    else if (look->state == STATE_RUNNABLE &&
+             (look->was_woken || (!has_moved && thread->state == STATE_BLOCKED)))
+        add_end_of_sleep(wall, thread, due - 1);
     if (look->trust == TRUST_STATE)
         threads_add_samples(wall, thread, (struct sample){.end = STACK_NOT_OBSERVED},
                             thread->next_period, end - thread->next_period);
@@ -137,18 +155,26 @@ static void add_samples(struct wall *wall, const struct looks *looks, struct wal
         add_off_cpu(wall, thread, look, end);
 }
 
-static void remember(struct wall *wall, struct wall_thread *thread, const struct look *look)
+static void remember(struct wall *wall, struct wall_thread *thread, const struct look *look,
+                     uint64_t first_period)
 {
     bool has_moved = !schedstat_equal(&look->counters, &thread->counters);
     wall->switches += growth(thread->counters.arrivals, look->counters.arrivals);
     wall->running_time += growth(thread->counters.running, look->counters.running);
     thread->has_run |= has_moved || look->state == STATE_RUNNING;
     thread->idle_rounds = !has_moved && look->state == STATE_BLOCKED ? thread->idle_rounds + 1 : 0;
-    int64_t most = (int64_t)wall->period * QUEUEING_MEMORY;
-    thread->unsampled_queueing +=
-        (int64_t)growth(thread->counters.runnable, look->counters.runnable) -
-        (look->state == STATE_RUNNABLE ? (int64_t)growth(thread->looked_at, look->time) : 0);
-    thread->unsampled_queueing = MIN(MAX(thread->unsampled_queueing, -most), most);
+    if (look->counters.arrivals != thread->counters.arrivals) {
+        thread->unsampled_queueing +=
+            (int64_t)growth(thread->counters.runnable, look->counters.runnable) -
+            (int64_t)thread->uncounted_queueing;
+        thread->uncounted_queueing = 0;
+    }
+    uint64_t sampled = growth(first_period, thread->next_period) * wall->period;
+    thread->uncounted_queueing += look->state == STATE_RUNNABLE ? sampled : 0;
+    thread->unsampled_running += (int64_t)growth(thread->counters.running, look->counters.running) -
+                                 (look->state == STATE_RUNNING ? (int64_t)sampled : 0);
+    if (look_shows_sleep(look, thread))
+        thread->unsampled_running = 0;
     thread->looked_at = look->time;
     thread->counters = look->counters;
     thread->sleeps = look->sleeps;
@@ -182,7 +208,6 @@ static struct wall_thread *follow(struct wall *wall, const struct look *look)
 
 void round_run(struct wall *wall, struct looks *looks, uint64_t period, bool last)
 {
-    looks_take(looks, wall, period, last);
     /* Running threads come first, since they move on meanwhile. */
     for (int pass = 0; pass < 2; pass++)
         vector_for_each(look, &looks->items) {
@@ -192,8 +217,9 @@ void round_run(struct wall *wall, struct looks *looks, uint64_t period, bool las
             if (!thread)
                 continue;
             add_samples(wall, looks, thread, look, period + 1, last);
-            thread->next_period = MAX(thread->next_period, period + 1);
-            remember(wall, thread, look);
+            uint64_t first_period = thread->next_period; /* that the look itself stands for */
+            thread->next_period = MAX(first_period, period + 1);
+            remember(wall, thread, look, first_period);
             look->result = LOOK_FAILED; /* done */
         }
     vector_for_each(look, &looks->items) {
@@ -203,4 +229,5 @@ void round_run(struct wall *wall, struct looks *looks, uint64_t period, bool las
             discovery_follow_exit(wall, thread);
     }
     wall->next_period = period + 1;
+    running_stack_intercept(wall);
 }

@@ -10,7 +10,8 @@
 #define LONGEST_PAUSE (60 * NS_PER_SECOND)
 
 enum {
-    FIRST_COPY_SIZE = 64 << 10,
+    FIRST_COPY_SIZE = 64 << 10, /* as much as a timer copies */
+    COPY_GROWTH = 4,
     LARGEST_COPY_SIZE = 16 << 20,
     PAGE_BYTES = 4096,
 };
@@ -19,7 +20,8 @@ static bool set_timer(struct wall *wall, struct wall_thread *thread)
 {
     if (cpu_timer_is_set(&thread->timer))
         return true;
-    if (!cpu_timer_set(&thread->timer, thread->tid, wall->sees_kernel, wall_random(wall))) {
+    if (!cpu_timer_set(&thread->timer, thread->tid, wall->sees_kernel, wall->period / 2,
+                       wall_random(wall))) {
         struct error *error = error_errno(errno, "cannot set a timer on a running thread");
         threads_note_refusal(wall, error);
         error_destroy(error);
@@ -46,7 +48,7 @@ static bool ask_for_stop(struct wall *wall, struct wall_thread *thread, const st
         .runtimes = &wall->session->runtimes,
         .copy_size = plan->copy_size,
         .other_stack = plan->other_stack,
-        .most_sleeps = wall->running_only ? UINT64_MAX : look->sleeps,
+        .most_sleeps = wall->running_only ? UINT64_MAX : look->sleeps + plan->count,
         .most_arrivals = is_running ? UINT64_MAX : look->counters.arrivals,
     };
     return plan->pending = stopper_ask(wall->stopper, &request);
@@ -57,8 +59,11 @@ bool running_stack_await(struct wall *wall, struct wall_thread *thread, const st
 {
     struct awaited_stack *awaited = &thread->awaited;
     bool by_stop = !wall->has_timers || thread->stops.wanted;
-    if (by_stop ? !ask_for_stop(wall, thread, look)
-                : look->state != STATE_RUNNING || !set_timer(wall, thread))
+    if (by_stop ? !ask_for_stop(wall, thread, look) : look->state != STATE_RUNNING)
+        return false;
+    if (!by_stop && map_find(&wall->session->runtimes.interpreters, look->pid))
+        vector_push(&wall->interceptions, (struct interception){look->tid, look->cpu});
+    else if (!by_stop && !set_timer(wall, thread))
         return false;
     if (!threads_is_awaiting(thread))
         awaited->first_period = thread->next_period;
@@ -77,8 +82,10 @@ static struct sample sample_of_timer(struct wall *wall, struct wall_thread *thre
         threads_read_interpreter(wall, thread, &input, &interpreted);
     struct sample sample = threads_walk(wall, thread, source.arch ? &input : NULL,
                                         source.kernel_chain, source.kernel_count, &interpreted);
-    if (stack_end_is_beyond_copy(sample.end))
+    if (stack_end_is_beyond_copy(sample.end)) {
         thread->stops.wanted = wall->stopper != NULL;
+        thread->stops.copy_size = COPY_GROWTH * FIRST_COPY_SIZE;
+    }
     sample.time = source.origin.time;
     sample.system_call = system_call_of_sample(&wall->call_sites, wall->recording, &source);
     sample.raw = source.arch ? threads_keep_raw(wall, &input) : 0;
@@ -112,7 +119,7 @@ static void plan_next_copy(struct stop_plan *plan, const struct stop *stop, uint
     bool beyond_other =
         stop->other_bytes.size >= stop->copy_size && miss - stop->other_stack < LARGEST_COPY_SIZE;
     if (beyond_first || beyond_other)
-        plan->copy_size = MIN(4 * plan->copy_size, LARGEST_COPY_SIZE);
+        plan->copy_size = MIN(COPY_GROWTH * plan->copy_size, LARGEST_COPY_SIZE);
     else
         plan->other_stack = miss & ~(uint64_t)(PAGE_BYTES - 1);
 }
@@ -162,7 +169,8 @@ static void take_stop(struct wall *wall, const struct stop *stop)
     struct stop_plan *plan = &thread->stops;
     plan->pending = false;
     plan->refused = stop->refusal != NULL;
-    thread->sleeps += stop->taken;
+    plan->count += stop->taken;
+    thread->unsampled_queueing += (int64_t)stop->halted; /* which is sampled as runnable */
     if (stop->cut_call) {
         plan->pause = MIN(MAX(2 * plan->pause, SHORTEST_PAUSE), LONGEST_PAUSE);
         plan->paused_until = stop->stopped_at + plan->pause;
@@ -180,7 +188,8 @@ void running_stack_collect(struct wall *wall)
             continue;
         if (cpu_timer_has_fired(&thread->timer))
             threads_end_awaiting(wall, thread, sample_of_timer(wall, thread));
-        else if (now > wall_time_of(wall, thread->awaited.first_period + 1) + TIMER_PATIENCE ||
+        else if ((thread->state == STATE_BLOCKED &&
+                  now > wall_time_of(wall, thread->awaited.first_period + 1) + TIMER_PATIENCE) ||
                  cpu_timer_has_hung_up(&thread->timer))
             threads_end_awaiting(wall, thread, (struct sample){.end = STACK_NOT_OBSERVED});
         else
@@ -190,6 +199,38 @@ void running_stack_collect(struct wall *wall)
     for (struct stop *stop; wall->stopper && (stop = stopper_collect(wall->stopper));
          stop_destroy(stop))
         take_stop(wall, stop);
+}
+
+static void move_to_cpu(struct wall *wall, uint32_t cpu)
+{
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(cpu, &one);
+    if (wall->has_moved_cpu || !sched_getaffinity(0, sizeof(wall->usual_cpus), &wall->usual_cpus))
+        wall->has_moved_cpu |= !sched_setaffinity(0, sizeof(one), &one);
+}
+
+void running_stack_release_cpu(struct wall *wall)
+{
+    if (wall->has_moved_cpu)
+        sched_setaffinity(0, sizeof(wall->usual_cpus), &wall->usual_cpus);
+    wall->has_moved_cpu = false;
+}
+
+void running_stack_intercept(struct wall *wall)
+{
+    while (wall->interceptions.count) {
+        struct interception next = wall->interceptions.items[--wall->interceptions.count];
+        struct wall_thread *thread = map_pointer(&wall->threads, next.tid);
+        if (!thread || !threads_is_awaiting(thread))
+            continue;
+        move_to_cpu(wall, next.cpu);
+        if (!set_timer(wall, thread))
+            threads_end_awaiting(wall, thread, (struct sample){.end = STACK_NOT_OBSERVED});
+        else if (wall->interceptions.count && /* the sampler's own sleep serves for the last */
+                 poll(&(struct pollfd){thread->timer.descriptor, POLLIN}, 1, 1) > 0)
+            running_stack_collect(wall);
+    }
 }
 
 void running_stack_list_descriptors(const struct wall *wall, pollfd_vector *descriptors)

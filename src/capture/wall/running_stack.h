@@ -14,6 +14,12 @@ typedef VECTOR(struct pollfd) pollfd_vector;
 bool running_stack_await(struct wall *wall, struct wall_thread *thread, const struct look *look,
                          uint64_t count);
 
+/* An interpreter's frames are not in a timer's copy, and must be read before its thread runs on. So
+ * for each such thread of a round, the sampler moves to its CPU, where the timer's wake-up preempts
+ * it. Call the first after a round and the second before the next. */
+void running_stack_intercept(struct wall *wall);
+void running_stack_release_cpu(struct wall *wall);
+
 /* Takes the stacks that have arrived. */
 void running_stack_collect(struct wall *wall);
 

@@ -4,6 +4,7 @@
  *
  *     discovery.h      finds the threads
  *     look.h           gives each one's state and, if it is off its CPU, a copy of its stack
+ *     sampler_cpu.h    allows for the CPU that looking takes
  *     round.h          makes samples of the looks, with stacks from
  *     off_cpu_stack.h  that copy, or
  *     running_stack.h  a timer or a brief stop, which answers a moment later
@@ -21,6 +22,7 @@
 #include "capture/wall/known_waits.h"
 #include "capture/wall/system_call.h"
 #include "capture/wall/thread_files.h"
+#include <sched.h>
 
 struct wall_process {
     uint32_t pid;
@@ -41,6 +43,7 @@ struct awaited_stack {
 /* How to stop a thread, where that is the way to its stack. */
 struct stop_plan {
     bool wanted, pending, refused;
+    uint64_t count; /* that were made */
     size_t copy_size;
     uint64_t other_stack;         /* the part of a second stack that its walk needed, or 0 */
     uint64_t paused_until, pause; /* after a stop has cut a system call short */
@@ -60,7 +63,10 @@ struct wall_thread {
     /* At the last look. */
     uint64_t looked_at;
     uint64_t sleeps, preemptions; /* at the last that showed them */
-    int64_t unsampled_queueing;   /* ns that it was runnable, less its samples in that state */
+    /* Time in a CPU's queue is counted only when it is over. Both are in ns. */
+    uint64_t uncounted_queueing; /* that it has samples for */
+    int64_t unsampled_queueing;  /* that was counted, less the samples for that */
+    int64_t unsampled_running;   /* likewise, since it last slept */
     struct schedstat counters;
     uint8_t state;
     unsigned idle_rounds; /* that it has slept through */
@@ -85,6 +91,11 @@ struct wall_thread {
     struct stop_plan stops;
 };
 
+/* An interpreter's thread that was seen running on a CPU. */
+struct interception {
+    uint32_t tid, cpu;
+};
+
 struct wall {
     struct session *session;
     struct recording *recording;
@@ -101,10 +112,13 @@ struct wall {
     struct bpf_programs *bpf;    /* or NULL */
     struct perf_sampler *events; /* reports forks, execs, exits and mappings; or NULL */
     bool has_timers, sees_kernel, reads_kernel_stacks;
-    u32_vector timed_threads; /* the tids of those whose timers were set */
-    struct stopper *stopper;  /* where there are no timers, and for --deep-stacks */
-    uint64_t switches;        /* of all threads, since the cost of `events` was last judged */
-    uint64_t running_time;    /* likewise */
+    u32_vector timed_threads;                  /* the tids of those whose timers were set */
+    VECTOR(struct interception) interceptions; /* that this round has yet to make */
+    cpu_set_t usual_cpus;                      /* of the sampler */
+    bool has_moved_cpu;
+    struct stopper *stopper; /* where there are no timers, and for --deep-stacks */
+    uint64_t switches;       /* of all threads, since the cost of `events` was last judged */
+    uint64_t running_time;   /* likewise */
 
     /* These two hold the recording's ids. */
     struct map known_stacks; /* hashes of those that were copied while their thread stood still */
@@ -121,6 +135,11 @@ struct wall {
 static inline uint64_t wall_random(struct wall *wall)
 {
     return hash_number(++wall->seed);
+}
+
+static inline double wall_random_fraction(struct wall *wall)
+{
+    return (double)(uint32_t)wall_random(wall) / 0x1p32;
 }
 
 static inline uint64_t wall_time_of(const struct wall *wall, uint64_t period)

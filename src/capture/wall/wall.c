@@ -11,6 +11,7 @@
 #include "capture/wall/fallback.h"
 #include "capture/wall/round.h"
 #include "capture/wall/running_stack.h"
+#include "capture/wall/sampler_cpu.h"
 #include "capture/wall/stopper.h"
 #include "capture/wall/wakers.h"
 #include <poll.h>
@@ -34,6 +35,7 @@ struct sampler {
     struct wall wall;
     struct discovery discovery;
     struct looks looks;
+    struct sampler_cpu cpu;
     int command_descriptor; /* readable once the command has ended; or -1 */
     int timer_preparation;
     pollfd_vector polled;
@@ -57,6 +59,7 @@ static void sampler_deinit(struct sampler *sampler)
     remove_all_threads(wall);
     discovery_deinit(&sampler->discovery);
     looks_deinit(&sampler->looks);
+    thread_files_deinit(&sampler->cpu.files);
     bpf_programs_destroy(wall->bpf);
     stack_walker_destroy(wall->walker);
     kernel_symbols_destroy(wall->kernel_symbols);
@@ -68,6 +71,8 @@ static void sampler_deinit(struct sampler *sampler)
         map_deinit(maps[i]);
     free(wall->record_room);
     vector_deinit(&wall->timed_threads);
+    vector_deinit(&wall->interceptions);
+    running_stack_release_cpu(wall);
     vector_deinit(&sampler->polled);
     cleanup_close(&sampler->timer_preparation);
     cleanup_close(&sampler->command_descriptor);
@@ -169,17 +174,16 @@ static bool sleep_until(struct sampler *sampler, uint64_t time)
     vector_push(polled, (struct pollfd){sampler->command_descriptor, POLLIN});
     if (time > clock_now() + LONGEST_TIMER_LIFE || wall->session->runtimes.interpreters.count)
         running_stack_list_descriptors(wall, polled);
-    looks_before_sleep(&sampler->looks);
+    sampler_cpu_before_sleep(&sampler->cpu);
     uint64_t now = clock_now();
     struct timespec delay = clock_timespec(MAX(time, now) - now);
     int ready = ppoll(polled->items, polled->count, &delay, NULL);
-    looks_after_sleep(&sampler->looks);
+    sampler_cpu_after_sleep(&sampler->cpu);
     return !ready;
 }
 
-static void collect(struct wall *wall)
+static void collect_wakeups(struct wall *wall)
 {
-    running_stack_collect(wall);
     uint64_t lost = wall->bpf ? bpf_programs_collect_wakeups(wall->bpf) : 0;
     if (lost)
         recording_set_counter(wall->recording, "lost_wakeups", lost);
@@ -194,6 +198,14 @@ static uint64_t next_instant(struct wall *wall)
     return wall_time_of(wall, wall->next_period) + wall_random(wall) % wall->period;
 }
 
+static void sample_threads(struct sampler *sampler, uint64_t period, bool last)
+{
+    looks_take(&sampler->looks, &sampler->wall, period, last);
+    sampler_cpu_correct(&sampler->cpu, &sampler->wall, &sampler->looks);
+    round_run(&sampler->wall, &sampler->looks, period, last);
+    collect_wakeups(&sampler->wall);
+}
+
 /* Gives the time of the next. However many threads there are, rounds take at most half a CPU. */
 static uint64_t run_round(struct sampler *sampler)
 {
@@ -204,9 +216,10 @@ static uint64_t run_round(struct sampler *sampler)
     if (period > wall->next_period)
         recording_add_to_counter(wall->recording, COUNTER_MISSED_ROUNDS,
                                  period - wall->next_period);
-    collect(wall);
+    running_stack_collect(wall);
+    running_stack_release_cpu(wall);
     discovery_update(&sampler->discovery);
-    round_run(wall, &sampler->looks, period, false);
+    sample_threads(sampler, period, false);
     runtime_instances_update(&wall->session->runtimes);
     runtime_instances_sweep(&wall->session->runtimes);
     uint64_t now = clock_now(), instant = next_instant(wall);
@@ -240,7 +253,7 @@ static struct error *sample_until_over(struct sampler *sampler)
         /* A tick comes just after a round if it can, where it delays none. */
         uint64_t wanted = MIN(MIN(instant, sampler->deadline), next_tick + TICK_INTERVAL / 8);
         if (!sleep_until(sampler, wanted)) {
-            collect(wall);
+            running_stack_collect(wall);
             /* A look must not come at a moment that the target has chosen. */
             instant = MAX(instant, clock_now() + wall_random(wall) % SHORTEST_PERIOD);
             continue;
@@ -268,10 +281,10 @@ static void finish(struct sampler *sampler)
     struct wall *wall = &sampler->wall;
     uint64_t now = clock_now(), end = MIN(now, sampler->deadline);
     wall->period_limit = MAX(wall->next_period, wall_period_at(wall, end + wall->period / 2));
-    collect(wall);
+    running_stack_collect(wall);
     discovery_update(&sampler->discovery);
     if (wall->period_limit)
-        round_run(wall, &sampler->looks, wall->period_limit - 1, true);
+        sample_threads(sampler, wall->period_limit - 1, true);
     while (awaits_stacks(wall) && clock_now() < now + LAST_STACK_PATIENCE) {
         poll(NULL, 0, 1);
         running_stack_collect(wall);
@@ -296,7 +309,7 @@ static struct error *run(struct session *session, const char *denial)
         .timer_preparation = cpu_timer_prepare(),
         .deadline = UINT64_MAX,
     };
-    thread_files_init(&sampler.looks.own_files, (uint32_t)getpid(), (uint32_t)gettid(), INT32_MAX);
+    thread_files_init(&sampler.cpu.files, (uint32_t)getpid(), (uint32_t)gettid(), INT32_MAX);
     TRY(thread_files_check());
     TRY(session_prepare_command(session));
     TRY(choose_means(&sampler.wall, denial));
@@ -305,7 +318,7 @@ static struct error *run(struct session *session, const char *denial)
 
     /* A sampler that waits for its CPU sees the moments at which threads give one up. */
     struct scheduling usual;
-    sampler.looks.is_real_time = scheduling_hurry(SHORT_SLICE, &usual);
+    sampler.cpu.is_real_time = scheduling_hurry(SHORT_SLICE, &usual);
     struct error *error = sample_until_over(&sampler);
     finish(&sampler);
     scheduling_restore(&usual);

@@ -27,7 +27,11 @@ static struct error *show_waits(struct invocation *invocation, const struct subj
             "record with `footfall record --wall`");
     AUTO(waits_deinit) struct waits waits;
     bool all_frames = option_given(invocation, "kernel");
-    waits_compute(subject->recording, subject->filter, all_frames, &waits);
+    waits_compute(subject->recording, subject->filter,
+                  all_frames     ? KERNEL_FRAMES_ALL
+                  : output->json ? KERNEL_FRAMES_INNERMOST
+                                 : KERNEL_FRAMES_NONE,
+                  &waits);
     if (output->json)
         waits_print_json(output, subject, &waits, option_number(invocation, "limit", 0));
     else

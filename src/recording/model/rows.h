@@ -283,7 +283,7 @@ static inline uint64_t sample_weight_of(const struct sample *sample, uint64_t co
 
 /* --wakers: what ended a wait in which a thread was sampled. */
 struct wakeup {
-    uint64_t since, time; /* the thread's first sample in that wait, and the end of the wait */
+    uint64_t since, time; /* of the thread's first and last sample in that wait */
     thread_id thread;
     thread_id waker; /* or none, if it is not a recorded thread */
     string_id name;  /* of the waker: "parser (4711)", "timer", "device" */

@@ -8,6 +8,7 @@
 #include "recording/file/reader.h"
 #include "recording/model/lookup.h"
 #include "view/wait_notes.h"
+#include <string.h>
 
 enum {
     TOP_ROWS = 5,
@@ -63,26 +64,48 @@ static void print_functions(const struct output *output, struct recording *recor
     }
 }
 
-/* Idle threads are named only where no others wait. */
-static void print_waits(const struct output *output, struct recording *recording)
+struct line {
+    char *text;
+    uint64_t weight;
+};
+
+/* Stacks that read the same are added together. Idle threads are named only where no others wait.
+ */
+static size_t list_top_waits(struct recording *recording, struct line lines[TOP_ROWS])
 {
     struct subject subject = {.recording = recording, .filter = &(struct filter){0}};
     AUTO(waits_deinit) struct waits waits;
-    waits_compute(recording, subject.filter, false, &waits);
-    if (waits.by_stack.count)
-        print_title(output, "  blocked    threads  wait");
-    for (size_t i = 0; i < MIN(waits.by_stack.count, TOP_ROWS); i++) {
-        const struct wait *wait = &waits.by_stack.items[i];
-        AUTO(buffer_deinit) struct buffer place = {0};
+    size_t count = 0;
+    waits_compute(recording, subject.filter, KERNEL_FRAMES_NONE, &waits);
+    vector_for_each(wait, &waits.by_stack) {
         if (wait_is_idle(wait) && !wait_is_idle(waits.by_stack.items))
             break;
-        fprintf(output->file, "%9s  %9s  ", text_duration(wait->weight).text,
-                text_count(wait->threads.count).text);
-        text_print_visible(output->file, wait_notes_cause(recording, wait->cause));
-        wait_notes_append_place(&subject, wait->stack, &place);
-        fputs(place.size ? " in " : "", output->file);
-        text_print_visible(output->file, buffer_string(&place));
+        AUTO(buffer_deinit) struct buffer text = {0};
+        wait_notes_append_place(&subject, wait->stack, &text);
+        buffer_printf(&text, "%s%s", text.size ? ": " : "",
+                      wait_notes_cause(recording, wait->cause));
+        size_t row = 0;
+        while (row < count && strcmp(lines[row].text, buffer_string(&text)) != 0)
+            row++;
+        if (row < count)
+            lines[row].weight += wait->weight;
+        else if (count < TOP_ROWS)
+            lines[count++] = (struct line){buffer_take_string(&text), wait->weight};
+    }
+    return count;
+}
+
+static void print_waits(const struct output *output, struct recording *recording)
+{
+    struct line lines[TOP_ROWS];
+    size_t count = list_top_waits(recording, lines);
+    if (count)
+        print_title(output, "  blocked  place and cause");
+    for (size_t i = 0; i < count; i++) {
+        fprintf(output->file, "%9s  ", text_duration(lines[i].weight).text);
+        text_print_visible(output->file, lines[i].text);
         putc('\n', output->file);
+        free(lines[i].text);
     }
 }
 

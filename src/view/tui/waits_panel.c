@@ -122,7 +122,8 @@ static bool applies(const struct scope *scope)
 static void init(struct panel *panel)
 {
     struct waits_tab *tab = (struct waits_tab *)panel;
-    waits_compute(subject_of(tab)->recording, subject_of(tab)->filter, false, &tab->waits);
+    waits_compute(subject_of(tab)->recording, subject_of(tab)->filter, KERNEL_FRAMES_NONE,
+                  &tab->waits);
     for (size_t i = 0; i < MIN(tab->waits.by_cause.count, OPEN_AT_FIRST); i++)
         map_at(&tab->open, (uintptr_t)&tab->waits.by_cause.items[i]);
     list_rows(tab);

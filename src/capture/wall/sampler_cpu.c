@@ -1,0 +1,80 @@
+#include "capture/wall/sampler_cpu.h"
+
+#include "base/clock.h"
+
+/* Two readings of a CPU's clock within one context switch differ by less than this. */
+#define SAME_SWITCH (2 * NS_PER_US)
+/* The sampler is late if it has waited longer than this for its CPU. */
+#define PROMPTLY (50 * NS_PER_US)
+
+struct arrival {
+    uint64_t waited; /* for the CPU */
+    uint64_t time;   /* on that CPU's clock; 0 until it is needed */
+};
+
+static bool find_arrival(struct sampler_cpu *cpu, struct arrival *arrival)
+{
+    struct thread_sched own;
+    if (!arrival->time && thread_files_sched(&cpu->files, &own))
+        arrival->time = own.updated_at - (own.running - cpu->arrival.running);
+    return arrival->time;
+}
+
+/* /proc does not say when a thread was woken, but it counts how long it has been queued in all. */
+static bool was_woken_since(const struct arrival *arrival, const struct wall_thread *thread,
+                            const struct look *look)
+{
+    return look->state == STATE_RUNNABLE &&
+           (look->queued_before_sampler <= (int64_t)(arrival->waited + SAME_SWITCH) ||
+            (look->was_woken && thread->unsampled_queueing < 0));
+}
+
+/* Whether the sampler gets its CPU promptly depends on who has it. So for a thread that has not
+ * slept, its counters give the odds. */
+static void draw_state(struct wall *wall, const struct wall_thread *thread, struct look *look)
+{
+    double elapsed = (double)(look->time - thread->looked_at);
+    double running = (double)(look->counters.running - thread->counters.running) +
+                     (double)thread->unsampled_running;
+    look->state = wall_random_fraction(wall) * elapsed < running ? STATE_RUNNING : STATE_RUNNABLE;
+}
+
+static void correct(struct sampler_cpu *cpu, struct arrival *arrival, struct wall *wall,
+                    struct wall_thread *thread, struct look *look)
+{
+    bool is_late = arrival->waited > PROMPTLY && !cpu->is_real_time;
+    bool has_slept = look_shows_sleep(look, thread);
+    if (!cpu->is_real_time && !has_slept && look->is_queued) {
+        draw_state(wall, thread, look);
+        return;
+    }
+    if (was_woken_since(arrival, thread, look))
+        look->state = has_slept ? STATE_BLOCKED : STATE_RUNNING;
+    if (look->result == LOOK_UNMOVED || !find_arrival(cpu, arrival))
+        return;
+    struct thread_sched sched;
+    if (!look->left_cpu_at && thread_files_sched(&thread->files, &sched))
+        look->left_cpu_at = sched.updated_at;
+    if (look->left_cpu_at + SAME_SWITCH < arrival->time - arrival->waited)
+        return;
+    bool was_displaced = look->left_cpu_at + SAME_SWITCH - arrival->time <= 2 * SAME_SWITCH;
+    look->state = STATE_RUNNING;
+    look->was_woken = false;
+    if (has_slept && !was_displaced)
+        look->trust = TRUST_NOTHING;
+    else if (has_slept && is_late && !wall->running_only)
+        look->trust = TRUST_STATE;
+}
+
+void sampler_cpu_correct(struct sampler_cpu *cpu, struct wall *wall, struct looks *looks)
+{
+    uint32_t own_cpu = (uint32_t)sched_getcpu();
+    struct arrival arrival = {cpu->arrival.runnable - cpu->before.runnable};
+    vector_for_each(look, &looks->items) {
+        if (look->result < LOOK_UNMOVED || !look->has_details || look->cpu != own_cpu)
+            continue;
+        struct wall_thread *thread = map_pointer(&wall->threads, look->tid);
+        if (thread)
+            correct(cpu, &arrival, wall, thread, look);
+    }
+}
