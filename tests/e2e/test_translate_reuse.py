@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -30,7 +31,8 @@ def requests(footfall, *options, command=("/bin/echo",), **keywords):
 
 
 def calls_of(footfall, function):
-    return sum(row["calls"] for row in footfall.json("report")["rows"] if row["name"] == function)
+    return sum(row["calls"] for row in footfall.json("report", "--no-inline")["rows"]
+               if row["name"].partition("(")[0] == function)
 
 
 @pytest.fixture
@@ -59,6 +61,17 @@ def test_a_later_process_needs_nothing_translated(footfall, caller, flags):
     caller(*flags)
     few = asks(3)
     assert asks(13) < few + 10 * 30
+
+
+@pytest.mark.parametrize("source", ["contention.c", "children.c", "faults.c", "unwinding.cc",
+                                    "generated_code.c", "signal_storm.c"])
+def test_programs_do_not_notice_a_used_cache(unprivileged, compiled, source):
+    program = compiled(f"translate/{source}", "-O2", "-pthread")
+    result = unprivileged("record", "--trace", "--", "sh", "-ec", f"{program}; {program}; true")
+    probes = [int(count) for count in re.findall(r"(\d+) probes", result.stdout)]
+    assert len(probes) == 2 and "untraced" not in result.stderr
+    assert calls_of(unprivileged, "probe") == sum(probes)
+    assert counter(unprivileged, "reused_caches") > 0
 
 
 def test_a_library_that_is_rewritten_in_place_is_translated_again(footfall, caller):

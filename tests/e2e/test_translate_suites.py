@@ -1,4 +1,4 @@
-"""CPython's regression suite and the tests of Go's standard library end the same traced as natively.
+"""CPython's regression suite and the tests of Go's standard library, natively and traced.
 
 All of it takes hours; choose modules with -k. Each runs as an ordinary user, with no network but a
 loopback interface of its own.

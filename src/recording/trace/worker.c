@@ -16,6 +16,8 @@ struct worker {
 
     /* A ring. The sink fills batch `handed`; those from `done` up to it are the worker's. */
     struct buffer batches[BATCH_COUNT];
+    VECTOR(struct buffer)
+        spares; /* the one that was used last has its pages, and is in the cache */
     pthread_mutex_t lock;
     pthread_cond_t changed;
     uint64_t handed, done;
@@ -119,6 +121,8 @@ static void work_on_batch(struct worker *worker)
     batch->size = 0;
     pthread_mutex_lock(&worker->lock);
     publish(worker, &fresh);
+    vector_push(&worker->spares, *batch);
+    *batch = (struct buffer){0};
     worker->done++;
     pthread_cond_broadcast(&worker->changed);
 }
@@ -168,6 +172,9 @@ void worker_destroy(struct worker *worker)
         pthread_join(worker->thread, NULL);
     for (size_t i = 0; i < BATCH_COUNT; i++)
         buffer_deinit(&worker->batches[i]);
+    vector_for_each(spare, &worker->spares)
+        buffer_deinit(spare);
+    vector_deinit(&worker->spares);
     worker_results_deinit(&worker->results);
     log_processor_deinit(&worker->processor);
     pthread_cond_destroy(&worker->changed);
@@ -191,6 +198,9 @@ void worker_hand_over(struct worker *worker, bool wait)
     if (wait || worker->handed - worker->done == BATCH_COUNT)
         while (worker->handed - worker->done > backlog)
             pthread_cond_wait(&worker->changed, &worker->lock);
+    struct buffer *next = &worker->batches[worker->handed % BATCH_COUNT];
+    if (!next->capacity && worker->spares.count)
+        *next = worker->spares.items[--worker->spares.count];
     pthread_mutex_unlock(&worker->lock);
 }
 

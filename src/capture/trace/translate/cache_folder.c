@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/folder.h"
 #include "base/memory.h"
 #include "base/vector.h"
 #include <dirent.h>
@@ -43,8 +44,10 @@ static void make_folders(const char *path) // NOLINT(misc-no-recursion)
     struct stat status;
     if (stat(parent, &status) < 0 && errno == ENOENT && strlen(parent) < strlen(path))
         make_folders(parent);
-    if (stat(parent, &status) == 0 && (status.st_uid == geteuid() || status.st_uid == 0))
-        mkdir(path, S_IRWXU);
+    AUTO_CLOSE int folder = -1;
+    if (!error_discard(folder_open_parent(path, &folder)) && fstat(folder, &status) == 0 &&
+        (status.st_uid == geteuid() || status.st_uid == 0))
+        mkdirat(folder, file_base_name(path), S_IRWXU);
 }
 
 static bool is_private(const struct stat *status)

@@ -362,10 +362,11 @@ void cache_select(struct code_cache *cache, site_id id, uint32_t superblock)
     } else {
         if (site->superblock)
             unchain(cache, id);
-        site->entry = chosen->entry;
-        site->chain_jump = chosen->chain_jump;
-        if (superblock)
+        if (superblock) { /* otherwise a thread may still be sent to the old one */
+            site->entry = chosen->entry;
+            site->chain_jump = chosen->chain_jump;
             cache_chain(cache, id);
+        }
     }
     site->superblock = superblock;
 }
