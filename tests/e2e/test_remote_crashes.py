@@ -5,8 +5,8 @@ import pytest
 from support.firmware import BOARDS, SOURCES, build, qemu_stub, trace_in_qemu, trace_through
 
 WILD = 0xdeadbee0
-# A PC without paging has memory everywhere, and the board for x86-64 has no handler of page faults.
-FETCH_CAN_FAULT = [board for board in BOARDS if board not in ("i386", "x86_64")]
+# A PC without paging has memory everywhere.
+FETCH_CAN_FAULT = [board for board in BOARDS if board != "i386"]
 
 
 def line_with(text):

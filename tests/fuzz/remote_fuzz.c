@@ -27,6 +27,12 @@ static void frame_lines(const uint8_t *bytes, size_t size, struct buffer *sent)
     }
 }
 
+static bool find_symbol(void *context, const char *name, uint64_t *address)
+{
+    *address = strlen(name);
+    return *address % 2;
+}
+
 static struct error *converse(struct stub *stub)
 {
     AUTO(vector_deinit) u64_vector threads = {0};
@@ -37,6 +43,9 @@ static struct error *converse(struct stub *stub)
     TRY(stub_list_threads(stub, &threads));
     TRY(stub_thread_name(stub, threads.items[0], &name));
     TRY(stub_read_memory(stub, 0xff0, memory, sizeof(memory), &(size_t){0}));
+    TRY(stub_offer_symbols(stub, find_symbol, NULL, &(bool){false}));
+    TRY(stub_current_thread(stub, &(uint64_t){0}));
+    TRY(stub_step_into_interrupts(stub));
     for (int i = 0; i < 2; i++) {
         TRY(stub_run_to(stub, threads.items[0], &(struct breakpoint){(uint64_t)i, 2}, 1,
                         &(bool){false}));

@@ -7,6 +7,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#define INTERRUPT_INTERVAL (250 * NS_PER_MS)
+
 static bool holds(const struct breakpoint *breakpoints, size_t count,
                   const struct breakpoint *wanted)
 {
@@ -79,8 +81,7 @@ struct error *stub_step_into_interrupts(struct stub *stub)
         const char *show, *initial, *change, *restore;
     } openocd = {"cortex_m maskisr", "interrupt mask auto", "cortex_m maskisr off",
                  "cortex_m maskisr auto"},
-      pyocd = {"show step-into-interrupt", "disabled", "set step-into-interrupt on",
-               "set step-into-interrupt off"};
+      pyocd = {"show si", "disabled", "set si on", "set si off"};
     const struct stub_features *features = &stub->features;
     bool is_openocd = features->detach_leaves_halted && !features->lists_cores;
     if (!stub->layout.is_cortex_m || features->is_qemu || !(is_openocd || features->has_non_stop))
@@ -283,9 +284,14 @@ struct error *stub_halt(struct stub *stub)
         TRY(stub_wait(stub, 0));
     if (!stub->running)
         return NULL;
-    wire_queue_interrupt(&stub->wire);
+    /* pyOCD drops an interrupt that overtakes the resume. Other stubs would answer each one. */
+    bool repeats = stub->features.has_non_stop && !stub->features.is_process;
+    uint64_t deadline = clock_now() + stub->wire.timeout;
     stub->halt_is_owed = true;
-    TRY(stub_wait(stub, clock_now() + stub->wire.timeout));
+    do {
+        wire_queue_interrupt(&stub->wire);
+        TRY(stub_wait(stub, repeats ? MIN(deadline, clock_now() + INTERRUPT_INTERVAL) : deadline));
+    } while (stub->running && clock_now() < deadline);
     if (!stub->running)
         return NULL;
     stub->wire.broken = true;

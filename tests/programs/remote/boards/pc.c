@@ -31,6 +31,7 @@ __asm__(".section .note.Xen, \"a\", @note; .long 4, 8, 18; .asciz \"Xen\"; .long
 
 enum {
     PROTECTION_FAULT = 13,
+    PAGE_FAULT = 14,
     TIMER_VECTOR = 0x40,
     CALL_VECTOR = 0x41
 };
@@ -75,6 +76,7 @@ static void set_gate(int vector, void *handler)
 void set_up_interrupts(void)
 {
     set_gate(PROTECTION_FAULT, fault_entry);
+    set_gate(PAGE_FAULT, fault_entry);
     set_gate(TIMER_VECTOR, timer_entry);
     set_gate(CALL_VECTOR, call_entry);
     struct __attribute__((packed)) {
