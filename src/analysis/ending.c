@@ -165,10 +165,11 @@ static void add_callers_of_fault(struct recording *recording, const struct crash
     bool is_beneath = false;
     vector_for_each(id, &last) {
         struct location location = recording->locations.items[*id];
-        if (is_beneath &&
-            (*id != locations->items[0] || locations->count > 1)) /* a call is in both */
+        bool is_interrupted = location.kind == LOCATION_EXACT && location.address == interrupted;
+        bool is_own = locations->count == 1 && (is_interrupted || *id == locations->items[0]);
+        if (is_beneath && !is_own)
             vector_push(locations, *id);
-        is_beneath |= location.kind == LOCATION_EXACT && location.address == interrupted;
+        is_beneath |= is_interrupted;
     }
     *is_cut = !is_beneath || last_is_cut;
 }

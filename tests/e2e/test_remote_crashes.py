@@ -40,6 +40,12 @@ def test_a_call_through_a_corrupt_pointer(footfall, public_folder, way, board):
     assert f"=> {WILD:#x}" in footfall("branches").stdout
 
 
+def test_a_trace_that_stops_at_the_handler(footfall, public_folder):
+    image = build(public_folder, "cortex-m", source="crash.c")
+    trace_in_qemu(footfall, "cortex-m", image, "--start", "dispatch", "--stop", "fault_handler")
+    assert only_crash(footfall)[1] == ["dispatch", "main", "reset"]
+
+
 def test_a_jump_through_a_corrupt_pointer(footfall, public_folder):
     image = build(public_folder, "riscv32", "-DTAIL", source="crash.c")
     trace(footfall, "plugin", "riscv32", image, "--stop", "halt")

@@ -93,6 +93,25 @@ def test_probe_rs_steps_a_named_core_and_needs_a_resume(footfall, image, expecte
     assert b"vCont;s" not in probe.requests and probe.requests[-1] == b"vCont;c"
 
 
+def test_pyocd_steps_into_interrupts_when_told_and_may_drop_a_halt(footfall, image):
+    commands = []
+
+    def answers(request):
+        if request.startswith(b"qRcmd,"):
+            commands.append(bytes.fromhex(request[len(b"qRcmd,"):].decode()))
+            return b"Interrupts while stepping: disabled".hex().encode()
+        if request.startswith(b"qSymbol"):
+            return b"qSymbol:" + b"main".hex().encode() if request == b"qSymbol::" else b"OK"
+
+    for options in ("--trace", *BETWEEN), ("--wall", "-n", 3):
+        with qemu_stub(BOARD, image, "-S") as stub, \
+                mock_probe(stub.address, lacks=NOT_QEMU, answers=answers, drops_interrupts=2,
+                           features=DESCRIBED + b";QNonStop+") as probe:
+            footfall("record", "--remote", probe.address, "--image", image, *options)
+    assert commands == [b"show si", b"set si on", b"set si off", b"threads enable"]
+    assert footfall.json("info")["samples"] == 3
+
+
 def test_no_halt_is_refused_where_it_cannot_work(footfall, public_folder, image):
     def attempt(board, image, *options, status=125):
         with qemu_stub(board, image) as stub:

@@ -14,8 +14,8 @@ STACKS = {"Sensor": ("sensor_task", "read_sensor"), "Motor": ("motor_task", "dri
 
 
 def rtos_image(folder, *flags):
-    return build(folder, "cortex-m", "-DLISTS", "-DPREEMPTIVE", "-DTIMER_NS=1000000", "-DSLICES=-1u",
-                 *flags, source="tasks.c")
+    return build(folder, "cortex-m", "-DLISTS", "-DPREEMPTIVE", "-DTIMER_NS=1000000",
+                 "-DSLICES=-1u", *flags, source="tasks.c")
 
 
 @pytest.fixture
@@ -80,7 +80,8 @@ def test_sampling_without_halting(footfall, folder, image):
     with behind_openocd(folder, image, "chip.cpu configure -event gdb-attach {echo attached}",
                         qemu=ICOUNT) as board:
         board.wait_until_it_runs(symbols(image)["slices"])
-        result = footfall("record", "--no-halt", "--remote", board.address, "--image", image, "-n", 40)
+        result = footfall("record", "--no-halt", "--remote", board.address, "--image", image,
+                          "-n", 40)
         board.wait_until_it_runs(symbols(image)["slices"])
         assert board.halts() == 0
     assert "no callers" in result.stderr

@@ -27,7 +27,8 @@ def tasks_image(folder, board, *flags):
 def shares(footfall, names, *arguments):
     """Of each task, in percent of the three. Every stack must be whole, and the task's own."""
     totals = collections.Counter()
-    for (thread, *stack), count in footfall.folded("--by-thread", "--no-inline", *arguments).items():
+    found = footfall.folded("--by-thread", "--no-inline", *arguments)
+    for (thread, *stack), count in found.items():
         if thread == "CPU 0":
             assert not {*STEPS, *STEPS.values()} & set(stack)
             continue
@@ -51,7 +52,8 @@ def test_equal_tasks_in_qemu_and_through_a_stub(footfall, public_folder, board, 
         assert max(found) - min(found) < 2
         info = footfall.json("info", recording)
         assert (info["threads"], info["counters"]["task_switches"]) == (4, 12)
-    assert footfall.folded("--by-thread", "plugin.rec") == footfall.folded("--by-thread", "stub.rec")
+    assert footfall.folded("--by-thread", "plugin.rec") == \
+        footfall.folded("--by-thread", "stub.rec")
 
 
 @pytest.mark.parametrize("way", ["plugin", "stub"])
@@ -75,7 +77,8 @@ def test_one_task_is_chosen_by_its_name(footfall, public_folder):
 def test_tasks_that_began_before_the_trace_are_cut_and_not_mixed(footfall, public_folder):
     image = tasks_image(public_folder, "riscv32", "-DSLICES=18", "-DRTOS")
     with qemu_stub("riscv32", image, "-S") as stub:
-        trace_through(footfall, stub.address, image, "--start", "draw_display", "--stop", "finished")
+        trace_through(footfall, stub.address, image, "--start", "draw_display",
+                      "--stop", "finished")
     found = footfall.folded("--by-thread", "--no-inline")
     assert {stack[0] for stack in found} == set(NAMES)
     assert ("Motor", "[truncated]", "drive_motor", "filter") in found or \
@@ -108,8 +111,9 @@ def kernel(folder, public_folder):
     flags = BOARDS["riscv32"].compiler_flags.split()
     loaders = []
     for index, (name, work) in enumerate(PROGRAMS.items()):
-        link(folder / name, [*flags, f"-DNAME={name}", f"-DWORK={work}"], [SOURCES / "user_program.c"],
-             "--defsym=BASE=0x400000", "-n", "-T", SOURCES / "boards" / "ram.ld")
+        link(folder / name, [*flags, f"-DNAME={name}", f"-DWORK={work}"],
+             [SOURCES / "user_program.c"], "--defsym=BASE=0x400000", "-n",
+             "-T", SOURCES / "boards" / "ram.ld")
         run(["llvm-objcopy", "-O", "binary", folder / name, folder / f"{name}.bin"])
         address = 0x80400000 + index * 0x400000
         loaders += ["-device", f"loader,file={folder}/{name}.bin,addr={address},force-raw=on"]

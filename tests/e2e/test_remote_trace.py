@@ -7,8 +7,8 @@ import socket
 
 import pytest
 
-from support.firmware import (BETWEEN, BOARDS, ICOUNT, addresses, build, qemu_command, qemu_stub,
-                              record_for_replay, stacks, symbols, trace_in_qemu, trace_through)
+from support.firmware import (BETWEEN, BOARDS, addresses, build, qemu_stub, record_for_replay,
+                              stacks, symbols, trace_in_qemu, trace_through)
 from support.guest import cloud_kernel
 from support.running import ROOT, run, wait_until
 

@@ -30,6 +30,7 @@ class Quirks:
     damage_every: int = 0  # replies
     refuse_every: int = 0  # requests
     stall_every: int = 0  # steps, which are reported without being taken
+    drops_interrupts: int = 0  # so many, at first
     ignore_first: bool = False
     dribbles: bool = False  # a byte at a time
     console: bytes = b""  # output before the first stop
@@ -53,15 +54,20 @@ class MockProbe:
         self.last_reply = b""
         self.replies = itertools.count(1)
         self.arrivals = itertools.count(1)
+        self.interrupts = itertools.count()
         self.resumes = 0
         self.failed = False
+
+    def interrupt(self):
+        if next(self.interrupts) >= self.quirks.drops_interrupts:
+            self.backend.sendall(b"\x03")
 
     def ask(self, request):
         """QEMU's reply. Meanwhile the client may interrupt the target."""
         self.backend.sendall(frame(request))
         if b"\x03" in self.received:
             self.received = self.received.replace(b"\x03", b"")
-            self.backend.sendall(b"\x03")
+            self.interrupt()
         while not (packet := PACKET.search(self.pending)):
             watched = [self.backend, self.client] if request[:1] in b"csv" else [self.backend]
             source = select.select(watched, [], [])[0][0]
@@ -71,7 +77,7 @@ class MockProbe:
             if source is self.backend:
                 self.pending += data
             elif b"\x03" in data:
-                self.backend.sendall(b"\x03")
+                self.interrupt()
         self.pending = self.pending[packet.end():]
         self.backend.sendall(b"+")
         return packet[1]

@@ -46,8 +46,9 @@ def behind_openocd(folder, image, *commands, qemu=()):
     with contextlib.ExitStack() as stack:
         stub = stack.enter_context(qemu_stub("cortex-m", image, *qemu, "-qmp",
                                              f"unix:{folder}/monitor,server=on,wait=off"))
-        stack.enter_context(started([sys.executable, FILES / "bridge.py", stub.address, folder / "cable"],
-                                    stdout=stack.enter_context(open(folder / "halts", "w"))))
+        stack.enter_context(started(
+            [sys.executable, FILES / "bridge.py", stub.address, folder / "cable"],
+            stdout=stack.enter_context(open(folder / "halts", "w"))))
         wait_until(lambda: is_listening(folder / "cable"), "the bridge")
         stack.enter_context(started(
             ["openocd", "-f", FILES / "openocd.cfg", *(f"-c{command}" for command in commands)],

@@ -74,6 +74,16 @@ static size_t place_of_plugin(char *const *command)
     return 0;
 }
 
+bool emulator_is_user_mode(char *const *command)
+{
+    size_t place = place_of_plugin(command);
+    const char *name = place ? file_base_name(command[place - 1]) : "";
+    for (unsigned isa = 0; isa < ISA_COUNT && text_starts_with(name, "qemu-"); isa++)
+        if (emulator_cpu_name(isa) && !strcmp(name + strlen("qemu-"), emulator_cpu_name(isa)))
+            return true;
+    return false;
+}
+
 /* The plugin then finds QEMU among the programs that the command runs: see plugins/qemu/start.c. */
 static struct error *launch_with_preload(struct emulator *emulator, char *const *command,
                                          const char *plugin, const char *option)

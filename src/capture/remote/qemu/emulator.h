@@ -20,6 +20,9 @@ struct emulator {
 MUST_CHECK struct error *emulator_init(struct emulator *emulator);
 void emulator_deinit(struct emulator *emulator);
 
+/* As far as the name in the command tells, before it runs. */
+bool emulator_is_user_mode(char *const *command);
+
 /* Starts the session's command with the plugin, and waits until the guest runs. */
 MUST_CHECK struct error *emulator_start(struct emulator *emulator, struct session *session);
 

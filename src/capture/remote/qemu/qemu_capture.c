@@ -51,10 +51,19 @@ static struct error *begin(struct qemu_capture *capture)
     struct images *images = &capture->images;
     TRY(emulator_init(&capture->emulator));
     TRY(images_open(images, session->binaries, &session->request->images));
-    if (!images_expect_libraries(images)) { /* so it may be a machine's */
+    if (!images_expect_libraries(images))
         TRY(tracing_check_symbols(session->request, images));
+    if (!images_expect_libraries(images) && !emulator_is_user_mode(session->request->command)) {
         overlays_find(images);
         switch_sites_find(&capture->sites, images);
+        if (capture->sites.sites.count > SHARED_WATCH_LIMIT) {
+            recording_add_note(
+                recording,
+                "more than %d instructions may switch tasks, so tasks were not told apart",
+                SHARED_WATCH_LIMIT);
+            switch_sites_deinit(&capture->sites);
+            capture->sites = (struct switch_sites){0};
+        }
         TRY(watches_write(capture->emulator.log, images, &capture->sites));
     }
     TRY(emulator_start(&capture->emulator, session));

@@ -21,9 +21,6 @@ struct error *watches_write(struct shared_log *log, const struct images *images,
 {
     map_for_each(entry, &sites->sites) {
         struct switch_site site = switch_site_at(sites, entry->key);
-        if (log->watch_count == SHARED_WATCH_LIMIT)
-            return error_create("the images have more than %d instructions that may switch tasks",
-                                SHARED_WATCH_LIMIT);
         if (kinds_of(site))
             log->watches[log->watch_count++] =
                 (struct shared_watch){entry->key, kinds_of(site), site.offset};
