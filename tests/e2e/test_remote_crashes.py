@@ -6,7 +6,9 @@ from support.firmware import BOARDS, SOURCES, build, qemu_stub, trace_in_qemu, t
 
 WILD = 0xdeadbee0
 # A PC without paging has memory everywhere.
-FETCH_CAN_FAULT = [board for board in BOARDS if board != "i386"]
+FETCH_CAN_FAULT = [
+    pytest.param(board, marks=pytest.mark.slow if board in ("arm", "aarch64") else ())
+    for board in BOARDS if board != "i386"]
 
 
 def line_with(text):

@@ -12,11 +12,10 @@ STEPS = {"sensor_task": "read_sensor", "motor_task": "drive_motor", "display_tas
 NAMES = {"Sensor": "sensor_task", "Motor": "motor_task", "Display": "display_task"}
 BY_ENTRY = {entry: entry for entry in STEPS}
 PREEMPTIVE = ("-DPREEMPTIVE", "-DTIMER_NS=6400")
-SCHEDULERS = [*((board, ()) for board in BOARDS),
-              *((board, PREEMPTIVE) for board in BOARDS if board != "arm")]
-every_scheduler = pytest.mark.parametrize(
-    "board, flags", SCHEDULERS,
-    ids=[board + ("-preemptive" if flags else "") for board, flags in SCHEDULERS])
+every_scheduler = pytest.mark.parametrize("board, flags", [
+    pytest.param(board, flags, id=board + ("-preemptive" if flags else ""),
+                 marks=pytest.mark.slow if board in ("i386", "riscv64") else ())
+    for flags in ((), PREEMPTIVE) for board in BOARDS if not (flags and board == "arm")])
 WHOLE_RUN = ("--start", "main", "--stop", "finished", "-d", 30)
 
 

@@ -33,6 +33,9 @@ static void push_caller(struct flow_thread *thread, struct trace_place place, bo
 static void return_to(struct flow_thread *thread, uint64_t address, bool from_handler)
 {
     caller_vector *callers = &thread->callers;
+    /* A Cortex-M's handler returns as a function does. */
+    from_handler |= thread->flow->options.images->is_cortex_m && callers->count &&
+                    vector_last(callers)->interrupted;
     for (size_t i = callers->count; i-- && callers->count - i < CALLER_SEARCH_LIMIT;) {
         const struct trace_caller *caller = &callers->items[i];
         uint64_t expected = caller->place.address + caller->place.bias;

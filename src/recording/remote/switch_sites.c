@@ -98,10 +98,9 @@ static void note_branch(struct routine *routine, const struct instruction *instr
                   instruction->target - extent.start >= extent.end - extent.start;
     bool is_computed = instruction_goes_anywhere(instruction) && !routine->follows_constant;
     routine->returns_from_exception |= instruction->kind == INSTRUCTION_EXCEPTION_RETURN;
-    if (routine->just_loaded_stack && routine->just_restored && (leaves || is_computed))
-        add_site(routine, address, SITE_RESUME, 0);
-    else if (instruction->kind == INSTRUCTION_EXCEPTION_RETURN ||
-             (instruction->kind == INSTRUCTION_RETURN && routine->flags & SITE_RESTORE))
+    if ((routine->just_loaded_stack && routine->just_restored && (leaves || is_computed)) ||
+        instruction->kind == INSTRUCTION_EXCEPTION_RETURN ||
+        (instruction->kind == INSTRUCTION_RETURN && routine->flags & SITE_RESTORE))
         add_site(routine, address, SITE_RESUME, 0);
     else if (routine->just_loaded_stack && is_computed)
         add_site(routine, address, SITE_START, 0);

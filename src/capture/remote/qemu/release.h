@@ -26,7 +26,7 @@ static inline int qemu_release_in(const char *bytes, size_t size)
         const char *start = memrchr(next - ROOM, 0, ROOM);
         if (!start || end - next < ROOM || strncasecmp(start + 1, "qemu", strlen("qemu")) != 0)
             continue;
-        char *rest = memcpy(text, next + strlen(word) - 1, ROOM - strlen(word));
+        char *rest = strncpy(text, next + strlen(word) - 1, ROOM - sizeof(word));
         long parts[3] = {0};
         size_t count = 0;
         while (count < 3 && *rest == (count ? '.' : ' ') && rest[1] >= '0' && rest[1] <= '9')
