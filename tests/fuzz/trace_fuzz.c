@@ -8,6 +8,7 @@
 #include "analysis/trace/trace_counts.h"
 #include "analysis/trace/trace_profile.h"
 #include "recording/trace/store.h"
+#include "recording/trace/trace_sink.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
