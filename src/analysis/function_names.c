@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "recording/model/function_identity.h"
 #include "recording/model/lookup.h"
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -88,6 +89,13 @@ struct member {
     char *label, *candidate;
 };
 
+/* As in max<int>, and not in Python's f.<locals>.<lambda> or Java's Foo.<init>. */
+static bool has_template_arguments(const char *name)
+{
+    const char *open = strchr(name, '<');
+    return open && open > name && (isalnum((unsigned char)open[-1]) || strchr("_ )]", open[-1]));
+}
+
 static struct member member_of(struct recording *recording, function_id id)
 {
     const struct function *row = &recording->functions.items[id];
@@ -100,9 +108,9 @@ static struct member member_of(struct recording *recording, function_id id)
                            row,
                            whole,
                            file,
-                           .can_shorten = text_starts_with(linkage_name, "_Z") ||
-                                          strstr(whole, "::") ||
-                                          ((row->flags & FUNCTION_LOCAL) && strchr(whole, '<')),
+                           .can_shorten =
+                               text_starts_with(linkage_name, "_Z") || strstr(whole, "::") ||
+                               ((row->flags & FUNCTION_LOCAL) && has_template_arguments(whole)),
                            .options.is_rust = has_hash || text_starts_with(linkage_name, "_R") ||
                                               *whole == '<' || text_ends_with(file, ".rs")};
 }

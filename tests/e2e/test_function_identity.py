@@ -62,3 +62,12 @@ def test_inlined_standard_code_counts_under_its_caller(footfall, folder):
     assert own[0] == own[1]
     assert len({label for label in labels(footfall) if label.startswith("words::checksum")
                 and "closure" not in label}) == 2
+
+
+def test_brackets_that_are_no_templates_stay(footfall, folder):
+    (folder / "script.py").write_text(
+        "def outer():\n    return sum(i * i for i in range(2000000))\n(lambda: outer())()\n")
+    footfall("record", "--", "/usr/bin/python3", "script.py")
+    text = footfall("report").stdout
+    for name in ("<module>", "<lambda>", "outer.<locals>.<genexpr>"):
+        assert re.search(rf"  {re.escape(name)}( \(\S*script\.py\))?$", text, re.M)
