@@ -15,6 +15,18 @@ enum {
 
 #define ADD(caveats, ...) vector_push(caveats, string_format(__VA_ARGS__))
 
+/* "3 stacks (1.5%)", or where a file counts something other than samples, only their share. */
+static char *describe_share(const struct recording *recording, uint64_t count, const char *noun,
+                            int decimals)
+{
+    double share = percent_of(count, recording->totals.samples);
+    if (recording->info.flags & RECORDING_COUNTS_IN_UNIT)
+        return string_format("%s of the %s", text_percent(share, decimals).text,
+                             recording_unit(recording));
+    return string_format("%s %s%s (%s)", text_count(count).text, noun, text_plural(count),
+                         text_percent(share, decimals).text);
+}
+
 static void add_cut_stacks(const struct recording *recording, caveat_vector *caveats)
 {
     const struct recording_totals *totals = &recording->totals;
@@ -25,8 +37,8 @@ static void add_cut_stacks(const struct recording *recording, caveat_vector *cav
     for (unsigned end = commonest; end <= STACK_END_COUNT; end++)
         if (totals->by_end[end] > totals->by_end[commonest])
             commonest = end;
-    ADD(caveats, "%s stack%s (%s) cut and marked " MARKER_TRUNCATED "; %s%s", text_count(cut).text,
-        text_plural(cut), text_percent(percent_of(cut, totals->samples), 2).text,
+    AUTO_FREE char *share = describe_share(recording, cut, "stack", 2);
+    ADD(caveats, "%s cut and marked " MARKER_TRUNCATED "; %s%s", share,
         totals->by_end[commonest] == cut ? "cause: " : "mostly: ",
         stack_end_description(commonest));
 }
@@ -34,9 +46,9 @@ static void add_cut_stacks(const struct recording *recording, caveat_vector *cav
 static void add_share(const struct recording *recording, caveat_vector *caveats, uint64_t count,
                       const char *what)
 {
+    AUTO_FREE char *share = describe_share(recording, count, "sample", 1);
     if (count)
-        ADD(caveats, "%s sample%s (%s) %s", text_count(count).text, text_plural(count),
-            text_percent(percent_of(count, recording->totals.samples), 1).text, what);
+        ADD(caveats, "%s %s", share, what);
 }
 
 static void add_losses(const struct recording *recording, caveat_vector *caveats)
