@@ -2,6 +2,7 @@
  * The tables of a recording, whose checksums would keep a fuzzer of whole files out. Whatever the
  * reader lets through goes to the views and to every exporter.
  */
+#include "analysis/inverted_tree.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "binary/search/binaries.h"
@@ -55,9 +56,10 @@ static void print_views(const struct output *output, const struct subject *subje
     if (error_discard(
             profile_collect(recording, subject->filter, DETAIL_FUNCTIONS, NULL, &profile)))
         return;
-    const struct tree_layout layout = {.options.grouping = GROUP_THREAD_POOL};
+    const struct tree_layout layout = {.inverted = true};
     AUTO(call_tree_deinit) struct call_tree tree;
-    call_tree_build(&profile, layout.options, &tree);
+    call_tree_build(&profile, (struct call_tree_options){GROUP_THREAD_POOL}, &tree);
+    call_tree_invert(&tree, 0);
     tree_print(output, subject, &tree, &layout);
 }
 
