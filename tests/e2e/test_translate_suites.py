@@ -21,6 +21,9 @@ TIME_LIMIT = 3600
 KNOWN_DIFFERENCES = {
     # They take the second executable mapping in /proc/self/maps for a library. It is the cache.
     "runtime/pprof": {"TestConvertCPUProfile", "TestConvertMemProfile"},
+    # They skip themselves if /proc/self/status shows a tracer.
+    "runtime": {f"TestDebugCall{kind}"
+                for kind in ("", "GC", "GrowStack", "Large", "Panic", "UnsafePoint")},
 }
 
 
