@@ -112,11 +112,11 @@ def with_rust(folder: Path) -> Iterator[tuple[str, Coverage]]:
         return [row["executable"] for row in map(json.loads, rows) if row.get("executable")]
 
     programs = build("-C instrument-coverage")
-    shell(" && ".join(programs) + f" && llvm-profdata merge *.profraw -o all.profdata",
+    shell(" && ".join(programs) + " && llvm-profdata merge *.profraw -o all.profdata",
           folder, LLVM_PROFILE_FILE="%p.profraw")
     truth, path = Coverage(), ""
     starts: dict[str, int] = {}
-    for row in shell(f"llvm-cov export -format=lcov -instr-profile all.profdata " +
+    for row in shell("llvm-cov export -format=lcov -instr-profile all.profdata " +
                      " -object ".join(programs), folder).splitlines():
         kind, _, value = row.partition(":")
         first, _, second = value.partition(",")

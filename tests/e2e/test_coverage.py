@@ -58,7 +58,7 @@ def test_each_lambda_is_a_function(footfall, compiled, compiler):
     footfall("record", "--trace", "--counts", compiled("source/lambdas.cc", compiler=compiler))
     file, at = files(footfall.json("coverage"))["lambdas.cc"], marks("source/lambdas.cc")
     by_line = {row["line"]: row["calls"] for row in file["function_counts"]}
-    assert (by_line[at["called"]], by_line[at["uncalled"]]) == (3, 0)
+    assert (by_line[at["called"] - 1], by_line[at["uncalled"] - 1]) == (3, 0)
     assert line_counts(file)[at["never"]] == 0
 
 
@@ -168,7 +168,8 @@ def test_gcov_agrees_on_footfalls_own_base_library(footfall, folder):
     """docs/source.md lists how they can differ."""
     sources = [*(ROOT / "src/base").glob("*.c"), ROOT / "src/binary/source/source_file.c",
                ROOT / "tests/unit/base_test.c"]
-    build = ["gcc", "-g", "-O0", "-D_GNU_SOURCE", f"-I{ROOT}/src", *sources, "-lcmocka", "-lmd", "-lm"]
+    build = ["gcc", "-g", "-O0", "-D_GNU_SOURCE", f"-I{ROOT}/src", *sources,
+             "-lcmocka", "-lmd", "-lm"]
     run([*build, "--coverage", "-o", "counted"], cwd=folder)
     run([*build, "-o", "plain"], cwd=folder)
     run(["./counted"], cwd=folder)

@@ -29,6 +29,15 @@ def test_a_body_that_became_arithmetic_is_not_run(footfall, compiled, compiler):
         assert [counts[line] for line in lines_marked("fees.c", "@runs")] == [20, 20, 20, 1]
 
 
+def test_a_branch_that_another_statement_shares_proves_nothing(footfall, compiled):
+    """Which of the two copies gcc keeps is its own choice, so each is left unused in turn."""
+    at = marks("source/shared_end.c")
+    for used, unused in [(0, "second"), (1, "first")]:
+        footfall("record", "--trace", "--counts", compiled("source/shared_end.c", "-Os"), used)
+        counts = line_counts(files(footfall.json("coverage"))["shared_end.c"])
+        assert not counts.get(at[unused]) and counts[at[unused] - 1] == 1
+
+
 def test_a_spare_copy_of_a_return_is_not_a_missed_line(footfall, compiled):
     counts = counts_of(footfall, compiled("source/queue.c", "-O2"), "queue.c")
     assert [counts[line] for line in lines_marked("queue.c", "@runs")] == [3, 1, 1]
@@ -49,6 +58,7 @@ def test_views_and_exports_give_one_count(footfall, compiled):
 @pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow)
                                           for seed in range(2, 20))])
 def test_random_programs(footfall, folder, seed):
+    """The truth is the same program, made to print each line that it gets to."""
     program = guarded_program(seed)
     counting, statements = counting_itself(program)
     (folder / "counting.c").write_text(counting)

@@ -21,7 +21,7 @@ def project(footfall, folder):
 
 
 def build(project, *flags, compiler="gcc", sources=SOURCES, output="test"):
-    run([compiler, "-g", "-Isrc", *flags, *sources, "-o", output], cwd=project)
+    run([compiler, "-g", *flags, *sources, "-o", output], cwd=project)
 
 
 def names(footfall, *options, **settings):
@@ -102,6 +102,30 @@ def test_traces_of_two_checkouts_merge(footfall, folder, project):
     assert calls(file) == {"digits": 2, "kibibytes": 2}
 
 
+@pytest.mark.parametrize("options", [["--sources", "src"], ["--sources", "src", "--include", "src"],
+                                     ["--include", "src"]])
+def test_a_trace_is_judged_in_another_checkout(footfall, folder, project, options):
+    other = copy_project("c", folder / "other job")
+    build(other)
+    footfall("record", "--trace", "--counts", "-o", project / "footfall.rec", "./test", cwd=other)
+    shutil.rmtree(other)
+    (file,) = [file for file in footfall.json("coverage", *options)["files"]
+               if file["path"].endswith("units.c")]
+    assert calls(file) == {"digits": 1, "kibibytes": 2}
+    assert (file["path"] == str(project / "src/units.c")) == ("--sources" in options)
+
+
+def test_a_go_package_is_judged_in_another_checkout(footfall, folder):
+    here = copy_project("go", folder / "here", whole_test=False)
+    other = shutil.copytree(here, folder / "other")
+    run(["go", "test", "-vet=off", "-exec",
+         f"{footfall.program} record --trace --counts -o {folder}/footfall.rec --"], cwd=other)
+    shutil.rmtree(other)
+    assert [(file["path"], file["functions"]["run"])
+            for file in footfall.json("coverage", "--sources", "here")["files"]] == \
+        [(str(here / "sizes.go"), 0), (str(here / "units.go"), 1)]
+
+
 def test_a_file_under_two_paths_is_one(footfall, project):
     (project / "link").symlink_to("src")
     build(project)
@@ -147,3 +171,14 @@ def test_what_cannot_be_counted_fails_the_gate(footfall, project):
     assert "install universal-ctags" in \
         footfall("coverage", "--fail-under", "1", status=1, **without_ctags).stderr
     footfall("coverage", "--fail-under", "1")
+
+
+def test_sources_as_windows_saves_them(footfall, project):
+    results = []
+    for _ in range(2):
+        build(project, "-O2", "-ffunction-sections", "-Wl,--gc-sections")
+        footfall("record", "--trace", "--counts", "./test")
+        results.append(footfall.json("coverage"))
+        path = project / "src/units.c"
+        path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+    assert results[0] == results[1] and results[0]["lines"]["run"]

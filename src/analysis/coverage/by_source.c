@@ -208,7 +208,8 @@ static void add_copy(struct walk *walk, uint32_t reference)
     copy.entered = was_entered(walk, &copy);
     bool has_outline = copy.file && copy.file->outline;
     if (has_outline)
-        guard_trials_hold(routine, copy.pieces, copy.file, &copy.trials);
+        guard_trials_hold(routine, copy.pieces, copy.file, copy.function ? copy.function->line : 0,
+                          &copy.trials);
     line_counts_find(routine, reference, copy.entered, has_outline ? &copy.trials : NULL,
                      copy.counts);
     add_lines(walk, &copy);

@@ -11,9 +11,10 @@ enum role {
     ENDS_IN_TEST = 1 << 3,
     ENDS_INSIDE = 1 << 4, /* its last instruction is of the guard's statement, or of no line */
     HAS_SEQUEL = 1 << 5,  /* a statement that follows a switch */
+    BEGINS_TEST = 1 << 6,
     /* These two last for one branch of the test. */
-    OTHER_SIDE = 1 << 6,
-    VISITED = 1 << 7,
+    OTHER_SIDE = 1 << 7,
+    VISITED = 1 << 8,
 };
 
 struct trial {
@@ -24,7 +25,7 @@ struct trial {
     struct guard_trial result;
     bool test_skips, test_is_joined;
     struct map rivals; /* hashes of the simple statements that it spans outside its body */
-    uint8_t *roles;    /* by block */
+    uint16_t *roles;   /* by block */
     u32_vector tests, touched, pending;
 };
 
@@ -45,7 +46,7 @@ static bool speaks_for_body(const struct trial *trial, const struct piece *piece
 static void assign_role(struct trial *trial, const struct piece *piece)
 {
     const struct flow_block *block = &trial->blocks[piece->block];
-    uint8_t *role = &trial->roles[piece->block];
+    uint16_t *role = &trial->roles[piece->block];
     bool spans = piece->file == trial->trials->file && guard_spans(trial->guard, piece->line);
     if (piece->ends_block && (spans || !piece->line))
         *role |= ENDS_INSIDE;
@@ -60,6 +61,8 @@ static void assign_role(struct trial *trial, const struct piece *piece)
         *role |= ENDS_IN_TEST;
         vector_push(&trial->tests, piece->block);
     }
+    if (piece->is_marked && is_in_test(trial, piece))
+        *role |= BEGINS_TEST;
     if (!piece_has_text(piece) || piece->on_edge)
         return;
     if (guard_has_in_body(trial->guard, piece->line))
@@ -102,7 +105,7 @@ static void reach(struct trial *trial, uint32_t block, enum role mark)
 static void forget_marks(struct trial *trial)
 {
     vector_for_each(block, &trial->touched)
-        trial->roles[*block] &= (uint8_t) ~(OTHER_SIDE | VISITED);
+        trial->roles[*block] &= (uint16_t) ~(OTHER_SIDE | VISITED);
     trial->touched.count = 0;
 }
 
@@ -161,7 +164,7 @@ static void vouch_from(struct trial *trial, uint32_t first, uint64_t passes)
     for (reach(trial, first, VISITED); trial->pending.count;) {
         uint32_t index = trial->pending.items[--trial->pending.count];
         const struct flow_block *block = &trial->blocks[index];
-        uint8_t role = trial->roles[index];
+        uint16_t role = trial->roles[index];
         if (role & (is_loop ? 0 : OTHER_SIDE | HAS_TEST | HAS_OTHER_ARM | HAS_SEQUEL))
             continue;
         if ((role & HAS_BODY) && (found || is_loop || !may_continue_test(trial, block))) {
@@ -179,7 +182,7 @@ static void vouch_from(struct trial *trial, uint32_t first, uint64_t passes)
 }
 
 /* The roles of the first block from there on that does more than jump. */
-static uint8_t role_ahead(const struct trial *trial, uint32_t block)
+static uint16_t role_ahead(const struct trial *trial, uint32_t block)
 {
     enum {
         HOP_LIMIT = 4
@@ -196,20 +199,49 @@ static uint8_t role_ahead(const struct trial *trial, uint32_t block)
 
 static void find_sense(struct trial *trial, uint32_t block)
 {
-    uint8_t jumping = role_ahead(trial, trial->blocks[block].next[JUMPING]);
-    uint8_t falling = role_ahead(trial, trial->blocks[block].next[FALLING_THROUGH]);
-    uint8_t body = jumping & HAS_BODY ? jumping : falling;
-    uint8_t other = jumping & HAS_BODY ? falling : jumping;
-    uint8_t doubt = trial->guard->kind == GUARD_LOOP ? 0 : HAS_TEST | HAS_OTHER_ARM;
+    uint16_t jumping = role_ahead(trial, trial->blocks[block].next[JUMPING]);
+    uint16_t falling = role_ahead(trial, trial->blocks[block].next[FALLING_THROUGH]);
+    uint16_t body = jumping & HAS_BODY ? jumping : falling;
+    uint16_t other = jumping & HAS_BODY ? falling : jumping;
+    uint16_t doubt = trial->guard->kind == GUARD_LOOP ? 0 : HAS_TEST | HAS_OTHER_ARM;
     if ((body & HAS_BODY) && !(body & doubt) && !(other & HAS_BODY) &&
         !(trial->test_skips && (other & HAS_TEST)))
         map_at(&trial->trials->senses, block)->value =
             jumping & HAS_BODY ? SENSE_TAKEN_IS_TRUE : SENSE_TAKEN_IS_FALSE;
 }
 
+/* Two statements that end alike can share that end. This finds, for each block in the middle of the
+ * test, how often it was reached from another statement. */
+static void count_strays(const struct trial *trial, struct map *strays)
+{
+    AUTO(map_deinit) struct map arrivals = {0}; /* from the statement's own blocks */
+    const struct piece *first = trial->trials->pieces.items,
+                       *end = first + trial->trials->pieces.count;
+    for (const struct piece *piece = first; piece < end; piece++) {
+        const struct flow_block *block = &trial->blocks[piece->block];
+        for (int side = 0; side < SIDE_COUNT; side++)
+            if (piece->ends_block && (trial->roles[piece->block] & ENDS_INSIDE) &&
+                block->next[side] != NO_BLOCK)
+                map_at(&arrivals, block->next[side])->value += block->passes[side];
+    }
+    for (const struct piece *piece = first; piece < end; piece++) {
+        uint32_t index = piece->block;
+        const struct flow_block *block = &trial->blocks[index];
+        if (index && (trial->roles[index] & (HAS_TEST | BEGINS_TEST)) == HAS_TEST &&
+            (trial->roles[index - 1] & HAS_TEST) && block[-1].next[FALLING_THROUGH] == index) {
+            uint64_t count = block->count - MIN(block->count, map_value(&arrivals, index)) +
+                             map_value(strays, index - 1);
+            map_at(strays, index)->value = count;
+        }
+    }
+}
+
 static void follow_tests(struct trial *trial)
 {
     bool by_table = trial->guard->kind == GUARD_ARM;
+    AUTO(map_deinit) struct map strays = {0};
+    if (trial->tests.count && trial->guard->kind != GUARD_LOOP)
+        count_strays(trial, &strays);
     vector_for_each(test, &trial->tests) {
         const struct flow_block *block = &trial->blocks[*test];
         if (!flow_block_ends_in(block, TRANSFER_CONDITIONAL)) {
@@ -220,7 +252,7 @@ static void follow_tests(struct trial *trial)
             !trial->test_is_joined)
             find_sense(trial, *test);
         for (int side = 0; side < SIDE_COUNT; side++) {
-            if (!block->passes[side])
+            if (block->passes[side] <= map_value(&strays, *test))
                 continue;
             mark_other_side(trial, block->next[!side]);
             vouch_from(trial, block->next[side], block->passes[side]);
@@ -297,15 +329,17 @@ static void prove_parents(struct guard_trials *trials)
 }
 
 void guard_trials_hold(const struct routine *routine, struct pieces pieces,
-                       const struct tally_file *file, struct guard_trials *trials)
+                       const struct tally_file *file, uint32_t line, struct guard_trials *trials)
 {
-    *trials = (struct guard_trials){routine, pieces, file};
+    *trials =
+        (struct guard_trials){routine, pieces, file, outline_function_at(file->outline, line)};
     struct trial trial = {trials, routine->graph.blocks.items};
     for (const struct piece *piece = pieces.items; piece < pieces.items + pieces.count; piece++) {
         for (uint32_t guard = piece->file == file && piece->outlined ? piece->outlined->guard : 0;
              guard && !trial_of(trials, guard);
              guard = outline_guard(file->outline, guard)->parent) {
-            trial.roles = trial.roles ?: memory_allocate(routine->graph.blocks.count, 1);
+            trial.roles =
+                trial.roles ?: memory_allocate(routine->graph.blocks.count, sizeof(*trial.roles));
             try_guard(&trial, guard);
         }
     }

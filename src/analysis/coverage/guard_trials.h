@@ -20,15 +20,17 @@ struct guard_trial {
 struct guard_trials {
     const struct routine *routine;
     struct pieces pieces;
-    const struct tally_file *file; /* that the function is in; it has an outline */
+    const struct tally_file *file;           /* that the function is in; it has an outline */
+    const struct outline_function *function; /* or NULL */
     VECTOR(struct guard_trial) trials;
     struct map by_guard; /* a guard -> its index in `trials` + 1 */
     struct map vouched;  /* map_key(guard, block): the block runs only when the body does */
     struct map senses; /* a block that ends in the deciding branch of a test -> enum branch_sense */
 };
 
+/* `line` is where the function is declared, or 0. */
 void guard_trials_hold(const struct routine *routine, struct pieces pieces,
-                       const struct tally_file *file, struct guard_trials *trials);
+                       const struct tally_file *file, uint32_t line, struct guard_trials *trials);
 void guard_trials_deinit(struct guard_trials *trials);
 
 /* The guard that a line really depends on in this copy, or 0: a macro without a branch is none. */

@@ -36,10 +36,14 @@ static void add_witness(struct witnesses *witnesses, const struct piece *piece, 
         witnesses->callee = count;
 }
 
+/* Code that has no line of its own takes the one before it, which may be of another function. */
 static bool is_on_trial(const struct copy_counter *counter, const struct tally_file *file,
                         const struct outline_line *outlined)
 {
-    return counter->trials && file == counter->trials->file && outlined;
+    const struct guard_trials *trials = counter->trials;
+    return trials && file == trials->file && outlined &&
+           (!trials->function ||
+            trials->function == outline_function_at(file->outline, outlined->line));
 }
 
 /* How often the copy was left by a call on an earlier line. With `block`, only from there on. */
@@ -163,6 +167,8 @@ void line_counts_find(const struct routine *routine, uint32_t copy, enum verdict
             judge_plainly(&counter.evidence.items[i], optimised, line);
             line->is_listed &= !optimised || !line->file->outline ||
                                !outline_function_at(line->file->outline, line->line);
+            if (optimised && line->outlined)
+                line->verdict = MIN(line->verdict, VERDICT_UNDECIDED);
         }
         line->verdict = MIN(line->verdict, entered);
         line->count = line->verdict == VERDICT_RUN ? line->count : 0;

@@ -45,8 +45,10 @@ void source_files_deinit(struct source_files *files)
 static char *locate(void *context, const char *path)
 {
     struct source_files *files = context;
-    const struct tally_file *file = tally_file(files->tally, path, path, NULL);
-    const struct source_text *text = source_cache_get(files->texts, path, file->covered.evidence);
+    const struct tally_file *file = tally_find_file(files->tally, path);
+    struct source_evidence evidence =
+        file ? file->covered.evidence : (struct source_evidence){.built_date = UINT64_MAX};
+    const struct source_text *text = source_cache_get(files->texts, path, evidence);
     return text->line_count ? string_copy(text->path) : NULL;
 }
 
@@ -97,21 +99,25 @@ struct error *source_files_add_folder(struct source_files *files, const char *fo
     if (!walk)
         return error_errno(errno, "cannot read %s", folder);
     struct error *error = NULL;
-    size_t found = 0;
+    AUTO(vector_deinit) string_vector paths = {0};
     for (FTSENT *entry; !error && (entry = fts_read(walk));) {
         if (entry->fts_info == FTS_D && is_skipped(entry))
             fts_set(walk, entry, FTS_SKIP);
         else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR)
             error = error_errno(entry->fts_errno, "cannot read %s", entry->fts_path);
-        if (entry->fts_info != FTS_F || !is_source(entry->fts_path))
-            continue;
-        struct tally_file *file = tally_file(files->tally, entry->fts_path, entry->fts_path, NULL);
-        file->own |= !file->in_program;
-        file->is_listed = true;
-        found++;
+        if (entry->fts_info == FTS_F && is_source(entry->fts_path))
+            vector_push(&paths, string_copy(entry->fts_path));
     }
     fts_close(walk);
-    return error || found ? error : error_create("%s holds no C, C++, Go or Rust sources", folder);
+    read_outlines(files, &paths); /* first, since they tell which are those of another checkout */
+    vector_for_each(path, &paths) {
+        struct tally_file *file = tally_file(files->tally, *path, *path, NULL);
+        file->own |= !file->in_program && is_own(*path, file->outline);
+        file->is_listed = true;
+        free((char *)*path);
+    }
+    return error || paths.count ? error
+                                : error_create("%s holds no C, C++, Go or Rust sources", folder);
 }
 
 static void add_map_files(struct source_files *files, struct mapped_binary *binary)

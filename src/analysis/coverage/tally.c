@@ -49,16 +49,28 @@ static struct tally_file *find_twin(struct tally *tally, const char *path,
     return twin;
 }
 
+/* Where a file is without links, or was if it is not here. The caller frees it. */
+static char *resolve(const struct tally *tally, const char *path, const char *real_path)
+{
+    AUTO_FREE char *now = source_path_now(tally->options, path);
+    return realpath(now, NULL) ?: string_copy(strcmp(now, path) == 0 ? real_path : now);
+}
+
+const struct tally_file *tally_find_file(const struct tally *tally, const char *path)
+{
+    AUTO_FREE char *real = resolve(tally, path, path);
+    return map_pointer(&tally->by_path, hash_bytes(real, strlen(real)));
+}
+
 struct tally_file *tally_file(struct tally *tally, const char *path, const char *real_path,
                               const struct outline *outline)
 {
-    AUTO_FREE char *now = source_path_now(tally->options, path);
-    AUTO_FREE char *real = realpath(now, NULL);
-    if (!real)
-        real = strcmp(now, path) == 0 ? string_copy(real_path) : string_copy(now);
+    AUTO_FREE char *real = resolve(tally, path, real_path);
     uint64_t key = hash_bytes(real, strlen(real));
     struct tally_file *file = map_pointer(&tally->by_path, key);
-    if (file && strcmp(path, real) == 0) { /* rather than a link to it */
+    /* It goes by its own name rather than a link's, and by one that is here if there is any. */
+    if (file && strcmp(path, real) == 0 && strcmp(path, file->covered.path) != 0 &&
+        (is_here(tally, path) || !is_here(tally, file->covered.path))) {
         free(file->covered.path);
         file->covered.path = string_copy(path);
     }
@@ -147,12 +159,15 @@ static void select_branches(struct covered_file *file)
 {
     size_t kept = 0, position = 0, count;
     vector_for_each(line, &file->lines) {
-        const struct covered_branch *branches = coverage_line_branches(file, line->line, &position, &count);
+        const struct covered_branch *branches =
+            coverage_line_branches(file, line->line, &position, &count);
         position += count;
         if (line->count && !branches_directions_run(branches, count))
             continue;
         for (size_t i = 0; i < count; i++)
-            file->branches.items[kept++] = line->count ? branches[i] : (struct covered_branch){line->line, branches[i].identity};
+            file->branches.items[kept++] =
+                line->count ? branches[i]
+                            : (struct covered_branch){line->line, branches[i].identity};
     }
     file->branches.count = kept;
 }

@@ -42,6 +42,9 @@ void tally_deinit(struct tally *tally);
 struct tally_file *tally_file(struct tally *tally, const char *path, const char *real_path,
                               const struct outline *outline);
 
+/* NULL if none has been added under a path that leads there. */
+const struct tally_file *tally_find_file(const struct tally *tally, const char *path);
+
 /* Finds or adds a line. The pointer lasts until another is added to that file. */
 struct tally_line *tally_line(struct tally_file *file, uint32_t line);
 const struct tally_line *tally_find_line(const struct tally_file *file, uint32_t line);

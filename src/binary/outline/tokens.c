@@ -26,7 +26,8 @@ bool word_is_among(const char *word, size_t length, const char *choices)
 {
     while (*choices) {
         size_t same = 0;
-        while (same < length && choices[same] != ' ' && choices[same] && choices[same] == word[same])
+        while (same < length && choices[same] != ' ' && choices[same] &&
+               choices[same] == word[same])
             same++;
         if (same == length && (choices[same] == ' ' || !choices[same]))
             return true;

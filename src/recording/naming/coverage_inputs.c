@@ -81,7 +81,8 @@ static void keep_outlines(struct keeper *keeper)
 void coverage_inputs_keep(struct recording *recording, struct binaries *binaries,
                           struct progress *progress)
 {
-    if (recording->info.mode != MODE_TRACE || binaries_options(binaries)->symbols_only)
+    if (recording->info.mode != MODE_TRACE || (recording->info.flags & RECORDING_TAIL_ONLY) ||
+        binaries_options(binaries)->symbols_only)
         return;
     struct keeper keeper = {recording};
     for (module_id module = 1; module < recording->modules.count; module++) {

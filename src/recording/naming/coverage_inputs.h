@@ -7,6 +7,7 @@
 #include "binary/search/binaries.h"
 #include "recording/model/recording.h"
 
-/* Does nothing for a recording of samples. What cannot be had is left for `coverage` to report. */
+/* Does nothing for samples, or for the mere end of a trace. What cannot be had is left for
+ * `coverage` to report. */
 void coverage_inputs_keep(struct recording *recording, struct binaries *binaries,
                           struct progress *progress);

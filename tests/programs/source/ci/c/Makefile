@@ -5,7 +5,7 @@ all: build/test build/bench
 
 build/%: tests/%.c src/units.c
 	@mkdir -p build
-	$(CC) $(CFLAGS) -ffunction-sections -Isrc $^ $(LDFLAGS) -o $@
+	$(CC) $(CFLAGS) -ffunction-sections $^ $(LDFLAGS) -o $@
 
 check: build/test
 	build/test

@@ -1,4 +1,4 @@
-#include "units.h"
+#include "../src/units.h"
 
 __attribute__((noinline)) static long workload(long count)
 {

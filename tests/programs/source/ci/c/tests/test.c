@@ -1,4 +1,4 @@
-#include "units.h"
+#include "../src/units.h"
 #include <assert.h>
 
 int main(void)
