@@ -66,3 +66,23 @@ def test_wall_clock_in_every_way(tmp_path, level):
     assert any(
         contains(stack, "plain", "middle", "inner", "leaf")
         for stack in folded(tmp_path, "stopped"))
+
+
+def test_with_bpf_no_blocked_stack_is_cut(tmp_path):
+    boot(tmp_path, ATTACH + """
+        export LD_LIBRARY_PATH=/usr/local/bin
+        attach causes causes
+        footfall waits --json causes.rec >waits
+        attach asleep stacks sleep variable
+    """, BASE / "root/usr/lib/aarch64-linux-gnu/libbpf.so.1",
+         *(build(tmp_path, name, "-O2") for name in ("causes", "stacks")))
+    waits = {
+        wait["threads"][0]["name"]: wait
+        for wait in json.loads((tmp_path / "waits").read_text())["waits"]
+    }
+    for name in ("flock", "inherit", "rwlock"):
+        assert f"wait_{name}" in [frame["name"] for frame in waits[name]["stack"]]
+    assert waits["mutex"]["cause"] == "mutex table_lock"
+    assert info(tmp_path, "causes")["truncated_stacks"] == 0
+    assert info(tmp_path, "asleep")["truncated_stacks"] == 0
+    assert any(contains(stack, "variable", "inner", "leaf") for stack in folded(tmp_path, "asleep"))

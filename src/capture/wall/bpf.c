@@ -63,14 +63,18 @@ static struct error *load_object(struct bpf_programs *bpf, bool with_wakeups)
     return NULL;
 }
 
+static struct bpf_link *attach_iterator(struct bpf_programs *bpf, uint32_t pid, uint32_t tid)
+{
+    union bpf_iter_link_info tasks = {.task = {.tid = tid, .pid = pid}};
+    LIBBPF_OPTS(bpf_iter_attach_opts, options, .link_info = &tasks, .link_info_len = sizeof(tasks));
+    return bpf->bpf_program__attach_iter(bpf->look, &options);
+}
+
 /* Older kernels would ignore the pid, and iterate over the whole machine. Those that know the
  * option refuse to be given a thread too. */
 static struct error *check_iterator(struct bpf_programs *bpf)
 {
-    union bpf_iter_link_info both = {
-        .task = {.tid = (uint32_t)getpid(), .pid = (uint32_t)getpid()}};
-    LIBBPF_OPTS(bpf_iter_attach_opts, options, .link_info = &both, .link_info_len = sizeof(both));
-    struct bpf_link *link = bpf->bpf_program__attach_iter(bpf->look, &options);
+    struct bpf_link *link = attach_iterator(bpf, (uint32_t)getpid(), (uint32_t)getpid());
     if (!link && (link = bpf_programs_attach(bpf, (uint32_t)getpid()))) {
         bpf_programs_detach(bpf, link);
         return NULL;
@@ -119,10 +123,12 @@ void bpf_programs_destroy(struct bpf_programs *bpf)
 
 struct bpf_link *bpf_programs_attach(struct bpf_programs *bpf, uint32_t pid)
 {
-    union bpf_iter_link_info process = {.task.pid = pid};
-    LIBBPF_OPTS(bpf_iter_attach_opts, options, .link_info = &process,
-                .link_info_len = sizeof(process));
-    return bpf->bpf_program__attach_iter(bpf->look, &options);
+    return attach_iterator(bpf, pid, 0);
+}
+
+struct bpf_link *bpf_programs_attach_thread(struct bpf_programs *bpf, uint32_t tid)
+{
+    return attach_iterator(bpf, 0, tid);
 }
 
 void bpf_programs_detach(struct bpf_programs *bpf, struct bpf_link *iterator)

@@ -20,8 +20,9 @@ MUST_CHECK struct error *bpf_programs_load(wakeup_handler *handler, void *contex
                                            struct bpf_programs **programs);
 void bpf_programs_destroy(struct bpf_programs *programs);
 
-/* An iterator over the threads of one process, or NULL. */
+/* An iterator over the threads of one process, or over one thread; or NULL. */
 struct bpf_link *bpf_programs_attach(struct bpf_programs *programs, uint32_t pid);
+struct bpf_link *bpf_programs_attach_thread(struct bpf_programs *programs, uint32_t tid);
 void bpf_programs_detach(struct bpf_programs *programs, struct bpf_link *iterator);
 
 /* Appends a bpf_task_record for each thread. False on failure. */

@@ -38,7 +38,8 @@ bool cpu_timer_set(struct cpu_timer *timer, uint32_t tid, bool sees_kernel, uint
     attributes.wakeup_events = 1;
     attributes.exclude_kernel = attributes.exclude_hv = !sees_kernel;
     *timer = (struct cpu_timer){perf_open(&attributes, (int)tid, -1, 0), .delay = delay,
-                                .sees_kernel = sees_kernel, .misses = timer->misses, .missed_by = timer->missed_by};
+                                .sees_kernel = sees_kernel, .misses = timer->misses,
+                                .missed_by = timer->missed_by};
     if (timer->descriptor >= 0 &&
         perf_ring_map(&timer->ring, timer->descriptor, PERF_LARGEST_RECORD))
         ioctl(timer->descriptor, PERF_EVENT_IOC_REFRESH, 1); /* enables it for one sample */

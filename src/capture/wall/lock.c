@@ -92,13 +92,14 @@ static void set_holder(struct wall *wall, const struct wall_thread *holder, stru
     sample->held_by = holder->id;
 }
 
-void lock_read_holder(struct wall *wall, const struct wall_thread *waiter, struct sample *sample)
+void lock_read_holder(struct wall *wall, const struct wall_thread *waiter, bool has_stood_still,
+                      struct sample *sample)
 {
     uint32_t owner = 0;
     target_memory_read(waiter->tid, waiter->holder_address, &owner, sizeof(owner));
     const struct wall_thread *holder = find_sibling(wall, waiter, owner & FUTEX_TID_MASK);
     /* The waiter itself may have got the lock since the look, unless it is deadlocked. */
-    if (holder && (holder != waiter || waiter->idle_rounds))
+    if (holder && (holder != waiter || has_stood_still))
         set_holder(wall, holder, sample);
 }
 

@@ -8,4 +8,5 @@
 void lock_describe(const struct wait_site *site, struct buffer *text);
 
 /* Call it for each sample: a lock can change hands many times while one waiter sleeps. */
-void lock_read_holder(struct wall *wall, const struct wall_thread *waiter, struct sample *sample);
+void lock_read_holder(struct wall *wall, const struct wall_thread *waiter, bool has_stood_still,
+                      struct sample *sample);

@@ -12,6 +12,7 @@ enum {
     /* Among more threads than this, those that sleep on are looked at more cheaply. */
     MANY_THREADS = 128,
     IDLE_ROUNDS = 2,
+    ITERATOR_COST = 12,
     /* The kernel's task states. */
     TASK_UNINTERRUPTIBLE = 2,
     TASK_STOPPED = 4,
@@ -25,9 +26,29 @@ void looks_deinit(struct looks *looks)
     buffer_deinit(&looks->bytes);
 }
 
-static bool is_idle_among_many(const struct wall *wall, const struct wall_thread *thread)
+bool look_may_be_brief(const struct wall *wall, const struct wall_thread *thread)
 {
     return wall->threads.count > MANY_THREADS && thread->idle_rounds >= IDLE_ROUNDS;
+}
+
+static bool is_idle_among_many(const struct wall *wall, const struct wall_thread *thread)
+{
+    return look_may_be_brief(wall, thread) && thread->state == STATE_BLOCKED &&
+           thread->has_off_cpu && thread->generation == thread->process->generation;
+}
+
+/* Whether it needs no look at all, since no switch has been reported. */
+static bool sleeps_on(const struct wall *wall, const struct wall_thread *thread, uint64_t period)
+{
+    return wall->events && !thread->has_switched && period < thread->next_name_check &&
+           is_idle_among_many(wall, thread);
+}
+
+/* A new thread is often named by its creator, while it sleeps. */
+static void plan_name_check(const struct wall *wall, struct wall_thread *thread, uint64_t period)
+{
+    thread->next_name_check =
+        period + MIN(period - MIN(period, thread->first_period), NS_PER_SECOND / wall->period);
 }
 
 /* The kernel counts each of footfall's stops as a sleep. */
@@ -81,16 +102,16 @@ static struct look look_of_record(const struct bpf_task_record *record, uint32_t
     return look;
 }
 
-/* False if the iterator failed, or some thread has ended and so is missing from it. */
-static bool look_with_bpf(struct looks *looks, struct wall *wall, struct wall_process *process,
-                          uint64_t period)
+/* Gives the number of known threads that it saw. */
+static size_t look_with_bpf(struct looks *looks, struct wall *wall, struct wall_process *process,
+                            struct bpf_link *iterator, uint64_t period)
 {
     struct bpf_settings settings = {wall_time_of(wall, period), process->generation,
                                     process->copy_size};
     size_t place = looks->bytes.size, known = 0;
     uint64_t now = clock_now();
-    if (!bpf_programs_look(wall->bpf, process->iterator, &settings, &looks->bytes))
-        return false;
+    if (!bpf_programs_look(wall->bpf, iterator, &settings, &looks->bytes))
+        return 0;
     while (place < looks->bytes.size) {
         const struct bpf_task_record *record = (const void *)(looks->bytes.bytes + place);
         struct look *look = vector_push(&looks->items, look_of_record(record, process->pid, now));
@@ -105,10 +126,20 @@ static bool look_with_bpf(struct looks *looks, struct wall *wall, struct wall_pr
             thread->has_switched = false;
             allow_for_own_stop(thread, look);
             look->sleeps = own_sleeps(thread, look->sleeps);
+            plan_name_check(wall, thread, period);
             known++;
         }
     }
-    return known == process->threads.count;
+    return known;
+}
+
+static bool look_with_own_iterator(struct looks *looks, struct wall *wall,
+                                   const struct wall_thread *thread, uint64_t period)
+{
+    struct bpf_link *iterator = bpf_programs_attach_thread(wall->bpf, thread->tid);
+    bool was_seen = iterator && look_with_bpf(looks, wall, thread->process, iterator, period);
+    bpf_programs_detach(wall->bpf, iterator);
+    return was_seen;
 }
 
 static enum look_result failure(void)
@@ -156,18 +187,14 @@ static void look_at_active(const struct wall *wall, struct wall_thread *thread, 
 }
 
 static enum look_result look_with_proc(struct looks *looks, struct wall *wall,
-                                       struct wall_thread *thread, uint64_t period,
-                                       struct look *look)
+                                       struct wall_thread *thread, struct look *look)
 {
     bool is_known = thread->has_off_cpu && thread->generation == thread->process->generation;
-    look->is_brief = is_known && is_idle_among_many(wall, thread);
-    if (look->is_brief && wall->events && !thread->has_switched && period < thread->next_name_check)
-        look->counters = thread->counters;
-    else if (!thread_files_schedstat(&thread->files, &look->counters))
+    if (!thread_files_schedstat(&thread->files, &look->counters))
         return failure();
     thread->has_switched = false;
     is_known &= schedstat_equal(&look->counters, &thread->counters);
-    if (is_known && look->is_brief)
+    if (is_known && is_idle_among_many(wall, thread))
         return LOOK_UNMOVED;
     if (thread_files_kernel_entry(&thread->files, &look->entry)) {
         if (!is_known && thread->wanted && !wall->running_only)
@@ -204,46 +231,72 @@ static void read_details(const struct wall *wall, struct wall_thread *thread, st
     memcpy(look->name, stat.name, sizeof(look->name));
 }
 
+static struct look blank_look(const struct wall_thread *thread, uint64_t now)
+{
+    return (struct look){thread->process->pid,
+                         thread->tid,
+                         .state = STATE_BLOCKED,
+                         .letter = 'S',
+                         .time = now,
+                         .sleeps = thread->sleeps,
+                         .preemptions = thread->preemptions,
+                         .queued_before_sampler = INT64_MAX};
+}
+
+/* An iterator of its own costs a thread as much as a dozen cost in one over the process. */
+static bool is_mostly_asleep(const struct wall *wall, const struct wall_process *process,
+                             uint64_t period)
+{
+    size_t awake = 0;
+    if (wall->session->request->wakers) /* each round must mark the waits that it sees */
+        return false;
+    vector_for_each(thread, &process->threads)
+        if (!sleeps_on(wall, *thread, period) && ++awake > process->threads.count / ITERATOR_COST)
+            return false;
+    return true;
+}
+
+static void look_at_process(struct looks *looks, struct wall *wall, struct wall_process *process,
+                            uint64_t period, bool last)
+{
+    bool is_whole = process->iterator && (last || !is_mostly_asleep(wall, process, period));
+    if (is_whole &&
+        look_with_bpf(looks, wall, process, process->iterator, period) == process->threads.count)
+        return;
+    uint64_t now = clock_now();
+    vector_for_each(each, &process->threads) {
+        struct wall_thread *thread = *each;
+        struct look look = blank_look(thread, now);
+        if (!is_whole && !last && sleeps_on(wall, thread, period)) {
+            look.result = LOOK_UNMOVED;
+            look.counters = thread->counters;
+        } else if (process->iterator) { /* which leaves out a thread that has ended */
+            if ((!is_whole && look_with_own_iterator(looks, wall, thread, period)) ||
+                thread_files_schedstat(&thread->files, &look.counters) || failure() != LOOK_ENDED)
+                continue;
+        } else if (last || wall->events || !is_idle_among_many(wall, thread) ||
+                   thread->next_period < period || (period + thread->tid) % 2) {
+            look.result = look_with_proc(looks, wall, thread, &look);
+        } else {
+            continue;
+        }
+        vector_push(&looks->items, look);
+    }
+}
+
 void looks_take(struct looks *looks, struct wall *wall, uint64_t period, bool last)
 {
     looks->items.count = 0;
     looks->bytes.size = 0;
     buffer_append_number(&looks->bytes, 0, sizeof(uint64_t)); /* place 0 is no snapshot */
-    map_for_each(entry, &wall->processes) {
-        struct wall_process *process = entry->pointer;
-        bool has_bpf = process->iterator != NULL;
-        if (has_bpf && look_with_bpf(looks, wall, process, period))
-            continue;
-        uint64_t now = clock_now();
-        vector_for_each(each, &process->threads) {
-            struct wall_thread *thread = *each;
-            struct look look = {process->pid,
-                                thread->tid,
-                                .state = STATE_BLOCKED,
-                                .letter = 'S',
-                                .time = now,
-                                .sleeps = thread->sleeps,
-                                .preemptions = thread->preemptions,
-                                .queued_before_sampler = INT64_MAX};
-            if (has_bpf) {
-                if (!thread_files_schedstat(&thread->files, &look.counters) &&
-                    failure() == LOOK_ENDED)
-                    vector_push(&looks->items, look);
-            } else if (last || wall->events || !is_idle_among_many(wall, thread) ||
-                       thread->next_period < period || (period + thread->tid) % 2) {
-                look.result = look_with_proc(looks, wall, thread, period, &look);
-                vector_push(&looks->items, look);
-            }
-        }
-    }
+    map_for_each(entry, &wall->processes)
+        look_at_process(looks, wall, entry->pointer, period, last);
     vector_for_each(look, &looks->items) {
         if (look->has_details || look->result < LOOK_UNMOVED)
             continue;
         struct wall_thread *thread = map_pointer(&wall->threads, look->tid);
         if (look->result == LOOK_MOVED || last || period >= thread->next_name_check) {
-            /* A new thread is often named by its creator, while it sleeps. */
-            thread->next_name_check =
-                period + MIN(period - thread->first_period, NS_PER_SECOND / wall->period);
+            plan_name_check(wall, thread, period);
             read_details(wall, thread, look);
         }
     }

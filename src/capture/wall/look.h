@@ -36,8 +36,8 @@ struct look {
     uint64_t sleeps, preemptions; /* footfall's stops are neither */
     bool is_queued;               /* as it is now, whatever `state` says of the instant */
     bool was_woken;               /* /proc shows that it has not run since its last sleep */
-    bool is_brief; /* it was idle, and the looks at it have not shown whether it had been woken */
-    int refusal;   /* an errno value, if /proc would not show where it is blocked */
+
+    int refusal; /* an errno value, if /proc would not show where it is blocked */
 
     /* These are read only of a thread that has moved, and now and then of others. */
     bool has_details;
@@ -63,6 +63,10 @@ void looks_deinit(struct looks *looks);
 
 /* Replaces the looks. The `last` ones of a recording leave nothing for later. */
 void looks_take(struct looks *looks, struct wall *wall, uint64_t period, bool last);
+
+/* Whether the thread is one of many that mostly sleep. A brief look at it does not show that it has
+ * been woken. */
+bool look_may_be_brief(const struct wall *wall, const struct wall_thread *thread);
 
 /* Whether the thread has been blocked at any time since the look before. */
 static inline bool look_shows_sleep(const struct look *look, const struct wall_thread *thread)

@@ -12,6 +12,10 @@
 /* One library can take another's place with no stack leading outside the known mappings. */
 #define SCAN_INTERVAL NS_PER_SECOND
 
+enum {
+    MOST_IDLE_ROUNDS = 16
+};
+
 static uint64_t growth(uint64_t before, uint64_t after)
 {
     return after - MIN(before, after);
@@ -80,7 +84,7 @@ static void add_off_cpu(struct wall *wall, struct wall_thread *thread, const str
     if (sample.state != STATE_BLOCKED)
         sample.cause = sample.holder = sample.held_by = 0;
     else if (thread->has_off_cpu && thread->holder_address)
-        lock_read_holder(wall, thread, &sample);
+        lock_read_holder(wall, thread, look->result == LOOK_UNMOVED, &sample);
     /* The look is within a period of the last two. */
     uint64_t first = thread->next_period;
     bool has_moved = !schedstat_equal(&look->counters, &thread->counters);
@@ -128,7 +132,7 @@ static void add_samples(struct wall *wall, const struct looks *looks, struct wal
         off_cpu_stack_find(wall, thread, looks, look);
     if (!thread->wanted || thread->next_period >= end)
         return;
-    if (look->is_brief)
+    if (thread->state == STATE_BLOCKED && look_may_be_brief(wall, thread))
         correct_queueing(wall, thread, look);
     uint64_t due = end - thread->next_period;
     bool has_moved = !schedstat_equal(&look->counters, &thread->counters);
@@ -162,7 +166,9 @@ static void remember(struct wall *wall, struct wall_thread *thread, const struct
     wall->switches += growth(thread->counters.arrivals, look->counters.arrivals);
     wall->running_time += growth(thread->counters.running, look->counters.running);
     thread->has_run |= has_moved || look->state == STATE_RUNNING;
-    thread->idle_rounds = !has_moved && look->state == STATE_BLOCKED ? thread->idle_rounds + 1 : 0;
+    thread->idle_rounds = !has_moved && look->state == STATE_BLOCKED
+                              ? MIN(thread->idle_rounds + 1, MOST_IDLE_ROUNDS)
+                              : thread->idle_rounds / 4;
     if (look->counters.arrivals != thread->counters.arrivals) {
         thread->unsampled_queueing +=
             (int64_t)growth(thread->counters.runnable, look->counters.runnable) -

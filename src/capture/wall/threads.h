@@ -69,7 +69,7 @@ struct wall_thread {
     int64_t unsampled_running;   /* likewise, since it last slept */
     struct schedstat counters;
     uint8_t state;
-    unsigned idle_rounds; /* that it has slept through */
+    unsigned idle_rounds; /* rises in a round that it sleeps through, and else drops to a quarter */
 
     /* From perf_event's records of its switches. */
     bool has_switched;              /* since the last look */
