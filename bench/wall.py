@@ -80,8 +80,8 @@ class Bench:
                     os.killpg(process.pid, ending)
 
     @contextlib.contextmanager
-    def watching(self, name: str, pid: int, *options: str) -> Iterator[None]:
-        """Under footfall in one of its ways, a debugger, or "nothing"."""
+    def watching(self, name: str, pid: int, *options: str) -> Iterator[int]:
+        """Under footfall in one of its ways, a debugger, or "nothing". Gives that one's pid."""
         others: dict[str, Command] = {
             "gdb": ["gdb", "-nx", "-batch", "-p", str(pid), "-x", self.folder / "sampler.py"],
             "eu-stack": ["sh", "-c", f"while :; do eu-stack -p {pid}; sleep 0.01; done"],
@@ -93,7 +93,7 @@ class Bench:
             while name in self.ways and not self.recording.exists():
                 assert watcher.poll() is None
                 time.sleep(0.01)
-            yield
+            yield watcher.pid
         if name in others:
             time.sleep(0.05)
             os.kill(pid, signal.SIGCONT)  # a killed debugger may leave it stopped
@@ -129,18 +129,24 @@ def print_losses(bench: Bench, title: str, pid: int, progress: Callable[[], int]
     cases = [["nothing"], *([way] for way in bench.ways)]
     cases += [["root", "-F1000"], ["root", "--wakers"]] if "root" in bench.ways else []
     losses: list[list[float]] = [[] for _ in cases]
+    costs: list[list[float]] = [[] for _ in cases]
     before = rate_of(progress)
     for _, (place, (name, *options)) in itertools.product(range(4 * bench.repeat),
                                                           enumerate(cases)):
-        with bench.watching(name, pid, *options):
+        with bench.watching(name, pid, *options) as watcher:
             time.sleep(WINDOW)  # for it to load the unwind tables
+            used, started = seconds_used(watcher), time.perf_counter()
             watched = rate_of(progress)
+            costs[place].append(100 * (seconds_used(watcher) - used)
+                                / (time.perf_counter() - started))
         after = rate_of(progress)
         losses[place].append(100 * (1 - 2 * watched / (before + after)))
         before = after
-    print_table(f"Throughput lost, %: {title}", ("profiler", "median", "its standard error"),
-                [(" ".join(case), f"{statistics.median(values):.1f}", f"{error_of(values):.1f}")
-                 for case, values in zip(cases, losses)])
+    print_table(f"Throughput lost, %: {title}",
+                ("profiler", "median", "its standard error", "the profiler's % of one core"),
+                [(" ".join(case), f"{statistics.median(values):.1f}", f"{error_of(values):.1f}",
+                  f"{statistics.median(cost):.1f}")
+                 for case, values, cost in zip(cases, losses, costs)])
 
 
 def error_of(values: list[float]) -> float:

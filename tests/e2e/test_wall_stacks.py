@@ -1,7 +1,6 @@
 """Stacks under --wall, which for a blocked thread start from only its stack pointer and pc."""
 
 import os
-import shutil
 
 import pytest
 
@@ -49,8 +48,6 @@ def whole_share(footfall, case, *options):
 
 @pytest.mark.parametrize("compiler, flags", BUILDS)
 def test_blocked_stacks_are_whole(unprivileged, folder, compiled, compiler, flags):
-    if not shutil.which(compiler):
-        pytest.skip(f"needs {compiler}")
     cases = [case for case in EXPECTED if (compiler, case) != ("musl-gcc", "coroutine")]
     with target(folder, compiled("wall/stacks.c", *flags, compiler=compiler), "sleep",
                 *cases) as process:
@@ -97,7 +94,6 @@ def test_a_torn_copy_is_never_passed_off(unprivileged, folder, compiled):
             contains(stack, "alternate", caller, leaf) for stack in under_leaf)
 
 
-@pytest.mark.skipif(not shutil.which("go"), reason="needs Go")
 def test_go(unprivileged, folder):
     run(["go", "build", "-o", folder / "sleeper", PROGRAMS / "wall/sleeper.go"],
         env={"GOCACHE": os.environ.get("GOCACHE", str(folder / "cache"))})
@@ -109,7 +105,6 @@ def test_go(unprivileged, folder):
     assert unprivileged.json("info")["truncated_stacks"] == 0, stacks
 
 
-@pytest.mark.skipif(not shutil.which("rustc"), reason="needs Rust")
 def test_rust(unprivileged, folder):
     run(["rustc", "-g", "-O", "-o", folder / "sleeper", PROGRAMS / "wall/sleeper.rs"])
     with target(folder, folder / "sleeper") as process:
