@@ -199,7 +199,8 @@ def idle_threads(bench: Bench) -> None:
     with bench.running([*bench.user, bench.build("pool"), "1000"]) as target:
         await_ready(target)
         for way in bench.ways:
-            with bench.running(bench.record(way, "-p", str(target.pid)), signal.SIGTERM) as recorder:
+            command = bench.record(way, "-p", str(target.pid))
+            with bench.running(command, signal.SIGTERM) as recorder:
                 time.sleep(1.5)
                 before = seconds_used(recorder.pid)
                 time.sleep(3)

@@ -80,7 +80,7 @@ static const struct wakeup *wakeup_of(const struct blame_index *index, const str
     const struct wakeup *wakeup = row ? &index->recording->wakeups.items[*row] : NULL;
     if (!wakeup || wakeup->time < wait->time)
         return NULL;
-    uint64_t period = MAX(sample_weight_of(wait, 1), 1);
+    uint64_t period = MAX(wait->weight / MAX(wait->count, 1), 1);
     uint64_t end = wakeup->time - (wakeup->time - wait->time) % period + period;
     if (end <= time)
         return NULL;

@@ -143,7 +143,8 @@ def test_what_the_holder_of_a_lock_was_doing(recorder, folder, compiled, way):
     assert (flushing[0]["state"], flushing[0]["cause"]) == ("blocked", "sleep")
     assert any(stack["state"] == "running" and "rebuild_index" in names(stack)
                for stack in holder["stacks"])
-    part = footfall.json("waits", "--threads", "reader", "--time", "0.5-1")["waits"][0]["holders"][0]
+    waits = footfall.json("waits", "--threads", "reader", "--time", "0.5-1")["waits"]
+    part = waits[0]["holders"][0]
     assert sum(stack["time_ns"] for stack in part["stacks"]) == pytest.approx(part["time_ns"],
                                                                               abs=3e7)
 

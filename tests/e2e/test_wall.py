@@ -87,7 +87,7 @@ def test_short_waits_go_to_their_own_functions_on_a_busy_machine(recorder, compi
         truth = footfall("record", "--wall", "-F", 1000, "taskset", "-c", cpu, timed, 3, 300).stdout
     spent = {name: sum(map(float, times)) for name, *times in map(str.split, truth.splitlines())}
     stacks = footfall.folded("--threads", "timed", "--exclude-threads", "main")
-    errors = [share(stacks, name) - seconds / sum(spent.values()) for name, seconds in spent.items()]
+    errors = [share(stacks, name) - spent[name] / sum(spent.values()) for name in spent]
     assert len(errors) == 5 and max(errors) < 0.03, errors
     assert way != "root" or min(errors) > -0.03, errors
     assert share(footfall.folded("--threads", "timed", "--state", "blocked"), "go_round") > 0.9
@@ -108,7 +108,8 @@ def test_steady_work_is_shown_when_it_happened(recorder, folder, compiled, way):
 
     # The recording began a little earlier than the work.
     start = next(time / 50 for time in range(500)
-                 if footfall.json("report", "--threads", "beat", "--time", f"0-{(time + 1) / 50}")["total"])
+                 if footfall.json("report", "--threads", "beat",
+                                  "--time", f"0-{(time + 1) / 50}")["total"])
     assert samples("warm_up", start + max(ends) + 0.04, 100) == 0
     assert samples("go_on", 0, start + min(beginnings) - 0.02) == 0
     quarters = [samples("(warm_up|go_on)", start + i / 2, start + i / 2 + 0.5) for i in range(4)]

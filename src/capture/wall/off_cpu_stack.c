@@ -144,7 +144,8 @@ static void walk_snapshot(struct wall *wall, struct wall_thread *thread, const s
         sample->raw = stood_still ? threads_keep_raw(wall, &input) : 0;
     }
     sample->system_call = recording_intern_string(wall->recording, call);
-    if (look->state == STATE_BLOCKED)
+    /* One that was running at the instant may have gone to sleep since, and stay there. */
+    if (look->state == STATE_BLOCKED || look->letter != 'R')
         cause_find(&(struct wait_site){wall, thread, look->letter, call, &entry,
                                        MAX(input.stack_size, thread->process->copy_size),
                                        stack_walker_frames(wall->walker)});

@@ -42,9 +42,9 @@ static void draw_state(struct wall *wall, const struct wall_thread *thread, stru
 static void correct(struct sampler_cpu *cpu, struct arrival *arrival, struct wall *wall,
                     struct wall_thread *thread, struct look *look)
 {
-    bool is_late = arrival->waited > PROMPTLY && !cpu->is_real_time;
+    bool is_late = arrival->waited > PROMPTLY; /* even in real time, once that is throttled */
     bool has_slept = look_shows_sleep(look, thread);
-    if (!cpu->is_real_time && !has_slept && look->is_queued) {
+    if ((is_late || !cpu->is_real_time) && !has_slept && look->is_queued) {
         draw_state(wall, thread, look);
         return;
     }
@@ -62,7 +62,7 @@ static void correct(struct sampler_cpu *cpu, struct arrival *arrival, struct wal
     look->was_woken = false;
     if (has_slept && !was_displaced)
         look->trust = TRUST_NOTHING;
-    else if (has_slept && is_late && !wall->running_only)
+    else if (has_slept && is_late && !cpu->is_real_time && !wall->running_only)
         look->trust = TRUST_STATE;
 }
 
