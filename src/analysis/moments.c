@@ -34,7 +34,7 @@ static void collect_samples(const struct subject *subject, struct moments *momen
         uint64_t count = marked.count, weight = marked.weight;
         if (!count)
             continue;
-        uint64_t samples = recording->info.flags & RECORDING_COUNTS_IN_UNIT ? 1 : count;
+        uint64_t samples = recording_counts_in_unit(recording) ? 1 : count;
         uint64_t time = sample->time - MIN(sample->time, recording->info.start_time);
         vector_push(&moments->rows, (struct moment){
                                         .time = filter->has_time ? MAX(time, filter->from) : time,

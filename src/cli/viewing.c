@@ -100,9 +100,12 @@ struct error *viewing_open(struct invocation *invocation, char *const *paths, si
     if (option_given(invocation, "fold-std"))
         recording_fold_standard(subject->recording);
     /* A comparison goes by weight anyway, and needs the counts to tell what is noise. */
-    if (option_given(invocation, "weights") && !invocation->command->shows_weights &&
-        !option_given(invocation, "baseline"))
+    if (invocation->command->shows_weights || option_given(invocation, "baseline"))
+        return NULL;
+    if (option_given(invocation, "weights"))
         recording_count_weights(subject->recording);
+    else if (!opened->shows_weights && !(subject->recording->info.flags & RECORDING_IMPORTED))
+        recording_weigh_bursts(subject->recording);
     return NULL;
 }
 

@@ -18,6 +18,7 @@ struct opened_subject {
     struct source_options sources;
     struct binaries_options binaries_options;
     bool functions_only; /* set before opening, by a view that shows no lines */
+    bool shows_weights;  /* likewise, by an export that has both counts and weights */
 };
 
 /* Opens the files as one recording, footfall.rec if there are none, and applies whichever common

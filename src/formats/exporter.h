@@ -26,6 +26,7 @@ struct exporter {
     bool merges_traces;      /* takes several files apart, in `traces` */
     bool takes_module;       /* is of one binary */
     bool functions_only;     /* shows no files or lines */
+    bool shows_weights;      /* beside the counts */
     struct error *(*write)(const struct export_request *request);
 };
 

@@ -33,9 +33,18 @@ def test_each_event_has_its_own_samples(footfall, program, events):
             (row["name"], column["total"]) for row in both["rows"] for column in row["events"]
             if column["event"] == alone["event"] and column["total"])
     text = footfall("report").stdout
-    assert re.search(r"^ +\S+ +\S+\n( +self +total +samples){2} ", text, re.M)
+    assert re.search(r"^ +\S+ +\S+\n( +self +total +(samples|events)){2} ", text, re.M)
     assert re.search(r"^( +\S+% +\S+% +[\d,]+){2} +two_costs +touch$", text, re.M)
     assert "--event picks" in footfall("tree").stderr
+
+
+def test_an_event_that_comes_in_bursts_is_counted_by_its_periods(footfall, program):
+    footfall("record", "-e", "page-faults", program)
+    report = footfall.json("report")
+    weight = sum(row["self_weight"] for row in report["rows"])
+    assert report["unit"] == "events" and report["total"] == weight > footfall.json("info")["samples"]
+    assert sum(footfall.folded().values()) == weight
+    assert "--weights" not in footfall("report").stdout
 
 
 def test_a_period_applies_to_a_later_event_too(footfall, program):

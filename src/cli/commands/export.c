@@ -40,7 +40,9 @@ static struct error *run_export(struct invocation *invocation)
         return error_usage("--sources is for coverage, which only lcov and cobertura hold");
     if (exporter->merges_traces && !option_given(invocation, "baseline"))
         return export_traces(invocation, exporter, path);
-    AUTO(viewing_close) struct opened_subject opened = {.functions_only = exporter->functions_only};
+    AUTO(viewing_close)
+    struct opened_subject opened = {.functions_only = exporter->functions_only,
+                                    .shows_weights = exporter->shows_weights};
     TRY(viewing_open(invocation, invocation->operands, invocation->operand_count, &opened));
     viewing_tell_caveats(&opened.subject);
     struct export_request request = {.subject = &opened.subject,

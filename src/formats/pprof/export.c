@@ -24,6 +24,7 @@ static const struct exporter pprof_exporter = {
     .description = "for `go tool pprof` and profile stores",
     .suffixes = {".pprof", ".pb.gz", ".pprof.gz"},
     .binary = true,
+    .shows_weights = true,
     .write = write_pprof,
 };
 REGISTRY_ADD(exporter, pprof_exporter);

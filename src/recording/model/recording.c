@@ -138,6 +138,26 @@ void recording_count_weights(struct recording *recording)
         recording->info.flags |= RECORDING_COUNTS_IN_UNIT;
 }
 
+static bool comes_in_bursts(const struct recording *recording, uint16_t event)
+{
+    return event < recording->events.count && recording->events.items[event].frequency &&
+           !strcmp(recording_string(recording, recording->events.items[event].unit), "events");
+}
+
+void recording_weigh_bursts(struct recording *recording)
+{
+    recording->weighs_bursts = true;
+    vector_for_each(sample, &recording->samples)
+        if (comes_in_bursts(recording, sample->event))
+            sample->count = MAX(sample->weight, 1);
+}
+
+bool recording_counts_in_unit(const struct recording *recording)
+{
+    return recording->info.flags & RECORDING_COUNTS_IN_UNIT ||
+           (recording->weighs_bursts && comes_in_bursts(recording, recording->shown_event));
+}
+
 uint32_t recording_add_raw(struct recording *recording, const struct raw_state *raw)
 {
     struct buffer bytes = {0};
@@ -236,7 +256,7 @@ const char *thread_state_name(enum thread_state state)
 
 const char *recording_unit(const struct recording *recording)
 {
-    if ((recording->info.flags & RECORDING_COUNTS_IN_UNIT) && recording->events.count)
+    if (recording_counts_in_unit(recording) && recording->events.count)
         return recording_string(recording, recording->events.items[recording->shown_event].unit);
     return recording->info.mode == MODE_TRACE ? "instructions" : "samples";
 }

@@ -33,6 +33,11 @@ void recording_add_sample(struct recording *recording, const struct sample *samp
 
 /* Makes each sample count as much as it weighs. The totals go on counting samples. */
 void recording_count_weights(struct recording *recording);
+/* The same for only those events that come in bursts and were sampled at a frequency. The kernel
+ * changes their period all the time, so that a count of their samples says little. */
+void recording_weigh_bursts(struct recording *recording);
+/* Whether the samples of the shown event count its unit. */
+bool recording_counts_in_unit(const struct recording *recording);
 /* Only counts it, in all the totals but `self`. */
 void recording_totals_add(struct recording_totals *totals, const struct sample *sample);
 

@@ -89,6 +89,7 @@ struct recording {
     bool finished;          /* false if the recorder was cut off */
     struct recording_totals totals;
     uint16_t shown_event; /* not stored: the one whose unit recording_unit() gives */
+    bool weighs_bursts;   /* not stored: see recording_weigh_bursts() */
     bool full_names;      /* not stored: --full-names, which function_label() follows */
     uint32_t epoch;       /* goes up at recording_clear(), which ends the life of every id */
 

@@ -34,8 +34,7 @@ char *heading_describe(struct recording *recording, const struct filter *filter,
     const char *unit = recording_unit(recording);
     AUTO_FREE char *amount = heading_amount(count, unit);
     buffer_append_string(&text, amount);
-    bool sampled =
-        recording->info.mode != MODE_TRACE && !(recording->info.flags & RECORDING_COUNTS_IN_UNIT);
+    bool sampled = recording->info.mode != MODE_TRACE && !recording_counts_in_unit(recording);
     const char *name = recording_string(
         recording, event < recording->events.count ? recording->events.items[event].name : 0);
     if (sampled && *name && strcmp(name, unit) != 0)
