@@ -16,8 +16,7 @@ struct worker {
 
     /* A ring. The sink fills batch `handed`; those from `done` up to it are the worker's. */
     struct buffer batches[BATCH_COUNT];
-    VECTOR(struct buffer)
-        spares; /* the one that was used last has its pages, and is in the cache */
+    VECTOR(struct buffer) spares; /* the last is the warmest */
     pthread_mutex_t lock;
     pthread_cond_t changed;
     uint64_t handed, done;
