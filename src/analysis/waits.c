@@ -312,6 +312,7 @@ static int compare_waits(const void *first, const void *second)
 {
     const struct wait *a = first, *b = second;
     return COMPARE(wait_is_idle(a), wait_is_idle(b))
+               ?: COMPARE(!a->cause, !b->cause)
                ?: COMPARE(b->working_blamed, a->working_blamed)
                ?: COMPARE(b->working, a->working)
                ?: COMPARE(b->blamed, a->blamed)

@@ -269,6 +269,9 @@ static void report_emptiness(const struct session *session)
     vector_for_each(note, &recording->notes)
         if (recording->info.ending != ENDING_FAILURE)
             progress_notice(session->progress, "%s", recording_string(recording, note->text));
+    if (session->command.ended && WIFSIGNALED(session->command.wait_status))
+        progress_notice(session->progress, "the command was ended by a signal: %s",
+                        strsignal(WTERMSIG(session->command.wait_status)));
     progress_notice(session->progress, "nothing was recorded, so %s is left as it was",
                     session->path);
 }

@@ -29,4 +29,10 @@ def test_an_empty_view_says_why(footfall):
 @pytest.mark.parametrize("name, status, is_crash", [("SEGV", 139, True), ("TERM", 143, False)])
 def test_the_summary_tells_of_a_crash(footfall, name, status, is_crash):
     result = footfall("record", "sh", "-c", f"ulimit -c 0; kill -{name} $$", status=status)
-    assert ("(sh) crashed: " in result.stderr) == is_crash
+    assert (f"crashed with SIG{name}" in result.stderr) == is_crash
+
+
+def test_a_crash_is_told_where_nothing_was_recorded(footfall):
+    footfall("record", "true")
+    result = footfall("record", "-F", "1", "sh", "-c", "ulimit -c 0; kill -SEGV $$", status=139)
+    assert "Segmentation fault" in result.stderr and "left as it was" in result.stderr
