@@ -10,6 +10,7 @@
 #include "recording/naming/naming.h"
 #include "recording/naming/source_digests.h"
 #include <poll.h>
+#include <string.h>
 #include <signal.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
