@@ -46,7 +46,9 @@ struct extent extent_of(struct recording *recording, const struct filter *filter
                             recording_thread_count(recording), recording->totals};
     if (!filter_is_active(filter))
         return extent;
-    if (filter->has_time)
+    if (filter->calls)
+        extent.duration = filter->calls->duration;
+    else if (filter->has_time)
         extent.duration = MIN(extent.duration, filter->to) - MIN(extent.duration, filter->from);
     AUTO_FREE bool *chosen = memory_allocate(recording->threads.count, sizeof(bool));
     if (recording->info.mode != MODE_TRACE)

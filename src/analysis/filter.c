@@ -48,13 +48,16 @@ bool filter_matches(const regex_t *pattern, struct recording *recording, functio
 bool filter_is_active(const struct filter *filter)
 {
     return filter->threads || filter->exclude_threads || filter->pids.count || filter->has_time ||
-           filter->states || filter->focus || filter->ignore;
+           filter->states || filter->focus || filter->ignore || filter->calls;
 }
 
 bool filter_accepts_thread(const struct filter *filter, const struct recording *recording,
                            thread_id thread)
 {
     const struct thread *row = &recording->threads.items[thread];
+    if (filter->calls &&
+        !call_selection_overlaps(filter->calls, (struct path_range){thread, 0, UINT64_MAX}))
+        return false;
     bool pid_matches = !filter->pids.count;
     vector_for_each(pid, &filter->pids)
         pid_matches |= *pid == recording->processes.items[row->process].pid;

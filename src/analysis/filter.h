@@ -1,6 +1,7 @@
 /* The choice of samples that every view offers. All zeroes chooses everything. */
 #pragma once
 
+#include "analysis/call_selection.h"
 #include "recording/model/recording.h"
 #include <regex.h>
 
@@ -13,6 +14,7 @@ struct filter {
     uint16_t event;          /* a row of recording->events */
     regex_t *focus, *ignore; /* matched against function names; or NULL */
     bool no_inline;
+    const struct call_selection *calls; /* of a trace; or NULL. It is borrowed. */
 };
 
 void filter_deinit(struct filter *filter);

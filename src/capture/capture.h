@@ -56,6 +56,9 @@ struct capture_request {
     enum trace_engine engine;
     const char *start_symbol, *stop_symbol;
     string_vector inside;
+    string_vector timed;
+    bool no_arguments;
+    uint64_t trigger; /* ns */
     bool counts;
     bool repeatable;
     bool no_cache;

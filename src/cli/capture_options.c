@@ -1,5 +1,6 @@
 #include "cli/capture_options.h"
 
+#include "cli/duration.h"
 #include "cli/options.h"
 
 enum {
@@ -62,6 +63,11 @@ const struct option_spec tracing_options[] = {
     {"stop", 0, OPTION_TEXT, "SYMBOL", "Trace up to this function's first instruction."},
     {"inside", 0, OPTION_TEXT, "SYMBOL",
      "Trace only this function and what it calls, each time that it runs. Repeatable."},
+    {"timed", 0, OPTION_TEXT, "SYMBOL",
+     "Time each call of this function, and keep its arguments and result. A glob; repeatable."},
+    {"no-arguments", 0, OPTION_FLAG, NULL, "With --timed: keep no arguments and no results."},
+    {"trigger", 0, OPTION_TEXT, "DURATION",
+     "With --timed: stop and save when a call has taken longer than this, such as 20ms."},
     {"counts", 0, OPTION_FLAG, NULL, "Keep only how often each edge ran."},
     {"last", 0, OPTION_NUMBER, "N", "Keep only the last N branches of each thread.", 1},
     {"repeatable", 0, OPTION_FLAG, NULL,
@@ -139,7 +145,10 @@ static struct error *check_combinations(const struct invocation *invocation,
     TRY(only_if(invocation,
                 traces && request->engine == ENGINE_TRANSLATE &&
                     (request->target == TARGET_COMMAND || request->target == TARGET_PROCESSES),
-                NAMES("no-cache"), "--trace with the translate engine"));
+                NAMES("no-cache", "timed"), "--trace with the translate engine"));
+    TRY(only_if(invocation, request->timed.count, NAMES("trigger", "no-arguments"), "--timed"));
+    TRY(at_most_one(invocation, NAMES("timed", "counts")));
+    TRY(at_most_one(invocation, NAMES("timed", "inside")));
     TRY(only_if(invocation, traces && request->target == TARGET_COMMAND, NAMES("repeatable"),
                 "--trace of a command that footfall starts"));
     TRY(only_if(invocation,
@@ -181,6 +190,7 @@ struct error *capture_request_parse(const struct invocation *invocation,
         .counts = option_given(invocation, "counts"),
         .repeatable = option_given(invocation, "repeatable"),
         .no_cache = option_given(invocation, "no-cache"),
+        .no_arguments = option_given(invocation, "no-arguments"),
         .last = option_number(invocation, "last", 0),
     };
     if (option_given(invocation, "duration") && !request->duration)
@@ -191,6 +201,9 @@ struct error *capture_request_parse(const struct invocation *invocation,
         request->mode = MODE_TRACE;
     option_all(invocation, "event", &request->events);
     option_all(invocation, "inside", &request->inside);
+    option_all(invocation, "timed", &request->timed);
+    if (option_given(invocation, "trigger"))
+        TRY(duration_parse("--trigger", option_text(invocation, "trigger", ""), &request->trigger));
     TRY(parse_target(invocation, request));
     bool slow = request->mode == MODE_WALL || request->target == TARGET_REMOTE;
     if (!request->period && request->mode != MODE_TRACE)
@@ -204,5 +217,6 @@ void capture_request_deinit(struct capture_request *request)
     vector_deinit(&request->pids);
     vector_deinit(&request->images);
     vector_deinit(&request->inside);
+    vector_deinit(&request->timed);
     vector_deinit(&request->events);
 }

@@ -8,6 +8,8 @@ const struct option_spec filter_options[] = {
     {"exclude-threads", 0, OPTION_TEXT, "LIST", "Not these threads. Exclusion wins."},
     {"pid", 0, OPTION_TEXT, "PID[,PID...]", "Only these processes."},
     {"time", 0, OPTION_TEXT, "FROM-TO", "Only these seconds; either end may be left out."},
+    {"call", 0, OPTION_NUMBER, "N", "Only the call that `latency` gives this number.",
+     .minimum = 1},
     {"state", 0, OPTION_CHOICE, "running|runnable|blocked", "Only samples in this state."},
     {"event", 0, OPTION_TEXT, "NAME", "Which event to show, where there are several."},
     {"weights", 0, OPTION_FLAG, NULL, "Count each sample by its period, as perf report does."},

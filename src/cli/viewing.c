@@ -1,6 +1,7 @@
 #include "cli/viewing.h"
 
 #include "analysis/caveats.h"
+#include "analysis/latency/timed_calls.h"
 #include "analysis/library_code.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -59,6 +60,17 @@ static struct error *choose_event(struct invocation *invocation, struct opened_s
     return NULL;
 }
 
+static struct error *choose_call(const struct invocation *invocation, struct opened_subject *opened)
+{
+    bool is_whole;
+    TRY(timed_calls_select_number(opened->subject.recording, option_number(invocation, "call", 0),
+                                  &opened->call, &is_whole));
+    opened->filter.calls = &opened->call;
+    if (!is_whole)
+        progress_notice(invocation->progress, "--last has dropped the start of this call's path");
+    return NULL;
+}
+
 struct error *viewing_open(struct invocation *invocation, char *const *paths, size_t count,
                            struct opened_subject *opened)
 {
@@ -92,6 +104,8 @@ struct error *viewing_open(struct invocation *invocation, char *const *paths, si
     if (opened->filter.has_time && (subject->recording->info.flags & RECORDING_NO_TIMES))
         return error_create("--time cannot be used: %s holds no times", subject->name);
     TRY(choose_event(invocation, opened));
+    if (option_given(invocation, "call"))
+        TRY(choose_call(invocation, opened));
     subject->recording->shown_event = opened->filter.event;
     subject->recording->full_names = option_given(invocation, "full-names");
     if (option_given(invocation, "native"))
@@ -115,6 +129,7 @@ void viewing_close(struct opened_subject *opened)
     if (opened->subject.binaries)
         binaries_destroy(opened->subject.binaries);
     filter_deinit(&opened->filter);
+    call_selection_deinit(&opened->call);
     vector_deinit(&opened->sources.include);
     vector_deinit(&opened->sources.exclude);
     vector_deinit(&opened->sources.maps);

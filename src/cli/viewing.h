@@ -15,6 +15,7 @@ enum {
 struct opened_subject {
     struct subject subject;
     struct filter filter;
+    struct call_selection call;
     struct source_options sources;
     struct binaries_options binaries_options;
     bool functions_only; /* set before opening, by a view that shows no lines */

@@ -15,6 +15,8 @@ def calls(footfall, *options):
     found, under_way = [], []
     for line in footfall("calls", *options).stdout.splitlines():
         text, _, comment = line.partition("  // ")
+        if "() = " in text:  # a system call
+            continue
         if text.strip() != "}":
             under_way.append(len(found))
             found.append(((len(text) - len(text.lstrip())) // 2, text.strip().split("(")[0]))

@@ -80,8 +80,10 @@ def test_counts_are_those_made_by_hand(footfall, trace, counted, engine):
             for name, row in rows(footfall).items()} == \
         {"_start": (22, 31, 1), "leaf": (8, 8, 4), "hop": (1, 1, 1)}
     assert footfall.folded() == {("_start",): 22, ("_start", "leaf"): 8, ("_start", "hop"): 1}
-    assert footfall("calls").stdout.splitlines() == [
-        "_start() {", *["  leaf()  // 2 instructions"] * 3, "  hop()  // 1 instruction",
+    pid = footfall.json("processes")["processes"][0]["pid"]
+    assert re.sub(r"  // [\d.]+ .?s\n", "\n", footfall("calls").stdout).splitlines() == [
+        "_start() {", *["  leaf()  // 2 instructions"] * 3, f"  getpid() = {pid}",
+        "  hop()  // 1 instruction",
         "  leaf()  // 2 instructions, tail call", "}  // 31 instructions, did not return"]
     assert footfall("calls", "--depth", "1").stdout == \
         "_start()  // 31 instructions, did not return\n"

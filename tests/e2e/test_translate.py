@@ -127,7 +127,8 @@ def test_calls_return_into_a_copy_of_their_code(footfall, compiled):
     program = compiled("translate/replaced_code.c", "-O2")
     footfall("record", "--trace", "--", "sh", "-c", f"{program} copy; {program} copy; true")
     calls = footfall("calls", "--threads", "replaced").stdout
-    assert len(set(re.findall(r"mremap\(\).*", calls))) == 1 and calls.count("mremap()") == 2
+    ends = re.findall(r"mremap\(\) {\n +mremap\(\) = .*\n(.*)", calls)
+    assert len(set(ends)) == 1 and len(ends) == 2
     assert "unwound" not in calls
 
 

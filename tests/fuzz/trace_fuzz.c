@@ -1,9 +1,12 @@
 /*
  * A trace's two logs, over the tables of a small made-up program. The first byte says which: the
- * raw log that a traced program can scribble on, or the body of a chunk of the trace or of totals,
- * whose checksum would keep a fuzzer of whole files out.
+ * raw log that a traced program can scribble on, or the body of a chunk of the trace, of totals or
+ * of timings, whose checksum would keep a fuzzer of whole files out.
  */
 #include "analysis/breakdown.h"
+#include "analysis/latency/call_clock.h"
+#include "analysis/latency/call_values.h"
+#include "analysis/latency/explanation.h"
 #include "analysis/trace/call_events.h"
 #include "analysis/trace/trace_counts.h"
 #include "analysis/trace/trace_profile.h"
@@ -42,6 +45,12 @@ static void add_program(struct recording *recording)
                                              i & 1 ? 0 : 1 + (fork + i) % FORKS, i == 2});
     }
     vector_push(&tables->forks, (struct trace_fork){0});
+    for (uint8_t kind = 0; kind < VALUE_KIND_COUNT; kind++)
+        vector_push(
+            &tables->timed_values,
+            (struct timed_value){0, kind, kind % 9, recording_intern_string(recording, "1 A\n")});
+    vector_push(&tables->timed_functions,
+                (struct timed_function){0, 0x1000, 1, VALUE_KIND_COUNT - 1, 1});
 }
 
 static void take_raw_log(struct recording *recording, uint8_t mode, const uint8_t *bytes,
@@ -62,7 +71,7 @@ static void take_raw_log(struct recording *recording, uint8_t mode, const uint8_
     trace_sink_destroy(sink);
 }
 
-static void take_stored_log(struct recording *recording, bool is_totals, const uint8_t *bytes,
+static void take_stored_log(struct recording *recording, uint8_t mode, const uint8_t *bytes,
                             size_t size)
 {
     for (uint32_t i = 0; i < 4 * BLOCKS; i++)
@@ -75,7 +84,10 @@ static void take_stored_log(struct recording *recording, bool is_totals, const u
     encoder_close(&encoder, packer, &vector_push(&store.chunks, (struct packed_chunk){0})->bytes);
     AUTO(buffer_deinit) struct buffer head = {0};
     totals_head_write(&(struct totals_head){.thread = 1, .chunk_count = 1}, &head);
-    if (is_totals)
+    if (mode & 4)
+        chunk_pack(packer, CHUNK_TIMINGS, "\1\1\1", 3, bytes, size,
+                   &vector_push(&store.chunks, (struct packed_chunk){0})->bytes);
+    if (mode & 2)
         chunk_pack(packer, CHUNK_TOTALS, head.bytes, head.size, bytes, size,
                    &vector_push(&store.chunks, (struct packed_chunk){0})->bytes);
     error_discard(store_write(&store));
@@ -99,11 +111,32 @@ static bool replay_all(struct recording *recording)
     }
     struct call_events *events;
     if (!error_discard(call_events_open(recording, NULL, 0, NULL, &events))) {
+        call_events_add_system_calls(events);
         while (call_events_next(events))
             continue;
         failed |= error_discard(call_events_close(events));
     }
     return !failed && profile.count == breakdown.count;
+}
+
+static void explain_calls(struct recording *recording)
+{
+    const struct subject subject = {"", recording, &(struct filter){0}};
+    AUTO(latency_deinit) struct latency latency = {0};
+    if (error_discard(latency_compute(&subject, &latency)))
+        return;
+    vector_for_each(call, &latency.calls.all) {
+        free(call_values_describe(recording, call));
+        AUTO(call_selection_deinit) struct call_selection selection = {0};
+        latency_select(&(const struct timed_call *){call}, 1, &selection);
+        AUTO(call_clock_deinit) struct call_clock clock = {0};
+        if (!error_discard(call_clock_init(&clock, recording, &selection)))
+            call_clock_at(&clock, call->end - 1);
+    }
+    vector_for_each(function, &latency.functions) {
+        AUTO(explanation_deinit) struct explanation explanation = {0};
+        error_discard(explanation_compute(&subject, function, &explanation));
+    }
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
@@ -118,9 +151,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     if (is_raw)
         take_raw_log(recording, bytes[0], bytes + 1, size - 1);
     else
-        take_stored_log(recording, bytes[0] & 2, bytes + 1, size - 1);
+        take_stored_log(recording, bytes[0], bytes + 1, size - 1);
     /* Whatever the sink accepted, it must have stored soundly. */
     if (!replay_all(recording) && is_raw)
         abort();
+    explain_calls(recording);
     return 0;
 }

@@ -23,6 +23,7 @@ void accumulator_deinit(struct accumulator *accumulator)
     map_deinit(&accumulator->lone_blocks);
     map_deinit(&accumulator->callers);
     vector_deinit(&accumulator->values);
+    vector_deinit(&accumulator->route_lengths);
 }
 
 /* Items from `first` on are all under the same stack, and may be added to. */
@@ -212,31 +213,51 @@ static void catch_up(struct accumulator *accumulator)
     stacks->kept = accumulator->depth;
 }
 
-/* For routes with edits, and those that are not chosen but still move the stack. */
-static void walk_routes(struct accumulator *accumulator, const struct decoder *decoder, bool chosen)
+static bool is_in_call(const struct accumulator *accumulator, uint64_t count)
+{
+    return trace_choice_accepts_instructions(&accumulator->accumulation->choice,
+                                             accumulator->thread, accumulator->instruction, count);
+}
+
+/* For a route with edits, or one that --call cuts through. */
+static void walk_route(struct accumulator *accumulator, const struct decoder *decoder, route_id id,
+                       bool chosen)
+{
+    const struct recording *recording = decoder->catalogue->recording;
+    const struct trace_route *route = &recording->trace.routes.items[id];
+    bool has_calls = accumulator->accumulation->choice.filter->calls;
+    for (uint32_t i = 0, edit = 0; i < route->leg_count; i++) {
+        struct trace_leg leg = trace_route_leg(recording->trace.legs.items, route, i);
+        uint8_t kind = decoder->catalogue->kinds[leg.block];
+        uint32_t count = has_calls ? trace_block_code(recording, leg.block).count : 0;
+        bool counts = chosen && is_in_call(accumulator, count);
+        if (counts)
+            catch_up(accumulator);
+        accumulator->arrival =
+            departure_of(leg, kind, add_block(accumulator, leg.block, counts, counts));
+        accumulator->instruction += count;
+        if (edit < decoder->edits.count && decoder->edits.items[edit].when == i + 1)
+            stacks_edit(&accumulator->stacks, &decoder->edits.items[edit++]);
+        else
+            stacks_follow(&accumulator->stacks, leg, kind);
+    }
+}
+
+/* Routes that are not chosen still move the stack. */
+static void skip_routes(struct accumulator *accumulator, const struct decoder *decoder,
+                        const route_id *routes, size_t count)
 {
     const struct trace_tables *tables = &decoder->catalogue->recording->trace;
-    size_t edit = 0;
-    for (uint32_t r = 0; r < decoder->route_count; r++) {
-        const struct trace_route *route = &tables->routes.items[decoder->routes[r]];
+    for (size_t r = 0; r < count; r++) {
+        const struct trace_route *route = &tables->routes.items[routes[r]];
+        if (!decoder->known[routes[r]].facts.pops && !decoder->known[routes[r]].facts.pushes)
+            continue;
         for (uint32_t i = 0; i < route->leg_count; i++) {
             struct trace_leg leg = trace_route_leg(tables->legs.items, route, i);
-            uint8_t kind = decoder->catalogue->kinds[leg.block];
-            if (chosen) {
-                catch_up(accumulator);
-                accumulator->arrival =
-                    departure_of(leg, kind, add_block(accumulator, leg.block, 1, 1));
-            }
-            if (edit < decoder->edits.count && decoder->edits.items[edit].when == i + 1)
-                stacks_edit(&accumulator->stacks, &decoder->edits.items[edit++]);
-            else
-                stacks_follow(&accumulator->stacks, leg, kind);
+            stacks_follow(&accumulator->stacks, leg, decoder->catalogue->kinds[leg.block]);
         }
     }
-    if (!chosen)
-        accumulator->arrival =
-            accumulator_route_cost(accumulator, decoder->routes[decoder->route_count - 1])
-                ->departure;
+    accumulator->arrival = accumulator_route_cost(accumulator, routes[count - 1])->departure;
 }
 
 static void set_time(struct accumulator *accumulator, uint64_t time)
@@ -250,16 +271,59 @@ static void set_time(struct accumulator *accumulator, uint64_t time)
     accumulator->slice = (uint32_t)MIN(slice, UINT32_MAX);
 }
 
-static void take_routes(struct accumulator *accumulator, const struct decoder *decoder, bool chosen)
+static uint32_t route_length(struct accumulator *accumulator, route_id id)
+{
+    const struct recording *recording = accumulator->accumulation->classifier.recording;
+    const struct trace_route *route = &recording->trace.routes.items[id];
+    if (!accumulator->route_lengths.count)
+        vector_resize(&accumulator->route_lengths, recording->trace.routes.count);
+    uint32_t *length = &accumulator->route_lengths.items[id];
+    for (uint32_t i = *length ? route->leg_count : 0; i < route->leg_count; i++)
+        *length +=
+            trace_block_code(recording, recording->trace.legs.items[route->first_leg + i].block)
+                .count;
+    return *length;
+}
+
+/* Passes as many of the routes as --call takes or leaves alike, and clears `chosen` if it leaves
+ * them. 0 if it cuts through the first. */
+static size_t pass_alike(struct accumulator *accumulator, const route_id *routes, size_t count,
+                         bool *chosen)
+{
+    const struct call_selection *calls = accumulator->accumulation->choice.filter->calls;
+    if (!calls)
+        return count;
+    const struct path_range *next =
+        call_selection_next(calls, accumulator->thread, accumulator->instruction);
+    bool is_inside = next && next->first <= accumulator->instruction;
+    uint64_t end = is_inside ? next->end : next ? next->first : UINT64_MAX;
+    size_t alike = 0;
+    while (alike < count &&
+           accumulator->instruction + route_length(accumulator, routes[alike]) <= end)
+        accumulator->instruction += route_length(accumulator, routes[alike++]);
+    *chosen &= is_inside;
+    return alike;
+}
+
+static void take_routes(struct accumulator *accumulator, const struct decoder *decoder, bool is_due)
 {
     struct stacks *stacks = &accumulator->stacks;
-    if (!chosen || decoder->edits.count || stacks->frames.count > STACK_DEPTH_LIMIT) {
-        walk_routes(accumulator, decoder, chosen);
-        return;
+    for (size_t done = 0, count; done < decoder->route_count; done += MAX(count, 1)) {
+        const route_id *routes = decoder->routes + done;
+        bool chosen = is_due;
+        count = decoder->edits.count || stacks->frames.count > STACK_DEPTH_LIMIT
+                    ? 0
+                    : pass_alike(accumulator, routes, decoder->route_count - done, &chosen);
+        if (!count) {
+            walk_route(accumulator, decoder, *routes, is_due);
+        } else if (!chosen) {
+            skip_routes(accumulator, decoder, routes, count);
+        } else {
+            catch_up(accumulator);
+            accumulator->accumulation->methods->run(accumulator, routes, count);
+            stacks->kept = accumulator->depth = (uint32_t)stacks->frames.count;
+        }
     }
-    catch_up(accumulator);
-    accumulator->accumulation->methods->run(accumulator, decoder->routes, decoder->route_count);
-    stacks->kept = accumulator->depth = (uint32_t)stacks->frames.count;
 }
 
 static void play_chunk(void *context, unsigned worker, struct decoder *decoder,
@@ -268,6 +332,7 @@ static void play_chunk(void *context, unsigned worker, struct decoder *decoder,
     struct accumulation *accumulation = context;
     struct accumulator *accumulator = accumulation->accumulators[worker];
     accumulator->thread = chunk->head.thread;
+    accumulator->instruction = chunk->head.first_instruction;
     accumulator->arrival = ARRIVAL_NONE;
     stacks_forget_others(&accumulator->stacks);
     set_time(accumulator, decoder->time);
@@ -284,7 +349,8 @@ static void play_chunk(void *context, unsigned worker, struct decoder *decoder,
                 trace_entry_may_begin_function(decoder->entry) ? ARRIVAL_ENTRY : ARRIVAL_NONE;
         } else if (kind == DECODED_STOP) {
             /* The call counts here, since whoever goes on from the stop cannot know of it. */
-            if (chosen && decoder->stop && (!chunk->is_last || cursor_remaining(&decoder->log))) {
+            if (chosen && decoder->stop && is_in_call(accumulator, 1) &&
+                (!chunk->is_last || cursor_remaining(&decoder->log))) {
                 catch_up(accumulator);
                 add_block(accumulator, decoder->stop, 0, 1);
             }

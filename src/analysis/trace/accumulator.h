@@ -92,6 +92,8 @@ struct accumulator {
     uint32_t depth, arrival;
     thread_id thread;
     uint32_t slice;
+    uint64_t instruction;     /* of the thread; counted only for --call */
+    u32_vector route_lengths; /* likewise; 0 until it is known */
 
     struct map lone_blocks, callers; /* block -> first item; frame -> caller */
     u32_vector values;

@@ -1,5 +1,6 @@
 #include "analysis/trace/call_events.h"
 
+#include "analysis/latency/timing_reader.h"
 #include "analysis/trace/choice.h"
 #include "analysis/trace/owner.h"
 #include "analysis/trace/stacks.h"
@@ -56,6 +57,7 @@ struct call_events {
     size_t given;
     bool by_thread;
     thread_id last_thread;
+    struct timing_reader timings; /* without a recording if system calls are not wanted */
 };
 
 struct error *call_events_open(struct recording *recording, const struct filter *filter,
@@ -86,7 +88,8 @@ struct error *call_events_close(struct call_events *events)
 {
     if (!events)
         return NULL;
-    struct error *error = replay_close(events->replay);
+    struct error *error =
+        error_first(replay_close(events->replay), timing_reader_close(&events->timings));
     map_for_each(entry, &events->nests)
         nest_destroy(entry->pointer);
     map_deinit(&events->nests);
@@ -103,6 +106,11 @@ void call_events_order_by_thread(struct call_events *events)
 {
     events->by_thread = true;
     replay_order_by_thread(events->replay);
+}
+
+void call_events_add_system_calls(struct call_events *events)
+{
+    events->timings.recording = events->recording;
 }
 
 void call_events_seek_tail(struct call_events *events, uint64_t branches)
@@ -170,7 +178,8 @@ static void announce_beginnings(struct call_events *events, struct nest *nest)
 {
     for (; nest->announced < nest->open.count; nest->announced++) {
         const struct activation *call = &nest->open.items[nest->announced];
-        bool is_above = events->choice.filter->focus && !(call->marks & MARK_FOCUSED);
+        bool is_above = (events->choice.filter->focus && !(call->marks & MARK_FOCUSED)) ||
+                        (events->choice.filter->calls && call->flags & CALL_UNDER_WAY);
         announce(events, nest, CALL_BEGIN, call->flags | (is_above ? CALL_ABOVE_FOCUS : 0),
                  nest->announced);
     }
@@ -199,6 +208,9 @@ static void end_everything(struct call_events *events)
     vector_for_each(key, &keys) {
         struct nest *nest = map_pointer(&events->nests, *key);
         struct nest *current = TAKE(events->threads[nest->thread].nest);
+        if (current && current->open.count && events->choice.filter->calls &&
+            events->threads[nest->thread].last_kind == INSTRUCTION_RETURN)
+            end(events, current, 0);
         while (current && current->open.count)
             end(events, current, CALL_UNFINISHED);
         while (nest->open.count)
@@ -277,6 +289,21 @@ static uint8_t marks_of_step(struct call_events *events, const struct nest *nest
     return depth ? marks | nest->open.items[depth - 1].marks : marks;
 }
 
+/* Of the step that has just been counted. */
+static void announce_system_calls(struct call_events *events, const struct nest *nest, uint64_t end)
+{
+    for (const struct timing *timing;
+         (timing = timing_reader_next(&events->timings, nest->thread, end - 1, end));) {
+        if (timing->kind != TIMING_SYSTEM_CALL)
+            continue;
+        struct call_event *event = announce(events, nest, CALL_SYSTEM, 0, nest->open.count - 1);
+        event->instruction = end;
+        event->system.number = timing->subject;
+        event->system.result = timing->result;
+        event->system.duration = timing->duration;
+    }
+}
+
 static void take_step(struct call_events *events, const struct replay_step *step)
 {
     struct thread_calls *thread = &events->threads[step->thread];
@@ -303,6 +330,9 @@ static void take_step(struct call_events *events, const struct replay_step *step
     if (trace_choice_accepts_marks(&events->choice, vector_last(&nest->open)->marks)) {
         announce_beginnings(events, nest);
         nest->clock += thread->chosen_in_stubs + code.count;
+        if (events->timings.recording &&
+            events->recording->trace.blocks.items[step->block].last_kind == INSTRUCTION_SYSTEM_CALL)
+            announce_system_calls(events, nest, step->instruction + code.count);
     }
     thread->instruction = step->instruction + code.count;
     thread->last_kind = step->taken ? events->recording->trace.blocks.items[step->block].last_kind

@@ -11,7 +11,8 @@
 
 enum call_event_kind {
     CALL_BEGIN,
-    CALL_END
+    CALL_END,
+    CALL_SYSTEM, /* a system call has returned; only after call_events_add_system_calls() */
 };
 
 enum call_event_flags {
@@ -20,7 +21,7 @@ enum call_event_flags {
     CALL_UNDER_WAY = 1 << 2,   /* it had begun before the trace, or the chosen part of it */
     CALL_UNWOUND = 1 << 3,     /* it ended without returning: an exception, a longjmp */
     CALL_UNFINISHED = 1 << 4,  /* the trace ended first */
-    CALL_ABOVE_FOCUS = 1 << 5, /* it is given only as a caller of what --focus chose */
+    CALL_ABOVE_FOCUS = 1 << 5, /* it is given only as a caller of what --focus or --call chose */
     CALL_RESOLVER = 1 << 6,    /* the loader's, which binds a function and then jumps to it */
 };
 
@@ -34,6 +35,11 @@ struct call_event {
     uint64_t instruction; /* the thread's count at this moment */
     uint64_t time;        /* as in struct replay_step */
     uint64_t spent;       /* at its end: instructions in it and its callees, on this coroutine */
+    struct {
+        uint32_t number;
+        int64_t result;
+        uint64_t duration; /* ns */
+    } system;
 };
 
 struct call_events;
@@ -44,5 +50,6 @@ MUST_CHECK struct error *call_events_open(struct recording *recording, const str
                                           struct call_events **events);
 MUST_CHECK struct error *call_events_close(struct call_events *events);
 void call_events_order_by_thread(struct call_events *events);
+void call_events_add_system_calls(struct call_events *events);
 void call_events_seek_tail(struct call_events *events, uint64_t branches);
 const struct call_event *call_events_next(struct call_events *events);

@@ -70,10 +70,16 @@ struct error *call_outline_open(struct recording *recording, const struct filter
     TRY(call_events_open(recording, filter, thread, progress, &events));
     call_events_order_by_thread(events);
     struct call_outline *outline = *result = MEMORY_NEW(struct call_outline);
-    *outline = (struct call_outline){recording, events, whole, filter && filter->focus};
+    *outline =
+        (struct call_outline){recording, events, whole, filter && (filter->focus || filter->calls)};
     for (function_id id = 1; id < recording->functions.count && !outline->has_main; id++)
         outline->has_main = kind_of(outline, id) == KIND_MAIN;
     return NULL;
+}
+
+void call_outline_add_system_calls(struct call_outline *outline)
+{
+    call_events_add_system_calls(outline->events);
 }
 
 static void forget_nests(struct call_outline *outline)
@@ -168,6 +174,16 @@ static void take_end(struct call_outline *outline, struct call_event event)
         release_end(outline);
 }
 
+/* It stands in the innermost call that is shown. */
+static void take_system_call(struct call_outline *outline, struct call_event event)
+{
+    release_end(outline);
+    const level_vector *levels = levels_of(outline, event.context);
+    event.depth = levels->count ? vector_last(levels)->inner_depth : 0;
+    if (event.depth)
+        vector_push(&outline->queue, event);
+}
+
 /* Only the first thread of a process runs `main`. */
 static void change_thread(struct call_outline *outline, thread_id thread)
 {
@@ -195,7 +211,10 @@ const struct call_event *call_outline_next(struct call_outline *outline)
         }
         if (event->thread != outline->thread)
             change_thread(outline, event->thread);
-        (event->kind == CALL_BEGIN ? take_beginning : take_end)(outline, *event);
+        if (event->kind == CALL_SYSTEM)
+            take_system_call(outline, *event);
+        else
+            (event->kind == CALL_BEGIN ? take_beginning : take_end)(outline, *event);
         outline->awaits_main &= outline->queue.count < START_UP_LIMIT;
     }
     return &outline->queue.items[outline->given++];

@@ -14,6 +14,7 @@ MUST_CHECK struct error *call_outline_open(struct recording *recording, const st
                                            thread_id thread, bool whole, struct progress *progress,
                                            struct call_outline **outline);
 MUST_CHECK struct error *call_outline_close(struct call_outline *outline);
+void call_outline_add_system_calls(struct call_outline *outline);
 const struct call_event *call_outline_next(struct call_outline *outline);
 
 struct last_call {

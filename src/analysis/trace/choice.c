@@ -33,6 +33,9 @@ void trace_choice_narrow(const struct trace_choice *choice, struct trace_catalog
     size_t count = 0;
     vector_for_each(chunk, &catalogue->chunks)
         if (chunk->head.end_time >= choice->from && chunk->head.start_time < choice->to &&
+            trace_choice_accepts_instructions(choice, chunk->head.thread,
+                                              chunk->head.first_instruction,
+                                              chunk->head.instructions) &&
             trace_choice_accepts_thread(choice, catalogue->recording, chunk->head.thread))
             catalogue->chunks.items[count++] = *chunk;
     catalogue->chunks.count = count;

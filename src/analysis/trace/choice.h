@@ -25,12 +25,23 @@ static inline bool trace_choice_accepts_time(const struct trace_choice *choice, 
     return time >= choice->from && time < choice->to;
 }
 
+/* Whether --call lets in any of `count` instructions of a thread. */
+static inline bool trace_choice_accepts_instructions(const struct trace_choice *choice,
+                                                     thread_id thread, uint64_t first,
+                                                     uint64_t count)
+{
+    return !choice->filter->calls ||
+           call_selection_overlaps(choice->filter->calls,
+                                   (struct path_range){thread, first, first + count});
+}
+
 /* Whether all is chosen from the start of one chunk of a thread to the end of a later one. */
 static inline bool trace_choice_accepts_chunks(const struct trace_choice *choice,
                                                const struct listed_chunk *first,
                                                const struct listed_chunk *last)
 {
-    return first->head.start_time >= choice->from && last->head.end_time < choice->to;
+    return !choice->filter->calls && first->head.start_time >= choice->from &&
+           last->head.end_time < choice->to;
 }
 
 static inline bool trace_choice_looks_at_stacks(const struct trace_choice *choice)

@@ -100,7 +100,7 @@ struct error *replay_open(struct recording *recording, const struct filter *filt
     replay->recording = recording;
     replay->progress = progress;
     replay->choice = trace_choice_of(recording, filter, thread);
-    replay->is_choosy = replay->choice.filter->has_time;
+    replay->is_choosy = replay->choice.filter->has_time || replay->choice.filter->calls;
     trace_choice_narrow(&replay->choice, &tables->catalogue);
     tables->known = decoder_create_routes(&tables->catalogue);
     tables->counts = memory_allocate(recording->trace.blocks.count, sizeof(*tables->counts));
@@ -167,6 +167,9 @@ static bool accepts_step(struct replay *replay, struct thread_cursor *cursor)
 {
     bool accepted = cursor->instruction > replay->skip_before &&
                     trace_choice_accepts_time(&replay->choice, cursor->time) &&
+                    trace_choice_accepts_instructions(
+                        &replay->choice, cursor->step.thread, cursor->step.instruction,
+                        cursor->instruction - cursor->step.instruction) &&
                     (!replay->frame_marks || accepts_stack(replay, cursor));
     cursor->kept = MIN(cursor->kept, cursor->stacks.kept);
     if (!accepted && cursor->marks.count == cursor->stacks.frames.count)
@@ -240,7 +243,7 @@ static int compare_by_start(const void *first, const void *second)
 
 void replay_seek_tail(struct replay *replay, uint64_t branches)
 {
-    if (replay->frame_marks)
+    if (replay->frame_marks || replay->choice.filter->calls)
         return;
     AUTO(vector_deinit) VECTOR(struct trace_head) heads = {0};
     vector_for_each(chunk, &replay->tables.catalogue.chunks)

@@ -228,7 +228,8 @@ struct error *trace_counts_collect(struct recording *recording,
     struct trace_choice choice = trace_choice_of(recording, options->filter, options->thread);
     AUTO(map_deinit) struct map edges = {0};
     AUTO(inclusive_deinit) struct inclusive inclusive = {.recording = recording};
-    if (has_path && (options->inclusive || trace_choice_looks_at_stacks(&choice)))
+    if (has_path &&
+        (options->inclusive || choice.filter->calls || trace_choice_looks_at_stacks(&choice)))
         TRY(count_steps(recording, options, counts, &edges, &inclusive));
     else
         TRY(count_routes(recording, options, counts, &edges));

@@ -71,6 +71,16 @@ static enum attribute attribute_of(uint64_t name)
         return ATTRIBUTE_MEMBER_OFFSET;
     case DW_AT_byte_size:
         return ATTRIBUTE_SIZE;
+    case DW_AT_type:
+        return ATTRIBUTE_TYPE;
+    case DW_AT_encoding:
+        return ATTRIBUTE_ENCODING;
+    case DW_AT_const_value:
+        return ATTRIBUTE_CONSTANT;
+    case DW_AT_calling_convention:
+        return ATTRIBUTE_CONVENTION;
+    case DW_AT_prototyped:
+        return ATTRIBUTE_PROTOTYPED;
     case DW_AT_comp_dir:
         return ATTRIBUTE_FOLDER;
     case DW_AT_stmt_list:

@@ -10,6 +10,7 @@
 #include "binary/symbols/symbol_sources.h"
 #include <ctype.h>
 #include <elf.h>
+#include <fnmatch.h>
 #include <string.h>
 
 /* How far back to look for a symbol that encloses smaller ones, as in hand-written assembly. */
@@ -209,6 +210,20 @@ void binary_find_functions(struct binary *binary, const char *name, symbol_vecto
     vector_for_each(defined, &all)
         if (goes_by(defined->symbol.name, name, word))
             add_once(found, first, &defined->symbol);
+}
+
+void binary_match_functions(struct binary *binary, const char *glob, symbol_vector *found)
+{
+    AUTO(vector_deinit) defined_symbol_vector all = {0};
+    if (strpbrk(glob, "*?["))
+        symbol_sources_read(binary, tables_of(binary)->mini, SYMBOLS_OF_CODE, &all);
+    vector_for_each(defined, &all) {
+        const char *name = defined->symbol.name;
+        AUTO_FREE char *brief = demangle_without_parameters(name);
+        if (defined->typed && !strstr(name, ".cold") &&
+            (!fnmatch(glob, name, 0) || !fnmatch(glob, brief, 0)))
+            vector_push(found, defined->symbol);
+    }
 }
 
 bool binary_find_symbol(struct binary *binary, const char *name, struct symbol *symbol)

@@ -20,6 +20,9 @@ const struct symbol *binary_function_over(struct binary *binary, uint64_t addres
  * demangled, with or without its parameters. PLT stubs match only as "name@plt". */
 void binary_find_functions(struct binary *binary, const char *name, symbol_vector *found);
 
+/* Appends each function whose name, mangled or without its parameters, matches a glob. */
+void binary_match_functions(struct binary *binary, const char *glob, symbol_vector *found);
+
 /* One symbol of any kind by its exact name, a global one for choice. False if there is none. */
 bool binary_find_symbol(struct binary *binary, const char *name, struct symbol *symbol);
 

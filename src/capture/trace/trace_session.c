@@ -23,6 +23,7 @@ struct error *trace_session_begin(struct trace_session *trace, const char *engin
     *options = (struct trace_sink_options){.writer = session->writer,
                                            .counts = request->counts,
                                            .last = request->last,
+                                           .trigger = request->trigger,
                                            .region = session->region};
     return NULL;
 }

@@ -9,26 +9,6 @@
 
 #define CALL_SITE_LIFETIME (200 * NS_PER_MS)
 
-static const char *const native_names[] = {
-#include "src/capture/wall/system_calls_native.h"
-};
-
-static const char *const i386_names[] = {
-#if defined(__x86_64__)
-#include "src/capture/wall/system_calls_i386.h"
-#else
-    NULL,
-#endif
-};
-
-const char *system_call_name(enum isa isa, int64_t number)
-{
-    if (isa == ISA_I386)
-        return (uint64_t)number < COUNT_OF(i386_names) ? i386_names[number] : NULL;
-    return isa != ISA_ARM && (uint64_t)number < COUNT_OF(native_names) ? native_names[number]
-                                                                       : NULL;
-}
-
 bool system_call_precedes_pc(const char *name, int64_t number, bool is_unfinished)
 {
     return number >= 0 && (is_unfinished || !name || !text_starts_with(name, "execve"));

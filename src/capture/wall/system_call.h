@@ -1,10 +1,8 @@
 /* The system calls of the processes that this machine can run. */
 #pragma once
 
+#include "arch/system_calls.h"
 #include "capture/perf/record.h"
-
-/* NULL for a call that is newer than the headers that footfall was built with. */
-const char *system_call_name(enum isa isa, int64_t number);
 
 /* Whether a thread's pc is just after the call that it is in or has come from. After a successful
  * execve it is at the start of the new program. */

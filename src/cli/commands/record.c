@@ -43,6 +43,8 @@ struct reporter {
 
 static const char *next_view(const struct recording *recording)
 {
+    if (recording->trace.timed_functions.count > 1)
+        return "latency --explain";
     if (recording->info.flags & RECORDING_TAIL_ONLY)
         return "branches --tail 20";
     return recording->info.mode == MODE_WALL ? "waits" : "report";

@@ -1,8 +1,11 @@
 /*
  * Chrome's trace event format, which Perfetto opens: a slice begins and ends for each function. In
- * a trace these are the exact calls, and a microsecond is one instruction of the thread. Samples
- * give a slice for as long as a function stays on the stack, and the slice's end has its own count.
+ * a trace these are the exact calls, and a microsecond is one instruction of the thread, or with
+ * --call a real one. Samples give a slice for as long as a function stays on the stack, and the
+ * slice's end has its own count.
  */
+#include "analysis/latency/call_clock.h"
+#include "analysis/latency/timing_reader.h"
 #include "analysis/timeline.h"
 #include "analysis/trace/call_events.h"
 #include "base/clock.h"
@@ -17,6 +20,7 @@ enum {
     /* Times are multiples of this, which is exact in floating-point microseconds. DevTools drop a
      * slice whose start and length add up to a rounding error beyond its parent's end. */
     TICKS_PER_US = 8,
+    CALL_TICKS_PER_US = 1024,
 };
 
 struct track {
@@ -35,6 +39,7 @@ struct chrome_writer {
     struct map tids;   /* that tracks have taken */
     struct map clocks; /* a track's tid -> its last time, doubled, plus one if a slice began then */
     uint64_t events;
+    uint64_t ticks_per_us;
 };
 
 static void chrome_writer_deinit(struct chrome_writer *writer)
@@ -86,10 +91,10 @@ static struct track find_track(struct chrome_writer *writer, thread_id id, uint3
 
 static void put_time(struct chrome_writer *writer, uint64_t ticks)
 {
-    if (ticks % TICKS_PER_US)
-        json_put_double(&writer->json, "ts", (double)ticks / TICKS_PER_US);
+    if (ticks % writer->ticks_per_us)
+        json_put_double(&writer->json, "ts", (double)ticks / (double)writer->ticks_per_us);
     else
-        json_put_unsigned(&writer->json, "ts", ticks / TICKS_PER_US);
+        json_put_unsigned(&writer->json, "ts", ticks / writer->ticks_per_us);
 }
 
 /* Gives ticks. Perfetto puts ends before beginnings of the same time, so a slice must last one. */
@@ -97,7 +102,9 @@ static uint64_t advance_clock(struct chrome_writer *writer, struct track track, 
                               bool begins)
 {
     struct map_entry *clock = map_at(&writer->clocks, track.tid);
-    uint64_t ticks = MAX(ns / (NS_PER_US / TICKS_PER_US), (clock->value + !begins) / 2);
+    uint64_t ticks = MAX(ns / NS_PER_US * writer->ticks_per_us +
+                             ns % NS_PER_US * writer->ticks_per_us / NS_PER_US,
+                         (clock->value + !begins) / 2);
     clock->value = 2 * ticks + begins;
     return ticks;
 }
@@ -130,24 +137,54 @@ static void end_slice(struct chrome_writer *writer, struct track track, uint64_t
     json_end_object(&writer->json);
 }
 
+static void put_system_call(struct chrome_writer *writer, struct track track, uint64_t end,
+                            const struct call_event *event)
+{
+    for (int begins = 1; begins >= 0; begins--) {
+        begin_event(writer, begins ? "B" : "E", track);
+        put_time(writer,
+                 advance_clock(writer, track, end - MIN(end, begins ? event->system.duration : 0),
+                               begins));
+        json_put_string(&writer->json, "name",
+                        timing_system_call_name(writer->recording, event->system.number).text);
+        json_put_string(&writer->json, "cat", "[kernel]");
+        json_begin_object(&writer->json, "args");
+        json_put_string(&writer->json, "result",
+                        timing_system_call_result(event->system.result).text);
+        json_end_object(&writer->json);
+        json_end_object(&writer->json);
+    }
+}
+
 /* A coroutine's slices stay open while others run, so only its `self` tells what it cost. */
 static struct error *put_calls(struct chrome_writer *writer, const struct subject *subject)
 {
+    const struct call_selection *call = subject->filter->calls;
+    AUTO(call_clock_deinit) struct call_clock clock = {0};
+    if (call)
+        TRY(call_clock_init(&clock, subject->recording, call));
     struct call_events *events;
     TRY(call_events_open(subject->recording, subject->filter, 0, subject->progress, &events));
+    if (call)
+        call_events_add_system_calls(events);
     AUTO(map_deinit) struct map in_callees = {0}; /* by track and depth */
     for (const struct call_event *event;
          !ferror(writer->json.output) && (event = call_events_next(events));) {
         struct track track = find_track(writer, event->thread, event->context);
         uint64_t key = map_key(track.tid, event->depth);
+        uint64_t ns =
+            call ? call_clock_at(&clock, event->instruction) : event->instruction * NS_PER_US;
+        if (event->kind == CALL_SYSTEM) {
+            put_system_call(writer, track, ns, event);
+            continue;
+        }
         if (event->kind == CALL_BEGIN) {
             map_at(&in_callees, key)->value = 0;
-            begin_slice(writer, track, event->instruction * NS_PER_US, event->function);
+            begin_slice(writer, track, ns, event->function);
             continue;
         }
         uint64_t self = event->spent - map_value(&in_callees, key);
-        end_slice(writer, track, event->instruction * NS_PER_US,
-                  (struct open_slice){event->function, self});
+        end_slice(writer, track, ns, (struct open_slice){event->function, self});
         if (event->depth)
             map_at(&in_callees, key - 1)->value += event->spent;
     }
@@ -192,7 +229,10 @@ static struct error *write_chrome(const struct export_request *request)
     TRY(is_trace ? replay_require_path(subject->recording) : timeline_collect(subject, &timeline));
 
     AUTO(chrome_writer_deinit)
-    struct chrome_writer writer = {{request->output}, subject->recording};
+    struct chrome_writer writer = {{request->output},
+                                   subject->recording,
+                                   .ticks_per_us =
+                                       subject->filter->calls ? CALL_TICKS_PER_US : TICKS_PER_US};
     json_begin_object(&writer.json, NULL);
     json_begin_array(&writer.json, "traceEvents");
     if (is_trace)

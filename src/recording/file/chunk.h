@@ -24,10 +24,11 @@ enum {
 
 /* Stored: the values never change. A reader skips kinds that it does not know. */
 enum chunk_kind {
-    CHUNK_TABLES = 1, /* rows */
-    CHUNK_INDEX = 2,  /* where every chunk is; it ends a finished recording */
-    CHUNK_TRACE = 3,  /* a piece of one thread's log */
-    CHUNK_TOTALS = 4, /* the sums of some of those pieces */
+    CHUNK_TABLES = 1,  /* rows */
+    CHUNK_INDEX = 2,   /* where every chunk is; it ends a finished recording */
+    CHUNK_TRACE = 3,   /* a piece of one thread's log */
+    CHUNK_TOTALS = 4,  /* the sums of some of those pieces */
+    CHUNK_TIMINGS = 5, /* the timed calls and system calls in such a piece */
 };
 
 enum {

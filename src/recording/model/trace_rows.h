@@ -13,6 +13,7 @@
 #include "arch/arch.h"
 #include "base/vector.h"
 #include "recording/model/rows.h"
+#include "recording/model/timed_rows.h"
 
 typedef uint32_t block_id, route_id, fork_id;
 
@@ -25,6 +26,8 @@ enum trace_table {
     TABLE_LINKS = 36,
     TABLE_TALLIES = 37,
     TABLE_SHIFTS = 38,
+    TABLE_TIMED_FUNCTIONS = 39,
+    TABLE_TIMED_VALUES = 40,
 };
 
 enum {
@@ -98,4 +101,6 @@ struct trace_tables {
     VECTOR(struct trace_link) links;
     VECTOR(struct trace_tally) tallies;
     VECTOR(struct trace_shift) shifts;
+    VECTOR(struct timed_function) timed_functions;
+    VECTOR(struct timed_value) timed_values;
 };

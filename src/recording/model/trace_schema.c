@@ -49,6 +49,22 @@ static const struct column shift_columns[] = {
     COLUMN(struct trace_shift, distance),
 };
 
+static const struct column timed_function_columns[] = {
+    COLUMN(struct timed_function, module, .refers_to = TABLE_MODULES),
+    COLUMN(struct timed_function, address),
+    COLUMN(struct timed_function, first_value, .delta = true),
+    COLUMN(struct timed_function, argument_count, .limit = TIMED_ARGUMENT_LIMIT + 1),
+    COLUMN(struct timed_function, result_count, .limit = TIMED_RESULT_LIMIT + 1),
+    COLUMN(struct timed_function, has_more_arguments, .limit = 2),
+};
+
+static const struct column timed_value_columns[] = {
+    COLUMN(struct timed_value, name, .refers_to = TABLE_STRINGS),
+    COLUMN(struct timed_value, kind, .limit = VALUE_KIND_COUNT),
+    COLUMN(struct timed_value, size, .limit = sizeof(uint64_t) + 1),
+    COLUMN(struct timed_value, labels, .refers_to = TABLE_STRINGS),
+};
+
 static const struct table_schema schemas[] = {
     TABLE_SCHEMA(TABLE_BLOCKS, trace.blocks, block_columns, true),
     TABLE_SCHEMA(TABLE_LEGS, trace.legs, leg_columns, true),
@@ -57,6 +73,8 @@ static const struct table_schema schemas[] = {
     TABLE_SCHEMA(TABLE_LINKS, trace.links, link_columns, true),
     TABLE_SCHEMA(TABLE_TALLIES, trace.tallies, tally_columns, true),
     TABLE_SCHEMA(TABLE_SHIFTS, trace.shifts, shift_columns, true),
+    TABLE_SCHEMA(TABLE_TIMED_FUNCTIONS, trace.timed_functions, timed_function_columns, true),
+    TABLE_SCHEMA(TABLE_TIMED_VALUES, trace.timed_values, timed_value_columns, true),
 };
 
 const struct table_schema *trace_schema_of(unsigned table)

@@ -28,6 +28,10 @@ struct error *trace_tables_check(const struct recording *recording)
     vector_for_each(fork, &tables->forks)
         if ((uint64_t)fork->first_route + fork->route_count > tables->routes.count)
             return error_create("a fork has routes that do not exist");
+    vector_for_each(timed, &tables->timed_functions)
+        if ((uint64_t)timed->first_value + timed->argument_count + timed->result_count >
+            tables->timed_values.count)
+            return error_create("a timed function has values that do not exist");
     return NULL;
 }
 

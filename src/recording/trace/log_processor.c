@@ -21,6 +21,7 @@ void log_processor_init(struct log_processor *processor, const struct trace_sink
     processor->keeps_totals = !options->last;
     processor->totals_credit = options->totals_credit;
     processor->start_time = options->start_time;
+    processor->trigger = options->trigger;
     processor->chunk_branches =
         options->last ? MAX(options->last, FEWEST_CHUNK_BRANCHES) : UINT64_MAX;
     processor->stretch = options->last ? SHORT_STRETCH : LONG_STRETCH;
@@ -40,6 +41,7 @@ static void thread_destroy(struct thread_log *thread)
     shadow_stack_deinit(&thread->shadow);
     encoder_deinit(&thread->encoder);
     totals_budget_deinit(&thread->totals);
+    call_timer_deinit(&thread->timer);
     map_deinit(&thread->tallies);
     free(thread);
 }
@@ -164,6 +166,14 @@ static void put_totals(struct log_processor *processor, struct thread_log *threa
         vector_push(&processor->chunks, chunk);
 }
 
+/* They come after their part of the path, so that --last keeps or drops both. */
+static void put_timings(struct log_processor *processor, struct thread_log *thread)
+{
+    struct packed_chunk chunk = {.head.thread = thread->encoder.head.thread};
+    if (timings_pack(&thread->timer.output, chunk.head.thread, processor->packer, &chunk.bytes))
+        vector_push(&processor->chunks, chunk);
+}
+
 static void open_chunk(struct log_processor *processor, struct thread_log *thread)
 {
     encoder_open(&thread->encoder, thread->shadow.current, thread->time);
@@ -175,13 +185,14 @@ static void open_chunk(struct log_processor *processor, struct thread_log *threa
 static void close_chunk(struct log_processor *processor, struct thread_log *thread)
 {
     if (!encoder_is_open(&thread->encoder))
-        return;
+        return put_timings(processor, thread);
     put_stop(processor, thread);
     thread->encoder.head.end_time = MAX(thread->encoder.head.end_time, thread->time);
     size_t routes = thread->encoder.body.size; /* nearly all take a byte */
     struct packed_chunk chunk = {0};
     chunk.head = encoder_close(&thread->encoder, processor->packer, &chunk.bytes);
     vector_push(&processor->chunks, chunk);
+    put_timings(processor, thread);
     if (totals_budget_close_chunk(&thread->totals, &chunk.head, routes, processor->start_time))
         put_totals(processor, thread);
 }
@@ -202,7 +213,8 @@ void log_processor_flush(struct log_processor *processor)
 void log_processor_end_thread(struct log_processor *processor, struct thread_log *thread,
                               uint64_t time, thread_id pool_owner)
 {
-    thread->time = MAX(thread->time, time);
+    thread->time = thread->failed ? thread->time : MAX(thread->time, time);
+    call_timer_finish(&thread->timer, thread->time, thread_log_instructions(thread));
     close_chunk(processor, thread);
     put_totals(processor, thread);
     if (processor->running == thread)
@@ -230,7 +242,8 @@ static void prepare_for_route(struct log_processor *processor, struct thread_log
         if (trace_entry_may_begin_function(thread->entry))
             map_at(&thread->tallies, map_key(0, thread->fork))->value++;
     } else {
-        if (encoder->body.size >= CHUNK_SIZE || encoder->head.branches >= processor->chunk_branches)
+        if (encoder->body.size >= CHUNK_SIZE || thread->timer.output.body.size >= CHUNK_SIZE ||
+            encoder->head.branches >= processor->chunk_branches)
             close_chunk(processor, thread);
         if (!encoder_is_open(encoder))
             open_chunk(processor, thread);
@@ -245,21 +258,28 @@ static void prepare_for_route(struct log_processor *processor, struct thread_log
     thread->entry = ENTRY_NONE;
 }
 
-static uint64_t scaled_time(const struct tick_scale *scale, uint64_t ticks, uint64_t limit)
+static void take_stamp(struct log_processor *processor, struct thread_log *thread,
+                       const uint32_t *record, const struct tick_scale *scale, uint64_t limit)
 {
-    if (scale->ns_per_tick == 0)
-        return MIN(ticks, limit);
-    double elapsed = (double)(int64_t)(ticks - scale->ticks) * scale->ns_per_tick;
-    if (elapsed <= 0 || limit <= scale->time)
-        return MIN(scale->time, limit);
-    return elapsed < (double)(limit - scale->time) ? scale->time + (uint64_t)elapsed : limit;
+    if (processor->counts_only)
+        return;
+    struct call_timer *timer = &thread->timer;
+    union stamp stamp = {0};
+    memcpy(&stamp, record, (*record + 1) * sizeof(*record));
+    uint64_t time = stamp.is.kind == STAMP_TEXT ? 0 : scaled_time(scale, stamp.at.time, limit);
+    thread->time = MAX(thread->time, time);
+    timer->scale = *scale;
+    timer->trigger = processor->triggered_at ? 0 : processor->trigger;
+    call_timer_take(timer, &stamp, time, thread->shadow.current, thread_log_instructions(thread));
+    processor->triggered_at = processor->triggered_at ?: timer->triggered_at;
+    thread->failed |= processor->triggered_at && thread->time >= processor->triggered_at;
 }
 
 static void take_event(struct log_processor *processor, struct thread_log *thread,
                        struct log_words *log, const struct tick_scale *scale, uint64_t limit)
 {
     const uint32_t *record = log->next;
-    if (*record != LOG_KERNEL && *record != LOG_STACK)
+    if (!*record)
         return fail(processor, thread, "it holds an unknown event");
     if (log->end - record <= log_head_length(*record))
         return fail(processor, thread, "it ends inside an event");
@@ -268,8 +288,10 @@ static void take_event(struct log_processor *processor, struct thread_log *threa
         uint64_t time = scaled_time(scale, map_key(record[2], record[1]), limit);
         thread->time = MAX(thread->time, time);
         thread->entry = thread->entry ? thread->entry : ENTRY_KERNEL;
-    } else {
+    } else if (*record == LOG_STACK) {
         follow_stack_load(&thread->shadow, record[1]);
+    } else {
+        take_stamp(processor, thread, record, scale, limit);
     }
 }
 
@@ -278,6 +300,7 @@ void log_processor_take(struct log_processor *processor, struct thread_log *thre
                         uint64_t time)
 {
     struct log_words log = {words, words + size / LOG_WORD_SIZE};
+    thread->failed |= processor->triggered_at && thread->time >= processor->triggered_at;
     while (log.next < log.end && !thread->failed) {
         if (!log_head_route(*log.next)) {
             take_event(processor, thread, &log, scale, time);
@@ -316,8 +339,11 @@ void log_processor_enter(struct log_processor *processor, struct thread_log *thr
     thread->encoder.successor = SUCCESSOR_UNKNOWN;
     struct stack_edit edit;
     if (!processor->counts_only &&
-        follow_arrival(&processor->table, &thread->shadow, thread->fork, arrival, &edit))
+        follow_arrival(&processor->table, &thread->shadow, thread->fork, arrival, &edit)) {
         put_edit(thread, edit);
+        call_timer_follow_edit(&thread->timer, edit, thread->shadow.current,
+                               thread_log_instructions(thread));
+    }
     thread->fork = arrival->fork;
     thread->time = MAX(thread->time, arrival->time);
 

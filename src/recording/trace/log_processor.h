@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "recording/trace/call_timer.h"
 #include "recording/trace/encoder.h"
 #include "recording/trace/route_table.h"
 #include "recording/trace/sink_input.h"
@@ -11,27 +12,23 @@
 #include "recording/trace/totals_budget.h"
 
 struct packed_chunk {
-    struct trace_head head; /* all zeroes for a chunk of totals */
+    struct trace_head head; /* all zeroes for totals; only the thread for timings */
     struct buffer bytes;
 };
 
 typedef VECTOR(struct packed_chunk) packed_chunk_vector;
 typedef VECTOR(struct trace_tally) tally_vector;
 
-/* Turns rdtsc's ticks into the recording's time, by a line through two moments. */
-struct tick_scale {
-    uint64_t ticks, time;
-    double ns_per_tick; /* 0 where the log holds times already */
-};
-
 struct thread_log {
     struct shadow_stack shadow;
     struct encoder encoder;
     struct totals_budget totals;
+    struct call_timer timer;
     fork_id fork; /* where it stands */
     uint64_t time;
     uint8_t entry; /* enum trace_entry of the next route */
-    bool inherited, failed;
+    bool inherited;
+    bool failed;        /* or --trigger has ended it: the rest of its log is passed over */
     struct map tallies; /* route and target -> count */
     size_t position;    /* in processor->threads */
 };
@@ -42,8 +39,9 @@ struct log_processor {
     bool keeps_totals;
     int64_t totals_credit;
     uint64_t start_time;
-    uint64_t chunk_branches; /* a chunk is closed once it has so many */
-    size_t stretch;          /* words of log that are taken between looks at that */
+    uint64_t trigger, triggered_at; /* as in struct call_timer, for all threads */
+    uint64_t chunk_branches;        /* a chunk is closed once it has so many */
+    size_t stretch;                 /* words of log that are taken between looks at that */
     struct chunk_packer *packer;
     struct link_table links;
     VECTOR(struct thread_log *) threads;
@@ -58,6 +56,11 @@ struct log_processor {
     packed_chunk_vector chunks;
     struct error *error;
 };
+
+static inline uint64_t thread_log_instructions(const struct thread_log *thread)
+{
+    return thread->encoder.head.first_instruction + thread->encoder.head.instructions;
+}
 
 /* `processor` starts zeroed. */
 void log_processor_init(struct log_processor *processor, const struct trace_sink_options *options);

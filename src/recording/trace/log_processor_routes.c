@@ -20,11 +20,16 @@ static void follow_slow_path(struct log_processor *processor, struct thread_log 
                              route_id id, const uint32_t *stack_pointers, fork_id next)
 {
     struct route_run run = {processor->table.rows.items[id], stack_pointers, next};
+    uint64_t instruction = thread_log_instructions(thread);
     for (uint32_t i = 0; i < run.route.leg_count; i++) {
         struct stack_edit edit;
+        block_id block = processor->table.legs.items[run.route.first_leg + i].block;
+        instruction += processor->table.shapes.items[block].count;
         bool is_edited = follow_leg(&processor->table, &thread->shadow, &run, i, &edit);
         if (is_edited)
             encoder_put_edit(&thread->encoder, i + 1, edit, thread->shadow.current);
+        if (is_edited && !call_timer_is_idle(&thread->timer))
+            call_timer_follow_edit(&thread->timer, edit, thread->shadow.current, instruction);
         if (thread->totals.counter)
             totals_counter_leg(thread->totals.counter,
                                trace_route_leg(processor->table.legs.items, &run.route, i),

@@ -1,6 +1,7 @@
 #include "recording/trace/region_filter.h"
 
 #include "base/memory.h"
+#include "recording/trace/stamp.h"
 
 enum membership {
     MEMBERSHIP_UNKNOWN,
@@ -264,8 +265,8 @@ static bool take_route(struct passage *passage, const uint32_t *after)
     return true;
 }
 
-/* Events are passed on wherever the thread is, so that the worker knows the time. So is a record
- * that makes no sense, with all that follows it, for the worker to refuse. */
+/* Events but stamps are passed on wherever the thread is, so that the worker knows the time. So is
+ * a record that makes no sense, with all that follows it, for the worker to refuse. */
 static void take_log(struct passage *passage, const uint32_t *words)
 {
     const uint32_t *end = words + passage->item->payload_size / LOG_WORD_SIZE;
@@ -274,6 +275,10 @@ static void take_log(struct passage *passage, const uint32_t *words)
         if (log_head_length(head) >= end - passage->record)
             break;
         const uint32_t *after = passage->record + 1 + log_head_length(head);
+        if (log_head_is_stamp(head) && !passage->thread->passing) {
+            pass_records(passage, false);
+            passage->unsent = after;
+        }
         if (head == LOG_STACK)
             follow_stack_load(&passage->thread->shadow, passage->record[1]);
         else if (log_head_route(head) && !take_route(passage, after))

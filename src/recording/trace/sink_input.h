@@ -9,6 +9,7 @@ struct trace_sink_options {
     struct writer *writer; /* NULL: chunks go to memory that recording->file then holds */
     bool counts;           /* --counts */
     uint64_t last;         /* --last, or 0 */
+    uint64_t trigger;      /* --trigger in ns, or 0 */
     bool stack_pointers;   /* calls in the log carry them */
     bool tsc_times;        /* LOG_KERNEL's times come from rdtsc, not from the recording's clock */
     struct region *region; /* --inside: all else is left out. Or NULL. */

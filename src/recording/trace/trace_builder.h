@@ -87,6 +87,10 @@ void trace_walker_cut(struct trace_walker *walker, uint32_t instructions,
 /* The next piece is reached in this way, such as ENTRY_HANDLER. */
 void trace_walker_enter(struct trace_walker *walker, enum trace_entry entry);
 
+/* The last piece was a system call, which has returned after `duration` ns. */
+void trace_walker_end_system_call(struct trace_walker *walker, uint32_t number, int64_t result,
+                                  uint64_t duration);
+
 /* For branch records without code, such as LBR: one branch, or with no `from` an entry from the
  * kernel. Such a recording has branches but no instructions. Do not mix it with the calls above. */
 void trace_walker_branch(struct trace_walker *walker, const struct trace_place *from,

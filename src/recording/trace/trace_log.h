@@ -10,6 +10,7 @@
  *
  *     LOG_KERNEL  time     back from the kernel, at the same fork; the time takes two words
  *     LOG_STACK   sp       the stack pointer was loaded, and this is its low half
+ *     a stamp              see stamp.h
  *
  * A head says how long its record is and names the route outright, so a reader can look ahead and
  * fetch the rows that it will need. A large program's rows are far larger than the CPU's caches.

@@ -33,7 +33,7 @@ struct trace_sink {
     uint64_t latest_time; /* that the engine has given */
     uint64_t next_flush;  /* UINT64_MAX while one is under way */
     uint64_t flush_began;
-    bool failed;
+    bool failed, triggered;
 };
 
 static uint64_t read_ticks(void)
@@ -318,6 +318,7 @@ static struct error *collect(struct trace_sink *sink, bool *flushed)
     worker_collect(sink->worker, &results);
     store_accept(&sink->store, &results);
     *flushed = results.flushes;
+    sink->triggered |= results.triggered;
     return TAKE(results.error);
 }
 
@@ -354,6 +355,11 @@ struct error *trace_sink_tick(struct trace_sink *sink)
         sink->next_flush =
             sink->flush_began + MAX(NS_PER_SECOND, snapshots ? 20 * (clock_now() - now) : 0);
     return NULL;
+}
+
+bool trace_sink_is_triggered(const struct trace_sink *sink)
+{
+    return sink->triggered;
 }
 
 struct error *trace_sink_finish(struct trace_sink *sink)

@@ -23,6 +23,9 @@ void trace_sink_destroy(struct trace_sink *sink);
  * log) let go of the target; the other calls remain safe. */
 MUST_CHECK struct error *trace_sink_tick(struct trace_sink *sink);
 
+/* Whether a tick has found a call that took longer than --trigger. The trace ends with it. */
+bool trace_sink_is_triggered(const struct trace_sink *sink);
+
 /* Ends the open streams, writes everything, and sets the counters and recording->totals.self. Call
  * it before session_finish(), also after an error. */
 MUST_CHECK struct error *trace_sink_finish(struct trace_sink *sink);

@@ -2,6 +2,7 @@
 #include "recording/trace/trace_builder_private.h"
 
 #include "base/memory.h"
+#include "recording/trace/stamp.h"
 
 enum {
     LOG_SIZE = 16 << 10, /* words */
@@ -181,6 +182,17 @@ void trace_walker_enter(struct trace_walker *walker, enum trace_entry entry)
     if (entry != ENTRY_KERNEL || !walker->entry)
         walker->entry = (uint8_t)entry;
     walker->log.limit = NULL;
+}
+
+void trace_walker_end_system_call(struct trace_walker *walker, uint32_t number, int64_t result,
+                                  uint64_t duration)
+{
+    if (!walker->is_open)
+        return;
+    cut_open_piece(walker, WALKER_WHOLE_PIECE, NULL, 0);
+    struct system_call_stamp stamp = {stamp_head(STAMP_SYSTEM_CALL, number, sizeof(stamp)),
+                                      walker->time, 0, duration, (uint64_t)result};
+    trace_stream_write(walker->stream, &stamp, sizeof(stamp), walker->time);
 }
 
 static void begin_piece(struct trace_walker *walker, uint32_t piece, uint64_t stack_pointer)

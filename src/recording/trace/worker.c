@@ -65,7 +65,7 @@ static void carry_out(struct log_processor *processor, const struct work_item *i
         break;
     case WORK_LOG:
         log_processor_take(processor, item->thread, payload, size, &item->scale, item->time);
-        if (!item->continues)
+        if (!item->continues && !item->thread->failed)
             item->thread->time = MAX(item->thread->time, item->time);
         break;
     case WORK_CUT:
@@ -98,6 +98,7 @@ static void publish(struct worker *worker, struct worker_results *fresh)
         vector_push(&results->links, *link);
     processor->chunks.count = processor->links.unsent.count = 0;
     results->error = error_first(results->error, TAKE(processor->error));
+    results->triggered |= processor->triggered_at != 0;
     if (fresh->flushes) {
         vector_deinit(&results->tallies);
         results->tallies = fresh->tallies;

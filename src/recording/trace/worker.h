@@ -12,6 +12,7 @@ struct worker_results {
     tally_vector tallies;    /* the latest list */
     uint64_t pooled_threads; /* in that list */
     uint64_t flushes;        /* how many WORK_FLUSH these results include */
+    bool triggered;
     struct error *error;
 };
 

@@ -1,6 +1,7 @@
 #include "view/text/calls.h"
 
 #include "analysis/function_names.h"
+#include "analysis/latency/timing_reader.h"
 #include "analysis/trace/call_outline.h"
 #include "base/text.h"
 #include "view/text/path_labels.h"
@@ -123,13 +124,27 @@ static void put_heading(struct printer *printer, const struct call_event *event)
     printer->context = event->context;
 }
 
+static void put_system_call(struct printer *printer, const struct call_event *event)
+{
+    release_held(printer, NULL);
+    put_indent(printer, event->depth);
+    buffer_printf(&printer->lines.pending, "%s() = %s%s  // %s%s\n",
+                  timing_system_call_name(printer->recording, event->system.number).text,
+                  timing_system_call_result(event->system.result).text,
+                  output_style(printer->output, STYLE_DIM),
+                  text_duration(event->system.duration).text,
+                  output_style(printer->output, STYLE_PLAIN));
+}
+
 static void take_event(struct printer *printer, const struct call_event *event)
 {
     if (event->thread != printer->thread || event->context != printer->context) {
         release_held(printer, NULL);
         put_heading(printer, event);
     }
-    if (event->kind == CALL_BEGIN) {
+    if (event->kind == CALL_SYSTEM) {
+        put_system_call(printer, event);
+    } else if (event->kind == CALL_BEGIN) {
         release_held(printer, NULL);
         printer->held = *event;
         printer->is_holding = true;
@@ -148,6 +163,7 @@ struct error *calls_print(const struct output *output, const struct subject *sub
     struct call_outline *outline;
     TRY(call_outline_open(subject->recording, subject->filter, 0, whole, subject->progress,
                           &outline));
+    call_outline_add_system_calls(outline);
     output_begin(output);
     struct printer printer = {output, subject->recording, .lines.file = output->file};
     for (const struct call_event *event;

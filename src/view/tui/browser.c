@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "view/text/heading.h"
 #include "view/tui/panel.h"
+#include <inttypes.h>
 #include <string.h>
 
 static struct panel *panel_create(struct browser *browser, const struct panel_type *type)
@@ -144,6 +145,12 @@ static void draw_scope(const struct browser *browser, const struct panel *panel,
     if (scope->narrowing.states)
         pen_printf(&pen, PAINT_ACCENT, "  only %s",
                    thread_state_name(__builtin_ctz(scope->narrowing.states)));
+    if (scope->narrowing.call_count == 1)
+        pen_printf(&pen, PAINT_BOLD, ", in call %" PRIu64,
+                   timed_call_number(&scope->latency.calls, *scope->narrowing.calls));
+    else if (scope->narrowing.calls)
+        pen_printf(&pen, PAINT_BOLD, ", in %s timed calls",
+                   text_count(scope->narrowing.call_count).text);
     if (scope->narrowing.focus)
         pen_printf(&pen, PAINT_ACCENT, "  focus: %s",
                    function_label(scope->recording, scope->narrowing.focus));
@@ -240,7 +247,7 @@ static void find(struct panel *panel, int direction)
 
 void browser_narrow(struct browser *browser, struct narrowing narrowing)
 {
-    scope_narrow(&browser->scope, narrowing);
+    browser_failed(browser, scope_narrow(&browser->scope, narrowing));
     browser->stale = true;
 }
 
@@ -340,8 +347,8 @@ static void browser_deinit(struct browser *browser)
 struct error *browser_run(const struct subject *subject)
 {
     static const struct panel_type *const types[] = {&functions_panel, &tree_panel,  &flame_panel,
-                                                     &threads_panel,   &waits_panel, &files_panel,
-                                                     &info_panel};
+                                                     &threads_panel,   &waits_panel, &latency_panel,
+                                                     &files_panel,     &info_panel};
     AUTO(browser_deinit) struct browser browser = {.progress = {show_progress, show_notice}};
     TRY(scope_init(&browser.scope, subject));
     browser.scope.subject.progress = &browser.progress;

@@ -72,7 +72,7 @@ struct panel {
 };
 
 extern const struct panel_type functions_panel, tree_panel, flame_panel, threads_panel, waits_panel,
-    files_panel, info_panel;
+    latency_panel, files_panel, info_panel;
 
 /* Adds a zeroed panel on top, for the caller to fill in. */
 void *browser_push(struct browser *browser, const struct panel_type *type);

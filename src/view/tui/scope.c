@@ -30,13 +30,20 @@ void scope_deinit(struct scope *scope)
     drop_narrowed(scope);
     profile_deinit(&scope->whole);
     coverage_deinit(&scope->coverage);
+    latency_deinit(&scope->latency);
+    map_for_each(entry, &scope->explanations) {
+        explanation_deinit(entry->pointer);
+        free(entry->pointer);
+    }
+    map_deinit(&scope->explanations);
     if (scope->annotator)
         annotator_destroy(scope->annotator);
 }
 
 bool scope_is_narrowed(const struct scope *scope)
 {
-    return scope->narrowing.focus || scope->narrowing.thread || scope->narrowing.states;
+    return scope->narrowing.focus || scope->narrowing.thread || scope->narrowing.states ||
+           scope->narrowing.calls;
 }
 
 /* A byte for each stack: whether the function is on it. The caller frees them. */
@@ -58,20 +65,34 @@ static uint8_t *mark_stacks_with(struct recording *recording, function_id functi
     return stacks;
 }
 
-void scope_narrow(struct scope *scope, struct narrowing narrowing)
+static struct error *collect_calls(const struct scope *scope, struct profile *profile)
+{
+    AUTO(call_selection_deinit) struct call_selection selection = {0};
+    latency_select(scope->narrowing.calls, scope->narrowing.call_count, &selection);
+    struct filter filter = *scope->subject.filter;
+    filter.calls = &selection;
+    return profile_collect(scope->recording, &filter, DETAIL_FUNCTIONS, scope->subject.progress,
+                           profile);
+}
+
+struct error *scope_narrow(struct scope *scope, struct narrowing narrowing)
 {
     drop_narrowed(scope);
     scope->narrowing = narrowing;
     scope->profile = scope->whole;
     if (!scope_is_narrowed(scope))
-        return;
+        return NULL;
 
     struct profile *profile = &scope->profile;
     profile->entries = (__typeof__(profile->entries)){0};
     profile->count = profile->weight = 0;
+    AUTO(profile_deinit) struct profile of_calls = {0};
+    if (narrowing.calls)
+        TRY(collect_calls(scope, &of_calls));
+    const struct profile *source = narrowing.calls ? &of_calls : &scope->whole;
     AUTO_FREE uint8_t *focused =
         narrowing.focus ? mark_stacks_with(scope->recording, narrowing.focus) : NULL;
-    vector_for_each(entry, &scope->whole.entries) {
+    vector_for_each(entry, &source->entries) {
         if ((focused && !focused[entry->stack]) ||
             (narrowing.thread && entry->thread != narrowing.thread) ||
             (narrowing.states && !(narrowing.states >> entry->state & 1)))
@@ -80,6 +101,7 @@ void scope_narrow(struct scope *scope, struct narrowing narrowing)
         profile->count += entry->count;
         profile->weight += entry->weight;
     }
+    return NULL;
 }
 
 const struct call_tree *scope_tree(struct scope *scope, bool invert)
@@ -109,6 +131,21 @@ struct error *scope_need_coverage(struct scope *scope)
         return NULL;
     scope->has_coverage = true;
     return coverage_compute(&(const struct subject *){&scope->subject}, 1, false, &scope->coverage);
+}
+
+struct error *scope_need_latency(struct scope *scope)
+{
+    return scope->latency.calls.bodies.count ? NULL
+                                             : latency_compute(&scope->subject, &scope->latency);
+}
+
+struct error *scope_explain(struct scope *scope, const struct function_latency *function,
+                            const struct explanation **explanation)
+{
+    struct map_entry *entry = map_at(&scope->explanations, (uintptr_t)function);
+    bool is_new = !entry->pointer;
+    *explanation = entry->pointer = entry->pointer ?: MEMORY_NEW(struct explanation);
+    return is_new ? explanation_compute(&scope->subject, function, entry->pointer) : NULL;
 }
 
 const struct source_text *scope_text_of(struct scope *scope, const struct covered_file *file)

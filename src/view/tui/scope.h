@@ -5,13 +5,16 @@
 #include "analysis/call_tree.h"
 #include "analysis/coverage/coverage.h"
 #include "analysis/inverted_tree.h"
+#include "analysis/latency/explanation.h"
 #include "analysis/source/annotation.h"
 
 /* What the user has narrowed the command line's choice to. All zeroes is all of it. */
 struct narrowing {
     function_id focus;
     thread_id thread;
-    uint8_t states; /* as in struct filter */
+    uint8_t states;                        /* as in struct filter */
+    const struct timed_call *const *calls; /* some of the scope's `latency` */
+    size_t call_count;
 };
 
 struct scope {
@@ -27,12 +30,14 @@ struct scope {
     struct annotator *annotator;
     struct coverage coverage;
     bool has_coverage;
+    struct latency latency;
+    struct map explanations; /* the address of one of its functions -> struct explanation */
 };
 
 MUST_CHECK struct error *scope_init(struct scope *scope, const struct subject *subject);
 void scope_deinit(struct scope *scope);
 
-void scope_narrow(struct scope *scope, struct narrowing narrowing);
+MUST_CHECK struct error *scope_narrow(struct scope *scope, struct narrowing narrowing);
 bool scope_is_narrowed(const struct scope *scope);
 
 /* It lasts until the next scope_narrow(). */
@@ -42,6 +47,9 @@ uint32_t scope_first_child(struct scope *scope, const struct call_tree *tree, ui
 
 MUST_CHECK struct error *scope_need_annotator(struct scope *scope);
 MUST_CHECK struct error *scope_need_coverage(struct scope *scope);
+MUST_CHECK struct error *scope_need_latency(struct scope *scope);
+MUST_CHECK struct error *scope_explain(struct scope *scope, const struct function_latency *function,
+                                       const struct explanation **explanation);
 
 /* Once both are there: from a covered file to its text, and back, which may give NULL. */
 const struct source_text *scope_text_of(struct scope *scope, const struct covered_file *file);

@@ -12,6 +12,7 @@
 #include "view/web/code.h"
 #include "view/web/comparison.h"
 #include "view/web/crashes.h"
+#include "view/web/latency.h"
 #include "view/web/page.h"
 #include <string.h>
 #include <zlib.h>
@@ -119,6 +120,7 @@ static struct error *build_report(const struct export_request *request, struct j
         wait_notes_put_json(json, "blame", subject);
     if (!moments.has_stacks)
         TRY(put_calls(json, subject, &cataloguer));
+    TRY(latency_put(json, subject, &columns));
     code_put_listings(json, &columns);
     if (request->baseline)
         TRY(comparison_put(json, bytes, request, &columns));

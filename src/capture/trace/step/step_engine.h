@@ -40,6 +40,7 @@ struct stepped_thread {
 
     int64_t call; /* the number of the system call that it is in */
     uint64_t call_began;
+    int64_t open_call;    /* one more than the number of a call whose result is not recorded yet */
     unsigned resumptions; /* of that call, since it began or a signal came */
     uint64_t armed; /* the version of its process's starts that the debug registers hold, or 0 */
 };

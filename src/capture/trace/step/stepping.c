@@ -7,6 +7,7 @@
 #include "capture/process/target_memory.h"
 #include "capture/trace/step/x86_state.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
@@ -197,6 +198,17 @@ static void resume_call(struct step_engine *engine, struct stepped_thread *threa
         trace_session_note_cut_call(&engine->trace);
 }
 
+static void record_result(struct stepped_thread *thread)
+{
+    if (!thread->open_call || !thread->walker)
+        return;
+    int64_t result = tracee_read_call(thread->tracked->tid).result;
+    trace_walker_end_system_call(thread->walker, (uint32_t)thread->open_call - 1,
+                                 call_result_restarts(result) ? -EINTR : result,
+                                 clock_now() - thread->call_began);
+    thread->open_call = 0;
+}
+
 /* After a stop on the way out of the kernel, where a system call may be about to begin again. */
 static void leave_kernel(struct step_engine *engine, struct stepped_thread *thread, int signal)
 {
@@ -205,6 +217,7 @@ static void leave_kernel(struct step_engine *engine, struct stepped_thread *thre
     if (!read_position(thread, &registers))
         return;
     if (!will_restart(thread->tracked->tid)) {
+        record_result(thread);
         go_on(engine, thread, &registers, signal);
         return;
     }
@@ -225,6 +238,9 @@ static void take_call_entry(struct step_engine *engine, struct stepped_thread *t
         thread->resumptions = 0;
     }
     thread->call = tracee_read_call(thread->tracked->tid).number;
+    if (thread->motion == MOTION_TO_CALL && thread->isa == arch_of_host()->isa &&
+        x86_call_meaning(thread->isa, thread->call) != CALL_SIGRETURN)
+        thread->open_call = thread->call + 1;
     /* Each step would abort a restartable sequence, so it would never end. */
     if (x86_call_meaning(thread->isa, thread->call) == CALL_RSEQ &&
         engine->session->request->target == TARGET_COMMAND)
@@ -257,6 +273,7 @@ static void take_signal(struct step_engine *engine, struct stepped_thread *threa
     interrupted_call_expose(tid);
     if (!read_position(thread, &registers))
         return;
+    record_result(thread);
     if (thread->walker) {
         struct trace_place place = place_of(engine, thread);
         trace_walker_cut(thread->walker, WALKER_WHOLE_PIECE, &place, thread->stack_pointer);

@@ -8,6 +8,7 @@ import { DiffPanel } from "./diff_panel.js";
 import { button, byId, element, hideTooltip, isShortcut, pressed } from "./dom.js";
 import { FlamePanel } from "./flame_panel.js";
 import { FunctionsPanel } from "./functions_panel.js";
+import { LatencyPanel } from "./latency_panel.js";
 import { Memo, Model } from "./model.js";
 import { unpackReport } from "./payload.js";
 import { SelectionBar } from "./selection_bar.js";
@@ -23,7 +24,7 @@ import { WaitsPanel } from "./waits_panel.js";
  * @returns {{name: string, title: string, View: new (model: Model) => Panel, inverts?: boolean,
  *            whole?: string, ignored?: (keyof ViewState)[]}[]}
  */
-function tabsFor({ crashes, diff, hasStacks, mode }) {
+function tabsFor({ crashes, diff, hasStacks, latency, mode }) {
   return [
     {
       name: "crash",
@@ -38,13 +39,14 @@ function tabsFor({ crashes, diff, hasStacks, mode }) {
       View: DiffPanel,
       inverts: hasStacks,
       whole: "The changes",
-      ignored: /** @type {(keyof ViewState)[]} */ (["range", "threads"]),
+      ignored: /** @type {(keyof ViewState)[]} */ (["range", "threads", "callSet"]),
       wanted: Boolean(diff),
     },
     { name: "flame", title: "Flame graph", View: FlamePanel, inverts: true, wanted: hasStacks },
     { name: "tree", title: "Call tree", View: TreePanel, inverts: true, wanted: hasStacks },
     { name: "functions", title: "Functions", View: FunctionsPanel, wanted: true },
     { name: "waits", title: "Waits", View: WaitsPanel, wanted: mode === "wall" },
+    { name: "latency", title: "Latency", View: LatencyPanel, wanted: latency.length > 0 },
     {
       name: "source",
       title: "Source",
@@ -166,7 +168,7 @@ class Page {
     else if (zoom.length) this.model.navigate({ zoom: [] });
     else if (focus) this.model.navigate({ focus: 0 });
     else if (range.length) this.model.navigate({ range: [] });
-    else this.model.navigate({ window: [], threads: [], states: [] });
+    else this.model.navigate({ window: [], threads: [], states: [], callSet: 0 });
     this.panel.focus();
   }
 
@@ -199,7 +201,7 @@ class Page {
       byId("tabs").children[place].setAttribute("aria-selected", String(each === tab));
     });
     pressed(byId("invert"), state.invert).hidden = !tab.inverts;
-    const { whole = "", ignored = ["range", "threads", "states", "focus"] } = tab;
+    const { whole = "", ignored = ["range", "threads", "states", "focus", "callSet"] } = tab;
     this.selectionBar.render(whole, ignored);
     this.timeline.render();
     panel.render();

@@ -111,9 +111,9 @@ export class Model {
   }
 
   get selection() {
-    const { range, threads, states, focus } = this.state;
+    const { range, threads, states, focus, callSet } = this.state;
     return this.memos.selection.get(
-      [range.join(), threads.join(), states.join(), focus],
+      [range.join(), threads.join(), states.join(), focus, callSet],
       () => new Selection(this.report, this.paths, this.state),
     );
   }

@@ -14,7 +14,7 @@ import { chosenCounts } from "./selection.js";
  * @param {Model} model @returns {Narrowing[]}
  */
 export function narrowings(model) {
-  const { range, threads, states, focus, search } = model.state;
+  const { range, threads, states, focus, search, callSet } = model.state;
   /** @type {Narrowing[]} */
   const found = [];
   if (states.length) {
@@ -29,6 +29,10 @@ export function narrowings(model) {
   }
   if (range.length)
     found.push({ key: "range", label: `Time: ${formatInterval(range)}`, undo: { range: [] } });
+  if (callSet) {
+    const { label } = model.report.callSets[callSet - 1];
+    found.push({ key: "callSet", label, undo: { callSet: 0 } });
+  }
   if (focus) {
     const label = `Focus: ${model.report.functions[focus].name}`;
     found.push({ key: "focus", label, undo: { focus: 0 } });

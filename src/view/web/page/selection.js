@@ -81,9 +81,19 @@ export function marksOf(size, chosen) {
 }
 
 /**
+ * A set of timed calls has its own instructions and calls for each row of samples.
+ * @param {Report} report @param {number} callSet @param {1 | 2} column
+ */
+function columnOfSet({ profile, callSets }, callSet, column) {
+  const amounts = new Float64Array(profile.samples.count.length);
+  for (const row of callSets[callSet - 1].rows) amounts[row[0]] += row[column];
+  return amounts;
+}
+
+/**
  * How many samples of each row the state chooses.
  * @param {Report} report @param {CallPaths} paths
- * @param {Pick<ViewState, "threads" | "states" | "focus" | "range">} state
+ * @param {Pick<ViewState, "threads" | "states" | "focus" | "range"> & {callSet?: number}} state
  * @param {number} which 0 for the profile, 1 for the baseline
  */
 export function chosenCounts(report, paths, state, which = 0) {
@@ -95,12 +105,14 @@ export function chosenCounts(report, paths, state, which = 0) {
   const spreads = to && report.mode === "wall";
   const nodes = paths.nodeOfStack[which];
 
+  const inSet = !which && state.callSet ? columnOfSet(report, state.callSet, 1) : null;
   const counts = new Float64Array(samples.count.length);
   for (let row = 0; row < counts.length; row++) {
     if ((threads && !threads[samples.thread[row]]) || !states[samples.state[row]]) continue;
     if (focused && !focused[nodes[samples.stack[row]]]) continue;
     const within = !to || (samples.time[row] >= from && samples.time[row] < to);
-    if (spreads) counts[row] = countBefore(samples, row, to) - countBefore(samples, row, from);
+    if (inSet) counts[row] = inSet[row];
+    else if (spreads) counts[row] = countBefore(samples, row, to) - countBefore(samples, row, from);
     else if (within) counts[row] = samples.count[row];
   }
   return counts;
@@ -112,6 +124,8 @@ export class Selection {
     this.report = report;
     this.paths = paths;
     this.counts = chosenCounts(report, paths, state);
+    const { callSet } = state;
+    this.calls = callSet ? columnOfSet(report, callSet, 2) : report.profile.samples.calls;
     this.weights = this.weigh(this.counts);
     this.total = this.weights.total[0];
     /** @type {{self: Float64Array, total: Float64Array, calls: Float64Array} | undefined} */
@@ -137,7 +151,7 @@ export class Selection {
       if (!this.counts[row]) continue;
       let frame = locations.frame[stacks.location[samples.stack[row]]];
       while (frames.outer[frame]) frame = frames.outer[frame];
-      calls[frames.function[frame]] += samples.calls[row];
+      calls[frames.function[frame]] += this.calls[row];
     }
     this.functionSums = { ...weights.byFunction(report.functions.length), calls };
     return this.functionSums;

@@ -78,6 +78,23 @@ interface BlamedCause {
   notes: { share: number; text: string }[]; // its holders and wakers, with percentages
 }
 
+/** `set` counts from 1 in the report's `callSets`; 0 cannot be chosen. Times are nanoseconds. */
+interface TimedFunction {
+  function: number;
+  summary: string;
+  exceptions: string;
+  comparison: string;
+  bars: { range: string; calls: number; set: number }[];
+  slowest: { call: number; duration: number; instructions: number; values: string; set: number }[];
+  causes: { time: number; text: string }[];
+}
+
+/** What some timed calls ran, each stack under the first row of samples that has it. */
+interface CallSet {
+  label: string;
+  rows: [row: number, instructions: number, calls: number][];
+}
+
 interface Diff {
   name: string;
   crashes: string[];
@@ -128,6 +145,8 @@ interface Report {
   threads: RecordedThread[];
   causes: string[];
   blame?: { causes: BlamedCause[]; chains: { time_ns: number; idle: boolean; text: string }[] };
+  latency: TimedFunction[];
+  callSets: CallSet[];
   listings: Listing[];
   profile: Profile;
   baseline?: Profile;
@@ -166,6 +185,7 @@ interface ViewState {
   crash: number; // the one that the crash panel shows
   frame: number; // selected in its stack, counted from 1
   call: number; // likewise among its last calls
+  callSet: number; // the timed calls that all panels are narrowed to
 }
 
 /** It is made anew each time that its tab is chosen, so all that it shows follows from the state. */

@@ -51,6 +51,7 @@ function parseFragment(fragment, report) {
     crash: number("crash", report.crashes.length),
     frame: number("frame"),
     call: number("call"),
+    callSet: number("callSet", report.callSets.length + 1),
   };
 }
 
@@ -73,6 +74,7 @@ const DEPENDENTS = [
   ["invert", { zoom: [], path: [] }],
   ["focus", { zoom: [], path: [] }],
   ["function", { path: [], relative: [], line: 0, instruction: 0 }],
+  ["range", { callSet: 0 }],
   ["path", { site: 0 }],
   ["file", { fileLine: 0 }],
   ["crash", { frame: 0, call: 0 }],

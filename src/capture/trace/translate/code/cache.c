@@ -6,7 +6,8 @@
 enum {
     CHAIN_COUNT = 1 << 16,
     TABLE_SIZE = CHAIN_COUNT * sizeof(uint64_t),
-    AREAS_START = PAGE_BYTES + 2 * TABLE_SIZE, /* the table is aligned to its size */
+    AREAS_START =
+        RETURN_TABLE + RETURN_TABLE_SIZE + 2 * TABLE_SIZE, /* the table is aligned to its size */
     POPULATE_WRITE = 23, /* for madvise; these are newer than some systems' headers */
     COLLAPSE = 25,
     HOT_BYTES_FOR_HUGE_PAGES = 48 << 10,
@@ -14,14 +15,17 @@ enum {
 
     /* No superblock takes more than this. */
     BYTES_FOR_ENTRY = 400,
+    BYTES_FOR_STAMPS = 1200,
     BYTES_PER_BLOCK = 160,
     BYTES_PER_INSTRUCTION = 72,
     BYTES_PER_COMPARISON = 150,
     BYTES_PER_COMPARED_BYTE = 5,
     STUBS_BESIDES_EXITS = 5,
+    STUBS_FOR_STAMPS = 3,
 };
 
-_Static_assert(BYTES_FOR_ENTRY + PLAN_BLOCK_LIMIT * (BYTES_PER_BLOCK + BYTES_PER_COMPARISON) +
+_Static_assert(BYTES_FOR_ENTRY + BYTES_FOR_STAMPS +
+                       PLAN_BLOCK_LIMIT * (BYTES_PER_BLOCK + BYTES_PER_COMPARISON) +
                        PLAN_INSTRUCTION_LIMIT * BYTES_PER_INSTRUCTION +
                        PLAN_CODE_LIMIT * BYTES_PER_COMPARED_BYTE <=
                    UINT16_MAX,
@@ -39,7 +43,7 @@ static struct cache_area area_of(size_t start, size_t size)
 
 static uint32_t place_table(uint64_t address)
 {
-    return (uint32_t)(roundup(address + PAGE_BYTES, TABLE_SIZE) - address);
+    return (uint32_t)(roundup(address + RETURN_TABLE + RETURN_TABLE_SIZE, TABLE_SIZE) - address);
 }
 
 void cache_init(struct code_cache *cache, struct recording *recording, uint8_t *base,
@@ -127,6 +131,10 @@ bool cache_has_room(const struct code_cache *cache, const struct superblock_plan
     unsigned code = BYTES_FOR_ENTRY + plan->block_count * BYTES_PER_BLOCK +
                     plan->instruction_count * BYTES_PER_INSTRUCTION;
     unsigned stubs = (plan->block_count + STUBS_BESIDES_EXITS) * STUB_SIZE;
+    if (plan->is_timed) {
+        code += BYTES_FOR_STAMPS;
+        stubs += STUBS_FOR_STAMPS * STUB_SIZE;
+    }
     for (size_t i = 0; i < plan->block_count; i++) {
         if (plan->blocks[i].changeable) {
             code += BYTES_PER_COMPARISON + plan->blocks[i].size * BYTES_PER_COMPARED_BYTE;

@@ -2,7 +2,7 @@
  * The translations of one address space. The target maps this memory to run it; the recorder maps
  * it to write it, and never reads it back.
  *
- *     runtime | lookup table | hot superblocks | other superblocks | stubs
+ *     runtime | return table | lookup table | hot superblocks | other superblocks | stubs
  *
  * A site is a place that code can go to: an address, reached either by a direct branch or by a
  * lookup. It is a fork of the trace. Direct branches to a site are links, which lead to its
@@ -80,6 +80,7 @@ enum stub_kind {
     STUB_LINK,  /* `value` is a site that had no superblock */
     STUB_LOG,   /* the log is full; here and below, `value` is the offset whose mark applies */
     STUB_STALE, /* the code is not what was translated */
+    STUB_ENTRY, /* see stamps.h; `form` is the head of the stamp that it has just logged */
     STUB_HELP,  /* the instruction cannot run in the cache; see `form` */
 };
 
@@ -120,7 +121,9 @@ struct code_cache {
 };
 
 enum {
-    HUGE_PAGE_BYTES = 2 << 20
+    HUGE_PAGE_BYTES = 2 << 20,
+    RETURN_TABLE = PAGE_BYTES, /* its offset: see stamps.h */
+    RETURN_TABLE_SIZE = 16 << 10,
 };
 
 /* How much memory a cache needs that has `code_size` bytes for superblocks and stubs. */

@@ -1,6 +1,7 @@
 #include "capture/trace/translate/code/generate.h"
 
 #include "capture/trace/translate/code/code_check.h"
+#include "capture/trace/translate/code/stamps.h"
 #include "recording/trace/trace_log.h"
 
 enum {
@@ -54,7 +55,7 @@ static bool needs_log_check(const struct superblock_plan *plan, bool looked_up)
 
 static int place_log_check(const struct superblock_plan *plan, bool looked_up)
 {
-    if (!needs_log_check(plan, looked_up))
+    if (plan_begins_with_stamp(plan) || !needs_log_check(plan, looked_up))
         return NO_CHECK;
     for (size_t i = 0; i < plan->block_count; i++) {
         const struct planned_block *block = &plan->blocks[i];
@@ -102,6 +103,18 @@ static void write_difference(struct generator *generator, uint64_t address)
     }
 }
 
+static void write_stamps(struct superblock_writer *writer)
+{
+    struct generator *generator = &writer->generator;
+    if (writer->site.looked_up) {
+        emit_sum(&generator->out, R11, R11, sizeof(fork_id));
+        generator_mark(generator, MARK_STILL);
+        emit_load_state(&generator->out, RCX, STATE_OFFSET(rcx));
+        generator_hold(generator, 0, MARK_STILL);
+    }
+    stamps_write_at_start(generator);
+}
+
 static void write_arrival(struct superblock_writer *writer)
 {
     struct generator *generator = &writer->generator;
@@ -117,6 +130,10 @@ static void write_arrival(struct superblock_writer *writer)
         size += sizeof(fork_id);
     } else {
         generator_mark(generator, MARK_STILL);
+    }
+    if (plan_begins_with_stamp(generator->plan)) {
+        write_stamps(writer);
+        size = LOG_WORD_SIZE;
     }
     emit_sum(out, R11, R11, size);
     generator->now.logged = LOG_WORD_SIZE;
@@ -318,6 +335,8 @@ static void write_stack_record(struct superblock_writer *writer, const struct pl
     emit_log_stack_pointer(&generator->out, 1 + LOG_WORD_SIZE);
     emit_sum(&generator->out, R11, R11, 2 * LOG_WORD_SIZE);
     leave_route(generator, block->next);
+    if (generator->plan->is_timed)
+        stamps_write_moment(generator);
 }
 
 /* It also saves swapping r10 and r11 out on the path itself. */

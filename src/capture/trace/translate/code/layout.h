@@ -14,6 +14,7 @@
 /* Set in `self` once the thread has gone native without the recorder. */
 #define STATE_ABANDONED 1
 
+#define COLD_RANGE_LIMIT 6
 #define CALL_NUMBER_LIMIT 512
 #define THREAD_LIMIT 24576 /* so that the control block fits in a page */
 
@@ -90,8 +91,16 @@ struct shared_state {
     uint32_t in_kernel; /* it will look at `limit` before it next runs code in the cache */
     uint32_t slot;
     uint64_t call_number;
-    uint64_t call_time; /* by rdtsc, when the program made the call */
-    uint64_t call_log;  /* the log is whole records up to this byte */
+    uint64_t call_time;   /* by rdtsc, when the program made the call */
+    uint64_t call_log;    /* the log is whole records up to this byte */
+    uint64_t paused;      /* ticks that footfall has held it up for: see control/timing.h */
+    uint64_t pause_began; /* or 0 */
+    uint64_t ends_pause;  /* it waits in the runtime, and will add the pause when it goes on */
+    uint64_t call_began;  /* `call_time` less `paused`; 0 once the call has its stamp */
+    uint64_t cold_count;  /* of the ranges whose pages it touches before its pause ends */
+    struct cold_range {
+        uint64_t start, end;
+    } cold[COLD_RANGE_LIMIT];
     uint64_t frame_pc;
     uint64_t self, control;
     uint64_t table;       /* the lookup table's address, in words */

@@ -1,6 +1,7 @@
 #include "capture/trace/translate/code/plan.h"
 
 #include "arch/arch.h"
+#include "capture/trace/translate/code/stamp_sites.h"
 
 enum {
     BLOCK_INSTRUCTION_LIMIT = 64,
@@ -10,7 +11,7 @@ enum {
 void plan_begin(struct superblock_plan *plan, uint64_t address)
 {
     plan->address = address;
-    plan->hot = plan->recalled = false;
+    plan->hot = plan->recalled = plan->is_timed = false;
     plan->block_count = plan->instruction_count = plan->code_size = plan->call_count = 0;
 }
 
@@ -20,6 +21,12 @@ bool plan_is_barrier(const struct plan_context *context, uint64_t address)
         if (*barrier == address)
             return true;
     return false;
+}
+
+static bool must_open_plan(const struct plan_context *context, uint64_t address)
+{
+    return plan_is_barrier(context, address) ||
+           (context->stamps && map_find(&context->stamps->entries, address));
 }
 
 static bool ends_block(const struct planned_block *block, const struct decoded *decoded)
@@ -45,7 +52,7 @@ static void read_instructions(struct superblock_plan *plan, const struct plan_co
         if (available - block->size < ARCH_LONGEST_INSTRUCTION)
             available += source_read(context->source, block->address + available, code + available,
                                      MIN(READ_AHEAD, room - available));
-        if (address >= region_end || (!opens_plan && plan_is_barrier(context, address)) ||
+        if (address >= region_end || (!opens_plan && must_open_plan(context, address)) ||
             !decode_instruction(code + block->size, available - block->size, decoded) ||
             (!opens_plan && form_stands_alone(decoded->form)))
             break;
@@ -74,6 +81,16 @@ static bool counts_as_call(unsigned form)
     return form_is_call(form) || form == FORM_RETURN;
 }
 
+static bool has_open_call(const struct superblock_plan *plan)
+{
+    int open = 0;
+    for (size_t i = 0; i < plan->block_count; i++) {
+        unsigned form = plan_last_instruction(plan, &plan->blocks[i])->form;
+        open += form_is_call(form) - (form == FORM_RETURN);
+    }
+    return open > 0;
+}
+
 struct planned_block *plan_add_block(struct superblock_plan *plan,
                                      const struct plan_context *context, uint64_t address)
 {
@@ -99,6 +116,7 @@ struct planned_block *plan_add_block(struct superblock_plan *plan,
                                  : address + block->size;
     block->keeps_code =
         block->changeable && plan->hot && !context->has_remote_fences && keeps_code(plan, block);
+    block->must_look_up = context->stamps && form == FORM_RETURN && !has_open_call(plan);
     plan->block_count++;
     plan->instruction_count += block->count;
     plan->code_size += block->size;
@@ -118,6 +136,6 @@ bool plan_may_continue(const struct superblock_plan *plan, const struct planned_
 {
     const struct decoded *last = plan_last_instruction(plan, block);
     return (!block->changeable || plan->hot) && plan->block_count < PLAN_BLOCK_LIMIT &&
-           plan->call_count < PLAN_CALL_LIMIT && last->form < FORM_TRAP &&
+           plan->call_count < PLAN_CALL_LIMIT && last->form < FORM_TRAP && !block->must_look_up &&
            !(last->traits & LOADS_STACK_POINTER);
 }

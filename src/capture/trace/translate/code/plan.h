@@ -23,13 +23,16 @@ struct planned_block {
     bool changeable;       /* it must be compared with memory each time before it runs */
     bool keeps_code;       /* the next block can be compared along with it: see code_check.h */
     bool taken;
-    bool always; /* its branch was hardly seen to go anywhere but to `next` */
+    bool must_look_up; /* it may be a timed call's return: see stamps.h */
+    bool always;       /* its branch was hardly seen to go anywhere but to `next` */
 };
 
 struct superblock_plan {
     uint64_t address;
     bool hot;
-    bool recalled; /* it follows a hot path that was known */
+    bool recalled;                /* it follows a hot path that was known */
+    bool is_timed, stamps_return; /* these three are from stamps_plan() */
+    struct timed_symbol *stamped_entry;
     uint16_t block_count, instruction_count, code_size, call_count;
     struct planned_block blocks[PLAN_BLOCK_LIMIT];
     struct decoded instructions[PLAN_INSTRUCTION_LIMIT];
@@ -40,7 +43,8 @@ struct superblock_plan {
 struct plan_context {
     struct code_source *source;
     const u64_vector *barriers; /* addresses that a path never runs into: see --start and --stop */
-    bool has_remote_fences;     /* a thread can serialize the others, with membarrier() */
+    const struct stamp_sites *stamps; /* NULL without --timed */
+    bool has_remote_fences;           /* a thread can serialize the others, with membarrier() */
 };
 
 bool plan_is_barrier(const struct plan_context *context, uint64_t address);
@@ -60,6 +64,11 @@ static inline const struct decoded *plan_last_instruction(const struct superbloc
                                                           const struct planned_block *block)
 {
     return &plan->instructions[block->first + block->count - 1];
+}
+
+static inline bool plan_begins_with_stamp(const struct superblock_plan *plan)
+{
+    return plan->stamps_return || plan->stamped_entry;
 }
 
 static inline uint64_t plan_branch_target(const struct superblock_plan *plan,

@@ -98,6 +98,9 @@ export runtime_stub
     mark PHASE_AS_STORED, HELD_LOG_SAVED
     save PHASE_AS_STORED
 .Lask:
+    read_clock
+    mov qword ptr gs:[STATE_ENDS_PAUSE], 1
+    mov gs:[STATE_PAUSE_BEGAN], rax
     mov dword ptr gs:[STATE_ASKING], 1
     mov rdi, gs:[STATE_CONTROL]
     mov eax, gs:[STATE_SLOT]
@@ -142,6 +145,27 @@ export runtime_wait
     jmp .Lspin
 
 .Lanswered:
+    mov rcx, gs:[STATE_COLD_COUNT]
+    jrcxz .Lend_pause
+    dec rcx
+    mov gs:[STATE_COLD_COUNT], rcx
+    shl ecx, 4
+    mov rsi, gs:[STATE_COLD + rcx]
+1:  mov al, [rsi]
+    or rsi, 0xfff
+    inc rsi
+    cmp rsi, gs:[STATE_COLD + rcx + 8]
+    jb 1b
+    jmp .Lanswered
+.Lend_pause:
+    read_clock
+    mov rdx, gs:[STATE_PAUSE_BEGAN]
+    mov gs:[STATE_PAUSE_BEGAN], rcx
+    mov gs:[STATE_ENDS_PAUSE], rcx
+    sub rax, rdx
+    test rdx, rdx
+    cmovz rax, rcx
+    add gs:[STATE_PAUSED], rax
     cmp dword ptr gs:[STATE_PHASE], PHASE_CALL
     je .Lmake_call
 .Lresume:
@@ -188,6 +212,8 @@ export runtime_system_call
     save PHASE_BEFORE_CALL
     read_clock
     mov gs:[STATE_CALL_TIME], rax
+    sub rax, gs:[STATE_PAUSED]
+    mov gs:[STATE_CALL_BEGAN], rax
     mov rdx, gs:[STATE_CONTROL]
     test dword ptr [rdx + CONTROL_OWNER], FUTEX_OWNER_DIED
     jnz .Lgo_native
@@ -248,8 +274,23 @@ export runtime_returned
     read_clock
     mov dword ptr [r11 + 1], LOG_KERNEL
     mov [r11 + 5], rax
-    add qword ptr gs:[STATE_LOG], LOG_KERNEL_SIZE
+    lea rdi, [r11 + 1 + LOG_KERNEL_SIZE]
+    mov [rdi + CALL_STAMP_TIME], rax
+    mov rdx, gs:[STATE_PAUSED]
+    mov [rdi + CALL_STAMP_PAUSED], rdx
+    sub rax, rdx
+    sub rax, gs:[STATE_CALL_BEGAN]
+    mov [rdi + CALL_STAMP_DURATION], rax
+    mov rax, gs:[STATE_RAX]
+    mov [rdi + CALL_STAMP_RESULT], rax
+    mov dword ptr [rdi], CALL_STAMP_SIZE / 4 - 1
+    mov eax, gs:[STATE_CALL_NUMBER]
+    shl eax, STAMP_SUBJECT_SHIFT
+    or eax, STAMP_SYSTEM_CALL
+    mov [rdi + 4], eax
+    add qword ptr gs:[STATE_LOG], LOG_KERNEL_SIZE + CALL_STAMP_SIZE
     mark PHASE_RESUME, EVERYTHING
+    mov qword ptr gs:[STATE_CALL_BEGAN], 0
     jmp .Lresume
 
 /* Whether the recorder must hear of a call of class eax. */

@@ -4,7 +4,7 @@
  */
 #include "capture/process/call_remainder.h"
 #include "capture/trace/translate/code/layout.h"
-#include "recording/trace/trace_log.h"
+#include "recording/trace/stamp.h"
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
@@ -40,6 +40,12 @@ static __attribute__((used)) void define_numbers(void)
     STATE(CALL_NUMBER, call_number);
     STATE(CALL_TIME, call_time);
     STATE(CALL_LOG, call_log);
+    STATE(PAUSED, paused);
+    STATE(PAUSE_BEGAN, pause_began);
+    STATE(ENDS_PAUSE, ends_pause);
+    STATE(CALL_BEGAN, call_began);
+    STATE(COLD_COUNT, cold_count);
+    STATE(COLD, cold);
     STATE(FRAME_PC, frame_pc);
     STATE(SELF, self);
     STATE(CONTROL, control);
@@ -59,6 +65,13 @@ static __attribute__((used)) void define_numbers(void)
     DEFINE("IOVEC_SIZE", sizeof(struct iovec));
     CONSTANT(SYSTEM_CALL_LENGTH);
     CONSTANT(LOG_KERNEL);
+    CONSTANT(STAMP_SYSTEM_CALL);
+    CONSTANT(STAMP_SUBJECT_SHIFT);
+    DEFINE("CALL_STAMP_SIZE", sizeof(struct system_call_stamp));
+    OFFSET(CALL_STAMP_TIME, system_call_stamp, time);
+    OFFSET(CALL_STAMP_PAUSED, system_call_stamp, paused);
+    OFFSET(CALL_STAMP_DURATION, system_call_stamp, duration);
+    OFFSET(CALL_STAMP_RESULT, system_call_stamp, result);
     CONSTANT(FUTEX_WAIT);
     CONSTANT(FUTEX_WAKE);
     CONSTANT(FUTEX_OWNER_DIED);

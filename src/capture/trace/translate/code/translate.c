@@ -2,6 +2,7 @@
 
 #include "capture/trace/translate/code/generate.h"
 #include "capture/trace/translate/code/recall.h"
+#include "capture/trace/translate/code/stamps.h"
 #include <linux/rseq.h>
 
 enum {
@@ -49,6 +50,7 @@ bool translate_plan(const struct translation *translation, bool looked_up)
 {
     struct code_cache *cache = translation->cache;
     const struct superblock_plan *plan = translation->plan;
+    stamps_plan(translation->context.stamps, translation->plan, looked_up);
     if (!cache_has_room(cache, plan))
         return false;
     site_id site = describe_site(translation, plan->address, looked_up);

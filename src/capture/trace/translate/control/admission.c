@@ -7,6 +7,7 @@
 #include "capture/trace/translate/control/dispatch.h"
 #include "capture/trace/translate/control/release.h"
 #include "capture/trace/translate/control/thread_trace.h"
+#include "capture/trace/translate/control/timing.h"
 #include <errno.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -81,6 +82,7 @@ static bool admit_in_call(struct translated_thread *thread, struct user_regs_str
                             arrival))
         return false;
     state->rax = state->call_number = registers->orig_rax;
+    timing_note_restart(thread);
     registers->rip = thread->space->cache.address + runtime_offset(runtime_returned);
     return true;
 }
@@ -97,7 +99,9 @@ static void enter_cache(struct translated_thread *thread, struct user_regs_struc
             interrupted_call_rewind(registers);
             thread->state->rax = registers->rax;
         }
-        thread->state->asking = 1;
+        if (!in_call && arrival.entry == ENTRY_KERNEL)
+            timing_stamp_system_call(thread, registers->rax);
+        thread->state->asking = thread->state->ends_pause = 1;
         dispatch_to(thread, registers->rip, arrival);
         registers->rip = thread->space->cache.address + runtime_offset(runtime_wait);
     }

@@ -60,6 +60,9 @@ bool code_map_discover(const struct translated_thread *thread, uint64_t address)
         cache_enter_region(&space->cache, &space->source, thread->tid, region);
     if (space->source.placer.placed.count > placed)
         note_shifts_for_all(space, placed);
+    if (translator->timed)
+        stamp_sites_add(&space->stamps, timed_symbols_of(translator->timed, region->module),
+                        region);
     trace_session_find_bounds(&translator->trace, &found, &space->starts, &space->stops);
     return true;
 }
@@ -78,6 +81,7 @@ void code_map_forget(struct translated_space *space, uint64_t start, uint64_t en
     if (start >= end || !source_forget(&space->source, start, end))
         return;
     cache_withdraw_range(&space->cache, start, end, unmapped);
+    stamp_sites_forget(&space->stamps, start, end);
     remove_within(&space->starts, start, end);
     remove_within(&space->stops, start, end);
     map_clear(&space->place_forks);

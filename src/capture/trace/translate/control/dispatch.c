@@ -4,6 +4,7 @@
 #include "capture/trace/translate/control/call_classes.h"
 #include "capture/trace/translate/control/code_map.h"
 #include "capture/trace/translate/control/thread_trace.h"
+#include "capture/trace/translate/control/warming.h"
 
 #define VSYSCALL_PAGE UINT64_C(0xffffffffff600000)
 
@@ -32,6 +33,8 @@ void dispatch_answer(struct translated_thread *thread, unsigned phase)
     set_limit(thread);
     if (phase == PHASE_CALL && thread->deferral.end)
         state->limit = 0;
+    if (space_translator(space)->timed)
+        warming_prepare(thread);
     state->phase = phase;
     __atomic_store_n(&state->asking, 0, __ATOMIC_SEQ_CST);
     if (__atomic_load_n(&state->asleep, __ATOMIC_SEQ_CST))

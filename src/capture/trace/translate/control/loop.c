@@ -125,6 +125,8 @@ static void tick(struct loop *loop, uint64_t now)
     struct error *error = trace_sink_tick(tracer->translator->sink);
     if (!error)
         error = session_tick(tracer_session(tracer));
+    if (trace_sink_is_triggered(tracer->translator->sink))
+        session_request_stop(tracer_session(tracer));
     if (error)
         tracer_leave(tracer, error);
 }

@@ -5,6 +5,7 @@
 #include "capture/trace/translate/control/dispatch.h"
 #include "capture/trace/translate/control/system_calls.h"
 #include "capture/trace/translate/control/thread_trace.h"
+#include "capture/trace/translate/control/timing.h"
 #include <inttypes.h>
 #include <x86intrin.h>
 
@@ -81,6 +82,8 @@ static void serve_stub(struct translated_thread *thread, uint32_t offset,
     } else if (thread->space->emptying) {
         settle_and_go_on(thread, position);
     } else {
+        if (stub->kind == STUB_ENTRY)
+            timing_serve_entry(thread, position->pc, stub->form);
         thread->state->resume = cache->address + stub->value;
         answer_and_drain(thread, position->logged);
     }
@@ -99,8 +102,11 @@ static void serve_return(struct translated_thread *thread, const struct shared_s
                                                       .rsi = state->rsi,
                                                       .rdx = state->rdx,
                                                       .r10 = state->r10});
+    timing_append_system_call(thread);
     if (dispatch_is_outdated(thread)) {
-        settle_and_go_on(thread, position);
+        struct position after = *position;
+        after.log = thread->state->log;
+        settle_and_go_on(thread, &after);
         return;
     }
     uint64_t ticks = __rdtsc();

@@ -17,7 +17,8 @@ static struct translated_space *add_space(struct tracer *tracer, program_id prog
         (struct shared_memory){translator->cache_size, translator->log_size, .file = -1};
     space->translation = (struct translation){
         .cache = &space->cache,
-        .context = {&space->source, translator->trace.started ? &space->stops : &space->starts},
+        .context = {&space->source, translator->trace.started ? &space->stops : &space->starts,
+                    translator->timed ? &space->stamps : NULL},
         .program = program,
         .known = &translator->store.known,
         .describer = &translator->store.describer,
@@ -83,6 +84,7 @@ void space_destroy(struct translated_space *space)
     vector_deinit(&space->starts);
     vector_deinit(&space->stops);
     map_deinit(&space->place_forks);
+    stamp_sites_deinit(&space->stamps);
     free(space);
 }
 
@@ -100,11 +102,12 @@ struct translated_thread *space_add_thread(struct translated_space *space, uint3
 void space_note_end(const struct translated_thread *thread, uint32_t tid)
 {
     struct translated_space *space = thread->space;
-    /* Before --start, paths run through the place where --stop must be noticed. */
-    space->leaves_spare = space->threads.count == 1 && space->memory.file >= 0 &&
-                          !space->emptying && !space->leaving && !space->tracer->leaving &&
-                          space_translator(space)->trace.started &&
-                          spare_caches_trust(&space->tracer->spares, tid);
+    /* Before --start, paths run through the place where --stop must be noticed. With --timed,
+     * which returns are stamped differs from one process to the next. */
+    space->leaves_spare =
+        space->threads.count == 1 && space->memory.file >= 0 && !space->emptying &&
+        !space->leaving && !space->tracer->leaving && space_translator(space)->trace.started &&
+        !space_translator(space)->timed && spare_caches_trust(&space->tracer->spares, tid);
 }
 
 void space_remove_thread(struct translated_thread *thread)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/trace/translate/code/hot_paths.h"
+#include "capture/trace/translate/code/stamp_sites.h"
 #include "capture/trace/translate/control/shared_memory.h"
 #include "capture/trace/translate/control/thread.h"
 
@@ -24,6 +25,8 @@ struct translated_space {
     struct hot_paths hot_paths;
     u32_vector earlier_programs; /* that have used the cache */
     u64_vector starts, stops;
+    struct stamp_sites stamps;
+    uint32_t warm_ends[3];  /* of the cache's areas: see warming.h */
     struct map place_forks; /* address -> a fork that only names it */
 
     unsigned requests; /* but for full logs */

@@ -11,6 +11,7 @@
 #include "capture/trace/translate/control/supervision.h"
 #include "capture/trace/translate/control/thread_trace.h"
 #include "capture/trace/translate/control/tick_deferral.h"
+#include "capture/trace/translate/control/timing.h"
 #include <sys/ptrace.h>
 
 enum {
@@ -90,6 +91,8 @@ static void enter_handler(struct translated_thread *thread, struct user_regs_str
                             delivery->native.rip);
         thread_trace_stand(thread, delivery->native.rip);
     }
+    if (thread->state)
+        timing_stamp_interrupted_call(thread, &delivery->native);
     registers->orig_rax = UINT64_MAX;
     admit_thread(thread, registers, arrival);
 }
@@ -193,8 +196,10 @@ void stops_handle(struct tracer *tracer, uint32_t tid, int wait_status)
     struct translated_thread *thread = map_pointer(&tracer->threads, tid);
     if (stop.kind == TRACEE_ENDED && (pid_t)tid == tracer_session(tracer)->command.pid)
         launch_set_ended(&tracer_session(tracer)->command, wait_status);
-    if (thread)
+    if (thread) {
+        timing_note_stop(thread);
         deferral_end(thread);
+    }
     if (stop.event == PTRACE_EVENT_EXEC)
         lifecycle_handle_exec(tracer, tid);
     else if (!thread)

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "capture/process/tracee.h"
 #include "capture/trace/translate/control/code_map.h"
+#include "capture/trace/translate/control/timing.h"
 
 /* A shorter wait is no sign of idleness, and losing its buffer costs a thread two requests. */
 #define IDLE_TIME (10 * NS_PER_MS)
@@ -105,6 +106,7 @@ enum trace_entry thread_trace_settle(struct translated_thread *thread,
             cut_in_route(thread, position, record, rsp);
     }
     thread_trace_stand(thread, position->pc);
+    timing_stamp_moment(thread);
     log_reset(log);
     return position->standing == STANDING_AFTER_CALL        ? ENTRY_KERNEL
            : position->standing == STANDING_AFTER_SIGRETURN ? ENTRY_SIGRETURN

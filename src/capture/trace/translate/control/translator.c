@@ -27,6 +27,7 @@ void translator_init(struct translator *translator, struct session *session)
                                             SMALLEST_CACHE_SIZE, LARGEST_CACHE_SIZE),
         .log_size = size_from_environment("FOOTFALL_LOG_BYTES", DEFAULT_LOG_SIZE, SMALLEST_LOG_SIZE,
                                           LARGEST_LOG_SIZE),
+        .timed = timed_symbols_create(session),
         .first_time = clock_now(),
         .first_ticks = __rdtsc(),
     };
@@ -38,6 +39,7 @@ void translator_deinit(struct translator *translator)
 {
     if (translator->sink)
         trace_sink_destroy(translator->sink);
+    timed_symbols_destroy(translator->timed);
     trace_session_deinit(&translator->trace);
     translation_store_deinit(&translator->store);
     written_files_deinit(&translator->written_files);
@@ -61,7 +63,9 @@ struct error *translator_finish(struct translator *translator)
     recording_set_counter(translator->session->recording, "translation_requests",
                           translator->store.known.requests);
     struct error *error = trace_sink_finish(translator->sink);
-    if (!error)
+    if (!error && translator->timed) /* its paths are cut short, and so not worth saving */
+        error = timed_symbols_check(translator->timed);
+    else if (!error)
         translation_store_save(&translator->store);
     return error_first(error, trace_session_check_bounds(&translator->trace));
 }

@@ -1,6 +1,7 @@
 /* What a whole recording has one of, however many threads of footfall serve the targets. */
 #pragma once
 
+#include "capture/trace/timed_symbols.h"
 #include "capture/trace/trace_session.h"
 #include "capture/trace/translate/code/translation_store.h"
 #include "capture/trace/translate/control/written_files.h"
@@ -8,7 +9,8 @@
 struct translator {
     struct session *session;
     struct trace_session trace;
-    struct trace_sink *sink; /* once recording has begun */
+    struct trace_sink *sink;     /* once recording has begun */
+    struct timed_symbols *timed; /* NULL without --timed */
     size_t cache_size, log_size;
     struct translation_store store;
     struct written_files written_files;
