@@ -30,20 +30,18 @@ static uint64_t ticks_between(const struct thread_clocks *first, const struct th
     return second->ticks - first->ticks - (second->paused - first->paused);
 }
 
-static struct cursor details_of(struct call_timer *timer, const struct open_call *call,
+static struct cursor details_of(struct call_timer *timer, struct open_call *call,
                                 const struct return_stamp *exit)
 {
     struct buffer *details = &timer->details;
     unsigned results = exit ? call->results : 0;
-    details->size = 0;
-    buffer_append_byte(details, (uint8_t)(call->argument_count + __builtin_popcount(results)));
-    for (size_t i = 0; i < call->argument_count; i++)
-        buffer_append_uleb(details, call->arguments[i]);
+    size_t count = call->argument_count;
     if (results & RESULT_INTEGER)
-        buffer_append_uleb(details, exit->integer);
+        call->values[count++] = exit->integer;
     if (results & RESULT_FLOAT)
-        buffer_append_uleb(details, exit->floating);
-    buffer_append_byte(details, (uint8_t)__builtin_popcount(call->has_text));
+        call->values[count++] = exit->floating;
+    details->size = 0;
+    call_details_put_values(details, call->values, count, call->text_count);
     if (call->texts.size)
         buffer_append(details, call->texts.bytes, call->texts.size);
     if (call->gaps.size)
@@ -160,14 +158,13 @@ static bool is_open_already(const struct call_timer *timer, uint32_t function, s
 static void begin_call(struct call_timer *timer, const struct entry_stamp *stamp, size_t depth)
 {
     size_t size = (stamp->at.is.head + 1) * (size_t)LOG_WORD_SIZE;
-    if (size < offsetof(struct entry_stamp, arguments) ||
-        is_open_already(timer, stamp->at.is.subject, depth))
+    if (is_open_already(timer, stamp->at.is.subject, depth))
         return;
     vector_reserve(&timer->open, timer->open.count + 1);
     struct open_call *call = &timer->open.items[timer->open.count++];
     call->began = timer->now;
     call->resumed_at = timer->now.instruction;
-    call->suspended = call->has_text = 0;
+    call->suspended = call->has_text = call->text_count = 0;
     call->function = stamp->at.is.subject;
     call->depth = (uint32_t)depth;
     call->stack_pointer = stamp->at.stack_pointer;
@@ -175,7 +172,7 @@ static void begin_call(struct call_timer *timer, const struct entry_stamp *stamp
     call->argument_count = (size - offsetof(struct entry_stamp, arguments)) / sizeof(uint64_t);
     call->texts = call->gaps = (struct buffer){0};
     for (size_t i = 0; i < call->argument_count; i++)
-        call->arguments[i] = stamp->arguments[i];
+        call->values[i] = stamp->arguments[i];
 }
 
 static void take_text(struct call_timer *timer, const struct text_stamp *stamp)
@@ -185,6 +182,7 @@ static void take_text(struct call_timer *timer, const struct text_stamp *stamp)
     if (!call || argument >= call->argument_count || call->has_text >> argument & 1)
         return;
     call->has_text |= (uint16_t)(1U << argument);
+    call->text_count++;
     call_details_put_text(&call->texts, argument, stamp->ending, stamp->text,
                           MIN(stamp->length, sizeof(stamp->text)));
 }

@@ -24,9 +24,9 @@ struct open_call {
     uint64_t suspended;        /* ticks */
     uint32_t function, depth, stack_pointer;
     uint8_t results; /* enum stamp_result */
-    uint8_t argument_count;
+    uint8_t argument_count, text_count;
     uint16_t has_text; /* a bit for each argument */
-    uint64_t arguments[TIMED_ARGUMENT_LIMIT];
+    uint64_t values[TIMED_ARGUMENT_LIMIT + TIMED_RESULT_LIMIT];
     struct buffer texts, gaps;
 };
 

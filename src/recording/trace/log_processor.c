@@ -11,6 +11,7 @@ enum {
     SHORT_STRETCH = 1 << 10,
     LONG_STRETCH = 64 << 10,
     COMPRESSION_LEVEL = 3,
+    TIMINGS_COMPRESSION_LEVEL = 1, /* times are mostly noise */
     MOST_SEPARATE_TALLIES = 1 << 20,
 };
 
@@ -27,6 +28,7 @@ void log_processor_init(struct log_processor *processor, const struct trace_sink
     processor->stretch = options->last ? SHORT_STRETCH : LONG_STRETCH;
     processor->packer = chunk_packer_create(COMPRESSION_LEVEL);
     chunk_packer_favour_long_matches(processor->packer);
+    processor->timings_packer = chunk_packer_create(TIMINGS_COMPRESSION_LEVEL);
 }
 
 void packed_chunk_vector_deinit(packed_chunk_vector *chunks)
@@ -53,6 +55,7 @@ void log_processor_deinit(struct log_processor *processor)
     vector_deinit(&processor->threads);
     route_table_deinit(&processor->table);
     chunk_packer_destroy(processor->packer);
+    chunk_packer_destroy(processor->timings_packer);
     link_table_deinit(&processor->links);
     vector_deinit(&processor->touched);
     vector_deinit(&processor->tallies);
@@ -170,7 +173,8 @@ static void put_totals(struct log_processor *processor, struct thread_log *threa
 static void put_timings(struct log_processor *processor, struct thread_log *thread)
 {
     struct packed_chunk chunk = {.head.thread = thread->encoder.head.thread};
-    if (timings_pack(&thread->timer.output, chunk.head.thread, processor->packer, &chunk.bytes))
+    if (timings_pack(&thread->timer.output, chunk.head.thread, processor->timings_packer,
+                     &chunk.bytes))
         vector_push(&processor->chunks, chunk);
 }
 
@@ -264,13 +268,14 @@ static void take_stamp(struct log_processor *processor, struct thread_log *threa
     if (processor->counts_only)
         return;
     struct call_timer *timer = &thread->timer;
-    union stamp stamp = {0};
-    memcpy(&stamp, record, (*record + 1) * sizeof(*record));
-    uint64_t time = stamp.is.kind == STAMP_TEXT ? 0 : scaled_time(scale, stamp.at.time, limit);
+    const union stamp *stamp = (const union stamp *)record;
+    if (!stamp_is_whole(stamp))
+        return fail(processor, thread, "it holds an unknown event");
+    uint64_t time = stamp->is.kind == STAMP_TEXT ? 0 : scaled_time(scale, stamp->at.time, limit);
     thread->time = MAX(thread->time, time);
     timer->scale = *scale;
     timer->trigger = processor->triggered_at ? 0 : processor->trigger;
-    call_timer_take(timer, &stamp, time, thread->shadow.current, thread_log_instructions(thread));
+    call_timer_take(timer, stamp, time, thread->shadow.current, thread_log_instructions(thread));
     processor->triggered_at = processor->triggered_at ?: timer->triggered_at;
     thread->failed |= processor->triggered_at && thread->time >= processor->triggered_at;
 }

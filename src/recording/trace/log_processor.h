@@ -42,7 +42,7 @@ struct log_processor {
     uint64_t trigger, triggered_at; /* as in struct call_timer, for all threads */
     uint64_t chunk_branches;        /* a chunk is closed once it has so many */
     size_t stretch;                 /* words of log that are taken between looks at that */
-    struct chunk_packer *packer;
+    struct chunk_packer *packer, *timings_packer;
     struct link_table links;
     VECTOR(struct thread_log *) threads;
 

@@ -275,6 +275,13 @@ static void encode_fast_path(struct log_processor *processor, struct thread_log 
 bool log_processor_take_routes(struct log_processor *processor, struct thread_log *thread,
                                struct log_words *log)
 {
+    /* After a stamp the path goes on as it was. */
+    const uint32_t *first = log->next;
+    if (thread->encoder.successor != SUCCESSOR_UNKNOWN && thread->encoder.needs_stop &&
+        !thread->shadow.loaded)
+        encode_fast_path(processor, thread, log);
+    if (log->next != first)
+        return true;
     if (!take_slow_path(processor, thread, log))
         return false;
     if (processor->counts_only)

@@ -21,7 +21,7 @@ enum stamp_result {
     RESULT_FLOAT = 2
 };
 
-#define STAMP_LAYOUT __attribute__((packed, aligned(LOG_WORD_SIZE)))
+#define STAMP_LAYOUT __attribute__((may_alias, packed, aligned(LOG_WORD_SIZE)))
 
 struct STAMP_LAYOUT stamp_head {
     uint32_t head;
@@ -64,7 +64,7 @@ struct STAMP_LAYOUT system_call_stamp {
     uint64_t result;
 };
 
-union stamp {
+union STAMP_LAYOUT stamp {
     struct stamp_head is;
     struct time_stamp at;
     struct entry_stamp entry;
@@ -79,6 +79,18 @@ _Static_assert(sizeof(union stamp) == LOG_WORD_SIZE << LOG_LENGTH_BITS, "a head 
 static inline bool log_head_is_stamp(uint32_t head)
 {
     return head > LOG_KERNEL && !log_head_route(head);
+}
+
+/* Whether it is long enough for its kind. */
+static inline bool stamp_is_whole(const union stamp *stamp)
+{
+    static const uint8_t sizes[] = {[STAMP_ENTRY] = offsetof(struct entry_stamp, arguments),
+                                    [STAMP_RETURN] = sizeof(struct return_stamp),
+                                    [STAMP_MOMENT] = sizeof(struct time_stamp),
+                                    [STAMP_TEXT] = sizeof(struct text_stamp),
+                                    [STAMP_SYSTEM_CALL] = sizeof(struct system_call_stamp)};
+    return stamp->is.kind < COUNT_OF(sizes) &&
+           (stamp->is.head + 1) * LOG_WORD_SIZE >= sizes[stamp->is.kind];
 }
 
 /* `size` is the stamp's, in bytes. */

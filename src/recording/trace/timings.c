@@ -1,12 +1,25 @@
 #include "recording/trace/timings.h"
 
+#include <string.h>
+
 enum {
-    TIMINGS_ENCODING = 1
+    TIMINGS_ENCODING = 1,
+    MOST_FIELDS = 11,
+    LONGEST_NUMBER = 10, /* bytes */
 };
 
-static void put_signed(struct buffer *body, int64_t number)
+/* These write where room has been made, and give the end. */
+static inline uint8_t *put_number(uint8_t *next, uint64_t number)
 {
-    buffer_append_uleb(body, (uint64_t)number << 1 ^ (uint64_t)(number >> 63));
+    for (; number >= 0x80; number >>= 7)
+        *next++ = (uint8_t)(number | 0x80);
+    *next = (uint8_t)number;
+    return next + 1;
+}
+
+static inline uint8_t *put_signed(uint8_t *next, uint64_t number)
+{
+    return put_number(next, number << 1 ^ -(number >> 63));
 }
 
 static uint64_t read_signed(struct cursor *body)
@@ -17,27 +30,28 @@ static uint64_t read_signed(struct cursor *body)
 
 void timings_put(struct timings_writer *writer, const struct timing *timing)
 {
-    struct buffer *body = &writer->body;
-    buffer_append_byte(body, (uint8_t)(timing->flags << 1 | timing->kind));
-    buffer_append_uleb(body, timing->subject);
-    put_signed(body, (int64_t)(timing->instruction - writer->instruction));
-    put_signed(body, (int64_t)(timing->time - writer->time));
-    put_signed(body, (int64_t)(timing->lag - writer->lag));
-    buffer_append_uleb(body, timing->duration);
-    writer->lag = timing->lag;
+    size_t details = cursor_remaining(&timing->details);
+    uint8_t *next = buffer_room(&writer->body, (size_t)MOST_FIELDS * LONGEST_NUMBER + details);
+    *next++ = (uint8_t)(timing->flags << 1 | timing->kind);
+    next = put_number(next, timing->subject);
+    next = put_signed(next, timing->instruction - writer->instruction);
+    next = put_signed(next, timing->time - writer->time);
+    next = put_signed(next, timing->lag - writer->lag);
+    next = put_number(next, timing->duration);
+    if (timing->kind == TIMING_SYSTEM_CALL) {
+        next = put_signed(next, (uint64_t)timing->result);
+    } else {
+        next = put_number(next, timing->span);
+        next = put_number(next, timing->paused);
+        next = put_number(next, timing->in_system_calls);
+        next = put_number(next, timing->suspended);
+        next = mempcpy(put_number(next, details), timing->details.next, details);
+        writer->call_count++;
+    }
+    writer->body.size = (size_t)(next - writer->body.bytes);
     writer->instruction = timing->instruction;
     writer->time = timing->time;
-    if (timing->kind == TIMING_SYSTEM_CALL) {
-        put_signed(body, timing->result);
-        return;
-    }
-    writer->call_count++;
-    buffer_append_uleb(body, timing->span);
-    buffer_append_uleb(body, timing->paused);
-    buffer_append_uleb(body, timing->in_system_calls);
-    buffer_append_uleb(body, timing->suspended);
-    buffer_append_uleb(body, cursor_remaining(&timing->details));
-    buffer_append(body, timing->details.next, cursor_remaining(&timing->details));
+    writer->lag = timing->lag;
 }
 
 bool timings_next(struct cursor *body, struct timing *timing)
@@ -88,6 +102,17 @@ bool timings_head_read(const struct chunk *chunk, struct timings_head *head)
     uint64_t encoding = cursor_uleb(&bytes), thread = cursor_uleb(&bytes);
     *head = (struct timings_head){(thread_id)thread, cursor_uleb(&bytes)};
     return !bytes.failed && encoding == TIMINGS_ENCODING && thread <= UINT32_MAX;
+}
+
+void call_details_put_values(struct buffer *details, const uint64_t *values, size_t count,
+                             unsigned text_count)
+{
+    uint8_t *next = buffer_room(details, count * LONGEST_NUMBER + 2);
+    *next++ = (uint8_t)count;
+    for (size_t i = 0; i < count; i++)
+        next = put_number(next, values[i]);
+    *next++ = (uint8_t)text_count;
+    details->size = (size_t)(next - details->bytes);
 }
 
 void call_details_put_text(struct buffer *texts, uint32_t argument, enum text_ending ending,

@@ -56,7 +56,9 @@ void timings_put(struct timings_writer *writer, const struct timing *timing);
 bool timings_pack(struct timings_writer *writer, thread_id thread, struct chunk_packer *packer,
                   struct buffer *packed);
 
-/* Details are values, then texts, then gaps, each of the first two after its count. */
+/* Details are values, then texts, then gaps. */
+void call_details_put_values(struct buffer *details, const uint64_t *values, size_t count,
+                             unsigned text_count);
 void call_details_put_text(struct buffer *texts, uint32_t argument, enum text_ending ending,
                            const char *text, size_t length);
 /* False if they are damaged. */
