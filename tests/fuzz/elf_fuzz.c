@@ -1,4 +1,5 @@
 /* An ELF file: its symbols, PLT, .eh_frame, DWARF and Go table. */
+#include "binary/dwarf/signatures.h"
 #include "binary/search/binaries.h"
 #include "binary/source/map_builder.h"
 #include "binary/source/source.h"
@@ -9,7 +10,8 @@
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
 enum {
-    ADDRESSES_PER_SEGMENT = 64
+    ADDRESSES_PER_SEGMENT = 64,
+    SIGNATURES_PER_UNIT = 8
 };
 
 static void list_units(struct binary *binary)
@@ -19,6 +21,10 @@ static void list_units(struct binary *binary)
         binary_unit_files(binary, unit, &count);
         AUTO(source_unit_deinit) struct source_unit contents;
         binary_read_unit(binary, unit, &contents);
+        for (size_t i = 0; i < MIN(contents.instances.count, SIGNATURES_PER_UNIT); i++) {
+            AUTO(signature_deinit) struct signature signature = {0};
+            binary_find_signature(binary, contents.instances.items[i].entry, &signature);
+        }
     }
     AUTO(code_map_deinit) struct code_map map;
     map_builder_read(binary, true, NULL, NULL, &map);

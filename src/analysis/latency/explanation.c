@@ -48,7 +48,7 @@ static size_t count_slow(const struct function_latency *function)
     uint64_t median = latency_quantile(function, 500), excess = 0, middle = 0;
     for (size_t i = 0; i < candidates; i++)
         excess += calls[i]->duration - median;
-    for (uint64_t i = 0, sum = 0; sum * 2 < excess; sum += middle)
+    for (uint64_t i = 0, sum = 0; i < candidates && sum * 2 < excess; sum += middle)
         middle = calls[i++]->duration - median;
     while (count < candidates && calls[count]->duration - median > middle / SLOW_SPREAD)
         count++;

@@ -351,7 +351,7 @@ static void test_the_counts_of_very_many_threads_are_pooled(void **state)
 static void test_bad_logs_are_refused(void **state)
 {
     const struct {
-        uint32_t words[3];
+        uint32_t words[4];
         size_t size;
         const char *reason;
     } logs[] = {
@@ -362,7 +362,8 @@ static void test_bad_logs_are_refused(void **state)
         {{log_head(1, 1), 9999}, 8, "route that does not exist"},
         {{log_head(1, 1), 1}, 10, "ends inside a word"},
         {{LOG_KERNEL, 1}, 8, "ends inside an event"},
-        {{log_head(0, 3)}, 4, "unknown event"},
+        {{log_head(0, 0)}, 4, "unknown event"},
+        {{log_head(0, 3)}, 16, "unknown event"}, /* too short for a stamp */
     };
     for (size_t i = 0; i < COUNT_OF(logs); i++) {
         AUTO(recording_cleanup) struct recording *recording = recording_create();
