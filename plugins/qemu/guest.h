@@ -1,5 +1,4 @@
-/* Reads a machine's memory and registers, from a hook on the CPU's own thread. Not every QEMU can.
- */
+/* Reads a machine's memory and registers, from a hook on the CPU's thread. Some QEMUs cannot. */
 #pragma once
 
 #include "capture/remote/qemu/shared_log.h"

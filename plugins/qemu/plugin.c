@@ -183,8 +183,7 @@ static void on_access(unsigned cpu, uint32_t access, uint64_t address, void *dat
     }
 }
 
-/* Near the end of a page QEMU 7.2 looks at the next Thumb instruction, and counts those bytes too.
- */
+/* Near a page's end QEMU 7.2 looks at the next Thumb instruction, and counts those bytes too. */
 static size_t length_of(const struct qemu_block *block, size_t index)
 {
     const struct qemu_instruction *instruction = qemu_plugin_tb_get_insn(block, index);

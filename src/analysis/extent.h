@@ -10,6 +10,5 @@ struct extent {
     struct recording_totals totals;
 };
 
-/* A trace's threads are those that the filter allows, and others those that have a chosen sample.
- */
+/* A trace's threads are those that the filter allows, and others those with a chosen sample. */
 struct extent extent_of(struct recording *recording, const struct filter *filter);

@@ -1,5 +1,4 @@
-/* What a timeline is drawn from: the chosen samples in order of time, or a trace in slices of it.
- */
+/* What a timeline is drawn from: the chosen samples in order of time, or a trace's slices. */
 #pragma once
 
 #include "analysis/subject.h"

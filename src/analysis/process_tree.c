@@ -22,8 +22,7 @@ static void add_nodes(const struct recording *recording, struct process_tree *tr
     }
 }
 
-/* Some imported files have the ends of threads only. UINT64_MAX where one outlived the recording.
- */
+/* Some imported files have the ends of threads only. UINT64_MAX if one outlived the recording. */
 static void find_last_thread_ends(const struct recording *recording, u64_vector *ends)
 {
     vector_resize(ends, recording->processes.count);

@@ -39,8 +39,7 @@ static size_t token_length(const char *at)
     return length ?: text_starts_with(at, "->") || text_starts_with(at, "::") ? 2 : 1;
 }
 
-/* The bracket that closes the one at `open`, or NULL. Inside parentheses, < and > may be operators.
- */
+/* The bracket that closes the one at `open`, or NULL. In parentheses, < and > may be operators. */
 static const char *closing_bracket(const char *open)
 {
     size_t angles = 0, parentheses = 0;
@@ -154,9 +153,7 @@ static void append_path(struct shortener *shortener, const char *at, const char 
     }
 }
 
-/* Where a word such as " as " stands between `at` and `close`, outside further brackets; or
- * `close`.
- */
+/* Finds a word such as " as " between `at` and `close`, outside brackets. Else gives `close`. */
 static const char *find_keyword(const char *at, const char *close, const char *keyword)
 {
     while (at < close && !text_starts_with(at, keyword))

@@ -44,8 +44,7 @@ static char *align_operands(const char *text)
     return aligned;
 }
 
-/* Zydis gives some conditions their other names, and a long nop an operand that it does not have.
- */
+/* Zydis gives some conditions their other names, and a long nop an operand that it lacks. */
 static char *respell_x86(const char *text)
 {
     static const char *const stems[] = {"j", "set", "cmov"};

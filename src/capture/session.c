@@ -147,8 +147,7 @@ static void show_progress(const struct session *session, uint64_t now)
     progress_update(session->progress, activity, 0, 0);
 }
 
-/* The end time follows the clock, so that a file that is cut off has one, until a capture sets it.
- */
+/* Until a capture sets the end time it follows the clock, so that a truncated file has one. */
 static void advance_end_time(struct session *session, uint64_t now)
 {
     struct recording_info *info = &session->recording->info;

@@ -55,8 +55,8 @@ struct session {
 
 /* Runs the capture that accepts the request, and finishes the recording and waits for the command
  * if the capture returned without doing so. Set `request`, `path`, `progress` and `observer`, and
- * zero the rest. Meanwhile SIGINT, SIGTERM and SIGHUP ask for a stop, and interrupt system calls.
- */
+ * zero the rest. Meanwhile SIGINT, SIGTERM and SIGHUP ask for a stop, and interrupt
+ * system calls. */
 MUST_CHECK struct error *session_run(struct session *session);
 void session_deinit(struct session *session);
 

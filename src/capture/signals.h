@@ -1,5 +1,4 @@
-/* The recorder's own signals. There is one set for the process, so this is its only global state.
- */
+/* The recorder's own signals. A process has one set, so this is its only global state. */
 #pragma once
 
 #include "base/error.h"

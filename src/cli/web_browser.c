@@ -21,8 +21,7 @@ static char *address_of(const char *absolute_path)
     return buffer_take_string(&address);
 }
 
-/* In a session of its own and with no output, since it may long outlive footfall. Gives an errno.
- */
+/* In a session of its own and with no output, since it may outlive footfall. Gives an errno. */
 static int start_detached(char *const *arguments)
 {
     posix_spawn_file_actions_t actions;

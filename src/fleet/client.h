@@ -1,5 +1,4 @@
-/* Posts request bodies to one server, over a connection that it keeps. No message holds a secret.
- */
+/* Posts request bodies to one server, over a lasting connection. No message holds a secret. */
 #pragma once
 
 #include "base/buffer.h"

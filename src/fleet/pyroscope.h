@@ -16,8 +16,8 @@ enum {
     PYROSCOPE_SAMPLE_LIMIT = 16000,
     PYROSCOPE_DEPTH_LIMIT = 1000,
     /* The server takes profiles of 4 MiB, but its rate limit never lets more than 2 MiB through at
-     * once. A request is closed at this size, before compression, which leaves room for one stack.
-     */
+     * once. A request is closed at this size, before compression, which leaves room for
+     * one stack. */
     PYROSCOPE_REQUEST_SIZE = 1 << 20,
 };
 

@@ -127,8 +127,7 @@ static void describe(const struct arch *arch, const uint8_t *bytes, struct effec
 static bool signal_rule(const struct arch *arch, const uint8_t *bytes, size_t size,
                         struct frame_rule *rule)
 {
-    /* The stack pointer is at a siginfo_t and then a ucontext_t, which holds x0 to x30, sp and pc.
-     */
+    /* The stack pointer is at a siginfo_t and then a ucontext_t, with x0 to x30, sp and pc. */
     enum {
         REGISTERS_OFFSET = 128 + 176 + 8
     };

@@ -33,8 +33,7 @@ static void describe_word(uint32_t word, unsigned word_width, struct effects *ef
     case 0x0f:
     case 0x63:
         return;
-    case 0x43 ... 0x57: /* floating-point and vector arithmetic, of which little has a result here
-                         */
+    case 0x43 ... 0x57: /* floating-point and vector arithmetic */
         effects->is_unknown = true;
         return;
     default:

@@ -63,8 +63,7 @@ static inline bool can_return_to(struct unwinder *unwinder, uint64_t value)
            (!region->book || rulebook_can_return_to(region->book, pc - region->code.bias));
 }
 
-/* On these the frame pointer points at the caller's frame pointer, with the return address above.
- */
+/* On these the frame pointer points at the caller's, with the return address above. */
 static inline bool has_frame_records(const struct arch *arch)
 {
     return arch->isa == ISA_X86_64 || arch->isa == ISA_I386 || arch->isa == ISA_AARCH64;

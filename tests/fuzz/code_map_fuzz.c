@@ -1,5 +1,4 @@
-/* What a trace keeps for coverage: the size of a code map, the map, and an outline for its files.
- */
+/* What a trace keeps for coverage: a code map's size, the map, and an outline for its files. */
 #include "analysis/coverage/by_source.h"
 #include "analysis/coverage/dropped_code.h"
 #include "base/cursor.h"

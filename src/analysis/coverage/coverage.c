@@ -107,8 +107,7 @@ static int compare_modules(const void *first, const void *second)
 static void check_binaries(struct computation *computation, bool all_modules)
 {
     struct coverage *coverage = computation->coverage;
-    /* Where all that ran is the system's, as in `footfall record -- sqlite3`, that is the subject.
-     */
+    /* If all that ran is the system's, as in `footfall record -- sqlite3`, that is the subject. */
     enum binary_origin subject = ORIGIN_SYSTEM;
     vector_for_each(traced, &computation->binaries)
         subject = MAX(subject, traced->has_map && traced->origin ? ORIGIN_OWN : traced->origin);

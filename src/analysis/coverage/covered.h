@@ -85,8 +85,7 @@ const struct covered_file *coverage_find_file(const struct source_options *optio
 const struct covered_line *covered_file_line(const struct covered_file *file, uint32_t line);
 bool covered_file_is_undecided(const struct covered_file *file, uint32_t line);
 
-/* The `*count` branches of a line. Ask for lines in order, keeping `*position`, which starts at 0.
- */
+/* The `*count` branches of a line. Ask for lines in order, and keep `*position`, at first 0. */
 const struct covered_branch *coverage_line_branches(const struct covered_file *file, uint32_t line,
                                                     size_t *position, size_t *count);
 

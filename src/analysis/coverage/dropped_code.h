@@ -12,6 +12,5 @@
  * have been covered. */
 void dropped_code_add_lines(const struct mapped_binary *binary);
 
-/* Then adds what only the outlines show, and the files that are compiled with those in the tally.
- */
+/* Then adds what only the outlines show, and the files compiled with those in the tally. */
 void dropped_code_add_functions(struct tally *tally, const struct outline_set *outlines);

@@ -25,8 +25,7 @@ struct piece {
     const struct outline_line *outlined; /* or NULL */
     enum piece_kind kind;
     bool is_statement;
-    bool is_marked; /* a statement of its line begins in the block, so the code was not just moved
-                       there */
+    bool is_marked; /* a statement of its line begins in the block: the code was not moved */
     bool ends_block;
     bool on_edge; /* a mark where paths join: it may belong to the end of the block before */
 };

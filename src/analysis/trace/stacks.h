@@ -1,5 +1,4 @@
-/* A thread's call stacks during replay: calls push, returns pop, and the log's edits do the rest.
- */
+/* A thread's call stacks during replay: calls push, returns pop, and edits do the rest. */
 #pragma once
 
 #include "recording/trace/decoder.h"

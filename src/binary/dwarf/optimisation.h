@@ -1,5 +1,4 @@
-/* Whether a unit's code was optimised. DWARF has no attribute for it, so each compiler has a sign.
- */
+/* Whether a unit's code was optimised. DWARF does not say, but each compiler has a sign. */
 #pragma once
 
 #include "binary/dwarf/dwarf.h"

@@ -6,8 +6,7 @@
 #include "binary/dwarf/ranges.h"
 #include <dwarf.h>
 
-/* A function with code, or an inlined copy of one. Its name is looked up only if it is asked for.
- */
+/* A function with code, or an inlined copy of one. Its name is looked up only on demand. */
 struct scope {
     const struct source_function *function;
     uint64_t offset; /* of its entry */

@@ -26,8 +26,7 @@ enum guard_kind {
     GUARD_MACRO = 5, /* what follows a macro, which may hide a return or may not */
 };
 
-/* Lines that run only if a test lets them. The statement spans the test, the body and other arms.
- */
+/* Lines that run only if a test lets them. The statement spans the test and all its arms. */
 struct outline_guard {
     uint32_t kind;   /* enum guard_kind */
     uint32_t parent; /* one that must have let this one's test run; always an earlier row */

@@ -26,8 +26,7 @@ void outline_set_put(struct outline_set *set, const char *path, struct outline *
 /* Where a file is now, which the caller frees; NULL if that is not the text that was compiled. */
 typedef char *source_locator(void *context, const char *path);
 
-/* Adds those of the files, and of their companions, that can be read and are in a known language.
- */
+/* Adds the files and their companions, if they can be read and are in a known language. */
 MUST_CHECK struct error *outline_set_read(struct outline_set *set, const string_vector *paths,
                                           source_locator *locate, void *context);
 

@@ -4,8 +4,7 @@
 #include "binary/binary_private.h"
 #include "binary/search/binaries.h"
 
-/* These open a file unless it is open already. `path` is where it is, and `name` what it is called.
- */
+/* These open a file only once. `path` is where it is, and `name` what it is called. */
 MUST_CHECK struct error *binaries_open_as(struct binaries *binaries, const char *path,
                                           const struct stat *status, const char *name,
                                           struct binary **binary);

@@ -183,8 +183,7 @@ static bool is_own_signal(const struct traced_thread *thread, int signal)
            info.si_code == POLL_IN;
 }
 
-/* A traced thread is woken even by a signal that it ignores, which must not fail its system call.
- */
+/* Even an ignored signal wakes a traced thread, and that must not fail its system call. */
 static void pass_on(const struct traced_thread *thread, struct tracee_stop stop)
 {
     if (stop.kind == TRACEE_SIGNALLED)

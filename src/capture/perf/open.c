@@ -42,8 +42,7 @@ void perf_attributes_set_rate(struct perf_event_attr *attributes, uint64_t frequ
 int perf_open(const struct perf_event_attr *attributes, int pid, int cpu, unsigned long flags)
 {
     struct perf_event_attr copy = *attributes; /* the kernel may write its own size into it */
-    /* Newer kernels ask for privilege for the kernel's chain, even if it could never have a frame.
-     */
+    /* Newer kernels ask for privilege for the kernel's chain, even if it would be empty. */
     copy.exclude_callchain_kernel |= copy.exclude_kernel;
     if (cpu >= 0)
         pmu_bind_generic(&copy, (uint32_t)cpu);

@@ -20,8 +20,7 @@ struct pmu {
     char *cpus; /* as in "0-7,16" */
 };
 
-/* Those that list CPUs. They are read once, since an event is opened for each thread on each CPU.
- */
+/* Those that list CPUs. They are read once, since each thread has an event on each CPU. */
 static VECTOR(struct pmu) pmus;
 
 static void read_pmus(void)

@@ -30,8 +30,8 @@ struct reader {
     uint64_t room[PERF_LARGEST_RECORD / sizeof(uint64_t)];
 
     /* A reader that waited for the recording's thread would be late for the next samples. So this
-     * lock lends its holder the reader's priority, and is the only thing that the reader waits for.
-     */
+     * lock lends its holder the reader's priority, and is the only thing that the reader
+     * waits for. */
     pthread_mutex_t lock;
     VECTOR(struct sample_snapshot) snapshots;
     size_t taken;

@@ -33,14 +33,13 @@ MUST_CHECK struct error *perf_tasks_begin(struct perf_tasks *tasks, const struct
 void perf_tasks_take(struct perf_tasks *tasks, const struct perf_event_header *record,
                      const struct perf_origin *origin);
 
-/* The thread that a record came from. A process that is new to the tracker is looked up in /proc.
- */
+/* The thread that a record came from. A process new to the tracker is looked up in /proc. */
 struct tracked_thread *perf_tasks_thread(struct perf_tasks *tasks,
                                          const struct perf_origin *origin);
 
 /* Sees why each walk ended, and tells whether the sample fell between the moment at which exec
- * discards a program and the first instruction of the next. Then there are no user frames to miss.
- */
+ * discards a program and the first instruction of the next. Then there are no user frames
+ * to miss. */
 bool perf_tasks_is_loading(struct perf_tasks *tasks, uint32_t tid, enum stack_end end);
 
 /* Records were dropped, so each process is scanned again before its next sample. */

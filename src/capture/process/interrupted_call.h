@@ -56,8 +56,7 @@ void interrupted_call_end_in(uint32_t tid, struct user_regs_struct *registers);
 void interrupted_call_deduct_stop(uint32_t tid, const struct user_regs_struct *registers,
                                   uint64_t duration);
 
-/* The least of interrupted_call_resume(): has a call that failed with EINTR made again as it was.
- */
+/* The least of interrupted_call_resume(): repeats a call that failed with EINTR, as it was. */
 enum call_fate interrupted_call_retry_failed(struct user_regs_struct *registers);
 
 /* Whether the kernel will make the call again, unless a handler runs first. */

@@ -3,8 +3,7 @@
 #define DWT_PCSR UINT64_C(0xe000101c)
 #define DEMCR UINT64_C(0xe000edfc)
 #define DEMCR_TRCENA (UINT32_C(1) << 24)
-/* The core is halted, in reset or in code that a debugger may not see. Some also say it in sleep.
- */
+/* The core is halted, in reset or in code hidden from a debugger. Some also say it in sleep. */
 #define NO_SAMPLE UINT32_MAX
 
 static struct error *read_word(struct stub *stub, uint64_t address, uint32_t *word)

@@ -38,8 +38,7 @@ static struct tracked_thread *task_at(struct sampled_threads *threads, uint64_t 
     return entry->pointer;
 }
 
-/* Where only a scheduler's code is known, a whole stack tells its task by its outermost function.
- */
+/* Where only a scheduler's code is known, a stack's outermost function tells its task. */
 static struct tracked_thread *task_of_stack(struct sampled_threads *threads)
 {
     const struct images *images = &threads->target->images;

@@ -129,8 +129,7 @@ static bool is_generated(struct hotspot *jvm, uint64_t address)
     return find_blob(jvm, address, &(struct code_blob){0});
 }
 
-/* A call is under way: its return address is on top of the stack, or was popped to move arguments.
- */
+/* During a call, the return address is on top of the stack, or was popped to move arguments. */
 static void rule_without_frame(struct hotspot *jvm, struct frame_state *state,
                                struct frame_rule *rule)
 {
@@ -141,8 +140,7 @@ static void rule_without_frame(struct hotspot *jvm, struct frame_state *state,
     rule->pc = is_popped ? term_of(TERM_VALUE, RAX, 0) : term_of(TERM_STORED, RSP, 0);
 }
 
-/* Until a method's frame is built, r13 is its caller's stack pointer. Then it points at bytecode.
- */
+/* r13 is the caller's stack pointer until a method's frame is built, then points at bytecode. */
 static bool is_entering_method(const struct registers *registers)
 {
     return registers->known >> R13 & 1 &&

@@ -11,8 +11,7 @@
 
 enum {
     MOST_SOCKETS = 1 << 18,
-    /* Reading tables of sockets may take one part in this many of the time, and this long at once.
-     */
+    /* Reading socket tables may take one part in this many of the time, and this long at once. */
     TABLE_TIME_SHARE = 200,
     TABLE_BURST_MS = 50,
     TABLE_COLUMNS = 10,

@@ -1,5 +1,4 @@
-/* Unwinds the stack that a look has copied from a thread that is off its CPU, and names its wait.
- */
+/* Unwinds the stack that a look has copied from a thread off its CPU, and names its wait. */
 #pragma once
 
 #include "capture/wall/look.h"

@@ -112,8 +112,7 @@ static __always_inline __u32 tid_of(struct task_struct *task)
     return tid;
 }
 
-/* Copies a page at a time, up to the first that is not there. `task` is NULL for the current one.
- */
+/* Copies a page at a time, up to the first missing one. `task` is NULL for the current one. */
 static __always_inline void copy_user_state(struct bpf_snapshot *snapshot,
                                             struct pt_regs *registers, struct task_struct *task,
                                             __u32 wanted)

@@ -3,6 +3,5 @@
 
 #include "capture/wall/look.h"
 
-/* The `last` round only makes up for periods that were missed, and starts nothing that takes time.
- */
+/* The `last` round only makes up for missed periods, and starts nothing that takes time. */
 void round_run(struct wall *wall, struct looks *looks, uint64_t period, bool last);

@@ -64,8 +64,7 @@ static struct error *capture_samples(struct session *session)
     return cpu_run(session, &listener, false);
 }
 
-/* With -c the samples have standard output to themselves, and the command writes to standard error.
- */
+/* With -c the samples go to standard output, and the command writes to standard error. */
 static struct error *open_output(struct collector *collector, const struct invocation *invocation)
 {
     if (!option_given(invocation, "stdout")) {

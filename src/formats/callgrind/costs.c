@@ -41,8 +41,8 @@ static void add_cost(struct costs *costs, struct cost_line line, function_id cal
 }
 
 /* Readers add up the calls to a function to get its total. So under recursion only the outermost
- * call carries the cost: `last_seen` holds the `mark` of the last stack that each function was on.
- */
+ * call carries the cost: `last_seen` holds the `mark` of the last stack that each function
+ * was on. */
 static void add_stack(struct costs *costs, const struct profile *profile,
                       const struct profile_entry *entry, struct map *last_seen, uint64_t mark)
 {

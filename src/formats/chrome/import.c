@@ -119,8 +119,8 @@ static void note_what_is_left_out(const struct reader *reader, const json_t *roo
 }
 
 /* A profile's first event comes from the thread that it samples, and the rest from the sampler.
- * NULL for a chunk of one that began before the trace: its thread and its early frames are unknown.
- */
+ * NULL for a chunk of one that began before the trace: its thread and its early frames
+ * are unknown. */
 static struct sampled_thread *find_sampled(struct reader *reader, const json_t *event,
                                            bool uses_stack_frames)
 {

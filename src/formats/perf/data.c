@@ -126,8 +126,7 @@ static void add_group_samples(struct reader *reader, struct data_sample *parsed,
     }
 }
 
-/* The kernel takes longer to list its symbols than most files take to read, so that starts early.
- */
+/* The kernel takes longer to list its symbols than most files take to read, so start early. */
 static void expect_kernel_names(struct reader *reader)
 {
     if (!reader->has_kernel_frames && data_tasks_are_from_this_boot(&reader->tasks))

@@ -1,5 +1,4 @@
-/* speedscope's own format: a sampled profile for each thread, in order of time, weighed by count.
- */
+/* speedscope's own format: each thread's samples, in order of time, weighed by count. */
 #include "analysis/timeline.h"
 #include "base/memory.h"
 #include "formats/exporter.h"

@@ -57,8 +57,7 @@ static const char *short_module_name(const struct namer *namer)
     return *soname && text_starts_with(name, soname) ? soname : name;
 }
 
-/* What is known of one copy of a function. Without a name, it is called by its module and address.
- */
+/* What is known of one copy of a function. Without a name, it goes by module and address. */
 struct function_facts {
     const char *name;
     struct address_range range;           /* empty for an inlined copy */
@@ -136,8 +135,7 @@ static struct function_facts facts_of_symbol(const struct symbol *symbol,
         symbol->name, {symbol->address, symbol->address + symbol->size}, source, symbol->file};
 }
 
-/* The function that the machine code belongs to, by symbol for choice. None if nothing bounds it.
- */
+/* The function that holds the machine code, preferably by symbol. None if nothing bounds it. */
 static function_id outer_function(struct namer *namer, uint64_t address,
                                   const struct source_place *place, struct address_range *extent)
 {

@@ -38,8 +38,7 @@ void flow_destroy(struct flow *flow);
 
 /* Call it ten times a second or more. */
 MUST_CHECK struct error *flow_tick(struct flow *flow);
-/* Ends the threads that are open, as if their last blocks had not begun, and completes the trace.
- */
+/* Ends the open threads, as if their last blocks had not begun, and completes the trace. */
 MUST_CHECK struct error *flow_finish(struct flow *flow);
 
 /* Where the trace starts or stops, in one image or with no module in any. Give a place before any

@@ -13,8 +13,7 @@ enum arrival {
     ARRIVAL_INDIRECT = 1 << 1,
 };
 
-/* What has been learned of a block, kept small for the loop that nearly every block goes through.
- */
+/* What is known of a block, kept small for the loop that nearly every block goes through. */
 struct block_links {
     uint32_t piece;         /* the builder's; 0 until it runs in the trace, or if it needs care */
     uint32_t successors[2]; /* blocks that followed it directly: not taken, and taken */

@@ -16,8 +16,7 @@ struct target_image {
     bool checked;     /* against the target's memory */
     /* A kernel that rewrites its own instructions, so that some rightly differ from the file's. */
     bool patches_itself;
-    /* Other code may run at its addresses, as a kernel's programs do, so it is told by its bytes.
-     */
+    /* Other code may run at its addresses, as a kernel's programs do, so its bytes identify it. */
     bool is_overlay;
     bool overlaps;   /* another image */
     bool is_program; /* a kernel has started it */

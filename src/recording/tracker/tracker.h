@@ -23,8 +23,7 @@ struct tracked_thread {
     struct tracked_process *process;
 };
 
-/* With `live`, the pids are this machine's, and files are opened through /proc while they can be.
- */
+/* With `live`, the pids are this machine's, and files are opened through /proc if possible. */
 struct tracker *tracker_create(struct recording *recording, struct binaries *binaries, bool live);
 void tracker_destroy(struct tracker *tracker);
 

@@ -29,8 +29,7 @@ static uint64_t line_key(const struct annotated_instruction *instruction)
     return hash_pair((uintptr_t)instruction->source, instruction->line);
 }
 
-/* Begins a row, in the colour of its heat. In a trace, a source line has `runs` beside its share.
- */
+/* Begins a row, coloured by its heat. In a trace, a source line has `runs` beside its share. */
 static void print_heat(const struct printer *printer, uint64_t heat, const struct line_runs *runs,
                        enum style cold)
 {

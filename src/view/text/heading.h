@@ -19,8 +19,7 @@ void heading_print_caveats(const struct output *output, const struct recording *
 /* `count` is how much the filter chose. Ends with an empty line. */
 void heading_print(const struct output *output, const struct subject *subject, uint64_t count);
 
-/* The same as keys of an open object: crashes, mode, unit, event, weight_unit, total and caveats.
- */
+/* As keys of an open object: crashes, mode, unit, event, weight_unit, total and caveats. */
 void heading_put_json(struct json_writer *json, const struct subject *subject, uint64_t count);
 void heading_put_caveats(struct json_writer *json, const struct recording *recording);
 

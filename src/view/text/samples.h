@@ -1,5 +1,4 @@
-/* `samples`: each sample with its frames, and its registers and stack bytes where they were kept.
- */
+/* `samples`: each sample with its frames, and any registers and stack bytes that were kept. */
 #pragma once
 
 #include "analysis/subject.h"

@@ -1,5 +1,4 @@
-/* What `record` says at its end. It needs only the totals, since the samples are on disk by then.
- */
+/* What `record` says at its end. It needs only the totals, since the samples are on disk. */
 #pragma once
 
 #include "recording/model/recording.h"

@@ -69,8 +69,7 @@ struct line {
     uint64_t weight;
 };
 
-/* Stacks that read the same are added together. Idle threads are named only where no others wait.
- */
+/* Stacks that read the same are merged. Idle threads are named only where no others wait. */
 static size_t list_top_waits(struct recording *recording, struct line lines[TOP_ROWS])
 {
     struct subject subject = {.recording = recording, .filter = &(struct filter){0}};

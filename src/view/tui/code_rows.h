@@ -33,8 +33,8 @@ struct code_rows {
 void code_rows_deinit(struct code_rows *code);
 
 /* Each replaces the rows, which borrow from the arguments. With `inlined`, the lines are those of
- * the function of that name wherever it was inlined into the annotated one. `covered` may be NULL.
- */
+ * the function of that name wherever it was inlined into the annotated one. `covered` may
+ * be NULL. */
 void code_rows_of_instructions(struct code_rows *code, const struct annotation *annotation);
 void code_rows_of_lines(struct code_rows *code, const struct annotation *annotation,
                         string_id inlined);

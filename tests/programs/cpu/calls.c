@@ -177,8 +177,7 @@ FRAME static void crash(long ms)
     raise(SIGSEGV);
 }
 
-/* Says "ready", then starts a thread for each line that it reads, beside one that it already has.
- */
+/* Says "ready", then starts a thread for each line that it reads, beside one that it has. */
 FRAME static void server(long ms)
 {
     pthread_t early, late;

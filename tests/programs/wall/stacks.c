@@ -1,5 +1,4 @@
-/* stacks sleep|spin [CASE...]: a thread for each kind of stack, named after it, until input ends.
- */
+/* stacks sleep|spin [CASE...]: a thread named after each kind of stack, until input ends. */
 #include "common.h"
 #include <alloca.h>
 #include <signal.h>

@@ -1,5 +1,4 @@
-/* Seeded runs of a made-up machine go through the builder and the sink, and must come back whole.
- */
+/* Seeded runs of a made-up machine must come back whole from the builder and the sink. */
 #include "unit.h"
 
 #include "analysis/breakdown.h"

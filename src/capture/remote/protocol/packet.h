@@ -29,8 +29,7 @@ void packet_append(struct buffer *output, const char *payload);
 
 /* Steps over a number in hexadecimal. False if there is none, or it needs more than 64 bits. */
 bool hex_parse_number(const char **text, uint64_t *number);
-/* Decodes pairs of digits, up to `limit` bytes or the first that is no such pair; gives how many.
- */
+/* Decodes pairs of digits, up to `limit` bytes or the first bad pair, and gives how many. */
 size_t hex_parse_bytes(const char *text, uint8_t *bytes, size_t limit);
 void hex_append_string(struct buffer *output, const char *text);
 /* All the pairs that `text` begins with, as a string that the caller frees. */

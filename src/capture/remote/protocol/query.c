@@ -231,8 +231,7 @@ struct error *stub_offer_symbols(struct stub *stub,
         wire_queue(wire, buffer_string(&answer));
         TRY(wire_expect(wire, "answer"));
     }
-    /* pyOCD reads tasks only if it had the symbols when it first resumed the core, or is told to.
-     */
+    /* pyOCD reads tasks only if it had the symbols on first resuming the core, or is told to. */
     AUTO(buffer_deinit) struct buffer output = {0};
     return *asked && stub->features.has_non_stop ? stub_monitor(stub, "threads enable", &output)
                                                  : NULL;

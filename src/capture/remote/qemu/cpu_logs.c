@@ -124,8 +124,7 @@ static struct error *take_payload(const struct cpu_logs *logs, struct cpu_log *c
     return NULL;
 }
 
-/* A task may go on on another CPU, so these events are taken in the order in which they happened.
- */
+/* A task may continue on another CPU, so these events are taken in order of time. */
 static struct error *take_restore(struct cpu_logs *logs, struct cpu_log *cpu)
 {
     uint64_t tail = cpu->tail;
@@ -225,8 +224,7 @@ static bool can_go_on(const struct cpu_log *cpu)
     return cpu->tail != cpu->head && !cpu->is_waiting;
 }
 
-/* A CPU first ends the switch that it has begun, since another may resume the task that it leaves.
- */
+/* A CPU first ends the switch that it has begun, since another may resume its old task. */
 static struct cpu_log *next_to_read(struct cpu_logs *logs)
 {
     if (logs->switching && logs->switching->restored_for && can_go_on(logs->switching))

@@ -1,5 +1,4 @@
-/* Tells the plugin, before QEMU starts, which instructions and addresses to look at more closely.
- */
+/* Tells the plugin, before QEMU starts, which instructions and addresses to watch. */
 #pragma once
 
 #include "capture/remote/qemu/shared_log.h"

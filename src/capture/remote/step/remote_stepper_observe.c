@@ -174,8 +174,7 @@ static struct error *observe_signal_handler(struct remote_stepper *stepper,
     return recover_skipped(stepper, thread, start, next, &(bool){false});
 }
 
-/* The thread is not where its instruction leads. Mostly a handler has begun, which the flow sees.
- */
+/* The thread is not where its instruction leads. Usually a handler has begun. */
 static struct error *observe_unexpected(struct remote_stepper *stepper,
                                         struct stepped_thread *thread,
                                         const struct remote_instruction *next)
