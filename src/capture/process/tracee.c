@@ -61,12 +61,6 @@ static void set_registers(struct registers *registers, uint64_t pc, const uint64
 
 #if defined(__x86_64__)
 
-enum {
-    I386_CLOSE = 6,
-    KERNEL_ERESTARTNOINTR = 513,
-    KERNEL_ERESTARTNOHAND = 514
-};
-
 bool tracee_read_registers(uint32_t tid, struct registers *registers, enum isa *isa)
 {
     struct user_regs_struct r;
@@ -103,27 +97,6 @@ struct tracee_call tracee_read_call(uint32_t tid)
     return call_of_registers(&registers);
 }
 
-enum tracee_restart tracee_restart_call(uint32_t tid)
-{
-    struct user_regs_struct registers;
-    if (ptrace(PTRACE_GETREGS, tid, NULL, &registers))
-        return RESTART_NOT_NEEDED;
-    struct tracee_call call = call_of_registers(&registers);
-    if (call.number < 0 || call.result != -EINTR)
-        return RESTART_NOT_NEEDED;
-    /* The descriptor is gone even so, and its number may be another file's by now. */
-    if (call.number == (registers.cs == I386_CODE_SEGMENT ? I386_CLOSE : SYS_close))
-        return RESTART_IMPOSSIBLE;
-    ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax), (long)-KERNEL_ERESTARTNOHAND);
-    return RESTART_ARRANGED;
-}
-
-bool tracee_repeat_call(uint32_t tid)
-{
-    return !ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax),
-                   (long)-KERNEL_ERESTARTNOINTR);
-}
-
 #elif defined(__aarch64__)
 
 #define SVC_INSTRUCTION 0xd4000001U
@@ -158,17 +131,6 @@ struct tracee_call tracee_read_call(uint32_t tid)
     return (struct tracee_call){(int64_t)r.regs[8],
                                 (int64_t)r.regs[0],
                                 {0, r.regs[1], r.regs[2], r.regs[3], r.regs[4], r.regs[5]}};
-}
-
-enum tracee_restart tracee_restart_call(uint32_t tid)
-{
-    struct tracee_call call = tracee_read_call(tid);
-    return call.number >= 0 && call.result == -EINTR ? RESTART_IMPOSSIBLE : RESTART_NOT_NEEDED;
-}
-
-bool tracee_repeat_call(uint32_t tid)
-{
-    return false;
 }
 
 #else

@@ -51,20 +51,6 @@ struct tracee_call {
 
 struct tracee_call tracee_read_call(uint32_t tid);
 
-enum tracee_restart {
-    RESTART_NOT_NEEDED,
-    RESTART_ARRANGED,
-    RESTART_IMPOSSIBLE, /* AArch64 forgets a call's first argument before a tracer can see it */
-};
-
-/* A stop makes epoll_wait, semop, sigtimedwait and socket calls with a timeout fail with EINTR.
- * This has such a call made again instead, unless a signal handler runs first. A relative timeout
- * starts afresh. Call it at each stop that the program would not have had without footfall. */
-enum tracee_restart tracee_restart_call(uint32_t tid);
-
-/* Has the call made again from its start, whatever it returned. False on AArch64, as above. */
-bool tracee_repeat_call(uint32_t tid);
-
 /* Lets a stopped thread go, delivering `signal` unless it is 0. False if it was killed meanwhile:
  * then tracee_wait() must still reap it. */
 bool tracee_detach(uint32_t tid, int signal);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "capture/process/call_remainder.h"
 #include "capture/process/interrupted_call.h"
 #include "capture/process/target_memory.h"
 #include "capture/scheduling.h"
@@ -13,7 +14,6 @@
 enum {
     MOST_WORKERS = 128,
     RED_ZONE = 128,
-    FIRST_RESTART_CODE = 512, /* ERESTARTSYS: from here on the kernel restarts a call */
     PATIENCE_SECONDS = 1
 };
 
@@ -61,7 +61,7 @@ static void copy_state(struct stop *stop, uint32_t tid)
     runtime_snapshot_take(stop->runtimes, stop->pid, tid, &input, &stop->interpreted);
     stop->call = tracee_read_call(tid);
     stop->was_blocking = stop->call.number >= 0 &&
-                         (stop->call.result == -EINTR || stop->call.result <= -FIRST_RESTART_CODE);
+                         (stop->call.result == -EINTR || call_result_restarts(stop->call.result));
     stop->taken = true;
 }
 
