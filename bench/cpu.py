@@ -200,10 +200,7 @@ def memory(folder: Path, repeat: int) -> None:
 
 def main() -> None:
     parts = {part.__name__: part for part in (stacks, cost, fast, start, memory)}
-    options = harness.arguments(__doc__, list(parts))
-    with harness.scratch() as folder:
-        for name in options.only:
-            parts[name](folder, options.repeat)
+    harness.run_parts(__doc__, parts)
 
 
 if __name__ == "__main__":

@@ -55,6 +55,14 @@ def scratch() -> Iterator[Path]:
         yield Path(name)
 
 
+def run_parts(description: str | None, parts: Mapping[str, Callable[[Path, int], None]]) -> None:
+    """Calls each part that --only names, with a scratch folder and --repeat."""
+    options = arguments(description, list(parts))
+    with scratch() as folder:
+        for name in options.only:
+            parts[name](folder, options.repeat)
+
+
 def workload(name: str, *prefix: str | Path, scale: int = 100) -> list[str | Path]:
     """The command that runs a workload under a tool. Its first run also makes its input."""
     return ["env", f"SCALE={scale}", ROOT / "bench" / "workloads" / f"{name}.sh", *prefix]

@@ -146,10 +146,7 @@ def sampling(folder: Path, repeat: int) -> None:
 
 def main() -> None:
     parts = {"stepping": stepping, "plugin": plugin, "sampling": sampling}
-    options = harness.arguments(__doc__, list(parts))
-    with harness.scratch() as folder:
-        for name in options.only:
-            parts[name](folder, options.repeat)
+    harness.run_parts(__doc__, parts)
 
 
 if __name__ == "__main__":

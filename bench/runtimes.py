@@ -173,10 +173,7 @@ def whole(folder: Path, repeat: int) -> None:
 
 def main() -> None:
     parts = {"truth": truth, "cost": cost, "whole": whole}
-    options = harness.arguments(__doc__, list(parts))
-    with harness.scratch() as folder:
-        for name in options.only:
-            parts[name](folder, options.repeat)
+    harness.run_parts(__doc__, parts)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@
 #include "analysis/short_name.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/sorted.h"
 #include "base/text.h"
 #include "recording/model/function_identity.h"
 #include "recording/model/lookup.h"
@@ -166,11 +167,6 @@ static void by_path(struct member *members, size_t count)
         members[i].options.whole_paths = helps;
 }
 
-static int compare_offsets(const void *first, const void *second)
-{
-    return COMPARE(*(const uint32_t *)first, *(const uint32_t *)second);
-}
-
 /* In sorted names, a name parts from the others where the length that it shares with them falls,
  * going away from it in either direction. `shared[i]` is for names i - 1 and i. */
 static void add_partings(const u32_vector *shared, size_t from, int step, u32_vector *offsets)
@@ -200,7 +196,7 @@ static void by_arguments(struct member *members, size_t count)
         AUTO(vector_deinit) u32_vector offsets = {0};
         add_partings(&shared, i, -1, &offsets);
         add_partings(&shared, i + 1, 1, &offsets);
-        vector_sort(&offsets, compare_offsets);
+        vector_sort(&offsets, compare_u32);
         struct member member = members[i];
         member.options.difference_count = MIN(offsets.count, DIFFERENCE_LIMIT);
         if (offsets.count)

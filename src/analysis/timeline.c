@@ -2,6 +2,7 @@
 
 #include "analysis/moments.h"
 #include "base/clock.h"
+#include "base/sorted.h"
 #include <string.h>
 
 void timeline_deinit(struct timeline *timeline)
@@ -47,11 +48,6 @@ static int compare_runs(const void *left_run, const void *right_run)
                                      : COMPARE(left->stack, right->stack);
 }
 
-static int compare_numbers(const void *left, const void *right)
-{
-    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 /* The rate that was asked for, else the usual time between two samples of a thread. */
 static uint64_t find_interval(const struct timeline *timeline, uint16_t event)
 {
@@ -67,7 +63,7 @@ static uint64_t find_interval(const struct timeline *timeline, uint16_t event)
     vector_for_each(run, &timeline->runs)
         if (run > timeline->runs.items && run[-1].thread == run->thread && run[-1].time < run->time)
             vector_push(&gaps, run->time - run[-1].time);
-    vector_sort(&gaps, compare_numbers);
+    vector_sort(&gaps, compare_u64);
     return gaps.count ? gaps.items[gaps.count / 2] : NS_PER_MS;
 }
 

@@ -20,7 +20,8 @@ static bool is_kernel(const struct recording *recording, function_id function)
            MODULE_KERNEL;
 }
 
-bool function_is_runtime(const struct recording *recording, function_id function)
+/* In the kernel, the C library, or the standard library of C++, Rust or Go. */
+static bool function_is_runtime(const struct recording *recording, function_id function)
 {
     static const char *const modules[] = {
         "libc.so",     "libc-",        "libc.musl", "libpthread", "librt.so", "ld-linux", "ld-musl",

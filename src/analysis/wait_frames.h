@@ -4,9 +4,6 @@
 #include "base/vector.h"
 #include "recording/model/recording.h"
 
-/* In the kernel, the C library, or the standard library of C++, Rust or Go. */
-bool function_is_runtime(const struct recording *recording, function_id function);
-
 /* Replaces `frames` with those of a stack, outermost first. */
 void wait_frames_list(struct recording *recording, stack_id stack, bool no_inline,
                       u32_vector *frames);

@@ -50,3 +50,13 @@ void sort_by_address(void *items, size_t count, size_t item_size, size_t field_o
     for (size_t i = 0; i < count; i++)
         memcpy(bytes + i * item_size, original + sorted[i].item * item_size, item_size);
 }
+
+int compare_u32(const void *first, const void *second)
+{
+    return COMPARE(*(const uint32_t *)first, *(const uint32_t *)second);
+}
+
+int compare_u64(const void *first, const void *second)
+{
+    return COMPARE(*(const uint64_t *)first, *(const uint64_t *)second);
+}

@@ -10,6 +10,10 @@
 
 void sort_by_address(void *items, size_t count, size_t item_size, size_t field_offset);
 
+/* For qsort() and bsearch(). */
+int compare_u32(const void *first, const void *second);
+int compare_u64(const void *first, const void *second);
+
 /* How many items have an address at or below `key`. */
 #define COUNT_AT_OR_BELOW(vector, field, key) \
     ({ \

@@ -10,8 +10,8 @@
 #include "recording/naming/naming.h"
 #include "recording/naming/source_digests.h"
 #include <poll.h>
-#include <string.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
@@ -297,6 +297,13 @@ struct error *session_finish(struct session *session)
     else if (session->observer && session->observer->finished)
         return session->observer->finished(session->observer, session);
     return NULL;
+}
+
+bool session_wants_thread(const struct session *session, thread_id thread)
+{
+    const struct recording *recording = session->recording;
+    return capture_wants_thread(session->request,
+                                recording_string(recording, recording->threads.items[thread].name));
 }
 
 void session_wait_for_command(struct session *session)

@@ -77,6 +77,9 @@ MUST_CHECK struct error *session_tick(struct session *session);
 bool session_should_stop(const struct session *session);
 void session_request_stop(struct session *session);
 
+/* Whether the request allows a thread, by the name that it has now. */
+bool session_wants_thread(const struct session *session, thread_id thread);
+
 /* Sets the end time and the ending unless they are set, adds names, and completes the file. */
 MUST_CHECK struct error *session_finish(struct session *session);
 

@@ -99,15 +99,10 @@ const struct covered_line *covered_file_line(const struct covered_file *file, ui
                                                               : NULL;
 }
 
-static int compare_numbers(const void *first, const void *second)
-{
-    return COMPARE(*(const uint32_t *)first, *(const uint32_t *)second);
-}
-
 bool covered_file_is_undecided(const struct covered_file *file, uint32_t line)
 {
-    return file->undecided.count && bsearch(&line, file->undecided.items, file->undecided.count,
-                                            sizeof(line), compare_numbers);
+    return file->undecided.count &&
+           bsearch(&line, file->undecided.items, file->undecided.count, sizeof(line), compare_u32);
 }
 
 const struct covered_branch *coverage_line_branches(const struct covered_file *file, uint32_t line,

@@ -201,14 +201,6 @@ static uint32_t keep_raw(const struct perf_sampler *sampler, const struct perf_s
     return recording_add_raw(sampler->session->recording, &raw);
 }
 
-static bool is_wanted(const struct perf_sampler *sampler, const struct tracked_thread *thread)
-{
-    const struct recording *recording = sampler->session->recording;
-    return capture_wants_thread(
-        sampler->session->request,
-        recording_string(recording, recording->threads.items[thread->id].name));
-}
-
 static void take_sample(struct perf_sampler *sampler, const struct perf_sample *source)
 {
     uint16_t event = event_of(sampler, &source->origin);
@@ -217,7 +209,7 @@ static void take_sample(struct perf_sampler *sampler, const struct perf_sample *
     AUTO(sample_snapshot_deinit)
     struct sample_snapshot snapshot =
         sample_stacks_snapshot(&sampler->stacks, thread, &source->origin);
-    if (!sampler->listener.sample || !is_wanted(sampler, thread))
+    if (!sampler->listener.sample || !session_wants_thread(sampler->session, thread->id))
         return;
     /* A hardware counter that counts only user mode can still interrupt just inside the kernel. */
     if (source->in_kernel)

@@ -80,14 +80,6 @@ static struct error *keep_raw_state(struct sampled_threads *threads, uint32_t *r
     return NULL;
 }
 
-static bool is_wanted(const struct remote_target *target, const struct tracked_thread *thread)
-{
-    const struct recording *recording = target->session->recording;
-    return capture_wants_thread(
-        target->session->request,
-        recording_string(recording, recording->threads.items[thread->id].name));
-}
-
 /* Of the last walk. */
 static struct error *add_sample(struct sampled_threads *threads,
                                 const struct tracked_thread *thread, struct sample sample)
@@ -107,7 +99,7 @@ static struct error *sample_listed(struct sampled_threads *threads, uint64_t id,
 {
     if (!thread)
         TRY(remote_target_thread(threads->target, id, &thread));
-    if (!is_wanted(threads->target, thread))
+    if (!session_wants_thread(threads->target->session, thread->id))
         return NULL;
     TRY(walk(threads, id, sample.time));
     return add_sample(threads, thread, sample);
@@ -161,7 +153,8 @@ static struct error *sample_running(struct sampled_threads *threads, uint64_t id
         TRY(remote_target_thread(target, id, &thread));
     if (target->images.is_cortex_m)
         TRY(watch_for_fault(threads, id, thread, sample.time));
-    return is_wanted(target, thread) ? add_sample(threads, thread, sample) : NULL;
+    return session_wants_thread(target->session, thread->id) ? add_sample(threads, thread, sample)
+                                                             : NULL;
 }
 
 static struct error *sample_waiting(struct sampled_threads *threads, uint64_t id,

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/sorted.h"
 #include "base/vector.h"
 #include <ctype.h>
 #include <string.h>
@@ -41,11 +42,6 @@ void epoll_sets_deinit(struct epoll_sets *sets)
     map_deinit(&sets->known);
 }
 
-static int compare_numbers(const void *first, const void *second)
-{
-    return COMPARE(*(const uint32_t *)first, *(const uint32_t *)second);
-}
-
 static int compare_members(const void *first, const void *second)
 {
     return strcmp(((const struct member *)first)->kind, ((const struct member *)second)->kind);
@@ -58,7 +54,7 @@ static void list_watched(uint32_t tid, int descriptor, u32_vector *watched)
     AUTO_FREE char *text = file_read_text("/proc/%u/fdinfo/%d", tid, descriptor);
     for (char *rest = text; rest && (rest = strstr(rest, key));)
         vector_push(watched, (uint32_t)strtoul(rest + strlen(key), &rest, 10));
-    vector_sort(watched, compare_numbers);
+    vector_sort(watched, compare_u32);
 }
 
 /* A listening socket or a file is a kind of its own. */

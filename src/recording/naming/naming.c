@@ -125,15 +125,10 @@ static struct error *name_gaps(struct namer *namer, const struct module_work *wo
     return NULL;
 }
 
-static const char *module_path(const struct recording *recording, module_id module)
-{
-    return recording_string(recording, recording->modules.items[module].path);
-}
-
 static void note_failure(struct recording *recording, module_id module, struct error *error)
 {
     if (error)
-        recording_add_note(recording, NO_NAMES "%s%s%s", module_path(recording, module),
+        recording_add_note(recording, NO_NAMES "%s%s%s", lookup_module_path(recording, module),
                            error->message, error->remedy ? "; " : "",
                            error->remedy ? error->remedy : "");
     error_discard(error);
@@ -144,7 +139,7 @@ static void forget_failures(struct recording *recording, const struct map *modul
 {
     AUTO(map_deinit) struct map paths = {0};
     map_for_each(module, modules) {
-        const char *path = module_path(recording, (module_id)module->key);
+        const char *path = lookup_module_path(recording, (module_id)module->key);
         map_at(&paths, hash_bytes(path, strlen(path)));
     }
     size_t kept = 0;
