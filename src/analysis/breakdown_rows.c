@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* The profile's stacks as a tree, so that totals take one walk however deep the stacks are. */
-struct stack_node {
+struct breakdown_node {
     uint64_t count, weight; /* of this stack and all that it calls */
     stack_id first_callee, next_sibling;
 };
@@ -77,7 +77,8 @@ static void add_self(struct breakdown_row *row, const struct profile_entry *entr
     row->by_state[entry->state] += entry->count;
 }
 
-static void enter_stack(struct row_builder *builder, stack_id stack, const struct stack_node *node)
+static void enter_stack(struct row_builder *builder, stack_id stack,
+                        const struct breakdown_node *node)
 {
     struct row_range range = rows_of_stack(builder, stack);
     for (uint32_t i = range.first; i < range.first + range.count; i++) {
@@ -100,15 +101,15 @@ static void add_totals(struct row_builder *builder)
 {
     const struct recording *recording = builder->profile->recording;
     const struct stack *stacks = recording->stacks.items;
-    AUTO(vector_deinit) VECTOR(struct stack_node) tree = {0};
+    AUTO(vector_deinit) VECTOR(struct breakdown_node) tree = {0};
     vector_resize(&tree, recording->stacks.count);
-    struct stack_node *nodes = tree.items;
+    struct breakdown_node *nodes = tree.items;
     vector_for_each(entry, &builder->profile->entries) {
         nodes[entry->stack].count += entry->count;
         nodes[entry->stack].weight += entry->weight;
     }
     for (stack_id id = (stack_id)tree.count - 1; id; id--) {
-        struct stack_node *caller = &nodes[stacks[id].caller];
+        struct breakdown_node *caller = &nodes[stacks[id].caller];
         if (!nodes[id].count)
             continue;
         caller->count += nodes[id].count;

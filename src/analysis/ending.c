@@ -83,16 +83,16 @@ static const char *cause_of_signal(uint32_t signal, int32_t code)
 }
 
 /* A crash before it is described. */
-struct finding {
+struct crash_finding {
     process_id process;
     struct crash row;
 };
 
-typedef VECTOR(struct finding) finding_vector;
+typedef VECTOR(struct crash_finding) finding_vector;
 
 static int compare_findings(const void *first, const void *second)
 {
-    const struct finding *a = first, *b = second;
+    const struct crash_finding *a = first, *b = second;
     return COMPARE(a->row.time, b->row.time) ?: COMPARE(a->process, b->process);
 }
 
@@ -105,21 +105,21 @@ static void find_crashes(const struct recording *recording, finding_vector *find
         if (row->signal)
             map_at(&last_rows, map_key(process, row->signal))->pointer = row;
         else
-            vector_push(findings, (struct finding){process, *row});
+            vector_push(findings, (struct crash_finding){process, *row});
     }
     map_for_each(entry, &last_rows) {
         const struct crash *row = entry->pointer;
         process_id id = (process_id)(entry->key >> 32);
         if (!(recording->processes.items[id].flags & PROCESS_EXITED) &&
             cause_of_signal(row->signal, 0))
-            vector_push(findings, (struct finding){id, *row});
+            vector_push(findings, (struct crash_finding){id, *row});
     }
     for (process_id id = 1; id < recording->processes.count; id++) {
         const struct process *process = &recording->processes.items[id];
         struct crash bare = {.signal = ending_signal_of(process), .time = process->end_time};
         const struct crash *row = map_pointer(&last_rows, map_key(id, bare.signal));
         if (cause_of_signal(bare.signal, 0))
-            vector_push(findings, (struct finding){id, row ? *row : bare});
+            vector_push(findings, (struct crash_finding){id, row ? *row : bare});
     }
     vector_sort(findings, compare_findings);
 }
@@ -230,7 +230,8 @@ static char *summarize(struct recording *recording, const struct described_crash
     return buffer_take_string(&text);
 }
 
-static struct described_crash describe(struct recording *recording, const struct finding *finding)
+static struct described_crash describe(struct recording *recording,
+                                       const struct crash_finding *finding)
 {
     const struct crash *row = &finding->row;
     struct described_crash crash = {

@@ -17,14 +17,14 @@ struct side {
     struct map file_names;         /* a hash of each source file's name */
 };
 
-struct item {
+struct match_item {
     uint64_t key;
     uint64_t order; /* among the items of its key and side */
     uint32_t id;
     uint8_t side;
 };
 
-typedef VECTOR(struct item) item_vector;
+typedef VECTOR(struct match_item) item_vector;
 
 static uint64_t hash_text(const char *text)
 {
@@ -33,14 +33,14 @@ static uint64_t hash_text(const char *text)
 
 static int compare_items(const void *first, const void *second)
 {
-    const struct item *a = first, *b = second;
+    const struct match_item *a = first, *b = second;
     return COMPARE(a->key, b->key) ?: COMPARE(a->side, b->side) ?: COMPARE(a->order, b->order) ?: COMPARE(a->id, b->id);
 }
 
 static void pair_items(item_vector *all, u32_vector *new_of_old, u32_vector *old_of_new)
 {
     vector_sort(all, compare_items);
-    const struct item *items = all->items;
+    const struct match_item *items = all->items;
     for (size_t first = 0, end; first < all->count; first = end) {
         size_t old_count = 0;
         for (end = first; end < all->count && items[end].key == items[first].key; end++)
@@ -67,7 +67,7 @@ static void pair_modules_by_name(struct side sides[2], enum module_round round)
             const char *path = lookup_module_path(recording, id);
             uint64_t key = hash_text(round == SAME_PATH ? path : file_base_name(path));
             if (!sides[side].modules.items[id])
-                vector_push(&items, (struct item){key, 0, id, side});
+                vector_push(&items, (struct match_item){key, 0, id, side});
         }
     }
     pair_items(&items, &sides[0].modules, &sides[1].modules);
@@ -163,8 +163,8 @@ static void pair_functions(struct side sides[2], enum function_round round)
         for (function_id id = 1; id < recording->functions.count; id++) {
             const struct function *row = &recording->functions.items[id];
             if (!sides[side].functions.items[id] && lookup_canonical(recording, id) == id)
-                vector_push(&items, (struct item){function_key(sides, side, id, round),
-                                                  row->line ?: row->address, id, side});
+                vector_push(&items, (struct match_item){function_key(sides, side, id, round),
+                                                        row->line ?: row->address, id, side});
         }
     }
     pair_items(&items, &sides[0].functions, &sides[1].functions);

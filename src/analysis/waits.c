@@ -17,7 +17,7 @@ enum {
 };
 
 /* Waits while they are being summed. The maps give a place in a vector, plus one. */
-struct tally {
+struct wait_tally {
     wait_vector *waits;
     struct map rows;             /* by a hash of cause, call and stack */
     struct map threads, holders; /* by (wait, id) */
@@ -34,7 +34,7 @@ struct analysis {
     const struct filter *filter;
     enum kernel_frames kernel_frames;
     struct waits *waits;
-    struct tally tallies[LIST_COUNT];
+    struct wait_tally tallies[LIST_COUNT];
     struct stack_marker marker;
     struct map like_stacks, stacks_by_frames; /* a stack, or a hash of frames -> the first such */
     struct map places;                        /* a stack -> its struct wait_place */
@@ -44,7 +44,8 @@ struct analysis {
 
 static void analysis_deinit(struct analysis *analysis)
 {
-    for (struct tally *tally = analysis->tallies; tally < analysis->tallies + LIST_COUNT; tally++) {
+    for (struct wait_tally *tally = analysis->tallies; tally < analysis->tallies + LIST_COUNT;
+         tally++) {
         map_deinit(&tally->rows);
         map_deinit(&tally->threads);
         map_deinit(&tally->holders);
@@ -108,7 +109,7 @@ static void add_share(struct map *places, uint32_t wait, wait_share_vector *shar
     shares->items[place->value - 1].weight += share.weight;
 }
 
-static uint32_t tally_add(struct tally *tally, struct wait key, const struct sample *sample)
+static uint32_t tally_add(struct wait_tally *tally, struct wait key, const struct sample *sample)
 {
     struct map_entry *place =
         map_at(&tally->rows, hash_pair(map_key(key.cause, key.system_call), key.stack));
@@ -173,14 +174,14 @@ static double importance_of(const struct analysis *analysis, const struct sample
 }
 
 /* NULL for a row that was not chosen. */
-static struct wait *wait_of(const struct analysis *analysis, const struct tally *tally,
+static struct wait *wait_of(const struct analysis *analysis, const struct wait_tally *tally,
                             const struct sample *row)
 {
     uint32_t place = tally->wait_of_sample.items[row - analysis->recording->samples.items];
     return place ? &tally->waits->items[place - 1] : NULL;
 }
 
-static void add_party(struct tally *tally, wait_party_vector *parties, struct wait_party party)
+static void add_party(struct wait_tally *tally, wait_party_vector *parties, struct wait_party party)
 {
     uint64_t hash = hash_pair(hash_pair((uintptr_t)parties, map_key(party.name, party.stack)),
                               map_key(party.cause, party.state));
@@ -193,7 +194,7 @@ static void add_party(struct tally *tally, wait_party_vector *parties, struct wa
     }
 }
 
-static void add_blame(struct analysis *analysis, struct tally *tally,
+static void add_blame(struct analysis *analysis, struct wait_tally *tally,
                       const struct blame_chain *chain, uint64_t weight, double working)
 {
     const struct blame_link *first = chain->links;

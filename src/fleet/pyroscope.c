@@ -17,7 +17,7 @@ enum {
     LABEL_VALUE_LIMIT = 2048
 };
 
-struct encoder {
+struct request_encoder {
     struct recording *recording;
     const struct pyroscope_options *options;
     struct pprof_builder *builder;
@@ -117,7 +117,7 @@ static char *metric_name(const struct recording *recording)
     return is_cpu ? string_copy("process_cpu") : string_format("perf_%s", type);
 }
 
-static void put_labels(const struct encoder *encoder, struct json_writer *json,
+static void put_labels(const struct request_encoder *encoder, struct json_writer *json,
                        const struct process *process)
 {
     const struct recording *recording = encoder->recording;
@@ -156,7 +156,7 @@ static struct json_writer write_to_memory(char **text, size_t *size)
 
 /* Processes are one series if the server sees the same labels, as when --label replaces those that
  * would tell them apart. */
-static void find_series(struct encoder *encoder)
+static void find_series(struct request_encoder *encoder)
 {
     vector_for_each(process, &encoder->recording->processes) {
         AUTO_FREE char *text = NULL;
@@ -180,7 +180,7 @@ static char *new_profile_id(void)
                          words[7]);
 }
 
-static void end_profile(struct encoder *encoder, process_id process, uint64_t date)
+static void end_profile(struct request_encoder *encoder, process_id process, uint64_t date)
 {
     struct json_writer *json = &encoder->json;
     if (!json->output) {
@@ -204,7 +204,7 @@ static void end_profile(struct encoder *encoder, process_id process, uint64_t da
     json_end_object(json);
 }
 
-static void end_request(struct encoder *encoder)
+static void end_request(struct request_encoder *encoder)
 {
     json_end_array(&encoder->json);
     json_end_object(&encoder->json);
@@ -217,12 +217,13 @@ static void end_request(struct encoder *encoder)
     encoder->request_samples = 0;
 }
 
-static process_id process_of(const struct encoder *encoder, const struct profile_entry *entry)
+static process_id process_of(const struct request_encoder *encoder,
+                             const struct profile_entry *entry)
 {
     return encoder->recording->threads.items[entry->thread].process;
 }
 
-static uint64_t series_of(const struct encoder *encoder, const struct profile_entry *entry)
+static uint64_t series_of(const struct request_encoder *encoder, const struct profile_entry *entry)
 {
     return encoder->series.items[process_of(encoder, entry)];
 }
@@ -237,7 +238,7 @@ static int compare_entries(const void *left_entry, const void *right_entry, void
 }
 
 /* Sorts the entries by series, and adds together those that differ only in their thread. */
-static void group_entries(struct encoder *encoder, struct profile *profile)
+static void group_entries(struct request_encoder *encoder, struct profile *profile)
 {
     struct profile_entry *entries = profile->entries.items;
     qsort_r(entries, profile->entries.count, sizeof(*entries), compare_entries, encoder);
@@ -259,7 +260,7 @@ struct error *pyroscope_encode(struct recording *recording, const struct pyrosco
     TRY(profile_collect(recording, &(struct filter){0}, DETAIL_ADDRESSES, NULL, &profile));
     if (!profile.entries.count)
         return NULL;
-    struct encoder encoder = {
+    struct request_encoder encoder = {
         .recording = recording,
         .options = options,
         .builder = pprof_builder_create(

@@ -10,14 +10,14 @@
 #define ORIGIN (UINT64_C(1) << 62)
 
 /* One part on its way into the sum. The vectors give the sum's id for each of the part's. */
-struct transfer {
+struct merged_transfer {
     struct merger *merger;
     struct recording *sum, *part;
     uint64_t start; /* of the part, on the sum's clock */
     u32_vector events, modules, processes, threads, frames, locations, stacks;
 };
 
-static void transfer_deinit(struct transfer *transfer)
+static void transfer_deinit(struct merged_transfer *transfer)
 {
     u32_vector *vectors[] = {&transfer->events,  &transfer->modules, &transfer->processes,
                              &transfer->threads, &transfer->frames,  &transfer->locations,
@@ -34,25 +34,25 @@ void merger_deinit(struct merger *merger)
     map_deinit(&merger->names);
 }
 
-static string_id move_string(const struct transfer *transfer, string_id id)
+static string_id move_string(const struct merged_transfer *transfer, string_id id)
 {
     const struct blob *blob = &transfer->part->strings.items[id];
     return id ? recording_intern_bytes(transfer->sum, blob->bytes, blob->size) : 0;
 }
 
-static uint64_t move_time(const struct transfer *transfer, uint64_t time)
+static uint64_t move_time(const struct merged_transfer *transfer, uint64_t time)
 {
     uint64_t start = transfer->part->info.start_time;
     return transfer->start + (time > start ? MIN(time - start, ORIGIN) : 0);
 }
 
-static uint64_t move_end_time(const struct transfer *transfer, uint64_t time)
+static uint64_t move_end_time(const struct merged_transfer *transfer, uint64_t time)
 {
     return time ? move_time(transfer, time) : 0;
 }
 
 /* A fact about the whole stays only while every part agrees on it. */
-static void agree(const struct transfer *transfer, string_id *fact, string_id parts,
+static void agree(const struct merged_transfer *transfer, string_id *fact, string_id parts,
                   const char *otherwise)
 {
     string_id moved = move_string(transfer, parts);
@@ -60,7 +60,7 @@ static void agree(const struct transfer *transfer, string_id *fact, string_id pa
     *fact = agreed ? moved : recording_intern_string(transfer->sum, otherwise);
 }
 
-static void move_info(struct transfer *transfer)
+static void move_info(struct merged_transfer *transfer)
 {
     struct merger *merger = transfer->merger;
     struct recording_info *info = &transfer->sum->info;
@@ -107,7 +107,7 @@ static bool counts_time(const struct recording *recording)
     return false;
 }
 
-static uint16_t move_event(struct transfer *transfer, const struct event *event)
+static uint16_t move_event(struct merged_transfer *transfer, const struct event *event)
 {
     struct recording *sum = transfer->sum;
     string_id name = move_string(transfer, event->name);
@@ -131,7 +131,7 @@ static uint16_t move_event(struct transfer *transfer, const struct event *event)
                                event->frequency, event->period);
 }
 
-static void move_modules(struct transfer *transfer)
+static void move_modules(struct merged_transfer *transfer)
 {
     vector_resize(&transfer->modules, transfer->part->modules.count);
     for (size_t i = 1; i < transfer->modules.count; i++) {
@@ -145,7 +145,7 @@ static void move_modules(struct transfer *transfer)
     }
 }
 
-static void move_processes(struct transfer *transfer)
+static void move_processes(struct merged_transfer *transfer)
 {
     const struct recording *part = transfer->part;
     uint64_t machine =
@@ -172,7 +172,7 @@ static void move_processes(struct transfer *transfer)
     }
 }
 
-static void move_threads(struct transfer *transfer)
+static void move_threads(struct merged_transfer *transfer)
 {
     vector_resize(&transfer->threads, transfer->part->threads.count);
     for (size_t i = 1; i < transfer->threads.count; i++) {
@@ -193,7 +193,7 @@ static void move_threads(struct transfer *transfer)
     }
 }
 
-static void move_mappings(const struct transfer *transfer)
+static void move_mappings(const struct merged_transfer *transfer)
 {
     vector_for_each(row, &transfer->part->mappings) {
         if (row->start == row->end)
@@ -209,7 +209,7 @@ static void move_mappings(const struct transfer *transfer)
 }
 
 /* Moves the frames that are new since the last call: a lookup may add some. */
-static void move_frames(struct transfer *transfer)
+static void move_frames(struct merged_transfer *transfer)
 {
     if (!transfer->frames.count)
         vector_push(&transfer->frames, 0);
@@ -228,7 +228,7 @@ static void move_frames(struct transfer *transfer)
     }
 }
 
-static location_id move_location(struct transfer *transfer, location_id id)
+static location_id move_location(struct merged_transfer *transfer, location_id id)
 {
     frame_id frame = lookup_location(transfer->part, id);
     move_frames(transfer);
@@ -238,7 +238,7 @@ static location_id move_location(struct transfer *transfer, location_id id)
                             transfer->frames.items[frame]);
 }
 
-static void move_stacks(struct transfer *transfer)
+static void move_stacks(struct merged_transfer *transfer)
 {
     const struct recording *part = transfer->part;
     vector_resize(&transfer->locations, part->locations.count);
@@ -253,7 +253,7 @@ static void move_stacks(struct transfer *transfer)
     }
 }
 
-static void move_samples(const struct transfer *transfer)
+static void move_samples(const struct merged_transfer *transfer)
 {
     vector_for_each(row, &transfer->part->samples) {
         struct sample sample = *row;
@@ -331,7 +331,7 @@ struct error *merger_add(struct merger *merger, struct recording *part, struct p
     if (!merger->sum)
         merger->sum = recording_create();
     AUTO(transfer_deinit)
-    struct transfer transfer = {.merger = merger, .sum = merger->sum, .part = part};
+    struct merged_transfer transfer = {.merger = merger, .sum = merger->sum, .part = part};
     move_info(&transfer);
     vector_for_each(event, &part->events)
         vector_push(&transfer.events, move_event(&transfer, event));

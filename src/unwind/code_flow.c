@@ -9,7 +9,7 @@ enum {
     STRAIGHT_LIMIT = 24
 };
 
-struct slot {
+struct stack_slot {
     struct term address, value;
 };
 
@@ -17,7 +17,7 @@ struct slot {
 struct path {
     uint64_t address;
     struct term registers[ARCH_REGISTER_COUNT];
-    struct slot slots[SLOT_LIMIT];
+    struct stack_slot slots[SLOT_LIMIT];
     unsigned slot_count;
     bool just_called;
     /* A call that never returns is followed by the next function. That shows as padding or a
@@ -26,7 +26,7 @@ struct path {
     struct term stack_at_call;
 };
 
-struct search {
+struct code_search {
     const struct code_view *code;
     struct address_range function;
     VECTOR(struct path) waiting;
@@ -108,7 +108,7 @@ static void path_store(struct path *path, struct term address, struct term value
     }
     /* Prologues come first, so the slots that matter are kept. */
     if (path->slot_count < SLOT_LIMIT)
-        path->slots[path->slot_count++] = (struct slot){address, value};
+        path->slots[path->slot_count++] = (struct stack_slot){address, value};
 }
 
 static void path_apply(struct path *path, const struct arch *arch, const struct effect *effect)
@@ -134,7 +134,7 @@ static void path_note_call(struct path *path, const struct arch *arch)
     }
 }
 
-static struct path *search_begin(struct search *search, uint64_t address)
+static struct path *search_begin(struct code_search *search, uint64_t address)
 {
     struct path *path = vector_push(&search->waiting, (struct path){.address = address});
     for (unsigned number = 0; number < ARCH_REGISTER_COUNT; number++)
@@ -142,7 +142,7 @@ static struct path *search_begin(struct search *search, uint64_t address)
     return path;
 }
 
-static void search_deinit(struct search *search)
+static void search_deinit(struct code_search *search)
 {
     vector_deinit(&search->waiting);
     map_deinit(&search->seen);
@@ -154,7 +154,7 @@ enum outcome {
     PATH_ENDS
 };
 
-static enum outcome search_step(struct search *search, struct path *path)
+static enum outcome search_step(struct code_search *search, struct path *path)
 {
     const struct arch *arch = search->code->arch;
     struct effects effects;
@@ -219,7 +219,7 @@ bool code_rule_from_return(const struct code_view *code, struct address_range fu
 {
     if (!code->reader || (after_call && address == function.end))
         return false;
-    AUTO(search_deinit) struct search search = {.code = code, .function = function};
+    AUTO(search_deinit) struct code_search search = {.code = code, .function = function};
     struct path *first = search_begin(&search, address);
     if (after_call) {
         path_note_call(first, code->arch);
@@ -241,7 +241,7 @@ bool code_rule_from_return(const struct code_view *code, struct address_range fu
 static struct term find_original(const struct arch *arch, const struct path *path, unsigned number,
                                  int64_t entry_cfa)
 {
-    for (const struct slot *slot = path->slots; slot < path->slots + path->slot_count; slot++)
+    for (const struct stack_slot *slot = path->slots; slot < path->slots + path->slot_count; slot++)
         if (slot->address.base == arch->stack_pointer && term_equal(slot->value, untouched(number)))
             return term_of(TERM_STORED, BASE_CFA, slot->address.offset - entry_cfa);
     return term_equal(path->registers[number], untouched(number)) ? untouched(number)
@@ -278,7 +278,7 @@ bool code_rule_from_entry(const struct code_view *code, uint64_t entry, uint64_t
 {
     if (!code->reader)
         return false;
-    AUTO(search_deinit) struct search search = {.code = code};
+    AUTO(search_deinit) struct code_search search = {.code = code};
     search_begin(&search, entry);
     while (search.waiting.count) {
         struct path path = search.waiting.items[--search.waiting.count];
@@ -293,7 +293,7 @@ bool code_rule_from_entry(const struct code_view *code, uint64_t entry, uint64_t
 bool code_rule_in_prologue_or_epilogue(const struct code_view *code, uint64_t entry,
                                        uint64_t address, struct frame_rule *rule)
 {
-    AUTO(search_deinit) struct search search = {.code = code, .is_straight = true};
+    AUTO(search_deinit) struct code_search search = {.code = code, .is_straight = true};
     struct path path = *search_begin(&search, entry);
     while (path.address != address && search_step(&search, &path) == PATH_GOES_ON)
         continue;
@@ -322,7 +322,7 @@ static bool rule_at_new_frame(const struct arch *arch, const struct path *path,
 
 bool code_rule_near_edge(const struct code_view *code, uint64_t address, struct frame_rule *rule)
 {
-    AUTO(search_deinit) struct search search = {.code = code};
+    AUTO(search_deinit) struct code_search search = {.code = code};
     struct path path = *search_begin(&search, address);
     for (unsigned count = 0; count < EDGE_INSTRUCTIONS && !path.has_called; count++) {
         enum outcome outcome = search_step(&search, &path);

@@ -23,14 +23,15 @@ static unsigned data_register(uint32_t word, unsigned lowest)
     return number == SP_OR_ZERO ? ARCH_NO_REGISTER : number;
 }
 
-struct transfer {
+struct register_transfer {
     unsigned first, second; /* the registers; `second` only for a pair */
     bool loads, is_vector, is_word;
     bool writes_back, after; /* `after`: the offset is added once the access is done */
     int64_t offset;
 };
 
-static void add_transfer(struct effects *effects, unsigned base, const struct transfer *transfer)
+static void add_transfer(struct effects *effects, unsigned base,
+                         const struct register_transfer *transfer)
 {
     int64_t at = transfer->after ? 0 : transfer->offset;
     enum effect_kind kind = !transfer->loads    ? EFFECT_STORE
@@ -46,37 +47,37 @@ static void add_transfer(struct effects *effects, unsigned base, const struct tr
 }
 
 /* ldp, stp */
-static struct transfer pair_transfer(uint32_t word)
+static struct register_transfer pair_transfer(uint32_t word)
 {
     bool is_vector = field(word, 26, 1);
     unsigned size = field(word, 30, 2), mode = field(word, 23, 2);
     unsigned scale = is_vector ? 2 + size : 2 + (size >> 1);
-    return (struct transfer){.first = data_register(word, 0),
-                             .second = data_register(word, 10),
-                             .loads = field(word, 22, 1),
-                             .is_vector = is_vector,
-                             .is_word = size == 2,
-                             .writes_back = mode & 1,
-                             .after = mode == 1,
-                             .offset = signed_field(word, 15, 7) * (1 << scale)};
+    return (struct register_transfer){.first = data_register(word, 0),
+                                      .second = data_register(word, 10),
+                                      .loads = field(word, 22, 1),
+                                      .is_vector = is_vector,
+                                      .is_word = size == 2,
+                                      .writes_back = mode & 1,
+                                      .after = mode == 1,
+                                      .offset = signed_field(word, 15, 7) * (1 << scale)};
 }
 
 /* ldr, str, ldur and stur, with an immediate */
-static struct transfer single_transfer(uint32_t word)
+static struct register_transfer single_transfer(uint32_t word)
 {
     bool scaled = field(word, 24, 1);
     unsigned size = field(word, 30, 2), mode = scaled ? 0 : field(word, 10, 2);
     unsigned operation = field(word, 22, 2);
     bool prefetches = size == 3 && operation == 2;
-    return (struct transfer){.first = prefetches ? ARCH_NO_REGISTER : data_register(word, 0),
-                             .second = ARCH_NO_REGISTER,
-                             .loads = operation != 0,
-                             .is_vector = field(word, 26, 1),
-                             .is_word = size == 3,
-                             .writes_back = mode & 1,
-                             .after = mode == 1,
-                             .offset = scaled ? (int64_t)field(word, 10, 12) << size
-                                              : signed_field(word, 12, 9)};
+    return (struct register_transfer){
+        .first = prefetches ? ARCH_NO_REGISTER : data_register(word, 0),
+        .second = ARCH_NO_REGISTER,
+        .loads = operation != 0,
+        .is_vector = field(word, 26, 1),
+        .is_word = size == 3,
+        .writes_back = mode & 1,
+        .after = mode == 1,
+        .offset = scaled ? (int64_t)field(word, 10, 12) << size : signed_field(word, 12, 9)};
 }
 
 /* Whether a data-processing instruction's destination 31 is sp rather than the zero register. */
@@ -112,10 +113,10 @@ static void describe(const struct arch *arch, const uint8_t *bytes, struct effec
     if (effects->instruction.kind == INSTRUCTION_CALL) {
         effects_add(effects, EFFECT_CLOBBER, LINK, 0, 0);
     } else if ((word & 0x3a000000) == 0x28000000) {
-        struct transfer transfer = pair_transfer(word);
+        struct register_transfer transfer = pair_transfer(word);
         add_transfer(effects, field(word, 5, 5), &transfer);
     } else if ((word & 0x3b000000) == 0x39000000 || (word & 0x3b200000) == 0x38000000) {
-        struct transfer transfer = single_transfer(word);
+        struct register_transfer transfer = single_transfer(word);
         add_transfer(effects, field(word, 5, 5), &transfer);
     } else if ((word & 0x0e400000) == 0x08400000) { /* other loads of a general register */
         effects_add(effects, EFFECT_CLOBBER, data_register(word, 0), 0, 0);

@@ -8,7 +8,7 @@ enum {
 };
 
 /* For each of the kernel's register numbers (asm/perf_regs.h), the DWARF number. */
-struct layout {
+struct perf_register_layout {
     enum isa machine, isa;
     uint64_t abi;
     uint8_t count;
@@ -21,7 +21,7 @@ struct layout {
         27, 28, 29, 30, 31
 
 /* clang-format off */
-static const struct layout layouts[] = {
+static const struct perf_register_layout layouts[] = {
     /* ax bx cx dx si di bp sp ip, flags and six segments, r8 to r15 */
     {ISA_X86_64, ISA_X86_64, PERF_SAMPLE_REGS_ABI_64, 24,
      {0, 3, 2, 1, 4, 5, 6, 7, PC, NONE, NONE, NONE, NONE, NONE, NONE, NONE,
@@ -39,15 +39,17 @@ static const struct layout layouts[] = {
 uint64_t perf_registers_mask(enum isa machine)
 {
     uint64_t mask = 0;
-    for (const struct layout *layout = layouts; layout < layouts + COUNT_OF(layouts); layout++)
+    for (const struct perf_register_layout *layout = layouts; layout < layouts + COUNT_OF(layouts);
+         layout++)
         for (unsigned bit = 0; layout->machine == machine && bit < layout->count; bit++)
             mask |= (uint64_t)(layout->numbers[bit] != NONE) << bit;
     return mask;
 }
 
-static const struct layout *find_layout(enum isa machine, uint64_t abi)
+static const struct perf_register_layout *find_layout(enum isa machine, uint64_t abi)
 {
-    for (const struct layout *layout = layouts; layout < layouts + COUNT_OF(layouts); layout++)
+    for (const struct perf_register_layout *layout = layouts; layout < layouts + COUNT_OF(layouts);
+         layout++)
         if (layout->machine == machine && layout->abi == abi)
             return layout;
     return NULL;
@@ -56,7 +58,7 @@ static const struct layout *find_layout(enum isa machine, uint64_t abi)
 const struct arch *perf_registers_convert(enum isa machine, uint64_t abi, uint64_t mask,
                                           const uint64_t *values, struct registers *registers)
 {
-    const struct layout *layout = find_layout(machine, abi);
+    const struct perf_register_layout *layout = find_layout(machine, abi);
     const struct arch *arch = layout ? arch_of_isa(layout->isa) : NULL;
     if (!arch)
         return NULL;

@@ -136,7 +136,7 @@ static inline bool apply_plain_rule(struct unwinder *unwinder, const struct fram
 /* Tries the rule that another of the rulebook's lookups gives for this frame. */
 static bool apply_other_rule(struct unwinder *unwinder, __typeof__(rulebook_find) *find)
 {
-    const struct region *region = &unwinder->region;
+    const struct unwind_region *region = &unwinder->region;
     const struct frame_rule *rule =
         find(region->book, unwinder->state.registers.pc - region->code.bias, unwinder->is_return);
     return rule->origin != RULE_NONE && apply_rule(unwinder, rule, true);
@@ -156,7 +156,7 @@ static bool step_to_entry(struct unwinder *unwinder)
         address += arch->word_size;
         if (!can_return_to(unwinder, value))
             continue;
-        const struct region *region = find_region(unwinder, value);
+        const struct unwind_region *region = find_region(unwinder, value);
         if (!region || !region->book ||
             !(rulebook_find(region->book, value - region->code.bias, true)->flags & RULE_OUTERMOST))
             return false;

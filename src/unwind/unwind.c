@@ -23,7 +23,7 @@ void unwinder_destroy(struct unwinder *unwinder)
 /* Adds the frame at `pc` and makes it the current one. False if no code is there. */
 static bool enter_frame(struct unwinder *unwinder, uint64_t pc, bool is_return)
 {
-    const struct region *region = find_region(unwinder, pc - is_return);
+    const struct unwind_region *region = find_region(unwinder, pc - is_return);
     if (!region && is_return) /* a planted address may be the first of its mapping */
         region = find_region(unwinder, pc);
     if (!region)

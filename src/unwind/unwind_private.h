@@ -12,7 +12,7 @@ enum {
 /* AArch64 signs return addresses in the bits above these. */
 #define AARCH64_ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
 
-struct region {
+struct unwind_region {
     struct unwind_code code;
     struct rulebook *book; /* NULL for code with no file */
 };
@@ -23,10 +23,10 @@ struct unwinder {
     const struct code_finder *finder;
     unwind_frame_vector *frames;
     /* Of this walk only, since mappings change. */
-    struct region recent[RECENT_REGIONS];
+    struct unwind_region recent[RECENT_REGIONS];
     unsigned region_count;
     /* The frame that `state` describes, which is the last of `frames`. */
-    struct region region;
+    struct unwind_region region;
     const struct frame_rule *rule;
     bool is_return;
 };
@@ -41,7 +41,7 @@ static inline uint64_t code_address(const struct arch *arch, uint64_t value)
     return arch->isa == ISA_ARM || arch->isa == ISA_THUMB ? value & ~UINT64_C(1) : value;
 }
 
-static inline const struct region *find_region(struct unwinder *unwinder, uint64_t address)
+static inline const struct unwind_region *find_region(struct unwinder *unwinder, uint64_t address)
 {
     for (unsigned i = 0; i < MIN(unwinder->region_count, RECENT_REGIONS); i++)
         if (address >= unwinder->recent[i].code.start && address < unwinder->recent[i].code.end)
@@ -49,8 +49,8 @@ static inline const struct region *find_region(struct unwinder *unwinder, uint64
     struct unwind_code code;
     if (!unwinder->finder->find(unwinder->finder->context, address, &code))
         return NULL;
-    struct region *region = &unwinder->recent[unwinder->region_count++ % RECENT_REGIONS];
-    *region = (struct region){code, code.binary ? rulebook_of(code.binary) : NULL};
+    struct unwind_region *region = &unwinder->recent[unwinder->region_count++ % RECENT_REGIONS];
+    *region = (struct unwind_region){code, code.binary ? rulebook_of(code.binary) : NULL};
     return region;
 }
 
@@ -58,7 +58,7 @@ static inline const struct region *find_region(struct unwinder *unwinder, uint64
 static inline bool can_return_to(struct unwinder *unwinder, uint64_t value)
 {
     uint64_t pc = code_address(unwinder->arch, value);
-    const struct region *region = find_region(unwinder, pc);
+    const struct unwind_region *region = find_region(unwinder, pc);
     return region &&
            (!region->book || rulebook_can_return_to(region->book, pc - region->code.bias));
 }

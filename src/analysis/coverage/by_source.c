@@ -18,7 +18,7 @@ struct copy_walk {
     const struct map_function *function; /* or NULL */
     struct pieces pieces;
     struct tally_file *file; /* that has its lines, or NULL */
-    enum verdict entered;
+    enum line_verdict entered;
     struct guard_trials trials; /* unless `file` has no outline */
     struct line_counts *counts;
 };
@@ -29,12 +29,12 @@ static const struct line_count *call_line_of(const struct walk *walk, const stru
                            walk->routine->binary->files.items[copy->call_file], copy->call_line);
 }
 
-static enum verdict was_entered(const struct walk *walk, const struct copy_walk *copy)
+static enum line_verdict was_entered(const struct walk *walk, const struct copy_walk *copy)
 {
     bool ran = false, branched = false;
     for (size_t i = 0; i < copy->pieces.count; i++) {
         const struct piece *piece = &copy->pieces.items[i];
-        const struct flow_block *block = piece_block(walk->routine, piece);
+        const struct graph_block *block = piece_block(walk->routine, piece);
         ran |= block->count != 0;
         branched |= block->count && piece->ends_block && block->last;
     }
@@ -128,9 +128,9 @@ static void add_branches(const struct walk *walk, const struct copy_walk *copy)
         routine_copy(walk->routine, walk->routine->first_copy)->name_hash, copy->row->call_line);
     for (size_t i = 0; i < copy->pieces.count; i++) {
         const struct piece *piece = &copy->pieces.items[i];
-        const struct flow_block *block = piece_block(walk->routine, piece);
+        const struct graph_block *block = piece_block(walk->routine, piece);
         if (!piece->file || piece->kind != PIECE_CODE || !piece->ends_block ||
-            !flow_block_ends_in(block, TRANSFER_CONDITIONAL) || !is_in_source(piece))
+            !flow_block_ends_in(block, MAP_TRANSFER_CONDITIONAL) || !is_in_source(piece))
             continue;
         struct covered_branch branch = {piece->line, 0, block->passes[JUMPING],
                                         block->passes[FALLING_THROUGH],
@@ -146,7 +146,7 @@ static uint64_t calls_of(const struct walk *walk, const struct copy_walk *copy)
 {
     const struct flow_graph *graph = &walk->routine->graph;
     uint32_t entry = flow_graph_find(graph, copy->row->entry);
-    const struct flow_block *block = entry == NO_BLOCK ? NULL : &graph->blocks.items[entry];
+    const struct graph_block *block = entry == NO_BLOCK ? NULL : &graph->blocks.items[entry];
     if (copy->entered != VERDICT_RUN)
         return 0;
     if (!copy->row->caller) /* its own code may jump back to its start */

@@ -17,12 +17,12 @@ size_t transfers_from(const struct code_map *map, uint64_t address)
 
 static bool comes_back(const struct map_transfer *transfer)
 {
-    return transfer->kind == TRANSFER_CALL || transfer->kind == TRANSFER_INDIRECT_CALL;
+    return transfer->kind == MAP_TRANSFER_CALL || transfer->kind == MAP_TRANSFER_INDIRECT_CALL;
 }
 
 static bool has_target(const struct map_transfer *transfer)
 {
-    return transfer->kind == TRANSFER_CONDITIONAL || transfer->kind == TRANSFER_JUMP;
+    return transfer->kind == MAP_TRANSFER_CONDITIONAL || transfer->kind == MAP_TRANSFER_JUMP;
 }
 
 static void find_ranges(const struct map_row *rows, size_t count, range_vector *ranges)
@@ -72,25 +72,25 @@ static struct heat_point point_at(const struct heat *heat, uint64_t address)
 static void add_block(struct flow_graph *graph, const struct code_map *map, const struct heat *heat,
                       uint64_t start, uint64_t end)
 {
-    struct flow_block block = {start, end, point_at(heat, start).count,
-                               .next = {NO_BLOCK, NO_BLOCK}};
+    struct graph_block block = {start, end, point_at(heat, start).count,
+                                .next = {NO_BLOCK, NO_BLOCK}};
     size_t before = transfers_from(map, end);
     const struct map_transfer *last = before ? &map->transfers.items[before - 1] : NULL;
     if (last && last->address >= start && !comes_back(last))
         block.last = last;
     if (block.last && has_target(last))
-        block.passes[JUMPING] = last->kind == TRANSFER_JUMP
+        block.passes[JUMPING] = last->kind == MAP_TRANSFER_JUMP
                                     ? block.count
                                     : MIN(point_at(heat, last->address).taken, block.count);
     vector_push(&graph->blocks, block);
 }
 
-static void connect(struct flow_graph *graph, struct flow_block *from, int side, uint64_t address)
+static void connect(struct flow_graph *graph, struct graph_block *from, int side, uint64_t address)
 {
     uint32_t index = from->next[side] = flow_graph_find(graph, address);
     if (index == NO_BLOCK)
         return;
-    struct flow_block *to = &graph->blocks.items[index];
+    struct graph_block *to = &graph->blocks.items[index];
     if (side == FALLING_THROUGH && !from->last)
         from->passes[side] = MIN(from->count, to->count - MIN(to->count, to->arrivals));
     to->arrivals += from->passes[side];
@@ -118,9 +118,9 @@ void flow_graph_build(const struct code_map *map, const struct map_row *rows, si
         if (block->last && has_target(block->last))
             connect(graph, block, JUMPING, block->last->target);
     vector_for_each(block, &graph->blocks) {
-        if (flow_block_ends_in(block, TRANSFER_CONDITIONAL))
+        if (flow_block_ends_in(block, MAP_TRANSFER_CONDITIONAL))
             block->passes[FALLING_THROUGH] = block->count - block->passes[JUMPING];
-        if (!block->last || flow_block_ends_in(block, TRANSFER_CONDITIONAL))
+        if (!block->last || flow_block_ends_in(block, MAP_TRANSFER_CONDITIONAL))
             connect(graph, block, FALLING_THROUGH, block->end);
     }
 }

@@ -13,7 +13,7 @@ enum {
 };
 
 /* All its instructions ran equally often: a call that did not always return ends it too. */
-struct flow_block {
+struct graph_block {
     uint64_t start, end, count;
     const struct map_transfer *last; /* its jump or return, or NULL */
     uint32_t next[SIDE_COUNT];       /* or NO_BLOCK */
@@ -23,7 +23,7 @@ struct flow_block {
 };
 
 struct flow_graph {
-    VECTOR(struct flow_block) blocks; /* by address */
+    VECTOR(struct graph_block) blocks; /* by address */
 };
 
 /* `rows` are those of one outermost copy. The heat is the binary's, as module 0. */
@@ -34,18 +34,18 @@ void flow_graph_deinit(struct flow_graph *graph);
 /* The block that holds an address, or NO_BLOCK. */
 uint32_t flow_graph_find(const struct flow_graph *graph, uint64_t address);
 
-static inline bool flow_block_ends_in(const struct flow_block *block, enum transfer_kind kind)
+static inline bool flow_block_ends_in(const struct graph_block *block, enum map_transfer_kind kind)
 {
     return block->last && block->last->kind == kind;
 }
 
-static inline bool flow_block_is_join(const struct flow_block *block)
+static inline bool flow_block_is_join(const struct graph_block *block)
 {
     return block->predecessors + (block->count > block->arrivals) > 1;
 }
 
 /* How often the call that ends it never came back: it exited, crashed or threw. */
-static inline uint64_t flow_block_losses(const struct flow_block *block)
+static inline uint64_t flow_block_losses(const struct graph_block *block)
 {
     return block->last ? 0 : block->count - block->passes[FALLING_THROUGH];
 }

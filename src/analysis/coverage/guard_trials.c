@@ -19,7 +19,7 @@ enum role {
 
 struct trial {
     struct guard_trials *trials;
-    const struct flow_block *blocks;
+    const struct graph_block *blocks;
     const struct outline_guard *guard;
     uint32_t reference;
     struct guard_trial result;
@@ -45,7 +45,7 @@ static bool speaks_for_body(const struct trial *trial, const struct piece *piece
 
 static void assign_role(struct trial *trial, const struct piece *piece)
 {
-    const struct flow_block *block = &trial->blocks[piece->block];
+    const struct graph_block *block = &trial->blocks[piece->block];
     uint16_t *role = &trial->roles[piece->block];
     bool spans = piece->file == trial->trials->file && guard_spans(trial->guard, piece->line);
     if (piece->ends_block && (spans || !piece->line))
@@ -56,8 +56,8 @@ static void assign_role(struct trial *trial, const struct piece *piece)
     if (!spans)
         return;
     if (piece->ends_block && is_in_test(trial, piece) &&
-        (flow_block_ends_in(block, TRANSFER_CONDITIONAL) ||
-         flow_block_ends_in(block, TRANSFER_INDIRECT_JUMP))) {
+        (flow_block_ends_in(block, MAP_TRANSFER_CONDITIONAL) ||
+         flow_block_ends_in(block, MAP_TRANSFER_INDIRECT_JUMP))) {
         *role |= ENDS_IN_TEST;
         vector_push(&trial->tests, piece->block);
     }
@@ -112,7 +112,7 @@ static void forget_marks(struct trial *trial)
 /* A branch of another statement takes over from the guard. */
 static bool leads_on(const struct trial *trial, uint32_t block)
 {
-    return !flow_block_ends_in(&trial->blocks[block], TRANSFER_CONDITIONAL) ||
+    return !flow_block_ends_in(&trial->blocks[block], MAP_TRANSFER_CONDITIONAL) ||
            (trial->roles[block] & ENDS_INSIDE);
 }
 
@@ -141,17 +141,17 @@ static bool is_in_cycle(struct trial *trial, uint32_t first)
             if (next != NO_BLOCK && !map_at(&seen, next)->value++)
                 vector_push(&pending, next);
         }
-        if (flow_block_ends_in(&trial->blocks[block], TRANSFER_INDIRECT_JUMP))
+        if (flow_block_ends_in(&trial->blocks[block], MAP_TRANSFER_INDIRECT_JUMP))
             return true;
     }
     return false;
 }
 
 /* The last part of `a && b` can be filed under the body's first line. */
-static bool may_continue_test(const struct trial *trial, const struct flow_block *block)
+static bool may_continue_test(const struct trial *trial, const struct graph_block *block)
 {
     for (int side = 0; side < SIDE_COUNT; side++)
-        if (trial->test_is_joined && flow_block_ends_in(block, TRANSFER_CONDITIONAL) &&
+        if (trial->test_is_joined && flow_block_ends_in(block, MAP_TRANSFER_CONDITIONAL) &&
             block->next[side] != NO_BLOCK && (trial->roles[block->next[side]] & OTHER_SIDE))
             return true;
     return false;
@@ -163,7 +163,7 @@ static void vouch_from(struct trial *trial, uint32_t first, uint64_t passes)
     bool is_loop = trial->guard->kind == GUARD_LOOP, found = false;
     for (reach(trial, first, VISITED); trial->pending.count;) {
         uint32_t index = trial->pending.items[--trial->pending.count];
-        const struct flow_block *block = &trial->blocks[index];
+        const struct graph_block *block = &trial->blocks[index];
         uint16_t role = trial->roles[index];
         if (role & (is_loop ? 0 : OTHER_SIDE | HAS_TEST | HAS_OTHER_ARM | HAS_SEQUEL))
             continue;
@@ -188,8 +188,8 @@ static uint16_t role_ahead(const struct trial *trial, uint32_t block)
         HOP_LIMIT = 4
     };
     for (int hops = 0; hops < HOP_LIMIT && block != NO_BLOCK; hops++) {
-        const struct flow_block *row = &trial->blocks[block];
-        if ((trial->roles[block] & HAS_BODY) || !flow_block_ends_in(row, TRANSFER_JUMP) ||
+        const struct graph_block *row = &trial->blocks[block];
+        if ((trial->roles[block] & HAS_BODY) || !flow_block_ends_in(row, MAP_TRANSFER_JUMP) ||
             row->last->address != row->start)
             return trial->roles[block];
         block = row->next[JUMPING];
@@ -218,7 +218,7 @@ static void count_strays(const struct trial *trial, struct map *strays)
     const struct piece *first = trial->trials->pieces.items,
                        *end = first + trial->trials->pieces.count;
     for (const struct piece *piece = first; piece < end; piece++) {
-        const struct flow_block *block = &trial->blocks[piece->block];
+        const struct graph_block *block = &trial->blocks[piece->block];
         for (int side = 0; side < SIDE_COUNT; side++)
             if (piece->ends_block && (trial->roles[piece->block] & ENDS_INSIDE) &&
                 block->next[side] != NO_BLOCK)
@@ -226,7 +226,7 @@ static void count_strays(const struct trial *trial, struct map *strays)
     }
     for (const struct piece *piece = first; piece < end; piece++) {
         uint32_t index = piece->block;
-        const struct flow_block *block = &trial->blocks[index];
+        const struct graph_block *block = &trial->blocks[index];
         if (index && (trial->roles[index] & (HAS_TEST | BEGINS_TEST)) == HAS_TEST &&
             (trial->roles[index - 1] & HAS_TEST) && block[-1].next[FALLING_THROUGH] == index) {
             uint64_t count = block->count - MIN(block->count, map_value(&arrivals, index)) +
@@ -243,8 +243,8 @@ static void follow_tests(struct trial *trial)
     if (trial->tests.count && trial->guard->kind != GUARD_LOOP)
         count_strays(trial, &strays);
     vector_for_each(test, &trial->tests) {
-        const struct flow_block *block = &trial->blocks[*test];
-        if (!flow_block_ends_in(block, TRANSFER_CONDITIONAL)) {
+        const struct graph_block *block = &trial->blocks[*test];
+        if (!flow_block_ends_in(block, MAP_TRANSFER_CONDITIONAL)) {
             by_table |= block->count != 0;
             continue;
         }
@@ -262,7 +262,7 @@ static void follow_tests(struct trial *trial)
     uint32_t entry =
         flow_graph_find(&routine->graph, routine_copy(routine, routine->first_copy)->entry);
     for (uint32_t index = 0; by_table && index < routine->graph.blocks.count; index++) {
-        const struct flow_block *block = &trial->blocks[index];
+        const struct graph_block *block = &trial->blocks[index];
         if (block->count > block->arrivals && index != entry)
             vouch_from(trial, index, block->count - block->arrivals);
     }

@@ -148,7 +148,7 @@ static void count_macro_calls(struct line_counts *counts)
     }
 }
 
-void line_counts_find(const struct routine *routine, uint32_t copy, enum verdict entered,
+void line_counts_find(const struct routine *routine, uint32_t copy, enum line_verdict entered,
                       const struct guard_trials *trials, struct line_counts *counts)
 {
     *counts = (struct line_counts){0};

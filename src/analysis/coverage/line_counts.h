@@ -10,7 +10,7 @@
 
 #include "analysis/coverage/guard_trials.h"
 
-enum verdict {
+enum line_verdict {
     VERDICT_NOT_RUN,
     VERDICT_UNDECIDED,
     VERDICT_RUN,
@@ -20,7 +20,7 @@ struct line_count {
     struct tally_file *file;
     uint32_t line;
     const struct outline_line *outlined; /* or NULL */
-    enum verdict verdict;
+    enum line_verdict verdict;
     uint64_t count;
     bool is_listed; /* false for a line of only brackets in optimised code */
     bool has_mark, has_code;
@@ -33,7 +33,7 @@ struct line_counts {
 };
 
 /* `entered` says whether the copy was. `trials` is NULL where the source has no outline. */
-void line_counts_find(const struct routine *routine, uint32_t copy, enum verdict entered,
+void line_counts_find(const struct routine *routine, uint32_t copy, enum line_verdict entered,
                       const struct guard_trials *trials, struct line_counts *counts);
 void line_counts_deinit(struct line_counts *counts);
 

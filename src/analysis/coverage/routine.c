@@ -15,7 +15,7 @@ static void add_piece(struct routine *routine, struct piece piece, uint32_t file
 
 static void add_row(struct routine *routine, const struct map_row *row, uint32_t index)
 {
-    const struct flow_block *block = &routine->graph.blocks.items[index];
+    const struct graph_block *block = &routine->graph.blocks.items[index];
     bool is_mark = row->start == row->end;
     struct piece piece = {.copy = row->copy,
                           .block = index,
@@ -41,9 +41,9 @@ static void note_calls(struct routine *routine, const struct map_row *row)
     for (size_t i = transfers_from(map, row->start);
          i < map->transfers.count && map->transfers.items[i].address < row->end; i++) {
         const struct map_transfer *transfer = &map->transfers.items[i];
-        if (transfer->kind == TRANSFER_CALL || transfer->kind == TRANSFER_TAIL_CALL)
+        if (transfer->kind == MAP_TRANSFER_CALL || transfer->kind == MAP_TRANSFER_TAIL_CALL)
             map_at(&routine->callees, transfer->target);
-        else if (transfer->kind == TRANSFER_INDIRECT_CALL)
+        else if (transfer->kind == MAP_TRANSFER_INDIRECT_CALL)
             map_at(&routine->indirect,
                    line_key(routine->binary->files.items[row->file], row->line));
     }

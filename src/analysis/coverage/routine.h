@@ -61,8 +61,8 @@ static inline const struct map_copy *routine_copy(const struct routine *routine,
     return &routine->binary->map.copies.items[copy - 1];
 }
 
-static inline const struct flow_block *piece_block(const struct routine *routine,
-                                                   const struct piece *piece)
+static inline const struct graph_block *piece_block(const struct routine *routine,
+                                                    const struct piece *piece)
 {
     return &routine->graph.blocks.items[piece->block];
 }

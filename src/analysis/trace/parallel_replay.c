@@ -4,7 +4,7 @@
 #include <sched.h>
 #include <stdatomic.h>
 
-struct task {
+struct replay_task {
     const struct listed_chunk *chunk;
     bool by_totals;
 };
@@ -12,7 +12,7 @@ struct task {
 struct chunk_queue {
     struct trace_catalogue catalogue;
     const struct replay_jobs *jobs;
-    VECTOR(struct task) tasks;
+    VECTOR(struct replay_task) tasks;
     atomic_size_t next;
 };
 
@@ -45,7 +45,7 @@ static void list_tasks(struct chunk_queue *queue, const struct trace_choice *cho
     for (size_t i = 0; i < queue->catalogue.chunks.count;) {
         const struct listed_chunk *chunk = &queue->catalogue.chunks.items[i];
         bool by_totals = totals_will_do(queue, choice, chunk);
-        vector_push(&queue->tasks, (struct task){chunk, by_totals});
+        vector_push(&queue->tasks, (struct replay_task){chunk, by_totals});
         i += by_totals ? chunk->totals_count : 1;
     }
 }
@@ -81,7 +81,7 @@ static void *work(void *argument)
     AUTO_FREE struct known_route *known = decoder_create_routes(&queue->catalogue);
     struct decoder *decoder = decoder_create(&queue->catalogue, known);
     for (size_t index; !worker->error && (index = queue->next++) < count;) {
-        struct task task = queue->tasks.items[index];
+        struct replay_task task = queue->tasks.items[index];
         progress_update(worker->progress, "replaying", index, count);
         worker->error =
             task.by_totals ? add_totals(worker, task.chunk) : play(worker, decoder, task.chunk);

@@ -22,7 +22,7 @@ struct sums {
 };
 
 /* The items of a route up to a transfer or its end. */
-struct segment {
+struct breakdown_segment {
     uint64_t set_hash;      /* under which the items' `is_nested` hold */
     uint32_t runs, entries; /* not yet shared out; `entries` are calls of its first item */
     uint32_t first_item;
@@ -38,7 +38,7 @@ struct flat_accumulator {
     u32_vector chains;  /* the rows of each caller */
     u32_vector callers; /* where each frame's chain starts */
     u32_vector frames;
-    VECTOR(struct segment) segments;
+    VECTOR(struct breakdown_segment) segments;
     uint64_t set_hash;
     uint64_t clock, clock_at_begin; /* instructions so far */
     thread_id thread;
@@ -133,7 +133,7 @@ static void begin(struct accumulator *accumulator)
 }
 
 /* Shares out a segment's runs, and readies it for the callers of this moment. */
-static inline void settle(struct flat_accumulator *flat, struct segment *segment)
+static inline void settle(struct flat_accumulator *flat, struct breakdown_segment *segment)
 {
     struct item *item = &flat->accumulator.items.items[segment->first_item];
     uint64_t runs = segment->runs;
@@ -164,7 +164,7 @@ static void prepare_segments(struct flat_accumulator *flat, route_id route)
 {
     uint32_t index = accumulator_route_cost(&flat->accumulator, route)->first_item;
     flat->accumulator.route_costs[route].first_segment = (uint32_t)flat->segments.count;
-    for (struct segment segment = {.first_item = index}; !segment.is_last; index++) {
+    for (struct breakdown_segment segment = {.first_item = index}; !segment.is_last; index++) {
         const struct item *item = &flat->accumulator.items.items[index];
         segment.instructions += item->self;
         if (!item->transfer && !item->is_last)
@@ -173,7 +173,7 @@ static void prepare_segments(struct flat_accumulator *flat, route_id route)
         segment.caller = item->caller;
         segment.is_last = item->is_last;
         vector_push(&flat->segments, segment);
-        segment = (struct segment){.first_item = index + 1, .is_last = item->is_last};
+        segment = (struct breakdown_segment){.first_item = index + 1, .is_last = item->is_last};
     }
 }
 
@@ -193,7 +193,7 @@ static void run(struct accumulator *accumulator, const route_id *routes, size_t 
         const struct route_cost *cost = &route_costs[routes[i]];
         if (UNLIKELY(!cost->first_segment))
             prepare_segments(flat, routes[i]);
-        struct segment *segment = &flat->segments.items[cost->first_segment];
+        struct breakdown_segment *segment = &flat->segments.items[cost->first_segment];
         segment->entries += arrival_enters(arrival, cost->begins);
         arrival = cost->departure;
         for (;; segment++) {

@@ -157,7 +157,7 @@ static const struct accumulator_methods methods = {false, values_of, caller_of, 
                                                    add,   push,      pop,       begin};
 
 /* Gathers the trees of all accumulators into one profile. */
-struct merger {
+struct profile_merger {
     struct profile *profile;
     u32_vector *slices; /* or NULL */
     struct selection selection;
@@ -165,7 +165,7 @@ struct merger {
     struct map entries; /* that number and a stack -> entry + 1 */
 };
 
-static void merge_node(struct merger *merger, const struct root *root, stack_id stack,
+static void merge_node(struct profile_merger *merger, const struct root *root, stack_id stack,
                        const struct node *node)
 {
     struct profile *profile = merger->profile;
@@ -186,7 +186,7 @@ static void merge_node(struct merger *merger, const struct root *root, stack_id 
 }
 
 /* A node that is merged keeps its root in `parent` and its stack in `location`. */
-static void merge_tree(struct merger *merger, struct tree_accumulator *tree)
+static void merge_tree(struct profile_merger *merger, struct tree_accumulator *tree)
 {
     struct recording *recording = merger->profile->recording;
     struct node *nodes = tree->nodes.items;
@@ -206,7 +206,7 @@ static void merge_tree(struct merger *merger, struct tree_accumulator *tree)
     }
 }
 
-static struct error *collect(struct merger *merger, struct accumulation *accumulation,
+static struct error *collect(struct profile_merger *merger, struct accumulation *accumulation,
                              struct progress *progress)
 {
     struct tree_accumulator trees[REPLAY_WORKER_LIMIT] = {0};
@@ -242,7 +242,7 @@ static struct error *collect(struct merger *merger, struct accumulation *accumul
 
 static struct error *collect_profile(const struct filter *filter, enum breakdown_key key,
                                      uint64_t slice_size, struct progress *progress,
-                                     struct merger merger)
+                                     struct profile_merger merger)
 {
     struct recording *recording = merger.profile->recording;
     struct accumulation accumulation = {.choice = trace_choice_of(recording, filter, 0),
@@ -268,7 +268,7 @@ struct error *trace_collect_profile(const struct filter *filter, enum profile_de
                                     struct progress *progress, struct profile *profile)
 {
     return collect_profile(filter, detail == DETAIL_ADDRESSES ? BY_ADDRESS : BY_FUNCTION, 0,
-                           progress, (struct merger){profile});
+                           progress, (struct profile_merger){profile});
 }
 
 struct error *trace_collect_sliced_profile(const struct filter *filter, uint64_t slice_size,
@@ -276,5 +276,5 @@ struct error *trace_collect_sliced_profile(const struct filter *filter, uint64_t
                                            u32_vector *slices)
 {
     return collect_profile(filter, BY_FUNCTION, slice_size, progress,
-                           (struct merger){profile, slices});
+                           (struct profile_merger){profile, slices});
 }

@@ -7,7 +7,7 @@
 #include <dwarf.h>
 
 /* A function with code, or an inlined copy of one. Its name is looked up only on demand. */
-struct scope {
+struct function_scope {
     const struct source_function *function;
     uint64_t offset; /* of its entry */
     uint32_t caller; /* the scope that it was inlined into, or NO_LAYER */
@@ -15,7 +15,7 @@ struct scope {
 };
 
 struct scope_table {
-    VECTOR(struct scope) scopes; /* each after its caller */
+    VECTOR(struct function_scope) scopes; /* each after its caller */
     boundary_vector innermost;
 };
 
@@ -39,13 +39,14 @@ static uint32_t add_scope(struct scope_table *table, const struct entry *entry, 
     if (layers->count == layer_count && caller == NO_LAYER)
         return NO_LAYER;
     const struct form_value *file = &entry->values[ATTRIBUTE_CALL_FILE];
-    vector_push(&table->scopes,
-                (struct scope){.offset = offset,
-                               .caller = caller,
-                               .call_file = file->form ? (uint32_t)file->number : UINT32_MAX,
-                               .call_line = (uint32_t)entry->values[ATTRIBUTE_CALL_LINE].number,
-                               .call_discriminator =
-                                   (uint32_t)entry->values[ATTRIBUTE_CALL_DISCRIMINATOR].number});
+    vector_push(
+        &table->scopes,
+        (struct function_scope){.offset = offset,
+                                .caller = caller,
+                                .call_file = file->form ? (uint32_t)file->number : UINT32_MAX,
+                                .call_line = (uint32_t)entry->values[ATTRIBUTE_CALL_LINE].number,
+                                .call_discriminator =
+                                    (uint32_t)entry->values[ATTRIBUTE_CALL_DISCRIMINATOR].number});
     return index;
 }
 
@@ -81,7 +82,8 @@ static void read_scopes(struct dwarf_unit *unit, struct scope_table *table, laye
         dwarf_damaged(unit->file->dwarf);
 }
 
-static const struct source_function *function_of(struct dwarf_unit *unit, struct scope *scope)
+static const struct source_function *function_of(struct dwarf_unit *unit,
+                                                 struct function_scope *scope)
 {
     if (!scope->function)
         scope->function = dwarf_function_at(unit, scope->offset);
@@ -100,7 +102,7 @@ void scopes_find(struct dwarf_unit *unit, uint64_t address, struct source_place 
     size_t depth = 0;
     for (uint32_t index = boundaries_find(&unit->scopes->innermost, address, &place->extent);
          index != NO_LAYER;) {
-        struct scope *scope = &unit->scopes->scopes.items[index];
+        struct function_scope *scope = &unit->scopes->scopes.items[index];
         frame.function = function_of(unit, scope);
         index = scope->caller;
         /* An inlined call without a name, as where a dwz file is missing, counts as its caller. */
@@ -120,7 +122,8 @@ void scopes_find(struct dwarf_unit *unit, uint64_t address, struct source_place 
     }
 }
 
-static uint64_t entry_address(struct dwarf_unit *unit, const struct scope *scope, uint64_t first)
+static uint64_t entry_address(struct dwarf_unit *unit, const struct function_scope *scope,
+                              uint64_t first)
 {
     struct entry entry;
     if (!entry_read_at(unit, scope->offset, &entry))

@@ -25,13 +25,13 @@ struct parser {
 };
 
 /* Tokens [first, end), and the guard that they are under. */
-struct span {
+struct token_span {
     size_t first, end;
     uint32_t guard;
 };
 
-static size_t parse_statement(struct parser *parser, struct span span);
-static void parse_expression(struct parser *parser, struct span span);
+static size_t parse_statement(struct parser *parser, struct token_span span);
+static void parse_expression(struct parser *parser, struct token_span span);
 static void parse_block(struct parser *parser, size_t open, uint32_t guard, size_t switch_first);
 
 #define NO_SWITCH SIZE_MAX
@@ -76,8 +76,8 @@ static void mark(struct parser *parser, size_t index, uint32_t guard, uint32_t f
 }
 
 /* Until end_body() and end_statement() say otherwise, both reach to the end of `body`. */
-static uint32_t add_guard(struct parser *parser, enum guard_kind kind, struct span test,
-                          struct span body)
+static uint32_t add_guard(struct parser *parser, enum guard_kind kind, struct token_span test,
+                          struct token_span body)
 {
     uint32_t last_line = token_at(parser, body.end - 1)->line;
     vector_push(&parser->outline->guards,
@@ -103,8 +103,8 @@ static void end_statement(struct parser *parser, uint32_t guard, size_t end)
 }
 
 /* Gives the end of the body, which is one statement. */
-static size_t parse_guarded(struct parser *parser, enum guard_kind kind, struct span test,
-                            struct span body)
+static size_t parse_guarded(struct parser *parser, enum guard_kind kind, struct token_span test,
+                            struct token_span body)
 {
     body.guard = add_guard(parser, kind, test, body);
     size_t end = parse_statement(parser, body);
@@ -114,7 +114,7 @@ static size_t parse_guarded(struct parser *parser, enum guard_kind kind, struct 
 }
 
 /* Where the body of an `if`, a loop or a switch begins. */
-static size_t find_body(const struct parser *parser, struct span span)
+static size_t find_body(const struct parser *parser, struct token_span span)
 {
     if (speaks(parser, LANGUAGE_C))
         return MIN(after(parser, tokens_find(parser->tokens, span.first, span.end, "(")), span.end);
@@ -128,27 +128,27 @@ static size_t find_body(const struct parser *parser, struct span span)
     }
 }
 
-static struct span parse_test(struct parser *parser, struct span span)
+static struct token_span parse_test(struct parser *parser, struct token_span span)
 {
-    struct span test = {span.first, find_body(parser, span), span.guard};
+    struct token_span test = {span.first, find_body(parser, span), span.guard};
     mark(parser, test.first, test.guard, LINE_HAS_CODE | LINE_STATEMENT | LINE_DECIDES);
-    parse_expression(parser, (struct span){test.first + 1, test.end, test.guard});
+    parse_expression(parser, (struct token_span){test.first + 1, test.end, test.guard});
     return test;
 }
 
-static size_t parse_if(struct parser *parser, struct span span)
+static size_t parse_if(struct parser *parser, struct token_span span)
 {
-    struct span test = parse_test(parser, span);
+    struct token_span test = parse_test(parser, span);
     uint32_t first_arm = (uint32_t)parser->outline->guards.count + 1;
-    size_t end = parse_guarded(parser, GUARD_IF, test, (struct span){test.end, span.end});
+    size_t end = parse_guarded(parser, GUARD_IF, test, (struct token_span){test.end, span.end});
     if (end < span.end && is(parser, end, "else")) {
-        end = parse_guarded(parser, GUARD_ELSE, test, (struct span){end + 1, span.end});
+        end = parse_guarded(parser, GUARD_ELSE, test, (struct token_span){end + 1, span.end});
         end_statement(parser, first_arm, end);
     }
     return end;
 }
 
-static bool is_endless(const struct parser *parser, struct span test)
+static bool is_endless(const struct parser *parser, struct token_span test)
 {
     size_t first = test.first + 1 + speaks(parser, LANGUAGE_C);
     size_t end = test.end - speaks(parser, LANGUAGE_C);
@@ -157,10 +157,10 @@ static bool is_endless(const struct parser *parser, struct span test)
            (semicolon < end && is(parser, semicolon + 1, ";"));
 }
 
-static size_t parse_loop(struct parser *parser, struct span span)
+static size_t parse_loop(struct parser *parser, struct token_span span)
 {
-    struct span test = parse_test(parser, span);
-    struct span body = {test.end, span.end, span.guard};
+    struct token_span test = parse_test(parser, span);
+    struct token_span body = {test.end, span.end, span.guard};
     unsigned outer = parser->exits;
     size_t end = is_endless(parser, test) ? parse_statement(parser, body)
                                           : parse_guarded(parser, GUARD_LOOP, test, body);
@@ -168,13 +168,14 @@ static size_t parse_loop(struct parser *parser, struct span span)
     return end;
 }
 
-static size_t parse_do(struct parser *parser, struct span span)
+static size_t parse_do(struct parser *parser, struct token_span span)
 {
     unsigned outer = parser->exits;
     parser->exits = 0;
-    struct span body = {span.first + 1, span.end, span.guard};
+    struct token_span body = {span.first + 1, span.end, span.guard};
     body.end = parse_statement(parser, body);
-    struct span test = {body.end, tokens_find(parser->tokens, body.end, span.end, ";"), span.guard};
+    struct token_span test = {body.end, tokens_find(parser->tokens, body.end, span.end, ";"),
+                              span.guard};
     if (parser->exits)
         test.guard = add_guard(parser, GUARD_REST, body, test);
     parse_expression(parser, test);
@@ -182,16 +183,16 @@ static size_t parse_do(struct parser *parser, struct span span)
     return MIN(test.end + 1, span.end);
 }
 
-static void parse_match_arms(struct parser *parser, struct span test, size_t end)
+static void parse_match_arms(struct parser *parser, struct token_span test, size_t end)
 {
     for (size_t index = test.end + 1; index < end;) {
         size_t arrow = tokens_find(parser->tokens, index, end, "=>");
         if (arrow == end)
             break;
         mark(parser, index, test.guard, LINE_ARM | LINE_DECIDES);
-        struct span body = {arrow + 1, is(parser, arrow + 1, "{")
-                                           ? MIN(after(parser, arrow + 1), end)
-                                           : tokens_find(parser->tokens, arrow, end, ",")};
+        struct token_span body = {arrow + 1, is(parser, arrow + 1, "{")
+                                                 ? MIN(after(parser, arrow + 1), end)
+                                                 : tokens_find(parser->tokens, arrow, end, ",")};
         uint32_t arm = (uint32_t)parser->outline->guards.count + 1;
         index = parse_guarded(parser, GUARD_ARM, test, body);
         index += is(parser, index, ",");
@@ -199,9 +200,9 @@ static void parse_match_arms(struct parser *parser, struct span test, size_t end
     }
 }
 
-static size_t parse_switch(struct parser *parser, struct span span)
+static size_t parse_switch(struct parser *parser, struct token_span span)
 {
-    struct span test = parse_test(parser, span);
+    struct token_span test = parse_test(parser, span);
     size_t end = MIN(after(parser, test.end), span.end);
     unsigned outer = parser->exits;
     if (speaks(parser, LANGUAGE_RUST)) {
@@ -213,18 +214,18 @@ static size_t parse_switch(struct parser *parser, struct span span)
     return end;
 }
 
-static size_t parse_try(struct parser *parser, struct span span)
+static size_t parse_try(struct parser *parser, struct token_span span)
 {
-    size_t end = parse_statement(parser, (struct span){span.first + 1, span.end, span.guard});
-    struct span tried = {span.first, end, span.guard};
+    size_t end = parse_statement(parser, (struct token_span){span.first + 1, span.end, span.guard});
+    struct token_span tried = {span.first, end, span.guard};
     while (end < span.end && is(parser, end, "catch"))
         end = parse_guarded(parser, GUARD_ARM, tried,
-                            (struct span){MIN(after(parser, end + 1), span.end), span.end});
+                            (struct token_span){MIN(after(parser, end + 1), span.end), span.end});
     return end;
 }
 
 /* Gives its end, or span.first if no statement that holds others begins there. */
-static size_t parse_compound(struct parser *parser, struct span span)
+static size_t parse_compound(struct parser *parser, struct token_span span)
 {
     bool is_c = speaks(parser, LANGUAGE_C), is_go = speaks(parser, LANGUAGE_GO);
     if (token_at(parser, span.first)->kind != TOKEN_WORD)
@@ -295,7 +296,7 @@ static void parse_closure(struct parser *parser, size_t open)
     parse_block(&inner, open, 0, NO_SWITCH);
 }
 
-static void parse_expression(struct parser *parser, struct span span)
+static void parse_expression(struct parser *parser, struct token_span span)
 {
     if (parser->depth == NESTING_LIMIT)
         return;
@@ -303,7 +304,7 @@ static void parse_expression(struct parser *parser, struct span span)
     uint32_t guard = span.guard;
     bool may_skip = false, closure_follows = false;
     for (size_t index = span.first; index < span.end;) {
-        struct span so_far = {span.first, index, span.guard}, rest = {index, span.end, guard};
+        struct token_span so_far = {span.first, index, span.guard}, rest = {index, span.end, guard};
         if (may_skip && token_at(parser, index)->line > token_at(parser, index - 1)->line)
             rest.guard = guard = add_guard(parser, GUARD_REST, so_far, rest);
         size_t end = parse_compound(parser, rest);
@@ -328,7 +329,7 @@ static void parse_expression(struct parser *parser, struct span span)
 }
 
 /* A declaration that sets nothing has no code. */
-static bool does_something(const struct parser *parser, struct span span)
+static bool does_something(const struct parser *parser, struct token_span span)
 {
     if (speaks(parser, LANGUAGE_C))
         return !is(parser, span.first, "static typedef using extern") &&
@@ -338,7 +339,7 @@ static bool does_something(const struct parser *parser, struct span span)
 }
 
 /* In any order, since a * b and b * a are the same code. */
-static uint32_t hash_of(const struct parser *parser, struct span span)
+static uint32_t hash_of(const struct parser *parser, struct token_span span)
 {
     uint32_t hash = 0;
     for (size_t i = span.first; i < span.end; i++)
@@ -346,10 +347,10 @@ static uint32_t hash_of(const struct parser *parser, struct span span)
     return hash;
 }
 
-static size_t parse_simple(struct parser *parser, struct span span)
+static size_t parse_simple(struct parser *parser, struct token_span span)
 {
     const char *endings = speaks(parser, LANGUAGE_C) ? "; if for while switch do else case" : ";";
-    struct span simple = {
+    struct token_span simple = {
         span.first, tokens_find(parser->tokens, span.first + 1, span.end, endings), span.guard};
     if (speaks(parser, LANGUAGE_RUST) && is(parser, span.first, "fn impl unsafe"))
         simple.end = MIN(after(parser, tokens_find(parser->tokens, span.first, simple.end, "{")),
@@ -371,7 +372,7 @@ static bool is_loop_macro(const struct parser *parser, size_t index)
            (is(parser, next, "{") || token_at(parser, next)->kind == TOKEN_WORD);
 }
 
-static size_t parse_statement(struct parser *parser, struct span span)
+static size_t parse_statement(struct parser *parser, struct token_span span)
 {
     if (span.first >= span.end || parser->depth == NESTING_LIMIT)
         return span.end;
@@ -408,7 +409,7 @@ static bool is_label(const struct parser *parser, size_t index)
 }
 
 /* Gives the index after `case ...:`, or after several of them. */
-static size_t past_case(struct parser *parser, struct span span)
+static size_t past_case(struct parser *parser, struct token_span span)
 {
     while (span.first < span.end && is(parser, span.first, "case default")) {
         mark(parser, span.first, span.guard, LINE_ARM | LINE_DECIDES);
@@ -422,7 +423,7 @@ static size_t past_case(struct parser *parser, struct span span)
 /* `switch_first` is the keyword of the switch whose body this is. */
 static void parse_block(struct parser *parser, size_t open, uint32_t guard, size_t switch_first)
 {
-    struct span rest = {open + 1, after(parser, open) - 1, guard};
+    struct token_span rest = {open + 1, after(parser, open) - 1, guard};
     size_t arm_end = switch_first == NO_SWITCH ? rest.end : rest.first;
     unsigned exits = parser->exits;
     while (rest.first < rest.end) {
@@ -430,18 +431,18 @@ static void parse_block(struct parser *parser, size_t open, uint32_t guard, size
             rest.first = past_case(parser, rest);
             arm_end = tokens_find(parser->tokens, rest.first, rest.end, "case default");
             rest.guard =
-                add_guard(parser, GUARD_ARM, (struct span){switch_first, open, guard}, rest);
+                add_guard(parser, GUARD_ARM, (struct token_span){switch_first, open, guard}, rest);
             end_body(parser, rest.guard, arm_end);
             continue;
         }
-        struct span done = {rest.first, arm_end, rest.guard};
+        struct token_span done = {rest.first, arm_end, rest.guard};
         enum guard_kind kind = GUARD_REST;
         parser->exits = 0;
         if (is_label(parser, rest.first)) {
             for (uint32_t open_guard = rest.guard; open_guard > guard;
                  open_guard = outline_guard(parser->outline, open_guard)->parent)
                 end_body(parser, open_guard, rest.first);
-            done = (struct span){open + 1, rest.first + 2, guard};
+            done = (struct token_span){open + 1, rest.first + 2, guard};
         } else if (switch_first != NO_SWITCH && is(parser, rest.first, "break") &&
                    is(parser, rest.first + 1, ";")) {
             /* It closes the arm, and as with a brace, other code is filed under it. */
@@ -454,7 +455,7 @@ static void parse_block(struct parser *parser, size_t open, uint32_t guard, size
         exits |= parser->exits;
         rest.first = done.end;
         if (rest.first < arm_end && (kind == GUARD_REST || is_macro_call(parser, done.first)))
-            rest.guard = add_guard(parser, kind, done, (struct span){rest.first, arm_end});
+            rest.guard = add_guard(parser, kind, done, (struct token_span){rest.first, arm_end});
     }
     parser->exits = exits;
 }

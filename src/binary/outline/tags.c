@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include <string.h>
 
-enum column {
+enum tag_column {
     COLUMN_LINE,
     COLUMN_SCOPE_KIND,
     COLUMN_PROPERTIES, /* C's, C++'s, and the parameters of a template */

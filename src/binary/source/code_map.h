@@ -47,14 +47,14 @@ struct map_row {
     uint32_t is_statement;
 };
 
-enum transfer_kind {
-    TRANSFER_CONDITIONAL = 0,
-    TRANSFER_JUMP = 1,
-    TRANSFER_INDIRECT_JUMP = 2,
-    TRANSFER_RETURN = 3, /* or a trap */
-    TRANSFER_CALL = 4,
-    TRANSFER_TAIL_CALL = 5,
-    TRANSFER_INDIRECT_CALL = 6,
+enum map_transfer_kind {
+    MAP_TRANSFER_CONDITIONAL = 0,
+    MAP_TRANSFER_JUMP = 1,
+    MAP_TRANSFER_INDIRECT_JUMP = 2,
+    MAP_TRANSFER_RETURN = 3, /* or a trap */
+    MAP_TRANSFER_CALL = 4,
+    MAP_TRANSFER_TAIL_CALL = 5,
+    MAP_TRANSFER_INDIRECT_CALL = 6,
 };
 
 /* An instruction after which control may go elsewhere. They are by address. */

@@ -155,14 +155,16 @@ static void describe_transfer(struct builder *builder, const struct instruction 
 {
     bool is_call = instruction->kind == INSTRUCTION_CALL;
     if (!is_call && instruction->kind != INSTRUCTION_JUMP) {
-        transfer->kind = TRANSFER_RETURN;
+        transfer->kind = MAP_TRANSFER_RETURN;
     } else if (instruction->indirect) {
-        transfer->kind = is_call ? TRANSFER_INDIRECT_CALL : TRANSFER_INDIRECT_JUMP;
+        transfer->kind = is_call ? MAP_TRANSFER_INDIRECT_CALL : MAP_TRANSFER_INDIRECT_JUMP;
     } else {
         const struct symbol *callee = binary_function_at(builder->binary, instruction->target);
         bool leaves = callee && callee->address == instruction->target &&
                       callee->address != entry && !strstr(callee->name, ".cold");
-        transfer->kind = is_call ? TRANSFER_CALL : leaves ? TRANSFER_TAIL_CALL : TRANSFER_JUMP;
+        transfer->kind = is_call  ? MAP_TRANSFER_CALL
+                         : leaves ? MAP_TRANSFER_TAIL_CALL
+                                  : MAP_TRANSFER_JUMP;
         if (is_call || leaves)
             transfer->target = callee ? hash_of(builder, callee->name) : 0;
     }
@@ -178,7 +180,7 @@ static void add_transfers(struct builder *builder, struct address_range range, u
     for (size_t offset = 0; offset < run.size;) {
         struct instruction instruction = code_run_decode(&run, offset);
         struct map_transfer transfer = {run.address + offset, instruction.target,
-                                        instruction.length, TRANSFER_CONDITIONAL};
+                                        instruction.length, MAP_TRANSFER_CONDITIONAL};
         offset += instruction.length;
         bool conditional = instruction.conditional || guarded;
         guarded = guarded ? guarded - 1 : instruction.guards;

@@ -14,7 +14,7 @@ enum {
 };
 
 /* What the stack pointer points to in the trampoline, in the order that it pops. */
-struct frame {
+struct trampoline_frame {
     uint64_t rbx, rdi, rsi, rdx, r10, r8, pc, flags, rsp;
     uint64_t number, began; /* for a tracer that comes later */
 };
@@ -96,12 +96,12 @@ uint64_t call_trampoline_data_end(const struct user_regs_struct *registers)
 bool call_trampoline_enter(uint32_t tid, struct user_regs_struct *registers,
                            const struct call_remainder *remainder, uint64_t began)
 {
-    const struct frame frame = {registers->rbx, registers->rdi,
-                                registers->rsi, registers->rdx,
-                                registers->r10, registers->r8,
-                                registers->rip, registers->eflags & ~(uint64_t)TRAP_FLAG,
-                                registers->rsp, registers->orig_rax,
-                                began};
+    const struct trampoline_frame frame = {registers->rbx, registers->rdi,
+                                           registers->rsi, registers->rdx,
+                                           registers->r10, registers->r8,
+                                           registers->rip, registers->eflags & ~(uint64_t)TRAP_FLAG,
+                                           registers->rsp, registers->orig_rax,
+                                           began};
     uint8_t bytes[sizeof(frame) + sizeof(remainder->parts) + sizeof(remainder->data)];
     uint8_t *end = mempcpy(bytes, &frame, sizeof(frame));
     end = mempcpy(end, remainder->parts, remainder->part_count * sizeof(struct call_part));
@@ -131,7 +131,7 @@ bool call_trampoline_holds(uint32_t tid, uint64_t pc)
     return offset && offset <= offset_of(trampoline_returned) && is_installed(tid, pc - offset);
 }
 
-static bool read_frame(uint32_t tid, uint64_t pc, uint64_t sp, struct frame *frame)
+static bool read_frame(uint32_t tid, uint64_t pc, uint64_t sp, struct trampoline_frame *frame)
 {
     return call_trampoline_holds(tid, pc) &&
            target_memory_read(tid, sp, frame, sizeof(*frame)) == sizeof(*frame);
@@ -139,7 +139,7 @@ static bool read_frame(uint32_t tid, uint64_t pc, uint64_t sp, struct frame *fra
 
 bool call_trampoline_leave(uint32_t tid, struct user_regs_struct *registers, uint64_t *began)
 {
-    struct frame frame;
+    struct trampoline_frame frame;
     struct call_part part;
     if (!read_frame(tid, registers->rip, registers->rsp, &frame) ||
         target_memory_read(tid, registers->rbx, &part, sizeof(part)) != sizeof(part))
@@ -168,7 +168,7 @@ bool call_trampoline_leave(uint32_t tid, struct user_regs_struct *registers, uin
 
 void call_trampoline_find_caller(uint32_t tid, uint64_t *pc, uint64_t *sp)
 {
-    struct frame frame;
+    struct trampoline_frame frame;
     if (read_frame(tid, *pc, *sp, &frame)) {
         *pc = frame.pc;
         *sp = frame.rsp;

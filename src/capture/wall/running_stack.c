@@ -42,7 +42,7 @@ static bool ask_for_stop(struct wall *wall, struct wall_thread *thread, const st
         (!is_running && (wall->running_only || look->sleeps != thread->sleeps)))
         return false;
     plan->copy_size = MAX(plan->copy_size, FIRST_COPY_SIZE);
-    struct stop request = {
+    struct brief_stop request = {
         .pid = look->pid,
         .tid = look->tid,
         .runtimes = &wall->session->runtimes,
@@ -95,7 +95,7 @@ static struct sample sample_of_timer(struct wall *wall, struct wall_thread *thre
 
 /* The thread has moved on, so its memory cannot be read now. The next stop can copy more. */
 struct copies {
-    const struct stop *stop;
+    const struct brief_stop *stop;
     uint64_t first_miss;
 };
 
@@ -112,7 +112,7 @@ static bool read_other_stack(void *context, uint64_t address, void *bytes, size_
     return false;
 }
 
-static void plan_next_copy(struct stop_plan *plan, const struct stop *stop, uint64_t miss)
+static void plan_next_copy(struct stop_plan *plan, const struct brief_stop *stop, uint64_t miss)
 {
     bool beyond_first =
         stop->stack.size >= stop->copy_size && miss - stop->stack_address < LARGEST_COPY_SIZE;
@@ -125,7 +125,7 @@ static void plan_next_copy(struct stop_plan *plan, const struct stop *stop, uint
 }
 
 static struct sample sample_of_stop(struct wall *wall, struct wall_thread *thread,
-                                    const struct stop *stop)
+                                    const struct brief_stop *stop)
 {
     /* It was about to sleep, and would not have been running here but for the stop. */
     if (!stop->taken || (stop->was_blocking && !wall->running_only))
@@ -153,7 +153,7 @@ static struct sample sample_of_stop(struct wall *wall, struct wall_thread *threa
     return sample;
 }
 
-static void take_stop(struct wall *wall, const struct stop *stop)
+static void take_stop(struct wall *wall, const struct brief_stop *stop)
 {
     if (stop->taken) {
         recording_add_to_counter(wall->recording, "stops", 1);
@@ -196,7 +196,7 @@ void running_stack_collect(struct wall *wall)
             wall->timed_threads.items[kept++] = *tid;
     }
     wall->timed_threads.count = kept;
-    for (struct stop *stop; wall->stopper && (stop = stopper_collect(wall->stopper));
+    for (struct brief_stop *stop; wall->stopper && (stop = stopper_collect(wall->stopper));
          stop_destroy(stop))
         take_stop(wall, stop);
 }

@@ -7,12 +7,12 @@
 /* The sampler is late if it has waited longer than this for its CPU. */
 #define PROMPTLY (50 * NS_PER_US)
 
-struct arrival {
+struct sampler_arrival {
     uint64_t waited; /* for the CPU */
     uint64_t time;   /* on that CPU's clock; 0 until it is needed */
 };
 
-static bool find_arrival(struct sampler_cpu *cpu, struct arrival *arrival)
+static bool find_arrival(struct sampler_cpu *cpu, struct sampler_arrival *arrival)
 {
     struct thread_sched own;
     if (!arrival->time && thread_files_sched(&cpu->files, &own))
@@ -21,7 +21,7 @@ static bool find_arrival(struct sampler_cpu *cpu, struct arrival *arrival)
 }
 
 /* /proc does not say when a thread was woken, but it counts how long it has been queued in all. */
-static bool was_woken_since(const struct arrival *arrival, const struct wall_thread *thread,
+static bool was_woken_since(const struct sampler_arrival *arrival, const struct wall_thread *thread,
                             const struct look *look)
 {
     return look->state == STATE_RUNNABLE &&
@@ -39,7 +39,7 @@ static void draw_state(struct wall *wall, const struct wall_thread *thread, stru
     look->state = wall_random_fraction(wall) * elapsed < running ? STATE_RUNNING : STATE_RUNNABLE;
 }
 
-static void correct(struct sampler_cpu *cpu, struct arrival *arrival, struct wall *wall,
+static void correct(struct sampler_cpu *cpu, struct sampler_arrival *arrival, struct wall *wall,
                     struct wall_thread *thread, struct look *look)
 {
     bool is_late = arrival->waited > PROMPTLY; /* even in real time, once that is throttled */
@@ -69,7 +69,7 @@ static void correct(struct sampler_cpu *cpu, struct arrival *arrival, struct wal
 void sampler_cpu_correct(struct sampler_cpu *cpu, struct wall *wall, struct looks *looks)
 {
     uint32_t own_cpu = (uint32_t)sched_getcpu();
-    struct arrival arrival = {cpu->arrival.runnable - cpu->before.runnable};
+    struct sampler_arrival arrival = {cpu->arrival.runnable - cpu->before.runnable};
     vector_for_each(look, &looks->items) {
         if (look->result < LOOK_UNMOVED || !look->has_details || look->cpu != own_cpu)
             continue;

@@ -22,14 +22,14 @@ struct stopper {
     pthread_mutex_t lock;
     pthread_cond_t asked, answered;
     sigset_t old_mask;
-    struct stop *requests, *results;
+    struct brief_stop *requests, *results;
     size_t unanswered; /* stops that are asked for or under way */
     VECTOR(pthread_t) workers;
     size_t retired; /* workers that have left early */
     bool closing;
 };
 
-void stop_destroy(struct stop *stop)
+void stop_destroy(struct brief_stop *stop)
 {
     error_destroy(stop->refusal);
     buffer_deinit(&stop->stack);
@@ -38,7 +38,7 @@ void stop_destroy(struct stop *stop)
     free(stop);
 }
 
-static void copy_state(struct stop *stop, uint32_t tid)
+static void copy_state(struct brief_stop *stop, uint32_t tid)
 {
     interrupted_call_expose(tid);
     if (!tracee_read_registers(tid, &stop->registers, &stop->isa))
@@ -84,7 +84,7 @@ static uint64_t own_delay(struct thread_files *own_files)
 }
 
 /* False if the worker is left tracing the ended command, which the session will reap. */
-static bool serve_tracee(const struct stopper *stopper, struct stop *stop,
+static bool serve_tracee(const struct stopper *stopper, struct brief_stop *stop,
                          struct thread_files *own_files, uint64_t delay_before)
 {
     uint64_t asked_at = clock_now();
@@ -110,7 +110,7 @@ static bool serve_tracee(const struct stopper *stopper, struct stop *stop,
 }
 
 /* The look that asked for the stop may have been a while ago. */
-static bool is_as_seen(const struct stop *stop)
+static bool is_as_seen(const struct brief_stop *stop)
 {
     AUTO(thread_files_deinit) struct thread_files files;
     struct schedstat counters;
@@ -123,7 +123,7 @@ static bool is_as_seen(const struct stop *stop)
            status.sleeps <= stop->most_sleeps;
 }
 
-static bool make_stop(const struct stopper *stopper, struct stop *stop,
+static bool make_stop(const struct stopper *stopper, struct brief_stop *stop,
                       struct thread_files *own_files)
 {
     buffer_room(&stop->stack, RED_ZONE + stop->copy_size);
@@ -139,7 +139,7 @@ static void destroy_cancelled(void *stop)
     stop_destroy(stop);
 }
 
-static bool make_stop_cancellably(const struct stopper *stopper, struct stop *stop)
+static bool make_stop_cancellably(const struct stopper *stopper, struct brief_stop *stop)
 {
     volatile bool may_go_on = false;
     AUTO(thread_files_deinit) struct thread_files own_files;
@@ -156,7 +156,7 @@ static void *work(void *argument)
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
     pthread_mutex_lock(&stopper->lock);
     for (bool may_go_on = true; may_go_on && !stopper->closing;) {
-        struct stop *stop = stopper->requests;
+        struct brief_stop *stop = stopper->requests;
         if (!stop) {
             pthread_cond_wait(&stopper->asked, &stopper->lock);
             continue;
@@ -209,9 +209,9 @@ struct stopper *stopper_create(uint32_t child)
     return stopper;
 }
 
-static void destroy_list(struct stop *stop)
+static void destroy_list(struct brief_stop *stop)
 {
-    for (struct stop *next; stop; stop = next) {
+    for (struct brief_stop *next; stop; stop = next) {
         next = stop->next;
         stop_destroy(stop);
     }
@@ -243,13 +243,13 @@ void stopper_destroy(struct stopper *stopper)
     free(stopper);
 }
 
-bool stopper_ask(struct stopper *stopper, const struct stop *request)
+bool stopper_ask(struct stopper *stopper, const struct brief_stop *request)
 {
     pthread_mutex_lock(&stopper->lock);
     bool accepted =
         stopper->unanswered + stopper->retired < stopper->workers.count || add_worker(stopper);
     if (accepted) {
-        struct stop *stop = memory_copy(request, sizeof(*request));
+        struct brief_stop *stop = memory_copy(request, sizeof(*request));
         stop->next = stopper->requests;
         stopper->requests = stop;
         stopper->unanswered++;
@@ -278,11 +278,11 @@ static void allow_suspension(struct stopper *stopper)
     }
 }
 
-struct stop *stopper_collect(struct stopper *stopper)
+struct brief_stop *stopper_collect(struct stopper *stopper)
 {
     allow_suspension(stopper);
     pthread_mutex_lock(&stopper->lock);
-    struct stop *stop = stopper->results;
+    struct brief_stop *stop = stopper->results;
     if (stop)
         stopper->results = stop->next;
     pthread_mutex_unlock(&stopper->lock);

@@ -12,7 +12,7 @@
 #include "capture/process/tracee.h"
 #include "capture/runtime/snapshot.h"
 
-struct stop {
+struct brief_stop {
     /* The request. */
     uint32_t pid, tid;
     struct runtime_instances *runtimes;
@@ -36,10 +36,10 @@ struct stop {
     struct buffer other_bytes;
     struct runtime_snapshot interpreted;
 
-    struct stop *next;
+    struct brief_stop *next;
 };
 
-void stop_destroy(struct stop *stop);
+void stop_destroy(struct brief_stop *stop);
 
 struct stopper;
 
@@ -49,9 +49,9 @@ struct stopper *stopper_create(uint32_t child);
 void stopper_destroy(struct stopper *stopper);
 
 /* Takes a copy of the request. False if too many stops are under way. */
-bool stopper_ask(struct stopper *stopper, const struct stop *request);
+bool stopper_ask(struct stopper *stopper, const struct brief_stop *request);
 
 /* A stop that is over, which the caller owns; or NULL. Call it often: Ctrl-Z is held back while the
  * stopper lives, since a suspended worker would leave its thread stopped, and this lets a pending
  * one through once no stop is under way. */
-struct stop *stopper_collect(struct stopper *stopper);
+struct brief_stop *stopper_collect(struct stopper *stopper);

@@ -18,7 +18,7 @@ enum {
 };
 
 /* A sample that waits for the next tick, when its frames are named. */
-struct arrival {
+struct arrived_sample {
     struct perf_sample source; /* without what it points to */
     uint64_t counter;
     process_id process;
@@ -30,7 +30,7 @@ struct printer {
     struct session_observer observer; /* first, so that callbacks can find the rest */
     uint64_t depth;
     struct map counters; /* CPU -> the sum of its periods */
-    VECTOR(struct arrival) arrivals;
+    VECTOR(struct arrived_sample) arrivals;
 };
 
 static void take_sample(void *context, struct tracked_thread *thread, struct sample *sample,
@@ -38,15 +38,16 @@ static void take_sample(void *context, struct tracked_thread *thread, struct sam
 {
     struct printer *printer = context;
     uint64_t counter = map_at(&printer->counters, source->origin.cpu)->value += source->period;
-    struct arrival *arrival = vector_push(
-        &printer->arrivals, (struct arrival){*source, counter, thread->process->id, sample->stack});
+    struct arrived_sample *arrival =
+        vector_push(&printer->arrivals,
+                    (struct arrived_sample){*source, counter, thread->process->id, sample->stack});
     arrival->source.stack_size = MIN(source->stack_size, DUMP_SIZE);
     if (source->stack_size)
         memcpy(arrival->dump, source->stack, arrival->source.stack_size);
 }
 
-static void print_frame(struct recording *recording, const struct arrival *arrival, size_t number,
-                        location_id id)
+static void print_frame(struct recording *recording, const struct arrived_sample *arrival,
+                        size_t number, location_id id)
 {
     struct location location = recording->locations.items[id];
     uint64_t address =
@@ -67,7 +68,7 @@ static void print_frame(struct recording *recording, const struct arrival *arriv
     printf(":%" PRIu32 "\n", frame->line);
 }
 
-static void print_user_state(const struct arrival *arrival)
+static void print_user_state(const struct arrived_sample *arrival)
 {
     const struct perf_sample *source = &arrival->source;
     printf("ABI: %" PRIu64 "\n", source->abi);
@@ -84,7 +85,7 @@ static void print_user_state(const struct arrival *arrival)
     puts("\n");
 }
 
-static void print_arrival(struct recording *recording, const struct arrival *arrival,
+static void print_arrival(struct recording *recording, const struct arrived_sample *arrival,
                           uint64_t depth)
 {
     const struct perf_origin *origin = &arrival->source.origin;

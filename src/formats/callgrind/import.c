@@ -30,7 +30,7 @@ static const struct {
 };
 
 /* One of the numbers on a line of costs. */
-struct column {
+struct cost_column {
     uint16_t kind;
     long double sum; /* in this part */
 };
@@ -46,7 +46,7 @@ struct reader {
     size_t position_count;
     bool has_line; /* as the last position */
     uint64_t positions[POSITION_LIMIT];
-    VECTOR(struct column) columns;
+    VECTOR(struct cost_column) columns;
     struct amounts amounts;
     struct map rows; /* a line's cost of one kind -> its index in the amounts, plus one */
     bool after_call;
@@ -197,7 +197,7 @@ static struct error *read_events(struct reader *reader, const char *text)
     char *rest = NULL;
     for (char *name = strtok_r(names, " \t", &rest); name; name = strtok_r(NULL, " \t", &rest))
         TRY(amounts_kind(&reader->amounts, name, strcmp(name, "Ir") == 0 ? "instructions" : name,
-                         &vector_push(&reader->columns, (struct column){0})->kind));
+                         &vector_push(&reader->columns, (struct cost_column){0})->kind));
     return NULL;
 }
 

@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-struct entry {
+struct cobertura_entry {
     char *folder, *path; /* from the root */
     const struct covered_file *file;
 };
@@ -57,7 +57,7 @@ static void write_methods(FILE *output, const struct covered_file *file)
     fputs("</methods>\n", output);
 }
 
-static void write_class(FILE *output, const struct entry *entry)
+static void write_class(FILE *output, const struct cobertura_entry *entry)
 {
     fputs("<class", output);
     write_attribute(output, "name", entry->path);
@@ -82,7 +82,7 @@ static void write_class(FILE *output, const struct entry *entry)
 }
 
 /* Writes the package of the first entry, and gives how many entries are in it. */
-static size_t write_package(FILE *output, const struct entry *entries, size_t remaining)
+static size_t write_package(FILE *output, const struct cobertura_entry *entries, size_t remaining)
 {
     struct coverage_totals totals = {0};
     size_t count = 0;
@@ -100,7 +100,7 @@ static size_t write_package(FILE *output, const struct entry *entries, size_t re
 
 static int compare_entries(const void *first, const void *second)
 {
-    const struct entry *a = first, *b = second;
+    const struct cobertura_entry *a = first, *b = second;
     int order = strcmp(a->folder, b->folder);
     return order ? order : strcmp(a->path, b->path);
 }
@@ -127,13 +127,13 @@ static struct error *write_cobertura(const struct export_request *request)
     TRY(coverage_of_request(request, &coverage));
     const struct source_options *options = request->subject->sources;
     AUTO_FREE char *root = coverage_root(options, &coverage);
-    AUTO(vector_deinit) VECTOR(struct entry) entries = {0};
+    AUTO(vector_deinit) VECTOR(struct cobertura_entry) entries = {0};
     vector_for_each(file, &coverage.files) {
         AUTO_FREE char *whole = coverage_file_path(options, file);
         char *path = string_copy(whole + strlen(root));
         size_t folder_length = (size_t)(file_base_name(path) - path);
-        vector_push(&entries,
-                    (struct entry){memory_copy(path, folder_length - !!folder_length), path, file});
+        vector_push(&entries, (struct cobertura_entry){
+                                  memory_copy(path, folder_length - !!folder_length), path, file});
     }
     vector_sort(&entries, compare_entries);
 

@@ -12,7 +12,7 @@ enum {
 };
 
 /* What the first lines show. */
-struct layout {
+struct script_layout {
     int score; /* as for recognise() */
     unsigned usual_shape;
     bool has_times, has_tabs;
@@ -21,7 +21,7 @@ struct layout {
 struct reader {
     struct recording *recording;
     struct lines lines;
-    struct layout layout;
+    struct script_layout layout;
     struct script_samples samples;
     bool has_headers;
     bool in_chain;     /* the open sample's frames have lines of their own */
@@ -76,10 +76,10 @@ static unsigned find_usual_shape(const uint8_t *bytes, size_t size)
     return usual;
 }
 
-static struct layout survey(const uint8_t *bytes, size_t size)
+static struct script_layout survey(const uint8_t *bytes, size_t size)
 {
     AUTO(lines_deinit) struct lines lines = lines_over(bytes, size);
-    struct layout layout = {.usual_shape = find_usual_shape(bytes, size)};
+    struct script_layout layout = {.usual_shape = find_usual_shape(bytes, size)};
     size_t seen = 0, whole = 0;
     bool has_chains = false, has_frames = false;
     for (; seen < SNIFFED_LINES && lines_next_content(&lines); seen++) {

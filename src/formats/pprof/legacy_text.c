@@ -11,7 +11,7 @@
 #include <math.h>
 #include <string.h>
 
-enum form {
+enum legacy_form {
     FORM_NONE,
     FORM_HEAP,       /* objects: bytes [objects: bytes], in use and ever allocated */
     FORM_CONTENTION, /* cycles count */
@@ -24,7 +24,7 @@ enum {
 
 /* The event that pprof shows comes first. `value` is its place among a record's numbers. */
 static const struct {
-    enum form form;
+    enum legacy_form form;
     const char *name, *unit;
     size_t value;
 } columns[] = {
@@ -40,7 +40,7 @@ static const struct {
 struct reader {
     struct recording *recording;
     struct lines lines;
-    enum form form;
+    enum legacy_form form;
     const char *counted;
     double period, cycles_per_second;
     struct legacy_process process;
@@ -61,7 +61,7 @@ static void reader_deinit(struct reader *reader)
     vector_deinit(&reader->named);
 }
 
-static enum form form_of(const char *heading)
+static enum legacy_form form_of(const char *heading)
 {
     if (text_starts_with(heading, "heap_v2/") ||
         (text_starts_with(heading, "heap profile:") && strchr(heading, '@')))

@@ -146,7 +146,7 @@ static void stand_before(struct flow_thread *thread, uint64_t address)
     trace_walker_cut(thread->walker, WALKER_WHOLE_PIECE, &place, 0);
 }
 
-static void write_transition(struct flow_thread *thread, const struct transition *transition)
+static void write_transition(struct flow_thread *thread, const struct flow_transition *transition)
 {
     struct flow *flow = thread->flow;
     bool is_whole = transition->completed == block_of(thread, thread->held)->code.count;
@@ -217,7 +217,7 @@ static void apply_marks(struct flow_thread *thread, uint32_t *completed)
     }
 }
 
-static void pass(struct flow_thread *thread, struct transition transition, uint32_t next)
+static void pass(struct flow_thread *thread, struct flow_transition transition, uint32_t next)
 {
     apply_marks(thread, &transition.completed);
     if (thread->ended)
@@ -276,7 +276,7 @@ static void take_time(struct flow_thread *thread, uint32_t microseconds)
 static bool take_block(struct flow_thread *thread, const uint32_t *words, size_t count, bool is_all)
 {
     if (thread->held) {
-        struct transition transition = flow_classify(thread, words, count, is_all);
+        struct flow_transition transition = flow_classify(thread, words, count, is_all);
         if (transition.kind == TRANSITION_UNDECIDED || transition.kind == TRANSITION_ROUND)
             return transition.kind == TRANSITION_ROUND;
         pass(thread, transition, words[0]);

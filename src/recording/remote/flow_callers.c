@@ -52,7 +52,7 @@ static void return_to(struct flow_thread *thread, uint64_t address, bool from_ha
     thread->callers_are_complete = false;
 }
 
-void flow_follow_callers(struct flow_thread *thread, const struct transition *transition,
+void flow_follow_callers(struct flow_thread *thread, const struct flow_transition *transition,
                          uint64_t next)
 {
     const struct flow_block *held = block_of(thread, thread->held);

@@ -32,7 +32,7 @@ static bool is_in_function(const struct images *images, struct trace_place place
     return image && binary_function_at(image->binary, place.address);
 }
 
-static void open_trap(struct flow_thread *thread, const struct transition *transition,
+static void open_trap(struct flow_thread *thread, const struct flow_transition *transition,
                       uint32_t handler)
 {
     struct flow *flow = thread->flow;
@@ -127,7 +127,7 @@ static void follow_trap(struct flow_thread *thread, const struct flow_block *nex
         *trap = (struct open_trap){0};
 }
 
-void flow_watch_traps(struct flow_thread *thread, const struct transition *transition,
+void flow_watch_traps(struct flow_thread *thread, const struct flow_transition *transition,
                       uint32_t next)
 {
     struct flow *flow = thread->flow;

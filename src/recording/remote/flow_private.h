@@ -149,7 +149,7 @@ enum transition_kind {
 };
 
 /* How a thread got from the block that it holds to the next. */
-struct transition {
+struct flow_transition {
     enum transition_kind kind;
     uint32_t completed; /* instructions of the block that is held */
     bool resume_is_known;
@@ -157,8 +157,8 @@ struct transition {
 };
 
 /* `ahead` is the rest of the queue, from the next block on; `is_all` if no more will come. */
-struct transition flow_classify(struct flow_thread *thread, const uint32_t *ahead, size_t count,
-                                bool is_all);
+struct flow_transition flow_classify(struct flow_thread *thread, const uint32_t *ahead,
+                                     size_t count, bool is_all);
 
 /* As flow_advance(), but a start or a stop in the queue takes effect now. */
 void flow_advance_past_marks(struct flow_thread *thread);
@@ -172,12 +172,12 @@ struct trace_place flow_locate(const struct flow_thread *thread, uint64_t addres
 void flow_close_walker(struct flow_thread *thread);
 
 /* Takes a transition to the address `next`, before the trace has started. */
-void flow_follow_callers(struct flow_thread *thread, const struct transition *transition,
+void flow_follow_callers(struct flow_thread *thread, const struct flow_transition *transition,
                          uint64_t next);
 
 /* These look for crashes. Each transition that is new, or enters or leaves a handler, is to be
  * watched; on a Cortex-M with an open trap, every one. */
-void flow_watch_traps(struct flow_thread *thread, const struct transition *transition,
+void flow_watch_traps(struct flow_thread *thread, const struct flow_transition *transition,
                       uint32_t next);
 /* The thread's trace ends. */
 void flow_end_traps(struct flow_thread *thread);

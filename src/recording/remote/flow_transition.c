@@ -27,16 +27,16 @@ enum search_result {
 };
 
 /* A walk over the pairs of blocks ahead. */
-struct search {
+struct transition_search {
     const struct branch_context *context;
     size_t position, limit;
     const struct flow_block *from, *to;
     bool was_cut; /* `from` did not get to its last instruction */
 };
 
-static struct search search_begin(const struct branch_context *context, size_t window)
+static struct transition_search search_begin(const struct branch_context *context, size_t window)
 {
-    return (struct search){
+    return (struct transition_search){
         .context = context,
         .position = 1,
         .limit = MIN(window, context->flow->lookahead_budget),
@@ -44,7 +44,7 @@ static struct search search_begin(const struct branch_context *context, size_t w
     };
 }
 
-static bool search_step(struct search *search)
+static bool search_step(struct transition_search *search)
 {
     const struct branch_context *context = search->context;
     search->was_cut = false;
@@ -61,7 +61,7 @@ static bool search_step(struct search *search)
     return false;
 }
 
-static enum search_result search_end(struct search *search, enum search_result result)
+static enum search_result search_end(struct transition_search *search, enum search_result result)
 {
     if (result == SEARCH_NEEDS_MORE &&
         (search->context->is_all || search->position >= search->limit))
@@ -99,7 +99,7 @@ static bool leaves_handler(const struct flow *flow, const struct flow_block *fro
 static enum search_result find_expected_return(const struct branch_context *context,
                                                uint64_t *landing)
 {
-    struct search search = search_begin(context, HANDLER_WINDOW);
+    struct transition_search search = search_begin(context, HANDLER_WINDOW);
     while (search_step(&search)) {
         *landing = search.to->start;
         if ((*landing == context->held->last || leads_to(context->held, *landing)) &&
@@ -109,7 +109,7 @@ static enum search_result find_expected_return(const struct branch_context *cont
     return search_end(&search, SEARCH_NEEDS_MORE);
 }
 
-static bool enters_handler(const struct search *search)
+static bool enters_handler(const struct transition_search *search)
 {
     const struct flow_block *from = search->from;
     uint64_t address = search->to->start;
@@ -130,7 +130,7 @@ static enum search_result find_matching_return(const struct branch_context *cont
     bool returns_leave = flow->options.images->is_cortex_m;
     int64_t handlers = 1;
     int64_t calls = flow->options.is_process; /* a signal handler returns to a trampoline */
-    struct search search = search_begin(context, window);
+    struct transition_search search = search_begin(context, window);
     while (calls >= 0 && search_step(&search)) {
         const struct instruction *last = &search.from->instruction;
         *landing = search.to->start;
@@ -155,34 +155,35 @@ static enum search_result find_matching_return(const struct branch_context *cont
     return search_end(&search, calls < 0 ? SEARCH_FAILED : SEARCH_NEEDS_MORE);
 }
 
-static struct transition ordinary(uint32_t completed)
+static struct flow_transition ordinary(uint32_t completed)
 {
-    return (struct transition){.kind = TRANSITION_ORDINARY, .completed = completed};
+    return (struct flow_transition){.kind = TRANSITION_ORDINARY, .completed = completed};
 }
 
-static struct transition handler_from(const struct branch_context *context, uint32_t completed,
-                                      uint64_t resume)
+static struct flow_transition handler_from(const struct branch_context *context, uint32_t completed,
+                                           uint64_t resume)
 {
     map_at(&context->flow->blocks.facts, context->next->start)->value |= FACT_HANDLER;
     context->flow->blocks.links.items[context->ahead[0]].reached_by = 0;
-    return (struct transition){TRANSITION_HANDLER, completed, true, resume};
+    return (struct flow_transition){TRANSITION_HANDLER, completed, true, resume};
 }
 
 /* A handler that returns to `landing`, which is the last instruction itself if that did not run. */
-static struct transition handler_back_to(const struct branch_context *context, uint64_t landing)
+static struct flow_transition handler_back_to(const struct branch_context *context,
+                                              uint64_t landing)
 {
     const struct flow_block *held = context->held;
     bool runs_again = landing == held->last && !leads_to(held, landing);
     return handler_from(context, held->code.count - runs_again, landing);
 }
 
-static struct transition handler_without_return(const struct branch_context *context)
+static struct flow_transition handler_without_return(const struct branch_context *context)
 {
     const struct flow_block *held = context->held;
     const struct instruction *last = &held->instruction;
     context->flow->uncertain_interrupts++;
     bool branches = trace_kind_branches(last->kind);
-    return (struct transition){
+    return (struct flow_transition){
         .kind = TRANSITION_HANDLER,
         .completed = held->code.count,
         .resume_is_known = !branches || (instruction_has_target(last) && !last->conditional),
@@ -190,7 +191,7 @@ static struct transition handler_without_return(const struct branch_context *con
     };
 }
 
-static struct transition classify_cut(const struct branch_context *context)
+static struct flow_transition classify_cut(const struct branch_context *context)
 {
     const struct flow_block *held = context->held;
     uint32_t completed = context->thread->completed;
@@ -215,7 +216,7 @@ static struct transition classify_cut(const struct branch_context *context)
 }
 
 /* After a system call or a trap that did not come back to the next instruction. */
-static struct transition classify_trap(const struct branch_context *context)
+static struct flow_transition classify_trap(const struct branch_context *context)
 {
     const struct flow_block *held = context->held;
     struct flow *flow = context->flow;
@@ -225,21 +226,22 @@ static struct transition classify_trap(const struct branch_context *context)
     if (flow->options.is_process && context->thread->open_handlers &&
         held->instruction.kind == INSTRUCTION_SYSTEM_CALL &&
         !has_fact(context, address, FACT_HANDLER))
-        return (struct transition){.kind = TRANSITION_SIGNAL_RETURN, .completed = held->code.count};
+        return (struct flow_transition){.kind = TRANSITION_SIGNAL_RETURN,
+                                        .completed = held->code.count};
 
     /* An interrupt can take the step that was meant for the instruction. */
     uint64_t landing = held->end;
     if (flow->options.stepped && !flow->options.is_process) {
         enum search_result result = find_expected_return(context, &landing);
         if (result == SEARCH_NEEDS_MORE)
-            return (struct transition){0};
+            return (struct flow_transition){0};
         landing = result == SEARCH_FOUND ? landing : held->end;
     }
     return handler_back_to(context, landing);
 }
 
 /* After an instruction that can only go to places that are known, none of which is the next. */
-static struct transition classify_unexpected(const struct branch_context *context)
+static struct flow_transition classify_unexpected(const struct branch_context *context)
 {
     if (context->flow->options.stepped)
         return handler_from(context, 0, context->held->start);
@@ -250,7 +252,7 @@ static struct transition classify_unexpected(const struct branch_context *contex
     case SEARCH_FAILED:
         return handler_without_return(context);
     default:
-        return (struct transition){0};
+        return (struct flow_transition){0};
     }
 }
 
@@ -294,14 +296,14 @@ static enum search_result find_proof(const struct branch_context *context, uint6
         return MAX(landing, held->last) - MIN(landing, held->last) < JUMP_TABLE_REACH
                    ? SEARCH_FOUND
                    : SEARCH_FAILED;
-    struct search search = search_begin(context, HANDLER_WINDOW);
+    struct transition_search search = search_begin(context, HANDLER_WINDOW);
     while (search_step(&search))
         if (search.to->start == held->end && search.from->instruction.kind == INSTRUCTION_RETURN)
             return search_end(&search, SEARCH_FOUND);
     return search_end(&search, SEARCH_NEEDS_MORE);
 }
 
-static struct transition classify_open_branch(const struct branch_context *context)
+static struct flow_transition classify_open_branch(const struct branch_context *context)
 {
     const struct flow_block *held = context->held;
     bool is_handler = has_fact(context, context->next->start, FACT_HANDLER);
@@ -314,7 +316,7 @@ static struct transition classify_open_branch(const struct branch_context *conte
     if (result == SEARCH_FOUND && !is_handler)
         result = find_proof(context, landing);
     if (result == SEARCH_NEEDS_MORE)
-        return (struct transition){0};
+        return (struct flow_transition){0};
     if (result == SEARCH_FOUND && is_own_landing(context, landing))
         return handler_back_to(context, landing);
     if (!is_handler)
@@ -343,7 +345,7 @@ static void remember(const struct branch_context *context)
     links[next].reached_by |= held->leaves_by;
 }
 
-static struct transition classify_whole(const struct branch_context *context)
+static struct flow_transition classify_whole(const struct branch_context *context)
 {
     const struct flow_block *held = context->held;
     const struct instruction *last = &held->instruction;
@@ -351,7 +353,7 @@ static struct transition classify_whole(const struct branch_context *context)
     if (leads_to(held, address))
         return ordinary(held->code.count);
     if (address == held->last && last->repeats && context->next->code.count == 1)
-        return (struct transition){.kind = TRANSITION_ROUND};
+        return (struct flow_transition){.kind = TRANSITION_ROUND};
     if (instruction_goes_anywhere(last))
         return classify_open_branch(context);
     if (address == held->last) /* it was begun again */
@@ -361,8 +363,8 @@ static struct transition classify_whole(const struct branch_context *context)
     return classify_unexpected(context);
 }
 
-struct transition flow_classify(struct flow_thread *thread, const uint32_t *ahead, size_t count,
-                                bool is_all)
+struct flow_transition flow_classify(struct flow_thread *thread, const uint32_t *ahead,
+                                     size_t count, bool is_all)
 {
     struct flow *flow = thread->flow;
     const struct flow_block *rows = flow->blocks.rows.items;
@@ -380,7 +382,7 @@ struct transition flow_classify(struct flow_thread *thread, const uint32_t *ahea
     if (is_known_to_follow(flow->blocks.links.items, thread->held, ahead[0]))
         return ordinary(size);
 
-    struct transition transition = classify_whole(&context);
+    struct flow_transition transition = classify_whole(&context);
     if (transition.kind != TRANSITION_ORDINARY || transition.completed < size)
         return transition;
     remember(&context);

@@ -19,7 +19,7 @@ struct found_site {
 };
 
 /* What one function, or the code from one label to the next, does. */
-struct routine {
+struct switch_routine {
     VECTOR(struct found_site) sites;
     uint8_t flags; /* of all its sites */
     bool loads_stack, copies_stack, returns_from_exception, saves_scratch;
@@ -31,13 +31,14 @@ struct routine {
     bool follows_constant; /* RISC-V's auipc, which makes the next jump a direct one */
 };
 
-static void routine_deinit(struct routine *routine)
+static void routine_deinit(struct switch_routine *routine)
 {
     vector_deinit(&routine->sites);
     vector_deinit(&routine->exits);
 }
 
-static void add_site(struct routine *routine, uint64_t address, uint8_t flags, int64_t offset)
+static void add_site(struct switch_routine *routine, uint64_t address, uint8_t flags,
+                     int64_t offset)
 {
     routine->flags |= flags;
     vector_push(&routine->sites, (struct found_site){address, {flags, (uint8_t)offset}});
@@ -54,7 +55,7 @@ static bool loads_stack(const struct arch *arch, const struct effect *effect, co
            (effect->base != arch->stack_pointer && effect->base != arch->frame_pointer);
 }
 
-static void note_effects(struct routine *routine, const struct arch *arch, uint64_t address,
+static void note_effects(struct switch_routine *routine, const struct arch *arch, uint64_t address,
                          const uint8_t *bytes, const struct effects *effects)
 {
     int64_t moved = 0, lowest = INT64_MAX, marker = 0;
@@ -90,7 +91,7 @@ static void note_effects(struct routine *routine, const struct arch *arch, uint6
     routine->loads_stack |= switches;
 }
 
-static void note_branch(struct routine *routine, const struct instruction *instruction,
+static void note_branch(struct switch_routine *routine, const struct instruction *instruction,
                         uint64_t address, struct address_range extent)
 {
     bool is_jump = instruction->kind == INSTRUCTION_JUMP;
@@ -115,7 +116,7 @@ static const uint8_t *bytes_at(const void *binary, uint64_t address, size_t *ava
     return binary_bytes_at(binary, address, available);
 }
 
-static void read_routine(struct routine *routine, const struct target_image *image,
+static void read_routine(struct switch_routine *routine, const struct target_image *image,
                          struct address_range extent)
 {
     const struct binary_info *info = binary_info(image->binary);
@@ -141,8 +142,8 @@ static void read_routine(struct routine *routine, const struct target_image *ima
         vector_push(&routine->exits, extent.end);
 }
 
-static void keep_sites(struct switch_sites *sites, const struct routine *routine, uint64_t bias,
-                       uint8_t wanted)
+static void keep_sites(struct switch_sites *sites, const struct switch_routine *routine,
+                       uint64_t bias, uint8_t wanted)
 {
     vector_for_each(found, &routine->sites)
         if (found->site.flags & wanted)
@@ -162,7 +163,7 @@ static bool is_in_vector_table(const struct images *images, uint64_t address)
 static void follow_exit(struct switch_sites *sites, const struct target_image *image,
                         uint64_t address)
 {
-    AUTO(routine_deinit) struct routine rest = {0};
+    AUTO(routine_deinit) struct switch_routine rest = {0};
     const struct symbol *function = binary_function_at(image->binary, address);
     if (function)
         read_routine(&rest, image,
@@ -176,7 +177,7 @@ static void follow_exit(struct switch_sites *sites, const struct target_image *i
 static void scan_routine(struct switch_sites *sites, const struct images *images,
                          const struct target_image *image, struct address_range extent)
 {
-    AUTO(routine_deinit) struct routine routine = {0};
+    AUTO(routine_deinit) struct switch_routine routine = {0};
     read_routine(&routine, image, extent);
     uint64_t start = extent.start + image->bias;
     bool only_saves = (routine.flags & (SITE_SAVE | SITE_RESTORE)) == SITE_SAVE;

@@ -11,14 +11,14 @@
 #include <string.h>
 #include <sys/wait.h>
 
-struct event_totals {
+struct event_summary {
     uint64_t samples, weight;
 };
 
 /* Sums over the samples that the filter chooses, of every event. */
 struct info {
     struct recording *recording;
-    VECTOR(struct event_totals) events;
+    VECTOR(struct event_summary) events;
     struct recording_totals totals;
 };
 
@@ -161,7 +161,7 @@ static void print_events(FILE *file, const struct info *info)
     const struct recording *recording = info->recording;
     for (size_t i = 0; i < recording->events.count; i++) {
         const struct event *event = &recording->events.items[i];
-        const struct event_totals *totals = &info->events.items[i];
+        const struct event_summary *totals = &info->events.items[i];
         const char *unit = recording_string(recording, event->unit);
         AUTO(buffer_deinit) struct buffer text = {0};
         buffer_append_string(&text, recording_string(recording, event->name));

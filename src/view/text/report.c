@@ -85,7 +85,7 @@ static void put_row(struct json_writer *json, struct recording *recording,
 }
 
 /* Which columns the table has, and how wide they are. A width of 0 leaves a column out. */
-struct layout {
+struct report_layout {
     int count_width, calls_width, module_width;
     bool totals, states;
     const event_columns *events; /* if there are any, each has the first three columns */
@@ -96,14 +96,14 @@ static int wider(int width, const char *text)
     return MAX(width, (int)strlen(text));
 }
 
-static struct layout lay_out(struct recording *recording, const struct breakdown *breakdown,
-                             const event_columns *events, size_t rows)
+static struct report_layout lay_out(struct recording *recording, const struct breakdown *breakdown,
+                                    const event_columns *events, size_t rows)
 {
     bool by_task = breakdown_is_by_task(breakdown->key);
-    struct layout layout = {.count_width = wider(0, recording_unit(recording)),
-                            .totals = breakdown->has_totals && !by_task,
-                            .states = by_task && recording->info.mode == MODE_WALL,
-                            .events = events};
+    struct report_layout layout = {.count_width = wider(0, recording_unit(recording)),
+                                   .totals = breakdown->has_totals && !by_task,
+                                   .states = by_task && recording->info.mode == MODE_WALL,
+                                   .events = events};
     vector_for_each(column, events)
         layout.count_width = wider(wider(layout.count_width, column->unit),
                                    text_count(column->breakdown.count).text);
@@ -122,7 +122,7 @@ static struct layout lay_out(struct recording *recording, const struct breakdown
 }
 
 static void print_event_titles(FILE *file, const struct recording *recording,
-                               const struct layout *layout)
+                               const struct report_layout *layout)
 {
     int width = (int)strlen("   self  ") * (1 + layout->totals) + layout->count_width;
     vector_for_each(column, layout->events) {
@@ -134,7 +134,7 @@ static void print_event_titles(FILE *file, const struct recording *recording,
 }
 
 static void print_titles(const struct output *output, const struct recording *recording,
-                         enum breakdown_key key, const struct layout *layout)
+                         enum breakdown_key key, const struct report_layout *layout)
 {
     static const char *const last_titles[] = {[BY_FUNCTION] = "function",
                                               [BY_LINE] = "line",
@@ -184,7 +184,7 @@ static void print_name(FILE *file, const struct recording *recording, enum break
 }
 
 static void print_amounts(const struct output *output, const struct breakdown *breakdown,
-                          const struct layout *layout, const struct breakdown_row *row)
+                          const struct report_layout *layout, const struct breakdown_row *row)
 {
     FILE *file = output->file;
     double share = percent_of(row->self, breakdown->count);
@@ -196,7 +196,7 @@ static void print_amounts(const struct output *output, const struct breakdown *b
 }
 
 static void print_row(const struct output *output, struct recording *recording,
-                      const struct breakdown *breakdown, const struct layout *layout,
+                      const struct breakdown *breakdown, const struct report_layout *layout,
                       const struct breakdown_row *row)
 {
     FILE *file = output->file;
@@ -224,7 +224,7 @@ void report_print_table(const struct output *output, struct recording *recording
                         size_t limit)
 {
     size_t rows = MIN(limit, breakdown->rows.count);
-    struct layout layout = lay_out(recording, breakdown, events, rows);
+    struct report_layout layout = lay_out(recording, breakdown, events, rows);
     print_titles(output, recording, breakdown->key, &layout);
     for (size_t i = 0; i < rows; i++)
         print_row(output, recording, breakdown, &layout, &breakdown->rows.items[i]);

@@ -8,7 +8,7 @@ enum {
     MOVES_BETWEEN_CHECKS = 1 << 18
 };
 
-enum verdict {
+enum goal_status {
     UNKNOWN,
     ELSEWHERE,
     HOLDS_GOAL
@@ -132,7 +132,8 @@ static bool is_goal(struct path_stepper *stepper, struct path_goal goal, block_i
     return false;
 }
 
-static enum verdict judge_block(struct path_stepper *stepper, struct path_goal goal, block_id block)
+static enum goal_status judge_block(struct path_stepper *stepper, struct path_goal goal,
+                                    block_id block)
 {
     uint32_t count = trace_block_code(stepper->cursor.recording, block).count;
     for (uint32_t offset = 0; offset < count; offset++) {

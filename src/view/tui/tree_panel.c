@@ -1,29 +1,29 @@
 /* The call tree, with nodes that open and close. */
 #include "view/tui/tree_search.h"
 
-struct outline {
+struct tree_outline {
     struct panel panel;
     const struct call_tree *tree;
     struct map open; /* its keys are nodes */
     u32_vector rows; /* the nodes in sight */
 };
 
-static const struct call_node *node_at(const struct outline *outline, uint32_t node)
+static const struct call_node *node_at(const struct tree_outline *outline, uint32_t node)
 {
     return &outline->tree->nodes.items[node];
 }
 
-static uint32_t first_child(const struct outline *outline, uint32_t node)
+static uint32_t first_child(const struct tree_outline *outline, uint32_t node)
 {
     return scope_first_child(&outline->panel.browser->scope, outline->tree, node);
 }
 
-static bool is_open(const struct outline *outline, uint32_t node)
+static bool is_open(const struct tree_outline *outline, uint32_t node)
 {
     return map_find(&outline->open, node);
 }
 
-static void set_open(struct outline *outline, uint32_t node, bool open)
+static void set_open(struct tree_outline *outline, uint32_t node, bool open)
 {
     if (open && first_child(outline, node))
         map_at(&outline->open, node);
@@ -31,13 +31,13 @@ static void set_open(struct outline *outline, uint32_t node, bool open)
         map_remove(&outline->open, node);
 }
 
-static uint32_t selected_node(const struct outline *outline)
+static uint32_t selected_node(const struct tree_outline *outline)
 {
     return outline->rows.count ? outline->rows.items[outline->panel.list.cursor] : 0;
 }
 
 /* Opens the way to a node, lists the rows again and puts the cursor on it. */
-static void show_node(struct outline *outline, uint32_t wanted)
+static void show_node(struct tree_outline *outline, uint32_t wanted)
 {
     for (uint32_t node = wanted; node;) {
         node = node_at(outline, node)->parent;
@@ -54,7 +54,7 @@ static void show_node(struct outline *outline, uint32_t wanted)
 }
 
 /* Opens the nodes from `top` down that hold at least `least`. */
-static void open_heavy(struct outline *outline, uint32_t top, uint64_t least)
+static void open_heavy(struct tree_outline *outline, uint32_t top, uint64_t least)
 {
     uint32_t node = top;
     do {
@@ -67,7 +67,7 @@ static void open_heavy(struct outline *outline, uint32_t top, uint64_t least)
 
 static void init(struct panel *panel)
 {
-    struct outline *outline = (struct outline *)panel;
+    struct tree_outline *outline = (struct tree_outline *)panel;
     outline->tree = scope_tree(&panel->browser->scope, panel->browser->invert);
     if (!panel->browser->invert)
         open_heavy(outline, 0, MAX(node_at(outline, 0)->total / 5, 1));
@@ -79,14 +79,14 @@ static void init(struct panel *panel)
 
 static void deinit(struct panel *panel)
 {
-    struct outline *outline = (struct outline *)panel;
+    struct tree_outline *outline = (struct tree_outline *)panel;
     map_deinit(&outline->open);
     vector_deinit(&outline->rows);
 }
 
 static bool key(struct panel *panel, int key)
 {
-    struct outline *outline = (struct outline *)panel;
+    struct tree_outline *outline = (struct tree_outline *)panel;
     uint32_t node = selected_node(outline);
     const struct call_node *row = node_at(outline, node);
     bool open = is_open(outline, node);
@@ -106,7 +106,7 @@ static bool key(struct panel *panel, int key)
 
 static bool find(struct panel *panel, int direction)
 {
-    struct outline *outline = (struct outline *)panel;
+    struct tree_outline *outline = (struct tree_outline *)panel;
     uint32_t found = tree_search(panel->browser, selected_node(outline), direction);
     if (found)
         show_node(outline, found);
@@ -123,7 +123,7 @@ static void draw_heading(struct panel *panel, struct pen *pen)
 
 static void draw_row(struct panel *panel, size_t index, struct pen *pen)
 {
-    const struct outline *outline = (struct outline *)panel;
+    const struct tree_outline *outline = (struct tree_outline *)panel;
     uint32_t node = outline->rows.items[index];
     bool has_children = first_child(outline, node);
     const struct call_node *row = node_at(outline, node);
@@ -147,14 +147,14 @@ static void draw_row(struct panel *panel, size_t index, struct pen *pen)
 
 static function_id selected_function(struct panel *panel)
 {
-    const struct outline *outline = (struct outline *)panel;
+    const struct tree_outline *outline = (struct tree_outline *)panel;
     return node_at(outline, selected_node(outline))->function;
 }
 
 const struct panel_type tree_panel = {
     .name = "Tree",
     .hints = "Enter=source,Space=open,e=expand,i=invert,f=focus,/=search,c=callers",
-    .size = sizeof(struct outline),
+    .size = sizeof(struct tree_outline),
     .applies = tree_applies,
     .init = init,
     .deinit = deinit,

@@ -91,7 +91,7 @@ static size_t take_blocks(struct cpu_logs *logs, struct cpu_log *cpu, const uint
                           size_t count)
 {
     size_t known = logs->descriptions->shapes.count;
-    const struct block_shape *shapes = logs->descriptions->shapes.items, *last = &cpu->last;
+    const struct described_shape *shapes = logs->descriptions->shapes.items, *last = &cpu->last;
     uint32_t *queue = flow_room(cpu->task->thread, count);
     size_t taken = 0;
     size_t kept = 0;

@@ -7,10 +7,10 @@
 struct cpu_log {
     uint64_t tail, head;
     uint64_t time;
-    struct task *task;       /* that it runs; NULL between the threads of user mode */
-    struct block_shape last; /* of the last block */
-    uint32_t branching;      /* the flow's last block, or 0 if that was cut short */
-    bool is_waiting;         /* for another CPU's earlier EVENT_RESTORE */
+    struct task *task;           /* that it runs; NULL between the threads of user mode */
+    struct described_shape last; /* of the last block */
+    uint32_t branching;          /* the flow's last block, or 0 if that was cut short */
+    bool is_waiting;             /* for another CPU's earlier EVENT_RESTORE */
 
     /* It has restored registers that its task did not save. That holds for so many more blocks. */
     unsigned restored_for;

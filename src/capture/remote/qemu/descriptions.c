@@ -162,8 +162,9 @@ static struct error *add_block(struct descriptions *descriptions,
     uint32_t block = code.count ? flow_block(descriptions->flow, &code) : 0;
     bool ends_in_access =
         code.count == record->detail && flow_block_ends_in_access(descriptions->flow, block);
-    vector_push(&descriptions->shapes,
-                (struct block_shape){block, block ? (uint16_t)record->detail : 0, ends_in_access});
+    vector_push(
+        &descriptions->shapes,
+        (struct described_shape){block, block ? (uint16_t)record->detail : 0, ends_in_access});
     return NULL;
 }
 

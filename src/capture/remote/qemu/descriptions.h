@@ -5,7 +5,7 @@
 #include "capture/remote/qemu/emulator.h"
 #include "recording/remote/flow.h"
 
-struct block_shape {
+struct described_shape {
     uint32_t block;      /* the flow's, or 0 to pass over */
     uint16_t size;       /* instructions, as the plugin counts them */
     bool ends_in_access; /* so its last instruction has faulted if it made none */
@@ -18,7 +18,7 @@ struct descriptions {
     struct flow *flow;
 
     uint64_t tail;
-    VECTOR(struct block_shape) shapes; /* by the plugin's number */
+    VECTOR(struct described_shape) shapes; /* by the plugin's number */
     enum isa last_isa;
     bool has_page; /* the page of the next block has been described */
     uint64_t page_address;

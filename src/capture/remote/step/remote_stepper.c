@@ -26,7 +26,7 @@ struct error *remote_stepper_tick(void *context)
     return session_tick(stepper->target->session);
 }
 
-static struct stepped_thread *find_thread(const struct remote_stepper *stepper, uint64_t id)
+static struct remote_stepped_thread *find_thread(const struct remote_stepper *stepper, uint64_t id)
 {
     vector_for_each(thread, &stepper->threads)
         if ((*thread)->id == id && !(*thread)->gone)
@@ -35,7 +35,7 @@ static struct stepped_thread *find_thread(const struct remote_stepper *stepper, 
 }
 
 /* Its last instruction counts if it is the system call that ended it. */
-static void end_thread(struct remote_stepper *stepper, struct stepped_thread *thread,
+static void end_thread(struct remote_stepper *stepper, struct remote_stepped_thread *thread,
                        bool was_moving)
 {
     bool called_exit = was_moving && !thread->signal &&
@@ -101,8 +101,9 @@ static bool is_over(const struct remote_stepper *stepper)
 }
 
 /* Takes the stop that ended a move of these threads. */
-static struct error *take_stop(struct remote_stepper *stepper, struct stepped_thread *const *moved,
-                               size_t count, bool by_plan)
+static struct error *take_stop(struct remote_stepper *stepper,
+                               struct remote_stepped_thread *const *moved, size_t count,
+                               bool by_plan)
 {
     const struct stub *stub = &stepper->target->stub;
     const struct stop *stop = &stub->stop;
@@ -110,7 +111,7 @@ static struct error *take_stop(struct remote_stepper *stepper, struct stepped_th
     if (!is_end && !stub->running && stub->features.is_process && count > 1)
         TRY(update_threads(stepper));
     for (size_t i = 0; i < count && !stub->running; i++) {
-        struct stepped_thread *thread = moved[i];
+        struct remote_stepped_thread *thread = moved[i];
         bool is_its_stop = stop->thread == thread->id || !stop->thread || !thread->id;
         if (thread->gone || is_end || (stop->kind == STOP_THREAD_ENDED && is_its_stop)) {
             end_thread(stepper, thread, count == 1 || !is_end);
@@ -130,7 +131,7 @@ static struct error *take_stop(struct remote_stepper *stepper, struct stepped_th
 /* Halting a thread that is alone shows whether the stub still answers. That would disturb a system
  * call, which may rightly take any time. */
 static uint64_t timeout_for(const struct remote_stepper *stepper,
-                            const struct stepped_thread *thread)
+                            const struct remote_stepped_thread *thread)
 {
     const struct stub *stub = &stepper->target->stub;
     if (count_threads(stepper, false) > 1 || (stepper->delay.hold && !thread->asleep))
@@ -140,7 +141,7 @@ static uint64_t timeout_for(const struct remote_stepper *stepper,
                : stub->wire.timeout;
 }
 
-static struct error *try_plan(struct remote_stepper *stepper, struct stepped_thread *thread,
+static struct error *try_plan(struct remote_stepper *stepper, struct remote_stepped_thread *thread,
                               bool *is_running)
 {
     struct run_plan *plan = &stepper->plan;
@@ -159,7 +160,7 @@ static struct error *try_plan(struct remote_stepper *stepper, struct stepped_thr
 }
 
 static struct error *start_steps(struct remote_stepper *stepper,
-                                 struct stepped_thread *const *threads, size_t count)
+                                 struct remote_stepped_thread *const *threads, size_t count)
 {
     AUTO(vector_deinit) VECTOR(struct resumption) steps = {0};
     bool ends_thread = false;
@@ -186,7 +187,7 @@ static struct error *start_steps(struct remote_stepper *stepper,
     return stub->running ? NULL : stub_step(stub, steps.items, count);
 }
 
-static struct error *take_turn(struct remote_stepper *stepper, struct stepped_thread *thread)
+static struct error *take_turn(struct remote_stepper *stepper, struct remote_stepped_thread *thread)
 {
     for (int i = 0; i < MOVES_PER_TURN && !thread->gone && !is_over(stepper); i++) {
         bool by_plan = false;
@@ -204,7 +205,7 @@ static struct error *take_turn(struct remote_stepper *stepper, struct stepped_th
 
 static struct error *wake_sleepers(struct remote_stepper *stepper)
 {
-    AUTO(vector_deinit) VECTOR(struct stepped_thread *) sleepers = {0};
+    AUTO(vector_deinit) VECTOR(struct remote_stepped_thread *) sleepers = {0};
     vector_for_each(thread, &stepper->threads)
         if ((*thread)->asleep && !(*thread)->gone)
             vector_push(&sleepers, *thread);

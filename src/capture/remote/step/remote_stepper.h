@@ -7,7 +7,7 @@
 #include "capture/remote/step/task_switches.h"
 #include "capture/remote/step/thread_calls.h"
 
-struct stepped_thread {
+struct remote_stepped_thread {
     uint64_t id;
     struct stepped_cpu cpu;
     struct remote_instruction at; /* what it will do next */
@@ -28,7 +28,7 @@ struct remote_stepper {
     struct flow *flow;
     struct fetcher code;
     struct backtrace backtrace;
-    VECTOR(struct stepped_thread *) threads;
+    VECTOR(struct remote_stepped_thread *) threads;
     struct task_switches switches;
     struct run_plan plan;
     struct interrupt_delay delay;
@@ -60,7 +60,7 @@ MUST_CHECK struct error *remote_stepper_tick(void *context);
 MUST_CHECK struct error *remote_stepper_adopt(struct remote_stepper *stepper, uint64_t id);
 /* Reads what remote_stepper_observe() will need to know of the time before a step. */
 MUST_CHECK struct error *remote_stepper_prepare(struct remote_stepper *stepper,
-                                                struct stepped_thread *thread);
+                                                struct remote_stepped_thread *thread);
 /* After a step, or a run along `stepper->plan`, whether or not it was this thread that stopped. */
 MUST_CHECK struct error *remote_stepper_observe(struct remote_stepper *stepper,
-                                                struct stepped_thread *thread, bool by_plan);
+                                                struct remote_stepped_thread *thread, bool by_plan);

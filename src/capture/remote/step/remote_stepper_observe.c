@@ -31,7 +31,7 @@ static struct error *update_stops(struct remote_stepper *stepper, uint64_t addre
     return NULL;
 }
 
-static struct error *arrive(struct remote_stepper *stepper, struct stepped_thread *thread,
+static struct error *arrive(struct remote_stepper *stepper, struct remote_stepped_thread *thread,
                             const struct remote_instruction *instruction)
 {
     if (thread->at.decoded.kind == INSTRUCTION_SYSTEM_CALL &&
@@ -51,7 +51,7 @@ static struct error *arrive(struct remote_stepper *stepper, struct stepped_threa
     return NULL;
 }
 
-static void seed(struct remote_stepper *stepper, struct stepped_thread *thread)
+static void seed(struct remote_stepper *stepper, struct remote_stepped_thread *thread)
 {
     const unwind_frame_vector *frames = &stepper->backtrace.frames;
     const struct remote_target *target = stepper->target;
@@ -72,8 +72,8 @@ static void seed(struct remote_stepper *stepper, struct stepped_thread *thread)
 
 struct error *remote_stepper_adopt(struct remote_stepper *stepper, uint64_t id)
 {
-    struct stepped_thread *thread =
-        *vector_push(&stepper->threads, MEMORY_NEW(struct stepped_thread));
+    struct remote_stepped_thread *thread =
+        *vector_push(&stepper->threads, MEMORY_NEW(struct remote_stepped_thread));
     struct tracked_thread *tracked = NULL;
     thread->id = id;
     TRY(remote_target_thread(stepper->target, id, &tracked));
@@ -93,7 +93,8 @@ static struct register_file registers_at_hand(const struct stub *stub, uint64_t 
                                                   : (struct register_file){0};
 }
 
-struct error *remote_stepper_prepare(struct remote_stepper *stepper, struct stepped_thread *thread)
+struct error *remote_stepper_prepare(struct remote_stepper *stepper,
+                                     struct remote_stepped_thread *thread)
 {
     /* A return that follows a call may return to itself, and so seem not to have moved. */
     bool may_return_here = thread->at.decoded.kind == INSTRUCTION_RETURN &&
@@ -116,7 +117,7 @@ struct error *remote_stepper_prepare(struct remote_stepper *stepper, struct step
 }
 
 /* How far the step moved the stack pointer, either way; 0 if that was not watched. */
-static struct error *measure_stack(struct stub *stub, const struct stepped_thread *thread,
+static struct error *measure_stack(struct stub *stub, const struct remote_stepped_thread *thread,
                                    struct register_file *registers, uint64_t *distance)
 {
     *distance = 0;
@@ -129,8 +130,9 @@ static struct error *measure_stack(struct stub *stub, const struct stepped_threa
 }
 
 /* The thread stands where it stood. QEMU now and then reports a step that it did not take. */
-static struct error *observe_no_move(struct remote_stepper *stepper, struct stepped_thread *thread,
-                                     bool has_stepped, bool stack_moved)
+static struct error *observe_no_move(struct remote_stepper *stepper,
+                                     struct remote_stepped_thread *thread, bool has_stepped,
+                                     bool stack_moved)
 {
     const struct remote_instruction at = thread->at;
     if (!has_stepped || at.decoded.repeats)
@@ -146,9 +148,9 @@ static struct error *observe_no_move(struct remote_stepper *stepper, struct step
 
 /* Some steps take one instruction more: in QEMU, those that wait, or that it serves itself. This
  * arrives at the one at `address` if the step that ended at `next` can have gone through it. */
-static struct error *recover_skipped(struct remote_stepper *stepper, struct stepped_thread *thread,
-                                     uint64_t address, const struct remote_instruction *next,
-                                     bool *recovered)
+static struct error *recover_skipped(struct remote_stepper *stepper,
+                                     struct remote_stepped_thread *thread, uint64_t address,
+                                     const struct remote_instruction *next, bool *recovered)
 {
     struct remote_instruction skipped;
     TRY(fetcher_fetch(&stepper->code, address, next->isa, &skipped));
@@ -160,7 +162,7 @@ static struct error *recover_skipped(struct remote_stepper *stepper, struct step
 }
 
 static struct error *observe_signal_handler(struct remote_stepper *stepper,
-                                            struct stepped_thread *thread,
+                                            struct remote_stepped_thread *thread,
                                             const struct remote_instruction *next)
 {
     flow_cut(thread->cpu.task->thread, 0);
@@ -176,7 +178,7 @@ static struct error *observe_signal_handler(struct remote_stepper *stepper,
 
 /* The thread is not where its instruction leads. Usually a handler has begun. */
 static struct error *observe_unexpected(struct remote_stepper *stepper,
-                                        struct stepped_thread *thread,
+                                        struct remote_stepped_thread *thread,
                                         const struct remote_instruction *next)
 {
     const struct remote_instruction at = thread->at;
@@ -205,7 +207,8 @@ static bool could_not_be_fetched(const struct remote_stepper *stepper,
            !fetcher_follows_call(&stepper->code, next);
 }
 
-static struct error *observe_step(struct remote_stepper *stepper, struct stepped_thread *thread,
+static struct error *observe_step(struct remote_stepper *stepper,
+                                  struct remote_stepped_thread *thread,
                                   struct register_file *registers, bool has_stepped)
 {
     uint64_t distance = 0;
@@ -242,8 +245,8 @@ static struct error *observe_step(struct remote_stepper *stepper, struct stepped
     return arrive(stepper, thread, &next);
 }
 
-static struct error *observe_run(struct remote_stepper *stepper, struct stepped_thread *thread,
-                                 uint64_t pc)
+static struct error *observe_run(struct remote_stepper *stepper,
+                                 struct remote_stepped_thread *thread, uint64_t pc)
 {
     uint32_t path[PLAN_STEP_LIMIT];
     size_t length = 0;
@@ -257,8 +260,8 @@ static struct error *observe_run(struct remote_stepper *stepper, struct stepped_
     return NULL;
 }
 
-struct error *remote_stepper_observe(struct remote_stepper *stepper, struct stepped_thread *thread,
-                                     bool by_plan)
+struct error *remote_stepper_observe(struct remote_stepper *stepper,
+                                     struct remote_stepped_thread *thread, bool by_plan)
 {
     struct stub *stub = &stepper->target->stub;
     const struct stop *stop = &stub->stop;
