@@ -9,17 +9,17 @@ static bool is_function(const struct call_tree *tree, uint32_t node)
     return node > tree->groups.count;
 }
 
-static void list_climbers(struct inverted_tree *inverted, uint32_t group)
+static void list_cursors(struct inverted_tree *inverted, uint32_t group)
 {
     const struct call_tree *plain = inverted->plain;
     const struct call_node *nodes = plain->nodes.items;
-    struct climber_range *range = &inverted->waiting.items[group];
-    range->first = (uint32_t)inverted->climbers.count;
+    struct cursor_range *range = &inverted->waiting.items[group];
+    range->first = (uint32_t)inverted->cursors.count;
     for (uint32_t node = group;
          (node = call_tree_next(plain, node, true)) && is_function(plain, node);)
         if (nodes[node].self)
-            vector_push(&inverted->climbers, (struct climber){node, node});
-    range->count = (uint32_t)inverted->climbers.count - range->first;
+            vector_push(&inverted->cursors, (struct stack_cursor){node, node});
+    range->count = (uint32_t)inverted->cursors.count - range->first;
 }
 
 void inverted_tree_init(struct inverted_tree *inverted, const struct call_tree *plain)
@@ -34,7 +34,7 @@ void inverted_tree_init(struct inverted_tree *inverted, const struct call_tree *
         vector_push(&tree->nodes, plain->nodes.items[node]);
     for (uint32_t node = tree->groups.count ? 1 : 0; !is_function(tree, node); node++) {
         tree->nodes.items[node].first_child = 0;
-        list_climbers(inverted, node);
+        list_cursors(inverted, node);
         inverted_tree_grow(inverted, node);
     }
 }
@@ -42,17 +42,18 @@ void inverted_tree_init(struct inverted_tree *inverted, const struct call_tree *
 void inverted_tree_deinit(struct inverted_tree *inverted)
 {
     call_tree_deinit(&inverted->tree);
-    vector_deinit(&inverted->climbers);
+    vector_deinit(&inverted->cursors);
     vector_deinit(&inverted->waiting);
     vector_deinit(&inverted->children);
     *inverted = (struct inverted_tree){0};
 }
 
-/* Counts a climber toward the child for its next function, and gives that child. */
-static uint32_t enter_child(struct inverted_tree *inverted, uint32_t parent, struct climber climber)
+/* Counts a cursor toward the child for its next function, and gives that child. */
+static uint32_t enter_child(struct inverted_tree *inverted, uint32_t parent,
+                            struct stack_cursor cursor)
 {
     struct call_tree *tree = &inverted->tree;
-    const struct call_node *from = &inverted->plain->nodes.items[climber.next];
+    const struct call_node *from = &inverted->plain->nodes.items[cursor.next];
     uint32_t *child = &inverted->children.items[from->function];
     if (!*child) {
         *child = (uint32_t)tree->nodes.count;
@@ -60,9 +61,9 @@ static uint32_t enter_child(struct inverted_tree *inverted, uint32_t parent, str
                                                      .function = from->function,
                                                      .depth = tree->nodes.items[parent].depth + 1,
                                                      .inlined = true});
-        vector_push(&inverted->waiting, (struct climber_range){0});
+        vector_push(&inverted->waiting, (struct cursor_range){0});
     }
-    const struct call_node *leaf = &inverted->plain->nodes.items[climber.leaf];
+    const struct call_node *leaf = &inverted->plain->nodes.items[cursor.leaf];
     struct call_node *node = &tree->nodes.items[*child];
     node->total += leaf->self;
     node->self += from == leaf ? leaf->self : 0;
@@ -75,17 +76,17 @@ static uint32_t enter_child(struct inverted_tree *inverted, uint32_t parent, str
 void inverted_tree_grow(struct inverted_tree *inverted, uint32_t node)
 {
     struct call_tree *tree = &inverted->tree;
-    struct climber_range range = inverted->waiting.items[node];
+    struct cursor_range range = inverted->waiting.items[node];
     if (!range.count)
         return;
     inverted->waiting.items[node].count = 0;
     uint32_t first_child = (uint32_t)tree->nodes.count;
-    AUTO_FREE struct climber *climbers =
-        memory_copy(inverted->climbers.items + range.first, range.count * sizeof(*climbers));
+    AUTO_FREE struct stack_cursor *cursors =
+        memory_copy(inverted->cursors.items + range.first, range.count * sizeof(*cursors));
     AUTO_FREE uint32_t *entered = memory_allocate(range.count, sizeof(uint32_t));
     for (uint32_t i = 0; i < range.count; i++) {
-        entered[i] = enter_child(inverted, node, climbers[i]);
-        climbers[i].next = inverted->plain->nodes.items[climbers[i].next].parent;
+        entered[i] = enter_child(inverted, node, cursors[i]);
+        cursors[i].next = inverted->plain->nodes.items[cursors[i].next].parent;
     }
 
     /* The children share out their parent's range, and each fills its part from the end. */
@@ -96,8 +97,8 @@ void inverted_tree_grow(struct inverted_tree *inverted, uint32_t node)
         vector_push(&siblings, child);
     }
     for (uint32_t i = range.count; i--;) {
-        if (is_function(tree, climbers[i].next))
-            inverted->climbers.items[--inverted->waiting.items[entered[i]].first] = climbers[i];
+        if (is_function(tree, cursors[i].next))
+            inverted->cursors.items[--inverted->waiting.items[entered[i]].first] = cursors[i];
     }
     call_tree_link_children(tree, node, &siblings);
 }

@@ -7,20 +7,20 @@
 #include "analysis/call_tree.h"
 
 /* A stack on its way from leaf to root, as nodes of the plain tree. */
-struct climber {
+struct stack_cursor {
     uint32_t leaf, next;
 };
 
-struct climber_range {
+struct cursor_range {
     uint32_t first, count;
 };
 
 struct inverted_tree {
     struct call_tree tree; /* a node's `first_child` is 0 until it has been grown */
     const struct call_tree *plain;
-    VECTOR(struct climber) climbers;
-    VECTOR(struct climber_range) waiting; /* by node: those that go on from it; none once grown */
-    u32_vector children;                  /* by function, and all 0 between calls */
+    VECTOR(struct stack_cursor) cursors;
+    VECTOR(struct cursor_range) waiting; /* by node: those that go on from it; none once grown */
+    u32_vector children;                 /* by function, and all 0 between calls */
 };
 
 /* `plain` must outlive the result, which has the same groups. They and the root are grown. A node's

@@ -24,17 +24,19 @@ int scheduling_start_thread(pthread_t *thread, void *(*run)(void *argument), voi
 
 void scheduling_ask_for_short_slices(uint64_t nanoseconds)
 {
-    struct scheduling wish = {0};
-    if (syscall(SYS_sched_getattr, 0, &wish, sizeof(wish), 0) || wish.policy != SCHED_OTHER)
+    struct scheduling attributes = {0};
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof(attributes), 0) ||
+        attributes.policy != SCHED_OTHER)
         return;
-    wish.runtime = nanoseconds;
-    syscall(SYS_sched_setattr, 0, &wish, 0);
+    attributes.runtime = nanoseconds;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 bool scheduling_ask_for_real_time(void)
 {
-    struct scheduling wish = {.size = sizeof(wish), .policy = SCHED_FIFO, .priority = 1};
-    return !syscall(SYS_sched_setattr, 0, &wish, 0);
+    struct scheduling attributes = {
+        .size = sizeof(attributes), .policy = SCHED_FIFO, .priority = 1};
+    return !syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 bool scheduling_hurry(uint64_t slice, struct scheduling *usual)

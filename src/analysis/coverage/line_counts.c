@@ -1,14 +1,14 @@
 #include "analysis/coverage/line_counts.h"
 
 /* The most that a line's pieces ran, by what they are. */
-struct witnesses {
+struct piece_counts {
     uint64_t marks, code, callee;
 };
 
 struct evidence {
-    struct witnesses all;
-    struct witnesses vouched; /* in blocks that run only when the line's guard lets them */
-    bool ran_ahead;           /* all that ran of it lies before a call that never came back */
+    struct piece_counts all;
+    struct piece_counts vouched; /* in blocks that run only when the line's guard lets them */
+    bool ran_ahead;              /* all that ran of it lies before a call that never came back */
     bool any_ran;
 };
 
@@ -25,15 +25,15 @@ struct copy_counter {
     VECTOR(struct loss) losses;
 };
 
-static void add_witness(struct witnesses *witnesses, const struct piece *piece, uint64_t count)
+static void add_piece_count(struct piece_counts *counts, const struct piece *piece, uint64_t count)
 {
     if (piece->is_statement)
-        witnesses->marks = MAX(witnesses->marks, count);
+        counts->marks = MAX(counts->marks, count);
     if (piece->kind == PIECE_CODE)
-        witnesses->code = MAX(witnesses->code, count);
+        counts->code = MAX(counts->code, count);
     /* A callee may loop, so its first code that ran says how often it was called. */
-    if (piece->kind == PIECE_CALLEE && !witnesses->callee)
-        witnesses->callee = count;
+    if (piece->kind == PIECE_CALLEE && !counts->callee)
+        counts->callee = count;
 }
 
 /* Code that has no line of its own takes the one before it, which may be of another function. */
@@ -74,20 +74,20 @@ static void add_piece(struct copy_counter *counter, const struct piece *piece,
         return;
     evidence->any_ran = true;
     evidence->ran_ahead &= count <= losses_before(counter, piece->line, piece->block);
-    add_witness(&evidence->all, piece, count);
+    add_piece_count(&evidence->all, piece, count);
     if (!is_on_trial(counter, piece->file, piece->outlined))
         return;
     uint32_t guard = guard_trials_guard_of(counter->trials, piece->outlined);
     if (!guard || map_find(&counter->trials->vouched, map_key(guard, piece->block)))
-        add_witness(&evidence->vouched, piece, count);
+        add_piece_count(&evidence->vouched, piece, count);
 }
 
 /* Code can sink into a loop, and a mark can slide onto another line's code, so both must agree. */
-static uint64_t count_of(struct witnesses witnesses)
+static uint64_t count_of(struct piece_counts counts)
 {
-    if (witnesses.marks && witnesses.code)
-        return MIN(witnesses.marks, witnesses.code);
-    return witnesses.marks ?: witnesses.code ?: witnesses.callee;
+    if (counts.marks && counts.code)
+        return MIN(counts.marks, counts.code);
+    return counts.marks ?: counts.code ?: counts.callee;
 }
 
 static void judge_plainly(const struct evidence *evidence, bool optimised, struct line_count *line)

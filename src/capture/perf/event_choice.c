@@ -74,18 +74,19 @@ static struct error *negotiate(const u32_vector *cpus, struct chosen_event *even
 }
 
 static struct error *choose_event(const u32_vector *cpus, const char *name,
-                                  const struct event_wish *wish, struct chosen_event *event)
+                                  const struct event_options *asked, struct chosen_event *event)
 {
     struct perf_event_attr *attributes = &event->attributes;
     perf_attributes_init(attributes, 0, 0);
     event->name = name;
     event->kernel_denied = false;
     TRY(perf_event_from_name(name, attributes));
-    uint64_t period = !wish->period && attributes->type == PERF_TYPE_TRACEPOINT ? 1 : wish->period;
+    uint64_t period =
+        !asked->period && attributes->type == PERF_TYPE_TRACEPOINT ? 1 : asked->period;
     uint64_t most = (uint64_t)perf_setting("perf_event_max_sample_rate", INT64_MAX);
-    event->frequency = period ? 0 : MIN(wish->frequency, most);
+    event->frequency = period ? 0 : MIN(asked->frequency, most);
     perf_attributes_set_rate(attributes, event->frequency, period);
-    if (wish->branch_store) {
+    if (asked->branch_store) {
         attributes->sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
                                   PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_CPU;
         attributes->sample_regs_user = attributes->sample_stack_user = 0;
@@ -93,15 +94,15 @@ static struct error *choose_event(const u32_vector *cpus, const char *name,
     attributes->read_format = PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_LOST;
     attributes->mmap = attributes->mmap2 = attributes->build_id = 1;
     attributes->comm = attributes->comm_exec = attributes->task = 1;
-    attributes->context_switch = wish->switches;
+    attributes->context_switch = asked->switches;
     return negotiate(cpus, event);
 }
 
 static struct error *choose_other(const u32_vector *cpus, const char *name,
-                                  const struct event_wish *wish, chosen_event_vector *others)
+                                  const struct event_options *asked, chosen_event_vector *others)
 {
     struct chosen_event event;
-    TRY(choose_event(cpus, name, wish, &event));
+    TRY(choose_event(cpus, name, asked, &event));
     struct perf_event_attr *attributes = &event.attributes;
     attributes->mmap = attributes->mmap2 = attributes->build_id = 0;
     attributes->comm = attributes->comm_exec = attributes->task = attributes->context_switch = 0;
@@ -119,14 +120,14 @@ static void share_layout(struct chosen_event *first, chosen_event_vector *others
         other->attributes.sample_type = first->attributes.sample_type;
 }
 
-struct error *event_choose(const u32_vector *cpus, const struct event_wish *wish,
+struct error *event_choose(const u32_vector *cpus, const struct event_options *asked,
                            struct chosen_event *first, chosen_event_vector *others)
 {
-    if (!wish->name && !error_discard(choose_event(cpus, "cycles", wish, first)))
+    if (!asked->name && !error_discard(choose_event(cpus, "cycles", asked, first)))
         return NULL;
-    TRY(choose_event(cpus, wish->name ? wish->name : "cpu-clock", wish, first));
-    for (size_t i = 0; wish->others && i < wish->others->count; i++)
-        TRY(choose_other(cpus, wish->others->items[i], wish, others));
+    TRY(choose_event(cpus, asked->name ? asked->name : "cpu-clock", asked, first));
+    for (size_t i = 0; asked->others && i < asked->others->count; i++)
+        TRY(choose_other(cpus, asked->others->items[i], asked, others));
     share_layout(first, others);
     return NULL;
 }

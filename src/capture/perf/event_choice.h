@@ -1,11 +1,12 @@
-/* Which event a set samples: as much of a wish as this kernel has and this user may have. */
+/* Which event a set samples: as much of what was asked for as this kernel has and this user may
+ * have. */
 #pragma once
 
 #include "base/error.h"
 #include "base/vector.h"
 #include <linux/perf_event.h>
 
-struct event_wish {
+struct event_options {
     const char *name; /* NULL for cycles, else cpu-clock */
     uint64_t frequency, period;
     bool branch_store; /* samples are Intel BTS branches: PERF_SAMPLE_ADDR, and no stack */
@@ -24,7 +25,7 @@ struct chosen_event {
 typedef VECTOR(struct chosen_event) chosen_event_vector;
 
 /* Only the first event reports mappings, threads and switches. */
-MUST_CHECK struct error *event_choose(const u32_vector *cpus, const struct event_wish *wish,
+MUST_CHECK struct error *event_choose(const u32_vector *cpus, const struct event_options *asked,
                                       struct chosen_event *first, chosen_event_vector *others);
 
 /* Why an event could not be opened, from an errno value. */

@@ -280,13 +280,13 @@ static void note_limit(struct recording *recording, const struct perf_event_attr
 }
 
 struct error *event_set_open(struct event_set *set, const struct session *session,
-                             const struct event_wish *wish)
+                             const struct event_options *asked)
 {
     procfs_raise_descriptor_limit();
     TRY(list_cpus(&set->cpus));
     TRY(perf_check_allowed());
     struct chosen_event first;
-    TRY(event_choose(&set->cpus, wish, &first, &set->others));
+    TRY(event_choose(&set->cpus, asked, &first, &set->others));
     set->attributes = first.attributes;
     set->name = first.name;
     set->frequency = first.frequency;
@@ -294,7 +294,7 @@ struct error *event_set_open(struct event_set *set, const struct session *sessio
     note_limit(session->recording, &set->attributes, set->name);
     vector_for_each(other, &set->others)
         note_limit(session->recording, &other->attributes, other->name);
-    TRY(open_rings(set, wish->prompt));
+    TRY(open_rings(set, asked->prompt));
     struct error *error = open_target(set, session);
     if (error && error->number == EINVAL && session->request->no_children)
         return error_remedy(error, "--no-children needs Linux 5.13");

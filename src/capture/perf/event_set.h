@@ -44,7 +44,7 @@ struct event_set {
 
 /* The set must be closed whether or not this fails. */
 MUST_CHECK struct error *event_set_open(struct event_set *set, const struct session *session,
-                                        const struct event_wish *wish);
+                                        const struct event_options *asked);
 void event_set_close(struct event_set *set);
 
 /* Begins to sample one more process, where `by_process` is set. */

@@ -58,17 +58,17 @@ static struct error *set_up(struct perf_sampler *sampler,
     struct session *session = sampler->session;
     struct event_set *events = &sampler->events;
     bool deep = session->request->deep_stacks;
-    struct event_wish wish = {options->event,
-                              options->frequency,
-                              options->period,
-                              .switches = options->listener.switched != NULL,
-                              .prompt = options->prompt || deep,
-                              .others = options->other_events};
-    TRY(event_set_open(events, session, &wish));
+    struct event_options asked = {options->event,
+                                  options->frequency,
+                                  options->period,
+                                  .switches = options->listener.switched != NULL,
+                                  .prompt = options->prompt || deep,
+                                  .others = options->other_events};
+    TRY(event_set_open(events, session, &asked));
     if (events->by_process)
         TRY(cgroup_members_begin(&sampler->members, events, session));
     TRY(drain_create(events->sources.items, events->sources.count, event_set_record_period(events),
-                     wish.prompt, &sampler->drain));
+                     asked.prompt, &sampler->drain));
     sampler->descriptor = epoll_create1(EPOLL_CLOEXEC);
     TRY(watch(sampler, drain_descriptor(sampler->drain)));
     if (deep) {

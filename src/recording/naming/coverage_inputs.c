@@ -15,7 +15,7 @@ enum {
     KEPT_SIZE_LIMIT = CHUNK_BODY_LIMIT / 2
 };
 
-struct keeper {
+struct input_collector {
     struct recording *recording;
     string_vector paths; /* the recording's strings */
     struct map changed;  /* hashes of the paths of files that are not as they were compiled */
@@ -31,43 +31,43 @@ static bool is_as_compiled(const struct code_map *map, const struct map_file *fi
                             : contents.modified_date <= map->summary.items->built_date;
 }
 
-static void keep_map(struct keeper *keeper, module_id module, struct binary *binary)
+static void keep_map(struct input_collector *collector, module_id module, struct binary *binary)
 {
-    struct recording *recording = keeper->recording;
+    struct recording *recording = collector->recording;
     AUTO(code_map_deinit) struct code_map map;
     map_builder_read(binary, true, NULL, NULL, &map);
     AUTO(buffer_deinit) struct buffer bytes = {0};
     code_map_pack(&map, &bytes);
-    if (bytes.size > KEPT_SIZE_LIMIT - keeper->size) {
+    if (bytes.size > KEPT_SIZE_LIMIT - collector->size) {
         recording_add_note(recording, "coverage will need %s, which is too large to describe here",
                            lookup_module_path(recording, module));
         return;
     }
-    keeper->size += bytes.size;
+    collector->size += bytes.size;
     vector_push(
         &recording->code_maps,
         (struct kept_code_map){module, recording_intern_bytes(recording, bytes.bytes, bytes.size)});
     vector_for_each(file, &map.files) {
         const char *path = packed_name(&map.names, file->path);
         if (is_as_compiled(&map, file))
-            vector_push(&keeper->paths,
+            vector_push(&collector->paths,
                         recording_string(recording, recording_intern_string(recording, path)));
         else
-            map_at(&keeper->changed, hash_bytes(path, strlen(path)));
+            map_at(&collector->changed, hash_bytes(path, strlen(path)));
     }
 }
 
 static char *locate(void *context, const char *path)
 {
-    const struct keeper *keeper = context;
-    return map_find(&keeper->changed, hash_bytes(path, strlen(path))) ? NULL : string_copy(path);
+    const struct input_collector *collector = context;
+    return map_find(&collector->changed, hash_bytes(path, strlen(path))) ? NULL : string_copy(path);
 }
 
-static void keep_outlines(struct keeper *keeper)
+static void keep_outlines(struct input_collector *collector)
 {
-    struct recording *recording = keeper->recording;
+    struct recording *recording = collector->recording;
     AUTO(outline_set_deinit) struct outline_set outlines = {0};
-    error_discard(outline_set_read(&outlines, &keeper->paths, locate, keeper));
+    error_discard(outline_set_read(&outlines, &collector->paths, locate, collector));
     vector_for_each(file, &outlines.files) {
         AUTO(buffer_deinit) struct buffer bytes = {0};
         outline_pack(&(*file)->outline, &bytes);
@@ -84,7 +84,7 @@ void coverage_inputs_keep(struct recording *recording, struct binaries *binaries
     if (recording->info.mode != MODE_TRACE || (recording->info.flags & RECORDING_TAIL_ONLY) ||
         binaries_options(binaries)->symbols_only)
         return;
-    struct keeper keeper = {recording};
+    struct input_collector collector = {recording};
     for (module_id module = 1; module < recording->modules.count; module++) {
         enum binary_origin origin = module_origin(recording, module);
         struct binary *binary;
@@ -94,9 +94,9 @@ void coverage_inputs_keep(struct recording *recording, struct binaries *binaries
         progress_update(progress, "reading debug information", module, recording->modules.count);
         if (binary_has_code(binary) && map_builder_can_read(binary) &&
             (origin == ORIGIN_OWN || binary_unit_count(binary)))
-            keep_map(&keeper, module, binary);
+            keep_map(&collector, module, binary);
     }
-    keep_outlines(&keeper);
-    vector_deinit(&keeper.paths);
-    map_deinit(&keeper.changed);
+    keep_outlines(&collector);
+    vector_deinit(&collector.paths);
+    map_deinit(&collector.changed);
 }

@@ -5,15 +5,15 @@
 #include "recording/model/lookup.h"
 #include "view/tui/panel.h"
 
-enum kinship {
+enum relation {
     CALLER,
     ITSELF,
     CALLEE,
-    KINSHIP_COUNT
+    RELATION_COUNT
 };
 
 struct relative {
-    enum kinship kinship;
+    enum relation relation;
     function_id function;
     uint64_t amount; /* of the profile; without stacks, calls */
 };
@@ -66,7 +66,7 @@ static int compare_rows(const void *first, const void *second)
 {
     const struct relative *a = first, *b = second;
     int heavier = COMPARE(a->amount, b->amount) ?: COMPARE(a->function, b->function);
-    return COMPARE(a->kinship, b->kinship) ?: a->kinship == CALLER ? heavier : -heavier;
+    return COMPARE(a->relation, b->relation) ?: a->relation == CALLER ? heavier : -heavier;
 }
 
 static void deinit(struct panel *panel)
@@ -82,9 +82,9 @@ static function_id row_function(struct panel *panel, size_t row)
 static bool key(struct panel *panel, int key)
 {
     const struct relative *row = &((struct relatives *)panel)->rows.items[panel->list.cursor];
-    if (key == KEY_RETURN && row->kinship != ITSELF)
+    if (key == KEY_RETURN && row->relation != ITSELF)
         relatives_panel_push(panel->browser, row->function);
-    return row->kinship == ITSELF ? key == 'c' : key == KEY_RETURN;
+    return row->relation == ITSELF ? key == 'c' : key == KEY_RETURN;
 }
 
 static void draw_heading(struct panel *panel, struct pen *pen)
@@ -97,18 +97,19 @@ static void draw_heading(struct panel *panel, struct pen *pen)
 
 static void draw_row(struct panel *panel, size_t index, struct pen *pen)
 {
-    static const char *const arrows[KINSHIP_COUNT][2] = {
+    static const char *const arrows[RELATION_COUNT][2] = {
         {" ┌ ", " / "}, {" ▶ ", " > "}, {"   └ ", "   \\ "}};
     const struct relatives *relatives = (struct relatives *)panel;
     const struct relative *row = &relatives->rows.items[index];
     const struct profile *profile = &panel->browser->scope.profile;
-    bool itself = row->kinship == ITSELF;
+    bool itself = row->relation == ITSELF;
     if (profile->has_stacks)
         pen_percent(pen, row->amount, profile->count);
     panel_draw_count(panel, pen, row->amount);
     if (itself && !pen->fill)
         pen->fill = PAINT_BOLD;
-    pen_write(pen, PAINT_ACCENT, pen_glyph(pen, arrows[row->kinship][0], arrows[row->kinship][1]));
+    pen_write(pen, PAINT_ACCENT,
+              pen_glyph(pen, arrows[row->relation][0], arrows[row->relation][1]));
     AUTO_FREE char *self = string_format(
         "(self %s)", text_percent(percent_of(relatives->self, profile->count), 1).text);
     panel_draw_function(panel, pen, row->function, itself && profile->has_stacks ? self : NULL);
@@ -132,10 +133,10 @@ void relatives_panel_push(struct browser *browser, function_id function)
     (browser->scope.whole.has_stacks ? sum_stacks : sum_calls)(relatives, function, &amounts);
     map_at(&amounts, map_key(ITSELF, function))->value = relatives->total;
     map_for_each(entry, &amounts) {
-        enum kinship kinship = (enum kinship)(entry->key >> 32);
+        enum relation relation = (enum relation)(entry->key >> 32);
         vector_push(&relatives->rows,
-                    (struct relative){kinship, (function_id)entry->key, entry->value});
-        relatives->panel.list.cursor += kinship == CALLER;
+                    (struct relative){relation, (function_id)entry->key, entry->value});
+        relatives->panel.list.cursor += relation == CALLER;
     }
     vector_sort(&relatives->rows, compare_rows);
     relatives->panel.list.count = relatives->rows.count;

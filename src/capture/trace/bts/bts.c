@@ -152,7 +152,7 @@ static struct error *run_bts(struct session *session)
     capture.tasks = (struct perf_tasks){session, &capture.listener};
     TRY(session_prepare_command(session));
     TRY(event_set_open(&capture.events, session,
-                       &(struct event_wish){"branches:u", .period = 1, .branch_store = true}));
+                       &(struct event_options){"branches:u", .period = 1, .branch_store = true}));
     TRY(drain_create(capture.events.sources.items, capture.events.sources.count, 1, false,
                      &capture.drain));
     struct trace_sink_options options;
