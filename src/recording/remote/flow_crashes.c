@@ -5,24 +5,26 @@
  */
 #include "recording/remote/flow_private.h"
 
-#include "recording/remote/outlook.h"
+#include "recording/remote/return_path.h"
 
 void flow_note_exception(struct flow_thread *thread, unsigned number)
 {
     thread->exception = number;
 }
 
-static bool has_outlook(struct flow *flow, const struct flow_block *block, enum address_fact fact)
+static bool has_return_fact(struct flow *flow, const struct flow_block *block,
+                            enum address_fact fact)
 {
-    static const uint8_t facts_of[] = {[OUTLOOK_NEVER_RETURNS] = FACT_NEVER_RETURNS,
-                                       [OUTLOOK_SPINS] = FACT_NEVER_RETURNS | FACT_SPINS};
+    static const uint8_t facts_of[] = {[RETURN_PATH_NONE] = FACT_NEVER_RETURNS,
+                                       [RETURN_PATH_SPINS] = FACT_NEVER_RETURNS | FACT_SPINS};
     const struct trace_place *place = &block->code.place;
     const struct target_image *image = images_of_module(flow->options.images, place->module);
     if (!image || image->overlaps)
         return false;
     uint64_t *facts = &map_at(&flow->blocks.facts, block->start)->value;
-    if (!(*facts & FACT_HAS_OUTLOOK))
-        *facts |= FACT_HAS_OUTLOOK | facts_of[outlook_from(image, block->code.isa, place->address)];
+    if (!(*facts & FACT_HAS_RETURN_PATH))
+        *facts |= FACT_HAS_RETURN_PATH |
+                  facts_of[return_path_from(image, block->code.isa, place->address)];
     return *facts & fact;
 }
 
@@ -44,7 +46,7 @@ static void open_trap(struct flow_thread *thread, const struct flow_transition *
                     (is_cut && !flow->options.stepped);
     if (images->is_cortex_m)
         is_fault = images_handle_faults(images, entered->start);
-    if (images->is_cortex_m ? !is_fault && !has_outlook(flow, entered, FACT_SPINS)
+    if (images->is_cortex_m ? !is_fault && !has_return_fact(flow, entered, FACT_SPINS)
                             : !is_cut && held->instruction.kind == INSTRUCTION_SYSTEM_CALL)
         return;
     uint64_t address = transition->resume_is_known ? transition->resume : held->last;
@@ -148,7 +150,7 @@ void flow_watch_traps(struct flow_thread *thread, const struct flow_transition *
     else if (transition->kind == TRANSITION_HANDLER)
         open_trap(thread, transition, next);
     if (trap->is_fault && !trap->cannot_end)
-        trap->cannot_end = has_outlook(flow, entered, FACT_NEVER_RETURNS);
+        trap->cannot_end = has_return_fact(flow, entered, FACT_NEVER_RETURNS);
 
     if (is_whole && instruction_goes_anywhere(&held->instruction)) {
         thread->computed_from = thread->held;
@@ -166,7 +168,7 @@ void flow_end_traps(struct flow_thread *thread)
         return;
     bool is_certain = trap->is_fault && (flow->options.images->is_cortex_m || trap->cannot_end);
     if (is_certain || (!thread->is_suspended && (trap->is_fault || !thread->reached_stop) &&
-                       has_outlook(flow, block_of(thread, thread->held), FACT_SPINS)))
+                       has_return_fact(flow, block_of(thread, thread->held), FACT_SPINS)))
         add_crash(thread);
     thread->trap = (struct open_trap){0};
 }

@@ -34,7 +34,7 @@ enum address_fact {
     FACT_STOP = 1 << 1,
     FACT_HANDLER = 1 << 2,
     FACT_AFTER_CALL = 1 << 3,
-    FACT_HAS_OUTLOOK = 1 << 4, /* the next two have been worked out: see outlook.h */
+    FACT_HAS_RETURN_PATH = 1 << 4, /* the next two have been worked out: see return_path.h */
     FACT_NEVER_RETURNS = 1 << 5,
     FACT_SPINS = 1 << 6,
 };

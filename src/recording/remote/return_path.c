@@ -1,4 +1,4 @@
-#include "recording/remote/outlook.h"
+#include "recording/remote/return_path.h"
 
 #include "base/map.h"
 #include "binary/symbols/symbols.h"
@@ -7,14 +7,14 @@ enum {
     INSTRUCTION_LIMIT = 1024
 };
 
-enum outlook outlook_from(const struct target_image *image, enum isa isa, uint64_t address)
+enum return_path return_path_from(const struct target_image *image, enum isa isa, uint64_t address)
 {
     struct address_range function = {address, UINT64_MAX};
     if (!binary_function_over(image->binary, address, &function))
-        return OUTLOOK_MAY_RETURN;
+        return RETURN_PATH_POSSIBLE;
     AUTO(map_deinit) struct map seen = {0};
     AUTO(vector_deinit) u64_vector pending = {0};
-    enum outlook outlook = OUTLOOK_SPINS;
+    enum return_path return_path = RETURN_PATH_SPINS;
     unsigned guarded = 0; /* instructions that a Thumb `it` still covers */
     vector_push(&pending, address);
     while (pending.count) {
@@ -27,14 +27,14 @@ enum outlook outlook_from(const struct target_image *image, enum isa isa, uint64
         struct instruction instruction;
         if (address < function.start || address >= function.end || seen.count > INSTRUCTION_LIMIT ||
             !bytes || !arch_of_isa(isa)->decode(bytes, size, address, &instruction))
-            return OUTLOOK_MAY_RETURN;
+            return RETURN_PATH_POSSIBLE;
         instruction.conditional |= guarded > 0;
         guarded = guarded ? guarded - 1 : instruction.guards;
         bool calls = instruction.kind == INSTRUCTION_CALL;
         if (!calls && instruction_goes_anywhere(&instruction))
-            return OUTLOOK_MAY_RETURN;
+            return RETURN_PATH_POSSIBLE;
         if (calls || instruction.kind == INSTRUCTION_SYSTEM_CALL)
-            outlook = OUTLOOK_NEVER_RETURNS;
+            return_path = RETURN_PATH_NONE;
         if (instruction.kind == INSTRUCTION_JUMP)
             vector_push(&pending, instruction.target);
         /* A compiler puts nothing after a call that does not return. */
@@ -43,5 +43,5 @@ enum outlook outlook_from(const struct target_image *image, enum isa isa, uint64
                   : instruction.kind != INSTRUCTION_JUMP || instruction.conditional)
             vector_push(&pending, next);
     }
-    return outlook;
+    return return_path;
 }
