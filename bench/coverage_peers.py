@@ -158,7 +158,7 @@ def main() -> None:
     parser.add_argument("rest", nargs="*")
     options = parser.parse_args()
     if not options.folder:
-        options.folder = Path(shell("go env GOROOT", Path()).strip()) / "src/text/tabwriter"
+        options.folder = Path(shell("go env GOROOT", Path()).strip()) / "src/encoding/csv"
     with scratch() as temporary:
         folder = Path(shutil.copytree(options.folder, temporary / "project"))
         results = (with_gcov(folder, *options.rest) if options.language == "c" else
