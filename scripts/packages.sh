@@ -11,7 +11,9 @@ if ! command -v dpkg-query >/dev/null; then
 	exit 0
 fi
 
-installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p')
+# A package that provides a name stands for it, as some builds of nodejs do for npm.
+installed=$(dpkg-query -W -f '${db:Status-Status} ${Package},${Provides}\n' |
+	sed -n 's/^installed //p' | tr , '\n' | awk 'NF { print $1 }')
 missing=$(for group; do cat "$lists/$group"*.txt; done | sed 's/#.*//; /^ *$/d' | sort -u |
 	grep -vxF "$installed" | xargs)
 [ -n "$missing" ] || exit 0
