@@ -57,6 +57,5 @@ def test_the_capability_that_is_advised_is_one_that_helps(folder):
     """The namespace's root has no privilege over the machine, so `doctor` gives advice."""
     for level, capability in (2, "CAP_PERFMON"), (3, "CAP_SYS_ADMIN"):
         (folder / "level").write_text(f"{level}\n")
-        said = with_mount(folder, "level", PARANOID, BUILD / "footfall", "doctor",
-                          status=None).stdout
+        said = with_mount(folder, "level", PARANOID, BUILD / "footfall", "doctor").stdout
         assert set(re.findall(r"root or with (CAP_\w+)", said)) == {capability}

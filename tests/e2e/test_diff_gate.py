@@ -14,9 +14,9 @@ FAILED = 3
 
 @pytest.fixture
 def traced(footfall, compiled):
-    def trace(name, *flags, options=(), fate=()):
+    def trace(name, *flags, options=(), fate=(), status=0):
         footfall("record", "--trace", "--repeatable", *options, "-o", name,
-                 compiled("diff/rows.c", *flags), *fate, status=None)
+                 compiled("diff/rows.c", *flags), *fate, status=status)
         return name
 
     return trace
@@ -31,16 +31,16 @@ def failures(footfall, *arguments):
 
 
 @pytest.mark.parametrize("kind", [[], ["--counts"]])
-@pytest.mark.parametrize("fate, options, reason", [
-    ("crash", [], "killed by SIGSEGV"),
-    ("kill", [], "killed by SIGKILL"),
-    ("fail", [], "ended with status 1, and that of old.rec with 0"),
-    ("hang", ["-d", 0.3, "--kill"], "new.rec is unfinished: a time limit"),
-    ("", ["--stop", "checksum"], "ends at another point"),
+@pytest.mark.parametrize("fate, options, status, reason", [
+    ("crash", [], 139, "killed by SIGSEGV"),
+    ("kill", [], 137, "killed by SIGKILL"),
+    ("fail", [], 1, "ended with status 1, and that of old.rec with 0"),
+    ("hang", ["-d", 0.3, "--kill"], 143, "new.rec is unfinished: a time limit"),
+    ("", ["--stop", "checksum"], 0, "ends at another point"),
 ])
-def test_a_run_that_ended_early_fails(footfall, traced, kind, fate, options, reason):
+def test_a_run_that_ended_early_fails(footfall, traced, kind, fate, options, status, reason):
     old = traced("old.rec", options=kind)
-    new = traced("new.rec", options=kind + options, fate=[fate])
+    new = traced("new.rec", options=kind + options, fate=[fate], status=status)
     assert footfall.json("diff", old, new)["total"]["change"] < 0
     assert reason in failures(footfall, old, new)
 

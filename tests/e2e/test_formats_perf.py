@@ -91,8 +91,7 @@ def record(folder, compiled):
 
     def run_perf(*options):
         result = perf(folder, "record", "-N", "--no-bpf-event", "-F", 999, *options, "--",
-                      program, 120, text=False, status=None)
-        assert result.returncode == 0, result.stderr
+                      program, 120, text=False)
         if result.stdout:
             (folder / "perf.data").write_bytes(result.stdout)
 

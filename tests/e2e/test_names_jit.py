@@ -41,8 +41,6 @@ def test_an_address_that_is_used_twice(unprivileged, compiled, form):
 @X86_64
 def test_a_map_in_other_namespaces(footfall, compiled):
     unshare = ["unshare", "--user", "--map-root-user", "--mount", "--pid", "--fork"]
-    if run([*unshare, "true"], status=None).returncode:
-        pytest.skip("user namespaces are not allowed here")
     footfall("record", "--", *unshare, "sh", "-c",
              'exec 3<"$0"; mount -t tmpfs none /tmp && exec /dev/fd/3 map', compiled("names/jit.c"))
     assert leaves(footfall)["early code"] > 100

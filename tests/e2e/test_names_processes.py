@@ -62,8 +62,6 @@ def test_a_library_without_a_path(unprivileged, compiled, folder):
 @BUILD_IDS
 def test_other_mount_and_pid_namespaces(footfall, compiled, folder, build_id):
     unshare = ["unshare", "--user", "--map-root-user", "--mount", "--pid", "--fork"]
-    if run([*unshare, "true"], status=None).returncode:
-        pytest.skip("user namespaces are not allowed here")
     (folder / "box").mkdir()
     build_plugin(compiled, folder / "box" / "app", "other", build_id)
     inside = build_plugin(compiled, folder / "app", "first", build_id, milliseconds=600)

@@ -120,7 +120,7 @@ def test_no_halt_is_refused_where_it_cannot_work(footfall, public_folder, image)
 
     assert "QEMU does not read memory while" in attempt(BOARD, image)
     assert "only for a Cortex-M" in attempt("riscv32", build(public_folder, "riscv32", "-DLINGERS"))
-    assert "without --wall or --trace" in attempt(BOARD, image, "--wall", status=None)
+    assert "without --wall or --trace" in attempt(BOARD, image, "--wall")
 
 
 def test_a_lost_packet_is_sent_again(footfall, image):

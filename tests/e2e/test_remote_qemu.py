@@ -41,5 +41,5 @@ def test_each_release_gets_its_interface(footfall, folder, compiled, release, ve
     qemu = compiled("remote/qemu_release.c", "-rdynamic", f'-DRELEASE="{release}"')
     assert int(run([qemu, BUILD / "plugins/qemu/footfall-qemu.so"]).stdout) == version
     shutil.copy(qemu, folder / "qemu-system-arm")
-    said = footfall("doctor", env={"PATH": f"{folder}:{os.environ['PATH']}"}, status=None).stdout
+    said = footfall("doctor", env={"PATH": f"{folder}:{os.environ['PATH']}"}).stdout
     assert ("qemu-system-{arm}: newer than footfall knows" in said) != is_known

@@ -90,8 +90,6 @@ kill $!
 
 def test_debuginfod(footfall, folder, stripped):
     unshare = ["unshare", "--user", "--map-root-user", "--net"]
-    if run([*unshare, "true"], status=None).returncode:
-        pytest.skip("user namespaces are not allowed here")
     run([*unshare, "sh", "-ec", WITH_SERVER, BUILD / "footfall"], cwd=folder,
         env=server_environment(folder, 8002), timeout=30)
     assert not has_chain(footfall, "unasked.rec")

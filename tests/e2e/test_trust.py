@@ -149,8 +149,7 @@ def test_names_in_a_file_run_nothing_and_write_nothing(footfall, folder):
     before = set(folder.rglob("*"))
     printed = ""
     for view in VIEWS:
-        result = footfall(*view.split(), "../a.rec", cwd=folder / "work", status=None, timeout=30)
-        assert result.returncode in (0, 1)
+        result = footfall(*view.split(), "../a.rec", cwd=folder / "work", timeout=30)
         printed += result.stdout + result.stderr
     for form in "svg", "html", "pprof", "speedscope", "firefox", "chrome", "callgrind":
         footfall("export", "-f", form, "-o", "out", "../a.rec", cwd=folder / "work")

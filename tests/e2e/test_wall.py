@@ -414,7 +414,7 @@ def test_a_refusal_names_its_cause_and_remedy(unprivileged, folder):
     with target(folder, "/usr/bin/python3", "-c", closed) as process:
         message = unprivileged("record", "--wall", "-p", process.pid, status=125).stderr
         assert "not dumpable" in message and "as root" in message
-        assert "not dumpable" in unprivileged("doctor", status=None).stdout
+        assert "not dumpable" in unprivileged("doctor").stdout
     assert "No such process" in unprivileged("record", "--wall", "-p", 2**22 + 1, status=125).stderr
     assert "no cgroup" in unprivileged("record", "--wall", "--cgroup", "/no/such",
                                        status=125).stderr
