@@ -140,11 +140,12 @@ def cost(folder: Path, repeat: int) -> None:
     def timed(profiler: Profiler, words: Command) -> float:
         return float(profiler(folder, words)[0])
 
-    runs = harness.interleave({
+    contenders: dict[str, Callable[[], float]] = {
         "native": lambda: float(subprocess.check_output(command)),
         "footfall without Python frames": partial(timed, footfall, [unknown, *command[1:]]),
         **{name: partial(timed, profiler, command) for name, profiler in PROFILERS.items()},
-    }, repeat)
+    }
+    runs = harness.interleave(contenders, repeat)
     native = runs.pop("native")
     print_table("The target's time, as a multiple of native, at 999 Hz", ["Profiler", "Time"],
                 [[name, spread(harness.ratios(times, native), 3)] for name, times in runs.items()])
