@@ -187,11 +187,10 @@ def pair(bench: Bench) -> None:
 
 
 def seconds_used(pid: int) -> float:
-    """By a process and its descendants."""
-    tasks = list(Path(f"/proc/{pid}/task").iterdir())
-    return sum(int((task / "schedstat").read_text().split()[0]) / 1e9
-               + sum(seconds_used(int(child)) for child in (task / "children").read_text().split())
-               for task in tasks)
+    """By a process, with its ended threads, and by its descendants."""
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    clock = ~pid << 3 | 2  # as clock_getcpuclockid() gives it
+    return time.clock_gettime(clock) + sum(seconds_used(int(child)) for child in children)
 
 
 def idle_threads(bench: Bench) -> None:

@@ -5,7 +5,12 @@
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
+
+enum {
+    CPU_SECONDS_LIMIT = 600
+};
 
 bool subprocess_filter(const char *const *arguments, const void *input, size_t input_size,
                        struct buffer *output)
@@ -23,6 +28,8 @@ bool subprocess_filter(const char *const *arguments, const void *input, size_t i
     pid_t pid;
     int status = posix_spawnp(&pid, *arguments, &actions, NULL, (char *const *)arguments, environ);
     posix_spawn_file_actions_destroy(&actions);
+    if (status == 0)
+        prlimit(pid, RLIMIT_CPU, &(struct rlimit){CPU_SECONDS_LIMIT, CPU_SECONDS_LIMIT}, NULL);
     return status == 0 && TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && status == 0 &&
            lseek(printed, 0, SEEK_SET) == 0 &&
            !error_discard(file_read_descriptor(printed, "", SIZE_MAX - 1, output));

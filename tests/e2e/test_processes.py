@@ -108,8 +108,11 @@ def test_a_build_can_be_read(footfall, folder, compiled, mode):
         assert all(ended for ended, _, _ in endings)
 
     report = footfall.json("report", "--by", "program")
-    assert [(row["program"], row["self"]) for row in report["rows"] if row["name"] == "cc"] == \
-        [(str(folder / "cc"), pytest.approx(first["total"] + second["total"], rel=0.1))]
+    [compiler] = [row for row in report["rows"] if row["name"] == "cc"]
+    at_work = footfall.json("report", "--focus", "^steady$")["total"]
+    # The two processes were sh and env before they were cc.
+    assert 0 < at_work <= compiler["self"] <= first["total"] + second["total"]
+    assert compiler["program"] == str(folder / "cc")
     assert sum(row["self"] for row in report["rows"]) == report["total"] == top["tree_total"]
     assert set(by_pid(footfall, "--focus", "^steady$")) == {top["pid"], first["pid"], second["pid"]}
 

@@ -230,7 +230,7 @@ def test_names_stay_text_and_wide_characters_keep_their_columns(workshop):
         for text in (MARKUP, r"\x1b]0:stolen\x07\x1b[2J", r"bad\xff\xfebytes", "e\u0301tude"):
             terminal.expect(re.escape(text))
         row = terminal.expect(r"^(.*?)([漢字]+)(…+)$")
-        assert len(row[1]) + 2 * len(row[2]) + len(row[3]) == 100
+        assert len(row[0]) + len(re.findall("[漢字]", row[0])) == 100
         search(terminal, "字")
         terminal.expect(SELECTED + "漢字", colours=True)
     with viewing(workshop.odd_program) as terminal:

@@ -15,7 +15,7 @@ from support.workshop import SOURCE
 pytest_plugins = ["support.page_fixtures"]
 
 
-def filters_of(page, kind):
+def filters_of(page, workshop, kind):
     """Each as a part of the page's address, its options, and the function that is in focus."""
     def focus(name):
         return f"focus={page.number_of('functions', name)}", ["--focus", f"^{name}$"], name
@@ -28,7 +28,9 @@ def filters_of(page, kind):
                 [option for part in parts for option in part[1]], parts[0][2])
 
     none, running = ("", [], None), ("states=0", ["--state", "running"], None)
-    time = ("range=12000000_47000000", ["--time", "0.012-0.047"], None)
+    seconds = workshop.footfall.json("info", getattr(workshop, kind))["duration_s"] or 0
+    start, end = (round(1000 * seconds * share) for share in (0.2, 0.5))  # in the first phase
+    time = (f"range={start}000000_{end}000000", ["--time", f"{start / 1000}-{end / 1000}"], None)
     if kind == "folded":
         return [none, focus("parse"), focus("read_token")]
     if kind == "counts":
@@ -141,7 +143,7 @@ def assert_waits(page, waits):
 def test_each_panel_under_each_filter(page, workshop, kind):
     recording = getattr(workshop, kind)
     page.open(recording)
-    for fragment, options, focus in filters_of(page, kind):
+    for fragment, options, focus in filters_of(page, workshop, kind):
         def json(*command):
             return workshop.footfall.json(*command, *options, recording)
 
@@ -203,7 +205,7 @@ def test_diff(page, workshop, kind, earlier):
     new, old = getattr(workshop, kind), getattr(workshop, earlier)
     page.open(new, "--baseline", old)
     tolerance = 0.005 * (kind == "wall")
-    for fragment, options, _ in filters_of(page, kind):
+    for fragment, options, _ in filters_of(page, workshop, kind):
         if {"--time", "--threads"} & {*options}:
             continue
         page.go(fragment)

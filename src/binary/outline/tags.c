@@ -71,7 +71,8 @@ struct error *tags_find(const string_vector *paths, tag_vector *tags)
     /* Debian gives the plain name to whichever ctags the user prefers, such as Emacs's. */
     if (paths->count && !run_ctags("ctags-universal", &list, &output) &&
         !run_ctags("ctags", &list, &output))
-        return error_create("Universal Ctags cannot be run (install universal-ctags)");
+        return error_create(
+            "Universal Ctags cannot be run, or did not finish (install universal-ctags)");
     char *rest = buffer_string(&output);
     for (char *row; (row = strsep(&rest, "\n"));)
         add_tag(row, &files, tags);

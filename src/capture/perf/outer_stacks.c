@@ -136,9 +136,9 @@ static const uint8_t *return_slot(const struct unwind_input *input,
 static bool overlaps(struct outer_stacks *outer, const unwind_frame_vector *frames,
                      const struct unwind_input *input)
 {
-    size_t word = input->arch->word_size, compared = 0, same = 0;
+    size_t word = input->arch->word_size, compared = 0, same = 0, enough = outer->is_strict ? 2 : 1;
     size_t inner = frames->count - MIN(frames->count / 2, OVERLAP_FRAMES);
-    for (size_t i = frames->count; i-- > 1 && (i >= inner || !compared);) {
+    for (size_t i = frames->count; i-- > 1 && (i >= inner || compared < enough);) {
         const uint8_t *slot = return_slot(input, &frames->items[i]);
         uint8_t now[sizeof(uint64_t)];
         if (!slot)
@@ -148,7 +148,7 @@ static bool overlaps(struct outer_stacks *outer, const unwind_frame_vector *fram
             read_later(outer, input->stack_address + (size_t)(slot - input->stack), now, word) &&
             !memcmp(now, slot, word);
     }
-    return compared ? same == compared : outer->pages->is_exact;
+    return same == compared && (compared >= enough || outer->pages->is_exact);
 }
 
 bool outer_stacks_extend(void *context, const unwind_frame_vector *frames,
@@ -159,9 +159,11 @@ bool outer_stacks_extend(void *context, const unwind_frame_vector *frames,
     return overlaps(context, frames, input);
 }
 
-void outer_stacks_begin(struct outer_stacks *outer, uint32_t tid, const struct stack_pages *pages)
+void outer_stacks_begin(struct outer_stacks *outer, uint32_t tid, const struct stack_pages *pages,
+                        bool strict)
 {
     outer->tid = tid;
+    outer->is_strict = strict;
     outer->pages = pages;
     outer->is_exact = pages->is_exact;
     outer->needed.count = 0;

@@ -34,6 +34,7 @@ struct outer_stacks {
     /* Of the sample that is being unwound. */
     uint32_t tid;
     const struct stack_pages *pages;
+    bool is_strict;
     bool is_exact;     /* all that was read of it so far */
     u64_vector needed; /* addresses of pages */
     const uint8_t *page;
@@ -47,8 +48,10 @@ void outer_stacks_deinit(struct outer_stacks *outer);
 bool outer_stacks_copy(struct outer_stacks *outer, uint32_t tid, const struct unwind_input *input,
                        struct stack_pages *pages);
 
-/* A sample is unwound between these two. `pages` are those that were copied for it, if any. */
-void outer_stacks_begin(struct outer_stacks *outer, uint32_t tid, const struct stack_pages *pages);
+/* A sample is unwound between these two. `pages` are those that were copied for it, if any. With
+ * `strict`, a single return address is no overlap: many callers can lead to one call. */
+void outer_stacks_begin(struct outer_stacks *outer, uint32_t tid, const struct stack_pages *pages,
+                        bool strict);
 void outer_stacks_end(struct outer_stacks *outer, const struct unwind_input *input);
 
 /* A stack_extender, whose context is the struct outer_stacks. */

@@ -79,7 +79,7 @@ struct walked_stack sample_stacks_walk(struct sample_stacks *stacks, struct trac
                                      sample->kernel_chain,
                                      sample->kernel_count,
                                      &snapshot->runtime};
-    outer_stacks_begin(&stacks->outer, sample->origin.tid, &snapshot->pages);
+    outer_stacks_begin(&stacks->outer, sample->origin.tid, &snapshot->pages, deep);
     struct walked_stack walked =
         mixed_stack_walk(&stacks->session->runtimes, stacks->walker, &copy);
     bool was_extended = stack_walker_was_extended(stacks->walker);

@@ -89,6 +89,9 @@ static struct error *print_dots(struct session_observer *observer, struct sessio
         printf("Attaching to process %u...Done.\nGathering Samples",
                session->request->pids.items[0]);
     uint64_t taken = (info->end_time - info->start_time + dots->period / 2) / dots->period;
+    /* The last period counts however little of it has passed, if it has had its round. */
+    taken = MAX(taken, recording_counter(session->recording, COUNTER_ROUNDS) +
+                           recording_counter(session->recording, COUNTER_MISSED_ROUNDS));
     for (; dots->printed < MAX(MIN(taken, dots->wanted), 1); dots->printed++)
         putchar('.');
     if (session->finished)
@@ -162,10 +165,11 @@ static const struct command gdbpmp_command = {
     .section = SECTION_REPLACED,
     .summary = "A wall-clock call tree for each thread, as gdbpmp prints it",
     .usage = "(-i FILE | -p PID) [OPTION...]",
-    .description = "Samples every thread of a process, as `footfall record --wall` does and so "
-                   "without stopping it. Ctrl-C ends the sampling early.\n\n"
-                   "For the same command inside GDB, source share/footfall/gdbpmp.py from where "
-                   "footfall is installed.",
+    .description =
+        "Samples every thread of a process, as `footfall record --wall` does and so "
+        "without stopping it, unless perf_event is denied. Ctrl-C ends the sampling early.\n\n"
+        "For the same command inside GDB, source share/footfall/gdbpmp.py from where "
+        "footfall is installed.",
     .groups = {{"Options", options}},
     .examples = {{"gdbpmp -p 1234 -n 100 -m worker", "Where are the workers during one second?"},
                  {"gdbpmp -p 1234 -o server.data", "Save ten seconds."},

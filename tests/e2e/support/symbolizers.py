@@ -73,6 +73,11 @@ def same_place(mine: Frame, other: Frame) -> bool:
     return mine[2] == other[2] and other[1] in (mine[1], os.path.join(folder, folder, name))
 
 
+def same_name(mine: Frame, other: Frame) -> bool:
+    """Where GCC gives an inlined function no linkage name, footfall adds its scopes."""
+    return mine[0] == other[0] or mine[0].endswith(f"::{other[0]}")
+
+
 def differences(symbol_file: Path, ours: Answers, theirs: Answers) -> list[str]:
     """Where the frames differ in number, file, line or name.
 
@@ -85,7 +90,7 @@ def differences(symbol_file: Path, ours: Answers, theirs: Answers) -> list[str]:
     def agree(address: int, mine: list[Frame], other: list[Frame]) -> bool:
         covers = any(address in extent for extent in ranges.get(mine[-1][0], []))
         return (len(mine) == len(other) and all(map(same_place, mine, other))
-                and [frame[0] for frame in mine[:-1]] == [frame[0] for frame in other[:-1]]
+                and all(map(same_name, mine[:-1], other[:-1]))
                 and (covers or mine[-1][0] == other[-1][0]))
 
     return [f"{address:#x}: {ours[address]} but llvm-symbolizer has {frames}"
