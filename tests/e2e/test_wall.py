@@ -29,7 +29,9 @@ def test_states_match_the_programs_own_clocks_with_more_threads_than_cores(recor
     one_cpu = min(os.sched_getaffinity(0))
     shares = compiled("wall/shares.c", "-O2")
     before = seconds_stolen(one_cpu)
-    truth = footfall("record", "--wall", "-F", 1000, "taskset", "-c", one_cpu, shares, 4,
+    # Two points need some 4,000 samples. Only root's sampler can keep off the program's CPU.
+    rate, length = (1000, 4) if way == "root" else (200, 20)
+    truth = footfall("record", "--wall", "-F", rate, "taskset", "-c", one_cpu, shares, length,
                      "sleep", "mixed", "kernel", "spin", "spin").stdout
     # The program counts what a hypervisor takes as waiting for a CPU. The kernel does not.
     stolen = seconds_stolen(one_cpu) - before
@@ -39,7 +41,7 @@ def test_states_match_the_programs_own_clocks_with_more_threads_than_cores(recor
     for kind, tid, *times in map(str.split, truth.splitlines()):
         life, running, blocked = map(float, times)
         row = rows[int(tid)]
-        assert row["self"] == pytest.approx(1000 * life, rel=0.03), kind
+        assert row["self"] == pytest.approx(rate * life, rel=0.03), kind
         known = {"running": running, "blocked": blocked, "runnable": life - running - blocked}
         for state, seconds in known.items():
             least, most = (seconds - stolen, seconds) if state == "runnable" else \
@@ -47,8 +49,8 @@ def test_states_match_the_programs_own_clocks_with_more_threads_than_cores(recor
             assert least / life - 0.02 <= row[state] / row["self"] <= most / life + 0.02, \
                 (kind, state)
 
-    in_kernel = footfall.folded("--threads", "kernel", "--state", "running", "--time", "1.5-4")
-    queued = footfall.folded("--threads", "spin", "--state", "runnable", "--time", "1.5-4")
+    in_kernel = footfall.folded("--threads", "kernel", "--state", "running", "--time", "1.5-")
+    queued = footfall.folded("--threads", "spin", "--state", "runnable", "--time", "1.5-")
     assert share(queued, "spin") + share(queued, "[not observed]") > 0.99
     if way == "root":
         assert share(queued, "spin") > 0.95

@@ -9,6 +9,8 @@
 
 /* A look also stands for the rounds that were missed just before it, up to this long. */
 #define LONGEST_STAND_IN (20 * NS_PER_MS)
+/* The counters of a running thread lag by up to a tick of the kernel's clock. */
+#define LONGEST_TICK (10 * NS_PER_MS)
 /* One library can take another's place with no stack leading outside the known mappings. */
 #define SCAN_INTERVAL NS_PER_SECOND
 
@@ -72,6 +74,14 @@ static void settle_state(struct wall *wall, const struct wall_thread *thread, st
         look->state = wall_random_fraction(wall) * active < shares[STATE_RUNNING] ? STATE_RUNNING
                                                                                   : STATE_RUNNABLE;
     }
+    if (look_shows_sleep(look, thread))
+        return;
+    /* Until a thread sleeps, its samples stay near the CPU time that the scheduler has counted. */
+    int64_t slack = (int64_t)MAX(2 * wall->period, LONGEST_TICK);
+    if (thread->unsampled_running > slack)
+        look->state = STATE_RUNNING;
+    else if (thread->unsampled_running < -slack && thread->unsampled_queueing > 0)
+        look->state = STATE_RUNNABLE;
 }
 
 static void add_off_cpu(struct wall *wall, struct wall_thread *thread, const struct look *look,

@@ -70,11 +70,31 @@ void sampler_cpu_correct(struct sampler_cpu *cpu, struct wall *wall, struct look
 {
     uint32_t own_cpu = (uint32_t)sched_getcpu();
     struct sampler_arrival arrival = {cpu->arrival.runnable - cpu->before.runnable};
+    CPU_ZERO(&cpu->used);
+    cpu->is_in_the_way = false;
     vector_for_each(look, &looks->items) {
-        if (look->result < LOOK_UNMOVED || !look->has_details || look->cpu != own_cpu)
+        if (look->result < LOOK_UNMOVED || !look->has_details)
             continue;
+        if (look->result == LOOK_MOVED || look->state != STATE_BLOCKED)
+            CPU_SET(look->cpu, &cpu->used);
+        if (look->cpu != own_cpu)
+            continue;
+        cpu->is_in_the_way |= look->state != STATE_BLOCKED;
         struct wall_thread *thread = map_pointer(&wall->threads, look->tid);
         if (thread)
             correct(cpu, &arrival, wall, thread, look);
     }
+}
+
+/* The kernel wakes a real-time thread where it last ran, even while another CPU is idle. */
+void sampler_cpu_give_way(const struct sampler_cpu *cpu)
+{
+    cpu_set_t allowed, taken, others;
+    if (!cpu->is_real_time || !cpu->is_in_the_way ||
+        sched_getaffinity(0, sizeof(allowed), &allowed))
+        return;
+    CPU_AND(&taken, &allowed, &cpu->used);
+    CPU_XOR(&others, &allowed, &taken);
+    if (CPU_COUNT(&others) && !sched_setaffinity(0, sizeof(others), &others))
+        sched_setaffinity(0, sizeof(allowed), &allowed);
 }

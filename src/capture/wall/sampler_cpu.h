@@ -11,6 +11,8 @@ struct sampler_cpu {
     struct thread_files files; /* the sampler's own */
     bool is_real_time;
     struct schedstat before, arrival; /* its counters around its sleep */
+    cpu_set_t used;                   /* by the target, in the last round */
+    bool is_in_the_way;
 };
 
 static inline void sampler_cpu_before_sleep(struct sampler_cpu *cpu)
@@ -25,3 +27,7 @@ static inline void sampler_cpu_after_sleep(struct sampler_cpu *cpu)
 
 /* Sets the looks at threads of the sampler's CPU back to the instant at which it was due. */
 void sampler_cpu_correct(struct sampler_cpu *cpu, struct wall *wall, struct looks *looks);
+
+/* Moves the sampler off a CPU that the last looks showed the target to need, if there is another.
+ */
+void sampler_cpu_give_way(const struct sampler_cpu *cpu);

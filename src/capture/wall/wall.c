@@ -204,6 +204,7 @@ static void sample_threads(struct sampler *sampler, uint64_t period, bool last)
     sampler_cpu_correct(&sampler->cpu, &sampler->wall, &sampler->looks);
     round_run(&sampler->wall, &sampler->looks, period, last);
     collect_wakeups(&sampler->wall);
+    sampler_cpu_give_way(&sampler->cpu);
 }
 
 /* Gives the time of the next. However many threads there are, rounds take at most half a CPU. */
