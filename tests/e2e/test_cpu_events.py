@@ -42,7 +42,8 @@ def test_an_event_that_comes_in_bursts_is_counted_by_its_periods(footfall, progr
     footfall("record", "-e", "page-faults", program)
     report = footfall.json("report")
     weight = sum(row["self_weight"] for row in report["rows"])
-    assert report["unit"] == "events" and report["total"] == weight > footfall.json("info")["samples"]
+    assert report["unit"] == "events"
+    assert report["total"] == weight > footfall.json("info")["samples"]
     assert sum(footfall.folded().values()) == weight
     assert "--weights" not in footfall("report").stdout
 

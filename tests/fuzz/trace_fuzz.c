@@ -45,7 +45,7 @@ static void add_program(struct recording *recording)
                                              i & 1 ? 0 : 1 + (fork + i) % FORKS, i == 2});
     }
     vector_push(&tables->forks, (struct trace_fork){0});
-    for (uint8_t kind = 0; kind < VALUE_KIND_COUNT; kind++)
+    for (unsigned kind = 0; kind < VALUE_KIND_COUNT; kind++)
         vector_push(
             &tables->timed_values,
             (struct timed_value){0, kind, kind % 9, recording_intern_string(recording, "1 A\n")});

@@ -1,4 +1,4 @@
-"""service.py SCENARIO SECONDS [LIBRARY]: spends that much CPU time on call chains that are known."""
+"""service.py SCENARIO SECONDS [LIBRARY]: spends that much CPU time on known call chains."""
 
 import asyncio
 import ctypes
