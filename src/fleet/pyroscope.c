@@ -117,13 +117,21 @@ static char *metric_name(const struct recording *recording)
     return is_cpu ? string_copy("process_cpu") : string_format("perf_%s", type);
 }
 
+/* A process that ended before it could be read was in its parent's. */
+static const char *cgroup_of(const struct recording *recording, const struct process *process)
+{
+    while (!process->cgroup && process->parent)
+        process = &recording->processes.items[process->parent];
+    return recording_string(recording, process->cgroup);
+}
+
 static void put_labels(const struct request_encoder *encoder, struct json_writer *json,
                        const struct process *process)
 {
     const struct recording *recording = encoder->recording;
     const string_vector *given = encoder->options->labels;
     const char *name = process->name ? recording_string(recording, process->name) : "unknown";
-    const char *cgroup = recording_string(recording, process->cgroup);
+    const char *cgroup = cgroup_of(recording, process);
     AUTO_FREE char *unit = service_of_cgroup(cgroup);
     AUTO_FREE char *metric = metric_name(recording);
     const char *service = encoder->options->service ? encoder->options->service : unit;

@@ -300,6 +300,9 @@ void discovery_update(struct discovery *discovery)
     if (discovery->searches_due) {
         discovery->searches_due--;
         search(discovery, now);
+        /* A thread that it found may be of a program whose exec has only just been reported. */
+        if (wall->events)
+            perf_sampler_collect(wall->events);
     }
 }
 
