@@ -184,7 +184,7 @@ def test_a_wait_leads_to_its_line_and_names_the_holder(page, workshop):
     page.open(workshop.folder / "blame.rec", fragment="#tab=waits")
     causes = [row[4].strip("▾▸") for row in page.all_rows("Waits") if row[0] == 1]
     expected = workshop.footfall.json("waits", "blame.rec")["causes"]
-    assert causes == [each["cause"] for each in expected]
+    assert causes == [each["cause"] or "cause not known" for each in expected]
     assert "20" in [row[-1] for row in page.rows("Waits", ".faint")]
     shown = [row[2].strip("▾▸") for row in page.rows("Waits")]
     page.press(*["j"] * shown.index("mutex table_lock"))
