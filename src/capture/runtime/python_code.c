@@ -17,7 +17,8 @@ enum {
 struct python_function {
     struct runtime_function function; /* first, so that the rest can be found */
     struct buffer line_table;
-    bool has_locations; /* the table of 3.11 and later */
+    bool has_locations;          /* the table of 3.11 and later */
+    uint64_t object, generation; /* where and when it was last copied from */
 };
 
 static void function_destroy(struct python_function *code)
@@ -88,9 +89,16 @@ const struct runtime_function *python_function_of(struct python_codes *codes,
     if (codes->by_object.count >= OBJECT_LIMIT)
         map_clear(&codes->by_object);
     struct map_entry *entry = map_at(&codes->by_object, hash_bytes(&fields, sizeof(fields)));
-    if (!entry->pointer || is_generated(entry->pointer))
-        entry->pointer = copy_code(codes, heap, &fields);
-    return entry->pointer;
+    struct python_function *code = entry->pointer;
+    if (code && (!is_generated(&code->function) ||
+                 (code->object == object && code->generation == memory->generation)))
+        return &code->function;
+    code = entry->pointer = copy_code(codes, heap, &fields);
+    if (!code)
+        return NULL;
+    code->object = object;
+    code->generation = memory->generation;
+    return &code->function;
 }
 
 /* Six bits a byte, the lowest first, and then the sign in the lowest bit. */

@@ -4,6 +4,7 @@
  * --call a real one. Samples give a slice for as long as a function stays on the stack, and the
  * slice's end has its own count.
  */
+#include "analysis/function_names.h"
 #include "analysis/latency/call_clock.h"
 #include "analysis/latency/timing_reader.h"
 #include "analysis/timeline.h"
@@ -116,7 +117,7 @@ static void begin_slice_event(struct chrome_writer *writer, const char *phase, s
     module_id module = writer->recording->functions.items[function].module;
     begin_event(writer, phase, track);
     put_time(writer, advance_clock(writer, track, ns, *phase == 'B'));
-    json_put_string(&writer->json, "name", lookup_function_name(writer->recording, function));
+    json_put_string(&writer->json, "name", function_name(writer->recording, function));
     json_put_string(&writer->json, "cat", lookup_module_name(writer->recording, module));
 }
 

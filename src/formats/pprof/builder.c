@@ -1,5 +1,6 @@
 #include "formats/pprof/builder.h"
 
+#include "analysis/function_names.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -204,7 +205,8 @@ static uint64_t put_function(struct pprof_builder *builder, const struct frame *
     entry->value = builder->functions.count;
     struct buffer *message = &builder->leaf_message;
     protobuf_put_number(message, PPROF_FUNCTION_ID, entry->value);
-    protobuf_put_number(message, PPROF_FUNCTION_NAME, put_string(builder, function.name));
+    protobuf_put_number(message, PPROF_FUNCTION_NAME,
+                        put_text(builder, function_name(builder->recording, id)));
     /* Where the two are equal pprof takes the name for raw, and cuts out its parentheses. */
     protobuf_put_number(message, PPROF_FUNCTION_LINKAGE_NAME,
                         put_string(builder, function.linkage_name));

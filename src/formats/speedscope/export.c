@@ -1,4 +1,5 @@
 /* speedscope's own format: each thread's samples, in order of time, weighed by count. */
+#include "analysis/function_names.h"
 #include "analysis/timeline.h"
 #include "base/memory.h"
 #include "formats/exporter.h"
@@ -81,15 +82,15 @@ static void put_thread(struct json_writer *json, const struct timeline *timeline
     json_end_object(json);
 }
 
-static void put_frames(struct json_writer *json, const struct recording *recording,
+static void put_frames(struct json_writer *json, struct recording *recording,
                        const struct frame_table *table)
 {
     json_begin_object(json, "shared");
     json_begin_array(json, "frames");
     vector_for_each(id, &table->functions) {
-        const struct function *function = &recording->functions.items[*id];
         json_begin_object(json, NULL);
-        json_put_string(json, "name", recording_string(recording, function->name));
+        json_put_string(json, "name", function_name(recording, *id));
+        const struct function *function = &recording->functions.items[*id];
         if (function->file)
             json_put_string(json, "file", recording_string(recording, function->file));
         if (function->line)
