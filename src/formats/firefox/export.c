@@ -2,6 +2,7 @@
  * The Firefox Profiler's processed format, in its version 49, which every later profiler upgrades.
  * Each thread has tables of its own, and a table is an object with an array for each column.
  */
+#include "analysis/function_names.h"
 #include "analysis/timeline.h"
 #include "base/clock.h"
 #include "base/memory.h"
@@ -107,8 +108,8 @@ static int64_t frame_row(struct thread_writer *writer, frame_id id, uint32_t inl
     function_id canonical = lookup_canonical(recording, frame.function);
     struct function function = recording->functions.items[canonical];
     string_id file = function.file ? function.file : frame.file;
-    struct row described = {{string_row(writer, function.name),
-                             resource_row(writer, function.module),
+    string_id name = recording_intern_string(recording, function_name(recording, canonical));
+    struct row described = {{string_row(writer, name), resource_row(writer, function.module),
                              file ? string_row(writer, file) : ABSENT,
                              function.line ? (int64_t)function.line : ABSENT}};
     struct row row = {{intern_row(&writer->tables[FUNCTIONS], canonical, described),
