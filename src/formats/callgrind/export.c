@@ -1,4 +1,5 @@
 /* Callgrind's format, for callgrind_annotate and KCachegrind. */
+#include "analysis/function_names.h"
 #include "base/text.h"
 #include "formats/callgrind/costs.h"
 #include "formats/exporter.h"
@@ -14,7 +15,7 @@ enum name_kind {
 
 struct callgrind_writer {
     FILE *output;
-    const struct recording *recording;
+    struct recording *recording;
     struct map spelled;
 };
 
@@ -22,7 +23,10 @@ static void put_name(struct callgrind_writer *writer, const char *key, enum name
                      uint32_t id)
 {
     /* KCachegrind takes a number for one function, so namesakes in two modules need two. */
-    string_id name = kind == NAME_FUNCTION ? writer->recording->functions.items[id].name : id;
+    string_id name =
+        kind == NAME_FUNCTION
+            ? recording_intern_string(writer->recording, function_name(writer->recording, id))
+            : id;
     fprintf(writer->output, "%s=(%" PRIu64 ")", key, (uint64_t)id + 1);
     if (!map_at(&writer->spelled, map_key(kind, id))->value++) {
         putc(' ', writer->output);
@@ -61,7 +65,7 @@ static struct error *write_callgrind(const struct export_request *request)
 {
     AUTO(costs_deinit) struct costs costs = {0};
     TRY(costs_collect(request->subject, &costs));
-    const struct recording *recording = request->subject->recording;
+    struct recording *recording = request->subject->recording;
     struct callgrind_writer writer = {request->output, recording};
     put_header(&writer, costs.total);
     function_id function = 0;
