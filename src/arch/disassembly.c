@@ -1,16 +1,11 @@
 #include "arch/disassembly.h"
 
-#include "base/file.h"
 #include "base/memory.h"
+#include "base/subprocess.h"
 #include "base/text.h"
 #include <Zydis/Zydis.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <spawn.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
 
 enum {
     MNEMONIC_WIDTH = 6
@@ -118,13 +113,8 @@ static const struct {
                      {"objdump", "riscv64-linux-gnu-objdump", "riscv64-unknown-elf-objdump"}},
 };
 
-/* The code is its standard input, and its listing goes to another file in memory. */
 static bool run_objdump(const char *program, const struct code_run *run, struct buffer *listing)
 {
-    AUTO_CLOSE int input = memfd_create("code", MFD_CLOEXEC);
-    AUTO_CLOSE int output = memfd_create("listing", MFD_CLOEXEC);
-    if (input < 0 || output < 0 || error_discard(file_write_all(input, "", run->bytes, run->size)))
-        return false;
     AUTO_FREE char *origin = string_format("--adjust-vma=0x%" PRIx64, run->address);
     const char *arguments[] = {program,
                                "-Dz",
@@ -138,17 +128,7 @@ static bool run_objdump(const char *program, const struct code_run *run, struct 
                                origin,
                                "/dev/stdin",
                                NULL};
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    pid_t pid;
-    int status = posix_spawnp(&pid, program, &actions, NULL, (char *const *)arguments, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    return status == 0 && TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && status == 0 &&
-           lseek(output, 0, SEEK_SET) == 0 &&
-           !error_discard(file_read_descriptor(output, "", SIZE_MAX - 1, listing));
+    return subprocess_filter(arguments, run->bytes, run->size, listing);
 }
 
 /* Its lines are "ADDRESS:<tab>TEXT", by rising address. */

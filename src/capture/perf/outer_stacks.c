@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "base/memory.h"
+#include "base/sorted.h"
 #include "capture/perf/open.h"
 #include "capture/process/target_memory.h"
 #include <string.h>
@@ -76,17 +77,11 @@ bool outer_stacks_copy(struct outer_stacks *outer, uint32_t tid, const struct un
     return true;
 }
 
-static int compare_addresses(const void *a, const void *b)
-{
-    uint64_t first = *(const uint64_t *)a, second = *(const uint64_t *)b;
-    return (first > second) - (first < second);
-}
-
 static const uint64_t *find_page(const u64_vector *addresses, uint64_t address)
 {
-    return addresses->count ? bsearch(&address, addresses->items, addresses->count, sizeof(address),
-                                      compare_addresses)
-                            : NULL;
+    return addresses->count
+               ? bsearch(&address, addresses->items, addresses->count, sizeof(address), compare_u64)
+               : NULL;
 }
 
 static const uint8_t *fetch_page(struct outer_stacks *outer, uint64_t address)
@@ -181,7 +176,7 @@ static void learn(struct deep_thread *thread, const u64_vector *needed)
         if (!map_at(&kept, page)->value++)
             vector_push(&thread->pages, page);
     }
-    qsort(thread->pages.items, thread->pages.count, sizeof(uint64_t), compare_addresses);
+    qsort(thread->pages.items, thread->pages.count, sizeof(uint64_t), compare_u64);
 }
 
 /* A copy that is short and not of another stack has met a hole, which will be filled. */
