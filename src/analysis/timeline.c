@@ -67,6 +67,18 @@ static uint64_t find_interval(const struct timeline *timeline, uint16_t event)
     return gaps.count ? gaps.items[gaps.count / 2] : NS_PER_MS;
 }
 
+/* Every wall-clock sample lasts its whole period. One whose stack was taken late has the time of
+ * that stack, so those before it move up into the place that it left. */
+static void remove_overlaps(struct timeline *timeline)
+{
+    for (size_t i = timeline->runs.count; i--;) {
+        struct timeline_run *run = &timeline->runs.items[i];
+        if (i + 1 < timeline->runs.count && run[1].thread == run->thread)
+            run->time =
+                MIN(run->time, run[1].time - MIN(run[1].time, run->count * timeline->interval));
+    }
+}
+
 /* Timers jitter, so a run lasts until the next unless a whole sample is missing between them. */
 static void set_durations(struct timeline *timeline)
 {
@@ -115,6 +127,8 @@ struct error *timeline_collect(const struct subject *subject, struct timeline *t
         TRY(collect_sums(subject, timeline));
     vector_sort(&timeline->runs, compare_runs);
     timeline->interval = find_interval(timeline, subject->filter->event);
+    if (info->mode == MODE_WALL && timeline->has_times)
+        remove_overlaps(timeline);
     set_durations(timeline);
     list_threads(timeline);
     return NULL;

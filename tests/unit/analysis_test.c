@@ -3,6 +3,7 @@
 
 #include "analysis/breakdown.h"
 #include "analysis/inverted_tree.h"
+#include "analysis/timeline.h"
 #include "recording/model/lookup.h"
 
 enum {
@@ -96,11 +97,41 @@ static void a_time_range_takes_its_part_of_a_long_wait(void **state)
     }
 }
 
+static void a_timeline_keeps_every_period_of_a_stack_that_came_late(void **state)
+{
+    enum {
+        PERIOD = 1000000
+    };
+    AUTO(recording_cleanup) struct recording *recording = recording_create();
+    recording->info.mode = MODE_WALL;
+    recording_add_event(recording, "wall-clock", "nanoseconds", 1000, 0);
+    recording->info.end_time = 7 * PERIOD;
+    vector_push(&recording->threads, (struct thread){.tid = 1});
+    /* It ran in period 2, was preempted for three, and gave its stack as the last of them ended.
+     * A row has the recorded period, the count, and the period in the timeline. */
+    static const uint64_t rows[][3] = {{0, 2, 0}, {3, 3, 2}, {5, 1, 5}, {6, 1, 6}};
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        recording_add_sample(recording, &(struct sample){.thread = 1,
+                                                         .time = rows[i][0] * PERIOD,
+                                                         .count = rows[i][1],
+                                                         .weight = rows[i][1] * PERIOD,
+                                                         .state = i == 1});
+    AUTO(timeline_deinit) struct timeline timeline;
+    assert_ok(timeline_collect(
+        &(struct subject){.recording = recording, .filter = &(struct filter){0}}, &timeline));
+    assert_int_equal(timeline.runs.count, COUNT_OF(rows));
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        assert_int_equal(timeline.runs.items[i].duration, rows[i][1] * PERIOD);
+        assert_int_equal(timeline.runs.items[i].time, rows[i][2] * PERIOD);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(recursion_counts_once_toward_a_total),
         cmocka_unit_test(a_time_range_takes_its_part_of_a_long_wait),
+        cmocka_unit_test(a_timeline_keeps_every_period_of_a_stack_that_came_late),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
