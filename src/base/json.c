@@ -89,6 +89,13 @@ void json_put_string(struct json_writer *json, const char *key, const char *valu
     print_string(json->output, value);
 }
 
+void json_put_visible(struct json_writer *json, const char *key, const char *text)
+{
+    AUTO(buffer_deinit) struct buffer visible = {0};
+    text_append_visible(&visible, text);
+    json_put_string(json, key, buffer_string(&visible));
+}
+
 void json_put_unsigned(struct json_writer *json, const char *key, uint64_t value)
 {
     begin_value(json, key);

@@ -20,6 +20,8 @@ void json_begin_array(struct json_writer *json, const char *key);
 void json_end_array(struct json_writer *json);
 
 void json_put_string(struct json_writer *json, const char *key, const char *value); /* or NULL */
+/* With control characters and invalid bytes spelled out, as the text views do. */
+void json_put_visible(struct json_writer *json, const char *key, const char *text);
 void json_put_unsigned(struct json_writer *json, const char *key, uint64_t value);
 void json_put_signed(struct json_writer *json, const char *key, int64_t value);
 void json_put_double(struct json_writer *json, const char *key, double value);

@@ -68,6 +68,14 @@ void vector_deinit(void *vector);
     for (__auto_type(item) = (vector)->items; \
          (vector)->count && (item) < (vector)->items + (vector)->count; (item)++)
 
+static inline bool u64_vector_contains(const u64_vector *vector, uint64_t value)
+{
+    vector_for_each(item, vector)
+        if (*item == value)
+            return true;
+    return false;
+}
+
 __attribute__((returns_nonnull)) void *vector_grow(void *items, size_t *capacity, size_t wanted,
                                                    size_t item_size);
 void vector_resize_items(void *vector, size_t count, size_t item_size);

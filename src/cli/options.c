@@ -11,9 +11,9 @@
 #include <string.h>
 
 enum {
-    FIRST_LONG_CODE = 256,
+    FIRST_LONG_CODE = 256, /* what getopt_long() gives for long options */
     HELP_CODE = 255
-}; /* what getopt_long() gives for long options */
+};
 
 void options_list(const struct command *command, option_vector *options)
 {

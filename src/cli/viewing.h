@@ -8,8 +8,8 @@
 #define DEFAULT_RECORDING "footfall.rec"
 
 enum {
-    EXIT_LIMIT_CROSSED = 3
-}; /* of a --fail-* option */
+    EXIT_LIMIT_CROSSED = 3 /* of a --fail-* option */
+};
 
 /* A subject and what it points to. It must not be moved. */
 struct opened_subject {

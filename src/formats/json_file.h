@@ -7,8 +7,8 @@
 #include <jansson.h>
 
 enum {
-    JSON_FILE_LIMIT = 256 << 20
-}; /* it is parsed whole, into ten times as much memory */
+    JSON_FILE_LIMIT = 256 << 20 /* it is parsed whole, into ten times as much memory */
+};
 
 /* Whether the text begins as JSON does, and some object in it has this key. */
 bool json_file_has_key(const uint8_t *bytes, size_t size, const char *key);

@@ -154,13 +154,6 @@ void wait_notes_deinit(wait_note_vector *notes)
     vector_deinit(notes);
 }
 
-static void put_visible(struct json_writer *json, const char *key, const char *text)
-{
-    AUTO(buffer_deinit) struct buffer visible = {0};
-    text_append_visible(&visible, text);
-    json_put_string(json, key, buffer_string(&visible));
-}
-
 static void put_cause(struct json_writer *json, const struct subject *subject,
                       const struct wait *wait)
 {
@@ -168,7 +161,7 @@ static void put_cause(struct json_writer *json, const struct subject *subject,
     wait_notes_collect(subject, wait, &notes);
     json_begin_object(json, NULL);
     if (wait->cause)
-        put_visible(json, "cause", recording_string(subject->recording, wait->cause));
+        json_put_visible(json, "cause", recording_string(subject->recording, wait->cause));
     else
         json_put_null(json, "cause");
     json_put_bool(json, "idle", wait_is_idle(wait));
@@ -178,7 +171,7 @@ static void put_cause(struct json_writer *json, const struct subject *subject,
         json_put_string(json, "kind", note->is_holder ? "holder" : "waker");
         json_put_unsigned(json, "time_ns", note->weight);
         json_put_double(json, "share", percent_of(note->weight, wait->weight));
-        put_visible(json, "text", note->text);
+        json_put_visible(json, "text", note->text);
         json_end_object(json);
     }
     json_end_array(json);
@@ -196,7 +189,7 @@ static void put_chain(struct json_writer *json, struct recording *recording,
     json_begin_object(json, NULL);
     json_put_unsigned(json, "time_ns", chain->weight);
     json_put_bool(json, "idle", wait_chain_is_idle(chain));
-    put_visible(json, "text", buffer_string(&text));
+    json_put_visible(json, "text", buffer_string(&text));
     json_end_object(json);
 }
 

@@ -6,8 +6,8 @@
 #include <sys/socket.h>
 
 enum {
-    INPUT_LIMIT = 32768
-}; /* what a socket holds without a reader */
+    INPUT_LIMIT = 32768 /* what a socket holds without a reader */
+};
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

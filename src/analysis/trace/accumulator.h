@@ -11,8 +11,8 @@
 #include "analysis/trace/stacks.h"
 
 enum {
-    ITEM_RETURNS = 1
-}; /* no call has this frame */
+    ITEM_RETURNS = 1 /* no call has this frame */
+};
 
 struct item {
     uint32_t value; /* what it counts for: see `values_of` */

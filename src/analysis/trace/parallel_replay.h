@@ -9,8 +9,9 @@
 #include "recording/trace/totals.h"
 
 enum {
-    REPLAY_WORKER_LIMIT = 4
-}; /* each has sums of its own, so more would cost memory for little time */
+    REPLAY_WORKER_LIMIT =
+        4 /* each has sums of its own, so more would cost memory for little time */
+};
 
 /* `worker` is below REPLAY_WORKER_LIMIT. */
 struct replay_jobs {

@@ -13,8 +13,8 @@
 #include "analysis/trace/accumulator.h"
 
 enum {
-    LOOK_AHEAD = 6
-}; /* routes */
+    LOOK_AHEAD = 6 /* routes */
+};
 
 struct sums {
     uint64_t self, total, calls;

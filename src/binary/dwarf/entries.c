@@ -5,8 +5,8 @@
 #include <dwarf.h>
 
 enum {
-    FIELD_LIMIT = 256
-}; /* for one kind of entry; compilers stay under 30 */
+    FIELD_LIMIT = 256 /* for one kind of entry; compilers stay under 30 */
+};
 
 enum {
     GNU_DISCRIMINATOR = 0x2136 /* an attribute that dwarf.h lacks */

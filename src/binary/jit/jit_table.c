@@ -11,6 +11,8 @@ enum {
     TEXT_LIMIT = 1 << 28,
 };
 
+#define FIRST_ALIAS (UINT64_C(1) << 62) /* not a canonical address */
+
 void jit_table_deinit(struct jit_table *table)
 {
     vector_deinit(&table->entries);
@@ -87,6 +89,32 @@ struct jit_match jit_table_find(const struct jit_table *table, uint64_t address,
     if (!match.current)
         match.current = match.first;
     return match;
+}
+
+uint64_t jit_table_alias(const struct jit_table *table, uint64_t address)
+{
+    struct jit_match match = jit_table_find(table, address, UINT64_MAX);
+    if (!jit_match_is_replaced(match))
+        return address;
+    uint64_t index = (uint64_t)(match.current - table->entries.items);
+    return FIRST_ALIAS + (index << LARGEST_SHIFT) + (address - match.current->address);
+}
+
+bool jit_table_resolve(const struct jit_table *table, uint64_t address, struct jit_entry *entry)
+{
+    uint64_t index = (address - FIRST_ALIAS) >> LARGEST_SHIFT;
+    if (index < table->entries.count) {
+        *entry = table->entries.items[index];
+        uint64_t offset = (uint32_t)address;
+        if (offset < entry->size) {
+            entry->address = address - offset;
+            return true;
+        }
+    }
+    const struct jit_entry *first = jit_table_find(table, address, 0).first;
+    if (first)
+        *entry = *first;
+    return first;
 }
 
 const struct jit_line *jit_table_line(const struct jit_table *table, const struct jit_entry *entry,

@@ -52,6 +52,21 @@ struct jit_match {
 
 struct jit_match jit_table_find(const struct jit_table *table, uint64_t address, uint64_t time);
 
+/* Whether the first entry's name and lines would be wrong for the current one. */
+static inline bool jit_match_is_replaced(struct jit_match match)
+{
+    return match.current != match.first &&
+           (match.current->name != match.first->name || match.current->line_count);
+}
+
+/* A trace has only addresses for its code, and an address stands for the first entry that was
+ * there. So each later entry also lies at an alias, which no real code has.
+ * Gives the address that stands for the latest code at `address`. */
+uint64_t jit_table_alias(const struct jit_table *table, uint64_t address);
+
+/* The entry that an address or an alias stands for, moved to where that is. False if none. */
+bool jit_table_resolve(const struct jit_table *table, uint64_t address, struct jit_entry *entry);
+
 /* NULL if the entry has no line for the address. */
 const struct jit_line *jit_table_line(const struct jit_table *table, const struct jit_entry *entry,
                                       uint64_t address);

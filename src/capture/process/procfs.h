@@ -5,8 +5,8 @@
 #include "base/vector.h"
 
 enum {
-    THREAD_NAME_SIZE = 64
-}; /* 16 for a user's thread, but the kernel's have longer names */
+    THREAD_NAME_SIZE = 64 /* 16 for a user's thread, but the kernel's have longer names */
+};
 
 /* From /proc/TID/status. */
 struct thread_status {

@@ -28,6 +28,5 @@ static inline void sampler_cpu_after_sleep(struct sampler_cpu *cpu)
 /* Sets the looks at threads of the sampler's CPU back to the instant at which it was due. */
 void sampler_cpu_correct(struct sampler_cpu *cpu, struct wall *wall, struct looks *looks);
 
-/* Moves the sampler off a CPU that the last looks showed the target to need, if there is another.
- */
+/* Moves the sampler off a CPU that the target was last seen to need, if there is another. */
 void sampler_cpu_give_way(const struct sampler_cpu *cpu);

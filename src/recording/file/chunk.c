@@ -11,8 +11,8 @@
 #define CHUNK_MAGIC 0x6b684366U /* "fChk" */
 
 enum {
-    CHECKED_HEADER_SIZE = CHUNK_HEADER_SIZE - 4
-}; /* all but its own checksum */
+    CHECKED_HEADER_SIZE = CHUNK_HEADER_SIZE - 4 /* all but its own checksum */
+};
 
 struct chunk_packer {
     ZSTD_CCtx *context;

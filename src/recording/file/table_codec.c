@@ -10,8 +10,8 @@ enum encoding {
 };
 
 enum {
-    BLOB_OVERHEAD = 32
-}; /* about what malloc adds to each */
+    BLOB_OVERHEAD = 32 /* about what malloc adds to each */
+};
 
 static void append_difference(struct buffer *body, uint64_t value, uint64_t *previous)
 {

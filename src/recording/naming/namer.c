@@ -212,9 +212,10 @@ frame_id namer_frame_at(struct namer *namer, uint64_t address, struct address_ra
 {
     *extent = (struct address_range){address, address + 1};
     if (namer->jit) { /* its entries overlap, so the answer holds for this address alone */
-        const struct jit_entry *entry = jit_table_find(namer->jit, address, 0).first;
-        return entry ? namer_jit_frame(namer->recording, namer->module, namer->jit, entry, address)
-                     : 0;
+        struct jit_entry entry;
+        return jit_table_resolve(namer->jit, address, &entry)
+                   ? namer_jit_frame(namer->recording, namer->module, namer->jit, &entry, address)
+                   : 0;
     }
     if ((address < namer->shifted.start || address >= namer->shifted.end) &&
         (!namer->binary || !find_offset_shift(namer, address)))

@@ -30,8 +30,7 @@ MUST_CHECK struct error *trace_catalogue_init(struct trace_catalogue *catalogue,
                                               const struct recording *recording);
 void trace_catalogue_deinit(struct trace_catalogue *catalogue);
 
-/* The facts of a route that has been met, with each site replaced by the start of its successors.
- */
+/* The facts of a route that has been met. Each site is replaced by where its successors begin. */
 struct known_route {
     struct route_facts facts;
     /* What ran a few and some more routes after it last time. Each route names the next, so without

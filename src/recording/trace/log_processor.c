@@ -38,7 +38,7 @@ void packed_chunk_vector_deinit(packed_chunk_vector *chunks)
     vector_deinit(chunks);
 }
 
-static void thread_destroy(struct thread_log *thread)
+static void thread_destroy(struct processed_thread *thread)
 {
     shadow_stack_deinit(&thread->shadow);
     encoder_deinit(&thread->encoder);
@@ -68,7 +68,7 @@ void log_processor_deinit(struct log_processor *processor)
     error_destroy(processor->error);
 }
 
-void log_processor_begin_thread(struct log_processor *processor, struct thread_log *thread,
+void log_processor_begin_thread(struct log_processor *processor, struct processed_thread *thread,
                                 thread_id id)
 {
     shadow_stack_init(&thread->shadow, processor->table.stack_pointers);
@@ -79,7 +79,7 @@ void log_processor_begin_thread(struct log_processor *processor, struct thread_l
 }
 
 /* With --counts, routes count for one thread at a time. */
-static void count_for(struct log_processor *processor, struct thread_log *thread)
+static void count_for(struct log_processor *processor, struct processed_thread *thread)
 {
     if (!processor->counts_only || processor->running == thread)
         return;
@@ -123,7 +123,7 @@ void log_processor_list_tallies(struct log_processor *processor, tally_vector *t
         list_tallies((*thread)->encoder.head.thread, &(*thread)->tallies, tallies);
 }
 
-static void keep_tallies(struct log_processor *processor, const struct thread_log *thread,
+static void keep_tallies(struct log_processor *processor, const struct processed_thread *thread,
                          thread_id pool_owner)
 {
     thread_id id = thread->encoder.head.thread;
@@ -140,7 +140,7 @@ static void keep_tallies(struct log_processor *processor, const struct thread_lo
 }
 
 /* Says where the last route led, unless that is said already. */
-static void put_stop(struct log_processor *processor, struct thread_log *thread)
+static void put_stop(struct log_processor *processor, struct processed_thread *thread)
 {
     struct encoder *encoder = &thread->encoder;
     if (!encoder->needs_stop)
@@ -153,7 +153,7 @@ static void put_stop(struct log_processor *processor, struct thread_log *thread)
 }
 
 /* A chunk that is opened later begins with the whole stack anyway. */
-static void put_edit(struct thread_log *thread, struct stack_edit edit)
+static void put_edit(struct processed_thread *thread, struct stack_edit edit)
 {
     if (!encoder_is_open(&thread->encoder))
         return;
@@ -162,7 +162,7 @@ static void put_edit(struct thread_log *thread, struct stack_edit edit)
         totals_counter_edit(thread->totals.counter, edit, thread->shadow.current);
 }
 
-static void put_totals(struct log_processor *processor, struct thread_log *thread)
+static void put_totals(struct log_processor *processor, struct processed_thread *thread)
 {
     struct packed_chunk chunk = {0};
     if (totals_budget_pack(&thread->totals, processor->packer, &chunk.bytes))
@@ -170,7 +170,7 @@ static void put_totals(struct log_processor *processor, struct thread_log *threa
 }
 
 /* They come after their part of the path, so that --last keeps or drops both. */
-static void put_timings(struct log_processor *processor, struct thread_log *thread)
+static void put_timings(struct log_processor *processor, struct processed_thread *thread)
 {
     struct packed_chunk chunk = {.head.thread = thread->encoder.head.thread};
     if (timings_pack(&thread->timer.output, chunk.head.thread, processor->timings_packer,
@@ -178,7 +178,7 @@ static void put_timings(struct log_processor *processor, struct thread_log *thre
         vector_push(&processor->chunks, chunk);
 }
 
-static void open_chunk(struct log_processor *processor, struct thread_log *thread)
+static void open_chunk(struct log_processor *processor, struct processed_thread *thread)
 {
     encoder_open(&thread->encoder, thread->shadow.current, thread->time);
     if (processor->keeps_totals)
@@ -186,7 +186,7 @@ static void open_chunk(struct log_processor *processor, struct thread_log *threa
                                  processor->start_time);
 }
 
-static void close_chunk(struct log_processor *processor, struct thread_log *thread)
+static void close_chunk(struct log_processor *processor, struct processed_thread *thread)
 {
     if (!encoder_is_open(&thread->encoder))
         return put_timings(processor, thread);
@@ -214,7 +214,7 @@ void log_processor_flush(struct log_processor *processor)
     }
 }
 
-void log_processor_end_thread(struct log_processor *processor, struct thread_log *thread,
+void log_processor_end_thread(struct log_processor *processor, struct processed_thread *thread,
                               uint64_t time, thread_id pool_owner)
 {
     thread->time = thread->failed ? thread->time : MAX(thread->time, time);
@@ -224,13 +224,14 @@ void log_processor_end_thread(struct log_processor *processor, struct thread_log
     if (processor->running == thread)
         count_for(processor, NULL);
     keep_tallies(processor, thread, pool_owner);
-    struct thread_log *last = *vector_last(&processor->threads);
+    struct processed_thread *last = *vector_last(&processor->threads);
     processor->threads.items[last->position = thread->position] = last;
     processor->threads.count--;
     thread_destroy(thread);
 }
 
-static void fail(struct log_processor *processor, struct thread_log *thread, const char *reason)
+static void fail(struct log_processor *processor, struct processed_thread *thread,
+                 const char *reason)
 {
     thread->failed = true;
     if (!processor->error)
@@ -238,7 +239,7 @@ static void fail(struct log_processor *processor, struct thread_log *thread, con
 }
 
 /* Entries and times are written only when a route follows them. */
-static void prepare_for_route(struct log_processor *processor, struct thread_log *thread)
+static void prepare_for_route(struct log_processor *processor, struct processed_thread *thread)
 {
     struct encoder *encoder = &thread->encoder;
     if (processor->counts_only) {
@@ -262,7 +263,7 @@ static void prepare_for_route(struct log_processor *processor, struct thread_log
     thread->entry = ENTRY_NONE;
 }
 
-static void take_stamp(struct log_processor *processor, struct thread_log *thread,
+static void take_stamp(struct log_processor *processor, struct processed_thread *thread,
                        const uint32_t *record, const struct tick_scale *scale, uint64_t limit)
 {
     if (processor->counts_only)
@@ -280,7 +281,7 @@ static void take_stamp(struct log_processor *processor, struct thread_log *threa
     thread->failed |= processor->triggered_at && thread->time >= processor->triggered_at;
 }
 
-static void take_event(struct log_processor *processor, struct thread_log *thread,
+static void take_event(struct log_processor *processor, struct processed_thread *thread,
                        struct log_words *log, const struct tick_scale *scale, uint64_t limit)
 {
     const uint32_t *record = log->next;
@@ -300,7 +301,7 @@ static void take_event(struct log_processor *processor, struct thread_log *threa
     }
 }
 
-void log_processor_take(struct log_processor *processor, struct thread_log *thread,
+void log_processor_take(struct log_processor *processor, struct processed_thread *thread,
                         const uint32_t *words, size_t size, const struct tick_scale *scale,
                         uint64_t time)
 {
@@ -319,8 +320,8 @@ void log_processor_take(struct log_processor *processor, struct thread_log *thre
         fail(processor, thread, "it ends inside a word");
 }
 
-void log_processor_cut(struct log_processor *processor, struct thread_log *thread, route_id route,
-                       const uint32_t *stack_pointers, fork_id next)
+void log_processor_cut(struct log_processor *processor, struct processed_thread *thread,
+                       route_id route, const uint32_t *stack_pointers, fork_id next)
 {
     if (thread->failed)
         return;
@@ -332,7 +333,7 @@ void log_processor_cut(struct log_processor *processor, struct thread_log *threa
     thread->fork = next;
 }
 
-void log_processor_enter(struct log_processor *processor, struct thread_log *thread,
+void log_processor_enter(struct log_processor *processor, struct processed_thread *thread,
                          const struct trace_arrival *arrival)
 {
     if (arrival->fork >= processor->table.forks.count)
@@ -361,7 +362,7 @@ void log_processor_enter(struct log_processor *processor, struct thread_log *thr
         thread->entry = (uint8_t)entry;
 }
 
-void log_processor_resume(struct log_processor *processor, struct thread_log *thread,
+void log_processor_resume(struct log_processor *processor, struct processed_thread *thread,
                           const struct trace_arrival *arrival, uint32_t context,
                           const struct caller_frames *callers)
 {

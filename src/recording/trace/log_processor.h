@@ -19,7 +19,7 @@ struct packed_chunk {
 typedef VECTOR(struct packed_chunk) packed_chunk_vector;
 typedef VECTOR(struct trace_tally) tally_vector;
 
-struct thread_log {
+struct processed_thread {
     struct shadow_stack shadow;
     struct encoder encoder;
     struct totals_budget totals;
@@ -44,11 +44,11 @@ struct log_processor {
     size_t stretch;                 /* words of log that are taken between looks at that */
     struct chunk_packer *packer, *timings_packer;
     struct link_table links;
-    VECTOR(struct thread_log *) threads;
+    VECTOR(struct processed_thread *) threads;
 
     /* Routes whose `runs` are not 0. With --counts those all belong to `running`. */
     u32_vector touched;
-    struct thread_log *running;
+    struct processed_thread *running;
     tally_vector tallies; /* of threads that have ended; of all, as thread 0, for a whole path */
     struct map pools;     /* pool_owner -> a map like a thread's `tallies` */
     uint64_t pooled_threads;
@@ -57,7 +57,7 @@ struct log_processor {
     struct error *error;
 };
 
-static inline uint64_t thread_log_instructions(const struct thread_log *thread)
+static inline uint64_t thread_log_instructions(const struct processed_thread *thread)
 {
     return thread->encoder.head.first_instruction + thread->encoder.head.instructions;
 }
@@ -68,23 +68,23 @@ void log_processor_deinit(struct log_processor *processor);
 void packed_chunk_vector_deinit(packed_chunk_vector *chunks);
 
 /* The processor owns the thread, which starts zeroed, and frees it when it ends. */
-void log_processor_begin_thread(struct log_processor *processor, struct thread_log *thread,
+void log_processor_begin_thread(struct log_processor *processor, struct processed_thread *thread,
                                 thread_id id);
 /* Once there are very many tallies, the thread's are counted for `pool_owner` instead. */
-void log_processor_end_thread(struct log_processor *processor, struct thread_log *thread,
+void log_processor_end_thread(struct log_processor *processor, struct processed_thread *thread,
                               uint64_t time, thread_id pool_owner);
 
 /* `size` is in bytes. No event in the log is later than `time`. */
-void log_processor_take(struct log_processor *processor, struct thread_log *thread,
+void log_processor_take(struct log_processor *processor, struct processed_thread *thread,
                         const uint32_t *words, size_t size, const struct tick_scale *scale,
                         uint64_t time);
 /* Runs a route, or none, that belongs to no fork, and leaves the thread at `next`. */
-void log_processor_cut(struct log_processor *processor, struct thread_log *thread, route_id route,
-                       const uint32_t *stack_pointers, fork_id next);
-void log_processor_enter(struct log_processor *processor, struct thread_log *thread,
+void log_processor_cut(struct log_processor *processor, struct processed_thread *thread,
+                       route_id route, const uint32_t *stack_pointers, fork_id next);
+void log_processor_enter(struct log_processor *processor, struct processed_thread *thread,
                          const struct trace_arrival *arrival);
 /* Goes on after a part of the path that was left out, on the stack numbered `context`. */
-void log_processor_resume(struct log_processor *processor, struct thread_log *thread,
+void log_processor_resume(struct log_processor *processor, struct processed_thread *thread,
                           const struct trace_arrival *arrival, uint32_t context,
                           const struct caller_frames *callers);
 

@@ -16,7 +16,7 @@ static bool first_run(struct log_processor *processor, route_id id)
 }
 
 /* Hands every transfer of a route to the shadow stack, and writes the edits that replay needs. */
-static void follow_slow_path(struct log_processor *processor, struct thread_log *thread,
+static void follow_slow_path(struct log_processor *processor, struct processed_thread *thread,
                              route_id id, const uint32_t *stack_pointers, fork_id next)
 {
     struct route_run run = {processor->table.rows.items[id], stack_pointers, next};
@@ -60,8 +60,8 @@ static void encode_slow_path(struct log_processor *processor, struct encoder *en
     encoder->head.branches += route->branches;
 }
 
-static void run_slow_path(struct log_processor *processor, struct thread_log *thread, route_id id,
-                          int choice, const uint32_t *stack_pointers, fork_id next)
+static void run_slow_path(struct log_processor *processor, struct processed_thread *thread,
+                          route_id id, int choice, const uint32_t *stack_pointers, fork_id next)
 {
     struct prepared_route *route = &processor->table.routes.items[id];
     route->runs++;
@@ -74,7 +74,7 @@ static void run_slow_path(struct log_processor *processor, struct thread_log *th
     thread->fork = next;
 }
 
-bool log_processor_take_route(struct log_processor *processor, struct thread_log *thread,
+bool log_processor_take_route(struct log_processor *processor, struct processed_thread *thread,
                               route_id route, const uint32_t *stack_pointers, fork_id next)
 {
     if (route >= processor->table.routes.count ||
@@ -85,7 +85,7 @@ bool log_processor_take_route(struct log_processor *processor, struct thread_log
 }
 
 /* Any record at all. The quick loops leave to this whatever is out of the ordinary. */
-static bool take_slow_path(struct log_processor *processor, struct thread_log *thread,
+static bool take_slow_path(struct log_processor *processor, struct processed_thread *thread,
                            struct log_words *log)
 {
     const struct route_table *table = &processor->table;
@@ -143,7 +143,7 @@ static inline bool is_ordinary(const struct route_table *table, const struct pre
            *next < table->forks.count;
 }
 
-static void count_fast_path(struct log_processor *processor, struct thread_log *thread,
+static void count_fast_path(struct log_processor *processor, struct processed_thread *thread,
                             struct log_words *log)
 {
     const struct route_table *table = &processor->table;
@@ -190,7 +190,7 @@ static inline uint32_t link_number(struct link_table *links, uint32_t site, rout
 
 /* Gives how many of the records it took. It is compiled once with `totals` and once without. */
 __attribute__((always_inline)) static inline size_t encode_batch(struct log_processor *processor,
-                                                                 struct thread_log *thread,
+                                                                 struct processed_thread *thread,
                                                                  const struct batch *batch,
                                                                  struct totals_counter *totals)
 {
@@ -256,7 +256,7 @@ __attribute__((always_inline)) static inline size_t encode_batch(struct log_proc
     return i;
 }
 
-static void encode_fast_path(struct log_processor *processor, struct thread_log *thread,
+static void encode_fast_path(struct log_processor *processor, struct processed_thread *thread,
                              struct log_words *log)
 {
     const uint32_t *end = log->next + MIN(processor->stretch, (size_t)(log->end - log->next));
@@ -272,7 +272,7 @@ static void encode_fast_path(struct log_processor *processor, struct thread_log 
     }
 }
 
-bool log_processor_take_routes(struct log_processor *processor, struct thread_log *thread,
+bool log_processor_take_routes(struct log_processor *processor, struct processed_thread *thread,
                                struct log_words *log)
 {
     /* After a stamp the path goes on as it was. */

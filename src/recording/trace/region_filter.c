@@ -23,7 +23,7 @@ struct region_filter {
 };
 
 /* One item on its way through. */
-struct passage {
+struct filtered_item {
     struct region_filter *filter;
     struct filtered_thread *thread;
     const struct work_item *item;
@@ -151,41 +151,41 @@ static route_id route_part(struct region_filter *filter, route_id id, uint32_t f
     return (route_id)entry->value;
 }
 
-static void pass(const struct passage *passage, struct work_item item, const void *payload)
+static void pass(const struct filtered_item *current, struct work_item item, const void *payload)
 {
-    item.thread = passage->item->thread;
-    passage->filter->output(passage->filter->context, &item, payload);
+    item.thread = current->item->thread;
+    current->filter->output(current->filter->context, &item, payload);
 }
 
 /* Passes on the records that wait. */
-static void pass_records(struct passage *passage, bool is_last)
+static void pass_records(struct filtered_item *current, bool is_last)
 {
-    struct work_item item = *passage->item;
-    item.payload_size = (size_t)(passage->record - passage->unsent) * LOG_WORD_SIZE;
+    struct work_item item = *current->item;
+    item.payload_size = (size_t)(current->record - current->unsent) * LOG_WORD_SIZE;
     item.continues = !is_last;
     if (item.payload_size || is_last)
-        pass(passage, item, passage->unsent);
-    passage->unsent = passage->record;
+        pass(current, item, current->unsent);
+    current->unsent = current->record;
 }
 
-static void resume(const struct passage *passage, block_id block)
+static void resume(const struct filtered_item *current, block_id block)
 {
-    struct filtered_thread *thread = passage->thread;
+    struct filtered_thread *thread = current->thread;
     const struct context *context = thread->shadow.current;
-    pass(passage,
+    pass(current,
          (struct work_item){WORK_RESUME, .id = context->id, .has_all_frames = !context->cut,
                             .payload_size = (context->frames.count - 1) * sizeof(struct live_frame),
-                            .arrival = {ENTRY_GAP, fork_at(passage->filter, block), thread->time}},
+                            .arrival = {ENTRY_GAP, fork_at(current->filter, block), thread->time}},
          context->frames.items + 1);
     thread->passing = true;
 }
 
 /* Takes any route a leg at a time, and passes on its parts that are inside. */
-static void take_legs(struct passage *passage, route_id id, const uint32_t *stack_pointers,
+static void take_legs(struct filtered_item *current, route_id id, const uint32_t *stack_pointers,
                       fork_id next)
 {
-    struct region_filter *filter = passage->filter;
-    struct filtered_thread *thread = passage->thread;
+    struct region_filter *filter = current->filter;
+    struct filtered_thread *thread = current->thread;
     struct route_run run = {filter->table.rows.items[id], stack_pointers, next};
     uint32_t first = 0;
     for (uint32_t i = 0; i < run.route.leg_count; i++) {
@@ -193,7 +193,7 @@ static void take_legs(struct passage *passage, route_id id, const uint32_t *stac
         size_t depth = thread->shadow.current->frames.count;
         consider_entry(filter, thread, leg.block, depth);
         if (thread->floor && !thread->passing) {
-            resume(passage, leg.block);
+            resume(current, leg.block);
             first = i;
             stack_pointers = run.stack_pointers;
         }
@@ -208,7 +208,7 @@ static void take_legs(struct passage *passage, route_id id, const uint32_t *stac
                     ? next
                     : fork_at(filter, filter->table.legs.items[run.route.first_leg + i + 1].block);
             size_t size = (size_t)(run.stack_pointers - stack_pointers) * LOG_WORD_SIZE;
-            pass(passage,
+            pass(current,
                  (struct work_item){WORK_CUT, route_part(filter, id, first, i + 1), after,
                                     .payload_size = size},
                  stack_pointers);
@@ -218,10 +218,10 @@ static void take_legs(struct passage *passage, route_id id, const uint32_t *stac
 }
 
 /* Follows a route whole, if no visit begins or ends in it and its transfers are ordinary. */
-static bool take_whole(struct passage *passage, route_id id, fork_id next)
+static bool take_whole(struct filtered_item *current, route_id id, fork_id next)
 {
-    struct region_filter *filter = passage->filter;
-    struct filtered_thread *thread = passage->thread;
+    struct region_filter *filter = current->filter;
+    struct filtered_thread *thread = current->thread;
     const struct prepared_route *route = &filter->table.routes.items[id];
     struct context *context = thread->shadow.current;
     size_t pops = route->returns + (route->ending == ENDING_RETURN);
@@ -234,7 +234,7 @@ static bool take_whole(struct passage *passage, route_id id, fork_id next)
         return true;
     vector_reserve(&context->frames, context->frames.count + route->calls);
     const struct live_frame *top =
-        follow_route(&filter->table, route, vector_last(&context->frames), passage->record, next,
+        follow_route(&filter->table, route, vector_last(&context->frames), current->record, next,
                      filter->table.stack_pointers);
     if (top)
         context->frames.count = (size_t)(top - context->frames.items) + 1;
@@ -242,66 +242,66 @@ static bool take_whole(struct passage *passage, route_id id, fork_id next)
 }
 
 /* Takes the record of a route. False if it makes no sense. */
-static bool take_route(struct passage *passage, const uint32_t *after)
+static bool take_route(struct filtered_item *current, const uint32_t *after)
 {
-    struct route_table *table = &passage->filter->table;
-    route_id id = log_head_route(*passage->record);
+    struct route_table *table = &current->filter->table;
+    route_id id = log_head_route(*current->record);
     if (id >= table->routes.count || (UNLIKELY(!table->routes.items[id].facts.successor) &&
                                       !route_table_prepare_route(table, id)))
         return false;
     const struct prepared_route *route = &table->routes.items[id];
     fork_id next = route->next ? route->next : after[-1];
-    if (route->length != log_head_length(*passage->record) || next >= table->forks.count)
+    if (route->length != log_head_length(*current->record) || next >= table->forks.count)
         return false;
-    bool whole = take_whole(passage, id, next);
-    if (!whole || !passage->thread->passing) {
-        if (passage->unsent != passage->record)
-            pass_records(passage, false);
-        passage->unsent = after;
+    bool whole = take_whole(current, id, next);
+    if (!whole || !current->thread->passing) {
+        if (current->unsent != current->record)
+            pass_records(current, false);
+        current->unsent = after;
     }
     if (!whole)
-        take_legs(passage, id, passage->record + 1, next);
-    passage->thread->fork = next;
+        take_legs(current, id, current->record + 1, next);
+    current->thread->fork = next;
     return true;
 }
 
 /* Events but stamps are passed on wherever the thread is, so that the worker knows the time. So is
  * a record that makes no sense, with all that follows it, for the worker to refuse. */
-static void take_log(struct passage *passage, const uint32_t *words)
+static void take_log(struct filtered_item *current, const uint32_t *words)
 {
-    const uint32_t *end = words + passage->item->payload_size / LOG_WORD_SIZE;
-    for (passage->unsent = passage->record = words; passage->record < end;) {
-        uint32_t head = *passage->record;
-        if (log_head_length(head) >= end - passage->record)
+    const uint32_t *end = words + current->item->payload_size / LOG_WORD_SIZE;
+    for (current->unsent = current->record = words; current->record < end;) {
+        uint32_t head = *current->record;
+        if (log_head_length(head) >= end - current->record)
             break;
-        const uint32_t *after = passage->record + 1 + log_head_length(head);
-        if (log_head_is_stamp(head) && !passage->thread->passing) {
-            pass_records(passage, false);
-            passage->unsent = after;
+        const uint32_t *after = current->record + 1 + log_head_length(head);
+        if (log_head_is_stamp(head) && !current->thread->passing) {
+            pass_records(current, false);
+            current->unsent = after;
         }
         if (head == LOG_STACK)
-            follow_stack_load(&passage->thread->shadow, passage->record[1]);
-        else if (log_head_route(head) && !take_route(passage, after))
+            follow_stack_load(&current->thread->shadow, current->record[1]);
+        else if (log_head_route(head) && !take_route(current, after))
             break;
-        passage->record = after;
+        current->record = after;
     }
-    passage->record = end;
-    pass_records(passage, true);
+    current->record = end;
+    pass_records(current, true);
 }
 
-static void take_seed(struct passage *passage, const void *payload)
+static void take_seed(struct filtered_item *current, const void *payload)
 {
-    struct caller_frames callers = work_item_callers(passage->item, payload);
-    follow_seed(&passage->thread->shadow, &callers);
+    struct caller_frames callers = work_item_callers(current->item, payload);
+    follow_seed(&current->thread->shadow, &callers);
     for (size_t i = 0; i < callers.count; i++)
-        consider_entry(passage->filter, passage->thread, frame_block(callers.frames[i].frame),
+        consider_entry(current->filter, current->thread, frame_block(callers.frames[i].frame),
                        i + 1);
 }
 
-static void take_arrival(struct passage *passage, const struct trace_arrival *arrival)
+static void take_arrival(struct filtered_item *current, const struct trace_arrival *arrival)
 {
-    struct filtered_thread *thread = passage->thread;
-    const struct route_table *table = &passage->filter->table;
+    struct filtered_thread *thread = current->thread;
+    const struct route_table *table = &current->filter->table;
     bool is_sound = arrival->fork < table->forks.count;
     if (is_sound) {
         follow_arrival(table, &thread->shadow, thread->fork, arrival, &(struct stack_edit){0});
@@ -310,28 +310,28 @@ static void take_arrival(struct passage *passage, const struct trace_arrival *ar
         thread->passing &= visit_goes_on(thread);
     }
     if (thread->passing || !is_sound)
-        pass(passage, *passage->item, NULL);
+        pass(current, *current->item, NULL);
 }
 
 void region_filter_take(struct region_filter *filter, struct filtered_thread *thread,
                         const struct work_item *item, const void *payload)
 {
-    struct passage passage = {filter, thread, item};
+    struct filtered_item current = {filter, thread, item};
     if (item->kind == WORK_BEGIN)
         shadow_stack_init(&thread->shadow, filter->table.stack_pointers);
     if (item->kind == WORK_SEED) {
-        take_seed(&passage, payload);
+        take_seed(&current, payload);
     } else if (item->kind == WORK_LOG) {
-        take_log(&passage, payload);
+        take_log(&current, payload);
     } else if (item->kind == WORK_ENTER) {
-        take_arrival(&passage, &item->arrival);
+        take_arrival(&current, &item->arrival);
     } else if (item->kind == WORK_CUT) {
         if (item->id)
-            take_legs(&passage, item->id, item->payload_size ? payload : NULL, item->fork);
+            take_legs(&current, item->id, item->payload_size ? payload : NULL, item->fork);
         if (thread->passing)
-            pass(&passage, (struct work_item){WORK_CUT, .fork = item->fork}, NULL);
+            pass(&current, (struct work_item){WORK_CUT, .fork = item->fork}, NULL);
         thread->fork = item->fork;
     } else {
-        pass(&passage, *item, payload);
+        pass(&current, *item, payload);
     }
 }

@@ -1,5 +1,4 @@
-/* Puts what the worker makes where it belongs: appended to the file, in a snapshot, or in memory.
- */
+/* Puts what the worker makes at the end of the file, in a snapshot, or in memory. */
 #pragma once
 
 #include "recording/trace/worker.h"

@@ -72,6 +72,5 @@ struct timings_head {
 /* False if it is damaged or in an encoding from a later version. */
 bool timings_head_read(const struct chunk *chunk, struct timings_head *head);
 
-/* `timing` holds the one before, or zeroes. False at the end, and with the cursor failed on damage.
- */
+/* `timing` holds the one before, or zeroes. False at the end; on damage the cursor fails too. */
 bool timings_next(struct cursor *body, struct timing *timing);

@@ -11,7 +11,7 @@ enum {
 
 struct trace_stream {
     struct trace_sink *sink;
-    struct thread_log *thread;       /* the worker's: never read here */
+    struct processed_thread *thread; /* the worker's: never read here */
     struct filtered_thread filtered; /* with a region */
     thread_id id;
     size_t position; /* in sink->streams */
@@ -175,7 +175,7 @@ void trace_sink_fill_fork(struct trace_sink *sink, fork_id fork, route_id first_
 struct trace_stream *trace_stream_open(struct trace_sink *sink, thread_id thread)
 {
     struct trace_stream *stream = MEMORY_NEW(struct trace_stream);
-    *stream = (struct trace_stream){sink, MEMORY_NEW(struct thread_log), .id = thread,
+    *stream = (struct trace_stream){sink, MEMORY_NEW(struct processed_thread), .id = thread,
                                     .position = sink->streams.count};
     vector_push(&sink->streams, stream);
     send_for(stream, (struct work_item){WORK_BEGIN, .id = thread}, NULL);

@@ -26,12 +26,12 @@ struct work_item {
     bool has_all_frames;
     bool continues; /* this part of a log is not its last, so it ended before `time` */
     size_t payload_size;
-    struct thread_log *thread;
+    struct processed_thread *thread;
     uint64_t time;
     union {
         struct tick_scale scale;
         struct trace_arrival arrival;
-        struct thread_log *parent;
+        struct processed_thread *parent;
     };
 };
 

@@ -293,8 +293,7 @@ static frame_id later_jit_code(struct tracker *tracker, const struct process_sta
 {
     const struct jit_table *table = jit_read_until(process->jit, tracker->time);
     struct jit_match match = jit_table_find(table, address, tracker->time);
-    if (match.current == match.first ||
-        (match.current->name == match.first->name && !match.current->line_count))
+    if (!jit_match_is_replaced(match))
         return 0;
     return namer_jit_frame(tracker->recording, process->jit_module, table, match.current, address);
 }

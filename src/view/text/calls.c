@@ -9,8 +9,8 @@
 
 enum {
     INDENT = 2,
-    DEEPEST_INDENT = 2000
-}; /* beyond it lines give their depth as a number */
+    DEEPEST_INDENT = 2000 /* beyond it lines give their depth as a number */
+};
 
 struct printer {
     const struct output *output;

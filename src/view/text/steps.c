@@ -8,8 +8,8 @@
 #include <inttypes.h>
 
 enum {
-    LABEL_TEXT_LIMIT = 256 << 20
-}; /* then the labels are made afresh */
+    LABEL_TEXT_LIMIT = 256 << 20 /* then the labels are made afresh */
+};
 
 static void append_instruction(struct buffer *text, struct recording *recording,
                                struct trace_place place, unsigned columns)

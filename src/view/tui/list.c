@@ -6,8 +6,8 @@
 #include <wchar.h>
 
 enum {
-    MARGIN = 2
-}; /* rows kept in sight beyond the cursor */
+    MARGIN = 2 /* rows kept in sight beyond the cursor */
+};
 
 static size_t minus(size_t from, size_t amount)
 {

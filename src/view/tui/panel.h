@@ -83,8 +83,7 @@ void browser_say(struct browser *browser, const char *format, ...) PRINTF_LIKE(2
 bool browser_failed(struct browser *browser, struct error *error);
 
 void panel_draw_rows(struct panel *panel, int top, int height);
-/* A function's name, marked if the search finds it, with its module at the right if there is room.
- */
+/* A function's name, marked if the search finds it. Its module is at the right if it fits. */
 void panel_draw_function(const struct panel *panel, struct pen *pen, function_id function,
                          const char *remark);
 /* A count in a column that is wide enough for any, and that column's title. */

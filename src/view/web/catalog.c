@@ -107,19 +107,12 @@ uint32_t cataloguer_function(struct cataloguer *cataloguer, function_id function
     return (uint32_t)known->value;
 }
 
-void put_visible(struct json_writer *json, const char *key, const char *text)
-{
-    AUTO(buffer_deinit) struct buffer visible = {0};
-    text_append_visible(&visible, text);
-    json_put_string(json, key, buffer_string(&visible));
-}
-
 void catalog_put(struct json_writer *json, const struct catalog *catalog)
 {
     json_begin_array(json, "modules");
     for (size_t module = 0; module < catalog->modules.strings.count; module++) {
         json_begin_object(json, NULL);
-        put_visible(json, "name", catalog->modules.strings.items[module]);
+        json_put_visible(json, "name", catalog->modules.strings.items[module]);
         json_put_bool(json, "kernel", map_find(&catalog->kernel_modules, module));
         json_end_object(json);
     }
@@ -128,9 +121,9 @@ void catalog_put(struct json_writer *json, const struct catalog *catalog)
     json_begin_array(json, "functions");
     vector_for_each(function, &catalog->functions) {
         json_begin_object(json, NULL);
-        put_visible(json, "name", function->name);
+        json_put_visible(json, "name", function->name);
         if (strcmp(function->name, function->full_name) != 0)
-            put_visible(json, "fullName", function->full_name);
+            json_put_visible(json, "fullName", function->full_name);
         json_put_unsigned(json, "module", function->module);
         json_put_unsigned(json, "file", function->file);
         json_put_unsigned(json, "line", function->line);
@@ -142,6 +135,6 @@ void catalog_put(struct json_writer *json, const struct catalog *catalog)
 
     json_begin_array(json, "causes");
     vector_for_each(cause, &catalog->causes.strings)
-        put_visible(json, NULL, *cause);
+        json_put_visible(json, NULL, *cause);
     json_end_array(json);
 }

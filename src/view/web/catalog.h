@@ -51,6 +51,3 @@ uint32_t catalog_source(struct catalog *catalog, const struct source_text *sourc
 
 /* The keys `modules`, `functions` and `causes` of the report. */
 void catalog_put(struct json_writer *json, const struct catalog *catalog);
-
-/* A string whose control characters and invalid bytes are spelled out, as in every other view. */
-void put_visible(struct json_writer *json, const char *key, const char *text);

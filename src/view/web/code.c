@@ -27,7 +27,7 @@ static void put_instruction(struct json_writer *json, struct cataloguer *catalog
                                : string_copy(instruction->text);
     json_begin_object(json, NULL);
     json_put_string(json, "address", address);
-    put_visible(json, "text", text);
+    json_put_visible(json, "text", text);
     if (instruction->source || instruction->own_source) {
         json_begin_array(json, "places");
         json_put_unsigned(json, NULL, catalog_source(catalog, instruction->source));
@@ -81,7 +81,7 @@ void code_put_listings(struct json_writer *json, struct columns *columns)
         json_put_unsigned(json, "function", cataloguer_function(cataloguer, annotation.function));
         json_put_unsigned(json, "first", next);
         if (annotation.problem)
-            put_visible(json, "problem", annotation.problem);
+            json_put_visible(json, "problem", annotation.problem);
         json_begin_array(json, "instructions");
         vector_for_each(instruction, &annotation.instructions)
             put_instruction(json, cataloguer, &annotation, instruction);
@@ -134,7 +134,7 @@ static void put_modules(struct json_writer *json, const struct coverage *coverag
     json_begin_array(json, "coveredModules");
     vector_for_each(module, &coverage->modules) {
         json_begin_object(json, NULL);
-        put_visible(json, "path", module->path);
+        json_put_visible(json, "path", module->path);
         put_pair(json, "functions", module->functions.run, module->functions.all);
         put_pair(json, "instructions", module->instructions.run, module->instructions.all);
         json_end_object(json);
@@ -142,10 +142,10 @@ static void put_modules(struct json_writer *json, const struct coverage *coverag
     json_end_array(json);
     json_begin_array(json, "coverageProblems");
     vector_for_each(problem, &coverage->problems)
-        put_visible(json, NULL, *problem);
+        json_put_visible(json, NULL, *problem);
     AUTO_FREE char *undecided = coverage_describe_undecided(coverage);
     if (undecided)
-        put_visible(json, NULL, undecided);
+        json_put_visible(json, NULL, undecided);
     json_end_array(json);
 }
 
@@ -157,13 +157,13 @@ static void put_text(struct json_writer *json, const struct source_text *source,
         size += strlen(source->lines[line]) + 1;
     const char *problem = size > *room ? "left out, to keep the report small" : source->problem;
     if (problem)
-        put_visible(json, "problem", problem);
+        json_put_visible(json, "problem", problem);
     if (!size || size > *room)
         return;
     *room -= size;
     json_begin_array(json, "text");
     for (size_t line = 0; line < source->line_count; line++)
-        put_visible(json, NULL, source->lines[line]);
+        json_put_visible(json, NULL, source->lines[line]);
     json_end_array(json);
 }
 
@@ -186,7 +186,7 @@ struct error *code_put_files(struct json_writer *json, const struct subject *sub
     json_begin_array(json, "files");
     for (size_t number = 0; number < catalog->files.strings.count; number++) {
         json_begin_object(json, NULL);
-        put_visible(json, "path", catalog->files.strings.items[number]);
+        json_put_visible(json, "path", catalog->files.strings.items[number]);
         if (number && with_text)
             put_text(json, map_pointer(&catalog->sources, number), &room);
         else if (number)

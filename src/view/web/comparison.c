@@ -33,8 +33,8 @@ struct error *comparison_put(struct json_writer *json, struct buffer *bytes,
     columns_append(&old_columns, compared, bytes);
 
     json_begin_object(json, "diff");
-    put_visible(json, "name", baseline->name);
-    put_visible(json, "unit", diff.unit);
+    json_put_visible(json, "name", baseline->name);
+    json_put_visible(json, "unit", diff.unit);
     json_put_bool(json, "hasStacks", moments.has_stacks && columns->moments->has_stacks);
     json_put_bool(json, "exact", diff.exact);
     crashes_put_summaries(json, baseline->recording);

@@ -73,7 +73,7 @@ struct error *crashes_put(struct json_writer *json, struct cataloguer *catalogue
     json_begin_array(json, "crashes");
     vector_for_each(crash, &ending.crashes) {
         json_begin_object(json, NULL);
-        put_visible(json, "summary", crash->summary);
+        json_put_visible(json, "summary", crash->summary);
         put_stack(json, cataloguer, crash);
         TRY(put_last_calls(json, cataloguer, crash->thread));
         json_end_object(json);
@@ -88,6 +88,6 @@ void crashes_put_summaries(struct json_writer *json, struct recording *recording
     ending_find(recording, &ending);
     json_begin_array(json, "crashes");
     vector_for_each(crash, &ending.crashes)
-        put_visible(json, NULL, crash->summary);
+        json_put_visible(json, NULL, crash->summary);
     json_end_array(json);
 }

@@ -22,9 +22,9 @@ static void put_summary(struct json_writer *json, const struct subject *subject,
 {
     const struct recording *recording = subject->recording;
     const char *target = recording_string(recording, recording->info.target);
-    put_visible(json, "title", *target ? target : subject->name);
+    json_put_visible(json, "title", *target ? target : subject->name);
     json_put_string(json, "mode", recording_mode_name(recording->info.mode));
-    put_visible(json, "unit", recording_unit(recording));
+    json_put_visible(json, "unit", recording_unit(recording));
     json_put_unsigned(json, "count", moments->count);
     json_put_unsigned(json, "duration", moments->duration);
     json_put_unsigned(json, "slice", moments->slice);
@@ -44,7 +44,7 @@ static void put_caveats(struct json_writer *json, const struct subject *subject,
     vector_for_each(caveat, &caveats) {
         AUTO_FREE char *text =
             string_format("%s%s%s", named ? subject->name : "", named ? ": " : "", *caveat);
-        put_visible(json, NULL, text);
+        json_put_visible(json, NULL, text);
     }
 }
 
@@ -56,7 +56,7 @@ static void put_threads(struct json_writer *json, const struct columns *columns)
     vector_for_each(id, &columns->threads.ids) {
         const struct thread *thread = &recording->threads.items[*id];
         json_begin_object(json, NULL);
-        put_visible(json, "name", recording_string(recording, thread->name));
+        json_put_visible(json, "name", recording_string(recording, thread->name));
         json_put_unsigned(json, "tid", thread->tid);
         json_put_unsigned(json, "pid", recording->processes.items[thread->process].pid);
         json_put_unsigned(json, "start", MAX(thread->start_time, start) - start);

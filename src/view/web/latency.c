@@ -43,7 +43,7 @@ static void latency_writer_deinit(struct latency_writer *writer)
 
 static void put_owned(struct json_writer *json, const char *key, char *text)
 {
-    put_visible(json, key, text);
+    json_put_visible(json, key, text);
     free(text);
 }
 
@@ -66,7 +66,7 @@ static void put_bars(struct latency_writer *writer, const struct function_latenc
     vector_for_each(bar, &function->histogram) {
         AUTO_FREE char *range = latency_notes_bar(bar);
         json_begin_object(json, NULL);
-        put_visible(json, "range", range);
+        json_put_visible(json, "range", range);
         json_put_unsigned(json, "calls", bar->count);
         put_set(writer, function, bar->first, bar->count, string_format("Calls of %s", range));
         json_end_object(json);
@@ -154,7 +154,7 @@ static struct error *put_set_rows(struct latency_writer *writer, const struct ca
     TRY(profile_collect(writer->subject->recording, &filter, DETAIL_FUNCTIONS,
                         writer->subject->progress, &profile));
     json_begin_object(json, NULL);
-    put_visible(json, "label", set->label);
+    json_put_visible(json, "label", set->label);
     json_begin_array(json, "rows");
     vector_for_each(entry, &profile.entries) {
         uint64_t row = map_value(&writer->rows, key_of(writer, entry->thread, entry->stack));

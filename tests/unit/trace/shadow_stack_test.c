@@ -4,8 +4,8 @@
 #include "recording/trace/shadow_stack.h"
 
 enum {
-    FAR = 0x9000
-}; /* where the instructions that return are */
+    FAR = 0x9000 /* where the instructions that return are */
+};
 
 static void call(struct shadow_stack *shadow, uint32_t returns_to)
 {

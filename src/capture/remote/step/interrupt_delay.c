@@ -29,7 +29,7 @@ static bool enters_handler(const struct interrupt_delay *delay, const struct fet
     bool is_stuck = from->address == delay->landing && delay->lands_again;
     if (!instruction_goes_anywhere(&from->decoded))
         return from->decoded.kind != INSTRUCTION_SYSTEM_CALL || is_stuck;
-    return has_address(&fetcher->target->images.vector_table, next->address) ||
+    return u64_vector_contains(&fetcher->target->images.vector_table, next->address) ||
            (is_stuck && !fetcher_follows_call(fetcher, next));
 }
 

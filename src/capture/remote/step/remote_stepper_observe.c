@@ -43,7 +43,7 @@ static struct error *arrive(struct remote_stepper *stepper, struct remote_steppe
     if (!stepper->reached_stop)
         flow_begin(thread->cpu.task->thread, instruction->block);
     TRY(update_stops(stepper, instruction->address));
-    if (stepper->has_stop_symbol && has_address(&stepper->stops, instruction->address) &&
+    if (stepper->has_stop_symbol && u64_vector_contains(&stepper->stops, instruction->address) &&
         images_symbol_is_at(&stepper->target->images, stepper->stop_symbol, instruction->address)) {
         stepper->reached_stop = true;
         stepper->stop_address = instruction->address;

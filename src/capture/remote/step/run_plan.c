@@ -33,14 +33,6 @@ static size_t successors_of(const struct remote_instruction *instruction, uint64
     return count;
 }
 
-bool has_address(const u64_vector *addresses, uint64_t address)
-{
-    vector_for_each(listed, addresses)
-        if (*listed == address)
-            return true;
-    return false;
-}
-
 /* Adds the steps that can follow one, or none. */
 static struct error *extend(struct run_plan *plan, struct fetcher *fetcher, uint32_t index)
 {
@@ -85,7 +77,7 @@ struct error *run_plan_make(struct run_plan *plan, struct fetcher *fetcher,
     for (uint32_t index = 0; index < plan->step_count; index++) {
         const struct remote_instruction *at = &plan->steps[index].instruction;
         size_t before = plan->step_count;
-        if (!index || !has_address(stops, at->address))
+        if (!index || !u64_vector_contains(stops, at->address))
             TRY(extend(plan, fetcher, index));
         if (plan->step_count == before)
             plan->leaves[plan->leaf_count++] =

@@ -36,5 +36,3 @@ bool run_plan_path(const struct run_plan *plan, uint64_t address, uint32_t path[
 
 /* Of the instruction that a stub is to replace with a breakpoint. */
 uint8_t breakpoint_size(enum isa isa, uint8_t length);
-
-bool has_address(const u64_vector *addresses, uint64_t address);

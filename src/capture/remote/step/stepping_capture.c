@@ -55,7 +55,7 @@ static struct error *run_to(struct stepping *stepping, const u64_vector *address
     struct stub *stub = &target->stub;
     uint64_t pc = 0;
     TRY(find_pc(stub, &pc));
-    *arrived = has_address(addresses, pc);
+    *arrived = u64_vector_contains(addresses, pc);
     if (*arrived)
         return NULL;
     TRY(break_at(target, addresses));
@@ -71,7 +71,7 @@ static struct error *run_to(struct stepping *stepping, const u64_vector *address
         if (stub->running || stub_has_exited(stub) || stub->stop.kind == STOP_EXEC)
             return NULL;
         TRY(find_pc(stub, &pc));
-        *arrived = has_address(addresses, pc) && stub->stop.kind != STOP_SIGNAL;
+        *arrived = u64_vector_contains(addresses, pc) && stub->stop.kind != STOP_SIGNAL;
     }
     return stub_set_breakpoints(stub, NULL, 0, NULL);
 }

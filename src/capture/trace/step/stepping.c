@@ -17,14 +17,6 @@ enum {
     QUEUED_SIGNALS_READ = 32
 };
 
-static bool contains(const u64_vector *addresses, uint64_t address)
-{
-    vector_for_each(item, addresses)
-        if (*item == address)
-            return true;
-    return false;
-}
-
 static bool is_own_trap(const siginfo_t *signal)
 {
     return signal->si_signo == SIGTRAP &&
@@ -155,10 +147,11 @@ static void go_on(struct step_engine *engine, struct stepped_thread *thread,
 {
     const struct stepped_process *process =
         map_pointer(&engine->processes, thread->tracked->process->pid);
-    if (!engine->trace.started && !engine->releasing && contains(&process->starts, thread->pc)) {
+    if (!engine->trace.started && !engine->releasing &&
+        u64_vector_contains(&process->starts, thread->pc)) {
         engine->trace.started = true;
         step_engine_interrupt_all(engine);
-    } else if (engine->trace.started && contains(&process->stops, thread->pc)) {
+    } else if (engine->trace.started && u64_vector_contains(&process->stops, thread->pc)) {
         step_engine_release(engine);
     }
     if (engine->releasing || (!engine->trace.started && arm(thread, process))) {

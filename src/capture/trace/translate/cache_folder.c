@@ -93,8 +93,7 @@ struct error *cache_folder_read(const struct cache_folder *folder, uint64_t key,
     return file_read_descriptor(file, name.text, limit, contents);
 }
 
-/* A file that a killed recorder leaves half written has a key for its name, so it is trimmed too.
- */
+/* A killed recorder's half-written file is named by a key too, so it is trimmed like the rest. */
 struct error *cache_folder_write(const struct cache_folder *folder, uint64_t key,
                                  const struct buffer *contents)
 {

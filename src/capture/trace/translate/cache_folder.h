@@ -26,6 +26,5 @@ MUST_CHECK struct error *cache_folder_read(const struct cache_folder *folder, ui
 MUST_CHECK struct error *cache_folder_write(const struct cache_folder *folder, uint64_t key,
                                             const struct buffer *contents);
 
-/* Removes the files that were used longest ago until the rest fit the limit, and gives their size.
- */
+/* Removes the least recently used files until the rest fit the limit, and gives their size. */
 uint64_t cache_folder_trim(const struct cache_folder *folder);

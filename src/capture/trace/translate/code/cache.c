@@ -173,7 +173,7 @@ site_id cache_add_site(struct code_cache *cache, uint64_t address, struct site s
         withdraw_linkers(cache, &cache->sites.items[entry->value]);
     site_id id = (site_id)(entry->value = cache->sites.count);
     if (!site.looked_up)
-        site.entry = site.stub = cache_add_stub(cache, (struct stub){id, STUB_LINK}, address);
+        site.entry = site.stub = cache_add_stub(cache, (struct exit_stub){id, STUB_LINK}, address);
     vector_push(&cache->sites, site);
     unsigned index = portable_module(site.address);
     struct cached_module *module = &cache->modules.all.items[index];
@@ -183,7 +183,7 @@ site_id cache_add_site(struct code_cache *cache, uint64_t address, struct site s
     return id;
 }
 
-uint32_t cache_add_stub(struct code_cache *cache, struct stub stub, uint64_t pc)
+uint32_t cache_add_stub(struct code_cache *cache, struct exit_stub stub, uint64_t pc)
 {
     uint32_t offset = cache->stub_area.next;
     struct emitter out = {cache->base + offset, cache->base, cache->address};
@@ -196,7 +196,7 @@ uint32_t cache_add_stub(struct code_cache *cache, struct stub stub, uint64_t pc)
     return offset;
 }
 
-struct stub *cache_stub_at(const struct code_cache *cache, uint64_t offset)
+struct exit_stub *cache_stub_at(const struct code_cache *cache, uint64_t offset)
 {
     if (offset < cache->stub_area.start || offset >= cache->stub_area.next)
         return NULL;

@@ -84,7 +84,7 @@ enum stub_kind {
     STUB_HELP,  /* the instruction cannot run in the cache; see `form` */
 };
 
-struct stub {
+struct exit_stub {
     uint32_t value;
     uint8_t kind, form;
 };
@@ -111,7 +111,7 @@ struct code_cache {
     VECTOR(struct site) sites;
     VECTOR(struct superblock) superblocks;
     VECTOR(struct mark) marks;
-    VECTOR(struct stub) stubs;
+    VECTOR(struct exit_stub) stubs;
     VECTOR(struct chain_node) nodes; /* lists of links, and of the superblocks of a page */
     struct cached_modules modules;
     VECTOR(struct crossing) crossings;
@@ -154,9 +154,9 @@ static inline bool cache_is_translated(struct code_cache *cache, uint64_t addres
 }
 
 /* Gives its offset. `pc` is where the program goes on natively if the recorder has died. */
-uint32_t cache_add_stub(struct code_cache *cache, struct stub stub, uint64_t pc);
+uint32_t cache_add_stub(struct code_cache *cache, struct exit_stub stub, uint64_t pc);
 /* NULL unless the offset is inside a stub. */
-struct stub *cache_stub_at(const struct code_cache *cache, uint64_t offset);
+struct exit_stub *cache_stub_at(const struct code_cache *cache, uint64_t offset);
 
 /* Emits a jump to the site of an address, which must exist. */
 void cache_emit_link(struct code_cache *cache, struct emitter *out, unsigned condition,

@@ -10,7 +10,6 @@
 
 #include "capture/trace/translate/code/generator.h"
 
-/* Writes the comparison that begins at a changeable block, and gives the first that it leaves out.
- */
+/* Writes the comparison that begins at a changeable block. Gives the first block beyond it. */
 const struct planned_block *code_check_write(struct generator *generator,
                                              const struct planned_block *first);

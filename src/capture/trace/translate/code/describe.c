@@ -30,37 +30,49 @@ static void classify(struct trace_block *row, const struct decoded *last, const 
     }
 }
 
-static bool is_same_block(const struct recording *recording, block_id id,
-                          const struct planned_block *block, const uint8_t *code)
+static struct trace_place place_of(const struct translation *translation,
+                                   const struct planned_block *block)
 {
-    const struct trace_block *row = &recording->trace.blocks.items[id];
-    const struct blob *bytes = &recording->strings.items[row->code];
-    return row->module == block->module && row->bias == block->bias - block->shift &&
-           row->address == block->address - block->bias && bytes->size == block->size &&
-           !memcmp(bytes->bytes, code, block->size);
+    return generated_names_place(&translation->names, block->module, block->address, block->bias,
+                                 block->shift);
 }
 
-static block_id describe_block(struct describer *describer, const struct superblock_plan *plan,
+static bool is_same_block(const struct translation *translation, block_id id,
+                          const struct planned_block *block)
+{
+    const struct recording *recording = translation->describer->recording;
+    struct trace_place place = place_of(translation, block);
+    const struct trace_block *row = &recording->trace.blocks.items[id];
+    const struct blob *bytes = &recording->strings.items[row->code];
+    return row->module == place.module && row->bias == place.bias &&
+           row->address == place.address && bytes->size == block->size &&
+           !memcmp(bytes->bytes, translation->plan->code + block->offset, block->size);
+}
+
+static block_id describe_block(const struct translation *translation,
                                const struct planned_block *block)
 {
+    struct describer *describer = translation->describer;
+    const struct superblock_plan *plan = translation->plan;
     struct recording *recording = describer->recording;
     const uint8_t *code = plan->code + block->offset;
     if (describer->blocks.count > SHARED_BLOCK_LIMIT)
         map_clear(&describer->blocks); /* most belong to processes that have ended */
     struct map_entry *known =
         map_at(&describer->blocks, (block->address - block->shift) << 16 ^ block->size);
-    if (known->value && is_same_block(recording, (block_id)known->value, block, code))
+    if (known->value && is_same_block(translation, (block_id)known->value, block))
         return (block_id)known->value;
     uint8_t lengths[PLAN_INSTRUCTION_LIMIT];
     for (size_t i = 0; i < block->count; i++)
         lengths[i] = plan->instructions[block->first + i].length;
+    struct trace_place place = place_of(translation, block);
     struct trace_block row = {
-        .module = block->module,
+        .module = place.module,
         .code = recording_intern_bytes(recording, code, block->size),
         .lengths = recording_intern_bytes(recording, lengths, block->count),
         .isa = ISA_X86_64,
-        .address = block->address - block->bias,
-        .bias = block->bias - block->shift,
+        .address = place.address,
+        .bias = place.bias,
     };
     classify(&row, plan_last_instruction(plan, block), code + block->size);
     known->value = recording->trace.blocks.count;
@@ -130,9 +142,11 @@ static void find_ways_out(const struct translation *translation, struct ways_out
         (struct trace_route){0, plan->block_count, translation->cache->sites.items[last_link].fork};
 }
 
-static bool describes(const struct recording *recording, const struct version *version,
-                      const struct superblock_plan *plan, const struct ways_out *ways)
+static bool describes(const struct translation *translation, const struct version *version,
+                      const struct ways_out *ways)
 {
+    const struct recording *recording = translation->describer->recording;
+    const struct superblock_plan *plan = translation->plan;
     const struct trace_route *routes = &recording->trace.routes.items[version->first_route];
     if (version->route_count != ways->count)
         return false;
@@ -143,8 +157,7 @@ static bool describes(const struct recording *recording, const struct version *v
     const struct trace_leg *legs = &recording->trace.legs.items[routes->first_leg];
     for (size_t i = 0; i < plan->block_count; i++) {
         const struct planned_block *block = &plan->blocks[i];
-        if (legs[i].taken != block->taken ||
-            !is_same_block(recording, legs[i].block, block, plan->code + block->offset))
+        if (legs[i].taken != block->taken || !is_same_block(translation, legs[i].block, block))
             return false;
     }
     return true;
@@ -171,7 +184,7 @@ static struct version add_version(const struct translation *translation, const s
     for (size_t i = 0; i < plan->block_count; i++) {
         const struct planned_block *block = &plan->blocks[i];
         vector_push(&tables->legs,
-                    (struct trace_leg){describe_block(describer, plan, block), block->taken});
+                    (struct trace_leg){describe_block(translation, block), block->taken});
     }
     struct trace_fork old = tables->forks.items[version.fork];
     route_id first = (route_id)tables->routes.count;
@@ -187,12 +200,14 @@ static struct version add_version(const struct translation *translation, const s
 route_id describe_plan(const struct translation *translation, site_id id)
 {
     const struct superblock_plan *plan = translation->plan;
+    if (plan->blocks[0].module == translation->names.module)
+        generated_names_refresh(&translation->names, false);
     struct ways_out ways;
     find_ways_out(translation, &ways);
     struct site *site = &translation->cache->sites.items[id];
     struct known_site *known = &translation->known->sites.items[site->known];
     struct version version = plan->hot ? known->hot : known->cold;
-    if (!describes(translation->cache->recording, &version, plan, &ways)) {
+    if (!describes(translation, &version, &ways)) {
         version = add_version(translation, site, &ways);
         if (site->known)
             *(plan->hot ? &known->hot : &known->cold) = version;

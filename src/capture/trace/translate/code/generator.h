@@ -39,7 +39,8 @@ static inline void generator_hold(struct generator *generator, unsigned held, un
 static inline uint32_t generator_add_stub(struct generator *generator, enum stub_kind kind,
                                           unsigned form)
 {
-    return cache_add_stub(generator->cache, (struct stub){emit_offset(&generator->out), kind, form},
+    return cache_add_stub(generator->cache,
+                          (struct exit_stub){emit_offset(&generator->out), kind, form},
                           generator->now.pc);
 }
 

@@ -1,7 +1,7 @@
 #include "capture/trace/translate/code/hot_paths.h"
 
 #include "base/cursor.h"
-#include "capture/trace/translate/code/recall.h"
+#include "capture/trace/translate/code/known_plans.h"
 
 enum {
     SAMPLED_AT_ONCE = 4096, /* branches */
@@ -160,7 +160,7 @@ static bool promote(struct hot_paths *paths, const struct translation *translati
     /* Were each process to have its own way, the trace's rows would grow without end. */
     const struct known_site *known = &translation->known->sites.items[site->known];
     if (known->hot_path && !describe_has_room(translation, site) &&
-        (old->hot || !recall_hot_plan(translation, known, sample.target)))
+        (old->hot || !known_plans_load_hot(translation, known, sample.target)))
         return false;
     return translate_plan(translation, heat->looked_up);
 }

@@ -113,8 +113,8 @@ struct space_control {
     uint32_t spins;      /* how long a thread spins for an answer before it sleeps */
     uint64_t start, end; /* of the mapping that holds this and the cache */
     _Alignas(64) uint8_t call_classes[CALL_NUMBER_LIMIT];
-    uint32_t asleep;                     /* the recorder is, so the bell needs a futex wake */
-    _Alignas(64) uint32_t bell;          /* goes up with each request */
+    uint32_t asleep;                     /* the recorder is, so a request needs a futex wake */
+    _Alignas(64) uint32_t requests;      /* a futex that counts them */
     uint64_t pending[THREAD_LIMIT / 64]; /* a bit for each slot that asks */
 };
 

@@ -11,16 +11,13 @@ enum {
 void plan_begin(struct superblock_plan *plan, uint64_t address)
 {
     plan->address = address;
-    plan->hot = plan->recalled = plan->is_timed = false;
+    plan->hot = plan->was_known = plan->is_timed = false;
     plan->block_count = plan->instruction_count = plan->code_size = plan->call_count = 0;
 }
 
 bool plan_is_barrier(const struct plan_context *context, uint64_t address)
 {
-    vector_for_each(barrier, context->barriers)
-        if (*barrier == address)
-            return true;
-    return false;
+    return u64_vector_contains(context->barriers, address);
 }
 
 static bool must_open_plan(const struct plan_context *context, uint64_t address)

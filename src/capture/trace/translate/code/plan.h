@@ -30,7 +30,7 @@ struct planned_block {
 struct superblock_plan {
     uint64_t address;
     bool hot;
-    bool recalled;                /* it follows a hot path that was known */
+    bool was_known;               /* it follows a hot path that was known */
     bool is_timed, stamps_return; /* these three are from stamps_plan() */
     struct timed_symbol *stamped_entry;
     uint16_t block_count, instruction_count, code_size, call_count;

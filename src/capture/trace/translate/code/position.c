@@ -44,7 +44,7 @@ static bool find_in_superblock(const struct code_cache *cache, uint64_t offset,
 
 static bool find_in_code(const struct code_cache *cache, uint64_t offset, struct finding *found)
 {
-    const struct stub *stub = cache_stub_at(cache, offset);
+    const struct exit_stub *stub = cache_stub_at(cache, offset);
     if (!stub || stub->kind != STUB_LINK)
         return find_in_superblock(cache, stub ? stub->value : offset, found);
     *found = (struct finding){

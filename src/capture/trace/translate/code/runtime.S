@@ -105,10 +105,10 @@ export runtime_stub
     mov rdi, gs:[STATE_CONTROL]
     mov eax, gs:[STATE_SLOT]
     lock bts [rdi + CONTROL_PENDING], eax
-    lock inc dword ptr [rdi + CONTROL_BELL]
+    lock inc dword ptr [rdi + CONTROL_REQUESTS]
     cmp dword ptr [rdi + CONTROL_ASLEEP], 0
     je runtime_wait
-    add rdi, CONTROL_BELL
+    add rdi, CONTROL_REQUESTS
     mov esi, FUTEX_WAKE
     mov edx, 1
     mov eax, __NR_futex

@@ -57,7 +57,7 @@ static __attribute__((used)) void define_numbers(void)
     CONTROL(END, end);
     CONTROL(CALL_CLASSES, call_classes);
     CONTROL(ASLEEP, asleep);
-    CONTROL(BELL, bell);
+    CONTROL(REQUESTS, requests);
     CONTROL(PENDING, pending);
     OFFSET(MESSAGE_VECTOR, msghdr, msg_iov);
     OFFSET(MESSAGE_VECTOR_COUNT, msghdr, msg_iovlen);

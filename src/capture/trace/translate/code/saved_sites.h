@@ -29,7 +29,6 @@ enum {
 void saved_sites_read(struct known_sites *known, struct placements *placements, program_id program,
                       const uint8_t *bytes, size_t size);
 
-/* `ran` has a flag for each known site. False if the file would be much like the one that was read.
- */
+/* `ran` has a flag for each known site. False if the file would hardly change. */
 bool saved_sites_write(const struct known_sites *known, const struct placements *placements,
                        program_id program, const bool *ran, struct buffer *file);

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "binary/jit/jit.h"
 #include "binary/search/proc_maps.h"
 #include "capture/process/code_padding.h"
 #include "capture/process/target_memory.h"
@@ -151,9 +152,8 @@ static void give_placement(struct code_source *source, struct source_region *reg
     vector_push(&source->shifted, *region);
 }
 
-/* Some programs put a copy of their code in its place, to give it huge pages. The calls that are
- * under way then return into the copy, and must find the addresses that they were described with.
- */
+/* Some programs put a copy of their code in its place, to give it huge pages. Calls that are under
+ * way then return into the copy, and must find the addresses that they were described with. */
 static void shift_like_the_original(struct code_source *source, uint64_t address,
                                     struct source_region *region)
 {
@@ -171,6 +171,18 @@ static void shift_like_the_original(struct code_source *source, uint64_t address
             return;
         }
     }
+}
+
+/* A JIT announces its jitdump file by mapping it as code, which never runs. */
+static void look_for_jit_dump(struct code_source *source, struct tracker *tracker,
+                              const struct tracked_thread *thread)
+{
+    AUTO(buffer_deinit) struct buffer text = {0};
+    char *rest = read_maps(source, thread->tid, &text);
+    for (struct proc_mapping mapping; next_code_mapping(&rest, &mapping);)
+        if (jit_is_dump_path(mapping.path))
+            tracker_map(tracker, thread->process, &(struct mapped_file){.path = mapping.path},
+                        clock_now());
 }
 
 struct source_region *source_discover(struct code_source *source, struct tracker *tracker,
@@ -192,6 +204,8 @@ struct source_region *source_discover(struct code_source *source, struct tracker
         tracker_map(tracker, process, &file, clock_now());
         if (!tracker_find_code(tracker, process, address, found))
             *found = (struct code_region){.start = mapping.start, .end = mapping.end};
+        if (!found->binary)
+            look_for_jit_dump(source, tracker, thread);
     }
     struct source_region region = {
         .start = MAX(mapping.start, found->start),

@@ -135,7 +135,8 @@ enum asking {
 static void write_request(struct generator *generator, enum asking asking, uint32_t stamp_length)
 {
     struct emitter *out = &generator->out;
-    struct stub stub = {0, asking == IF_LOG_IS_FULL ? STUB_LOG : STUB_ENTRY, (uint8_t)stamp_length};
+    struct exit_stub stub = {0, asking == IF_LOG_IS_FULL ? STUB_LOG : STUB_ENTRY,
+                             (uint8_t)stamp_length};
     uint32_t stub_offset = cache_add_stub(generator->cache, stub, generator->now.pc);
     uint8_t *skips[BUCKET_SIZE];
     size_t skip_count = 0;

@@ -1,13 +1,13 @@
 #include "capture/trace/translate/code/translate.h"
 
 #include "capture/trace/translate/code/generate.h"
-#include "capture/trace/translate/code/recall.h"
+#include "capture/trace/translate/code/known_plans.h"
 #include "capture/trace/translate/code/stamps.h"
 #include <linux/rseq.h>
 
 enum {
-    RSEQ_REACH = 256
-}; /* bytes between naming a sequence and its start */
+    RSEQ_REACH = 256 /* bytes between naming a sequence and its start */
+};
 
 /* A first translation guesses that no conditional branch is taken, so it should not go far. */
 enum {
@@ -56,7 +56,7 @@ bool translate_plan(const struct translation *translation, bool looked_up)
     site_id site = describe_site(translation, plan->address, looked_up);
     generate_superblock(cache, plan, site, describe_plan(translation, site));
     if (cache->sites.items[site].known)
-        recall_remember(translation, cache->sites.items[site].known);
+        known_plans_add(translation, cache->sites.items[site].known);
     return true;
 }
 
@@ -98,7 +98,7 @@ static void plan_cold(const struct translation *translation, uint64_t address,
 static enum translated translate_first(const struct translation *translation, uint64_t address,
                                        const struct known_site *known, bool looked_up)
 {
-    if (!recall_hot_plan(translation, known, address) ||
+    if (!known_plans_load_hot(translation, known, address) ||
         !cache_has_room(translation->cache, translation->plan))
         plan_cold(translation, address, known->cold_blocks);
     if (!translation->plan->block_count)
@@ -130,8 +130,8 @@ bool translate_ahead(struct translation *translation, uint32_t limit)
         const u32_vector *order = &known->programs.items[prefetch->program].order;
         const struct known_site *site = &known->sites.items[order->items[prefetch->turn]];
         uint64_t address;
-        if (!recall_address(translation, (struct path_target){site->address, site->placement},
-                            &address) ||
+        if (!known_plans_address(translation, (struct path_target){site->address, site->placement},
+                                 &address) ||
             plan_is_barrier(&translation->context, address) ||
             (!cache_is_translated(translation->cache, address, site->looked_up) &&
              translate_first(translation, address, site, site->looked_up) != TRANSLATED)) {

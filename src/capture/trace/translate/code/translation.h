@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/trace/translate/code/cache.h"
+#include "capture/trace/translate/code/generated_names.h"
 
 /* The part of a program's order that is to be translated unasked. */
 struct prefetch {
@@ -16,6 +17,7 @@ struct translation {
     struct known_sites *known; /* these three are shared among address spaces */
     struct describer *describer;
     struct superblock_plan *plan;
+    struct generated_names names;
     struct prefetch prefetch;
     bool without_rseq; /* footfall saw the program start, and has refused it rseq ever since */
 };

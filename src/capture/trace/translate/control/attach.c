@@ -60,8 +60,7 @@ static struct error *seize_all(struct translated_space *space, uint32_t pid)
     return space->threads.count ? NULL : refusal_explain(pid, ESRCH);
 }
 
-/* Were the recorder to die before it admits the thread, what this stop did to a call would stand.
- */
+/* What this stop did to a call would stand if the recorder died before admitting the thread. */
 static void stop_harmlessly(struct translated_thread *thread)
 {
     int wait_status;

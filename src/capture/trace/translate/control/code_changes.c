@@ -73,10 +73,22 @@ static bool is_changing_mappings(const struct translated_space *space)
     return false;
 }
 
+void code_changes_follow_names(struct translated_space *space, bool thoroughly)
+{
+    struct generated_names *names = &space->translation.names;
+    generated_names_refresh(names, thoroughly);
+    for (struct address_range range; generated_names_next_replaced(names, &range);) {
+        cache_withdraw_range(&space->cache, range.start, range.end, false);
+        map_clear(&space->place_forks);
+    }
+}
+
 void code_changes_poll(struct tracer *tracer)
 {
     vector_for_each(each, &tracer->spaces) {
         struct translated_space *space = *each;
+        if (space->threads.count && space->memory.control)
+            code_changes_follow_names(space, true);
         if (!space->threads.count ||
             !source_has_changed(&space->source, howmany(PAGES_PER_POLL, tracer->spaces.count)) ||
             is_changing_mappings(space))

@@ -17,6 +17,10 @@ void code_changes_note_call(struct translated_thread *thread, uint64_t number,
 /* For a process that footfall did not see open its descriptors. */
 void code_changes_note_descriptors(const struct translated_thread *thread);
 
+/* Drops the translations of code that a JIT has named anew: where its bytes are as they were, they
+ * would go on under the old name. See generated_names_refresh() for `thoroughly`. */
+void code_changes_follow_names(struct translated_space *space, bool thoroughly);
+
 /* Checks a little more of the code of each address space. */
 void code_changes_poll(struct tracer *tracer);
 

@@ -56,6 +56,7 @@ bool code_map_discover(const struct translated_thread *thread, uint64_t address)
         space_give_up(thread, error_create("its code at 0x%" PRIx64 " can change, but is "
                                            "execute-only and so cannot be checked",
                                            address));
+    generated_names_follow(&space->translation.names, space_recording(space), region->module);
     if (space->memory.control)
         cache_enter_region(&space->cache, &space->source, thread->tid, region);
     if (space->source.placer.placed.count > placed)
@@ -91,8 +92,8 @@ struct trace_place code_map_place(const struct translated_thread *thread, uint64
 {
     code_map_discover(thread, address);
     const struct source_region *region = source_find(&thread->space->source, address);
-    return region ? (struct trace_place){region->module, address - region->bias,
-                                         region->bias - region->shift}
+    return region ? generated_names_place(&thread->space->translation.names, region->module,
+                                          address, region->bias, region->shift)
                   : (struct trace_place){.address = address};
 }
 

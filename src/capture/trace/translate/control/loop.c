@@ -32,10 +32,10 @@ struct loop {
     uint64_t next_tick, next_collection, last_busy;
 };
 
-static bool has_rung(const struct translated_space *space)
+static bool has_requests(const struct translated_space *space)
 {
-    return space->memory.control &&
-           __atomic_load_n(&space->memory.control->bell, __ATOMIC_RELAXED) != space->heard;
+    return space->memory.control && __atomic_load_n(&space->memory.control->requests,
+                                                    __ATOMIC_RELAXED) != space->seen_requests;
 }
 
 static bool serve_spaces(struct tracer *tracer)
@@ -44,7 +44,7 @@ static bool serve_spaces(struct tracer *tracer)
     size_t kept = 0;
     for (size_t i = 0; i < tracer->spaces.count; i++) {
         struct translated_space *space = tracer->spaces.items[i];
-        if (has_rung(space))
+        if (has_requests(space))
             busy |= requests_serve_space(space);
         if (space->leaving || tracer->leaving || !space->threads.count)
             continue;
@@ -133,22 +133,23 @@ static void tick(struct loop *loop, uint64_t now)
 
 static void sleep_until(struct loop *loop, uint64_t now, uint64_t end)
 {
-    AUTO(vector_deinit) VECTOR(struct bell) bells = {0};
+    AUTO(vector_deinit) VECTOR(struct watched_space) watched = {0};
     vector_for_each(space, &loop->tracer->spaces) {
         if ((*space)->memory.control)
-            vector_push(&bells, (struct bell){(*space)->memory.control, (*space)->heard});
+            vector_push(&watched,
+                        (struct watched_space){(*space)->memory.control, (*space)->seen_requests});
         /* A thread that goes into the kernel leaves the cache without a word. */
         if ((*space)->emptying)
             end = MIN(end, now + SPIN_TIME);
     }
     if (now < end)
-        waiting_sleep(loop->child_events, bells.items, bells.count, end - now);
+        waiting_sleep(loop->child_events, watched.items, watched.count, end - now);
 }
 
 static bool has_news(const struct loop *loop)
 {
     vector_for_each(space, &loop->tracer->spaces)
-        if (has_rung(*space))
+        if (has_requests(*space))
             return true;
     return waiting_child_events() != loop->child_events;
 }

@@ -71,13 +71,14 @@ static void serve_stub(struct translated_thread *thread, uint32_t offset,
                        const struct position *position)
 {
     struct code_cache *cache = &thread->space->cache;
-    const struct stub *stub = cache_stub_at(cache, offset);
+    const struct exit_stub *stub = cache_stub_at(cache, offset);
     if (!stub || stub->kind == STUB_LINK) {
         serve_branch(thread, position, stub ? stub->value : 0);
     } else if (stub->kind == STUB_HELP) {
         serve_help(thread, stub->form, position->pc);
     } else if (stub->kind == STUB_STALE) {
         cache_withdraw(cache, cache_superblock_at(cache, stub->value));
+        code_changes_follow_names(thread->space, false);
         settle_and_go_on(thread, position);
     } else if (thread->space->emptying) {
         settle_and_go_on(thread, position);
@@ -149,7 +150,7 @@ bool requests_serve_space(struct translated_space *space)
 {
     unsigned requests = space->requests;
     uint64_t *pending = space->memory.control->pending;
-    space->heard = __atomic_load_n(&space->memory.control->bell, __ATOMIC_ACQUIRE);
+    space->seen_requests = __atomic_load_n(&space->memory.control->requests, __ATOMIC_ACQUIRE);
     for (size_t word = 0; word * 64 < space->memory.slots.count; word++) {
         if (!__atomic_load_n(&pending[word], __ATOMIC_RELAXED))
             continue;

@@ -23,6 +23,7 @@ static struct translated_space *add_space(struct tracer *tracer, program_id prog
         .known = &translator->store.known,
         .describer = &translator->store.describer,
         .plan = &tracer->plan,
+        .names.binaries = translator->session->binaries,
     };
     if (earlier) {
         filters_copy(&space->filters, &earlier->filters);

@@ -19,7 +19,7 @@ struct translated_space {
     bool leaves_spare; /* it has ended, and its cache can be trusted */
 
     /* The rest is there once `memory.control` is. */
-    uint32_t heard; /* its bell */
+    uint32_t seen_requests; /* control->requests, when it was last served */
     struct code_cache cache;
     struct translation translation;
     struct hot_paths hot_paths;

@@ -93,8 +93,7 @@ void thread_resume(const struct translated_thread *thread, int signal);
 /* Stops it with ptrace, for that to be done. */
 void thread_request_stop(struct translated_thread *thread, enum stop_action action);
 
-/* Has it ask the recorder soon, and before it next runs code in the cache if it is in the kernel.
- */
+/* Has it ask the recorder soon. If it is in the kernel, it asks before it runs more code. */
 void thread_force_request(struct translated_thread *thread);
 
 static inline bool thread_is_in_kernel(const struct translated_thread *thread)

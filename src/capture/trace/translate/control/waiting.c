@@ -117,15 +117,16 @@ void futex_wake_one(uint32_t *word)
     syscall(SYS_futex, word, FUTEX_WAKE, 1);
 }
 
-static void sleep_on_all(uint32_t events, const struct bell *bells, size_t count, uint64_t time)
+static void sleep_on_all(uint32_t events, const struct watched_space *spaces, size_t count,
+                         uint64_t time)
 {
     struct waited_word words[WAITV_LIMIT];
     size_t waited = MIN(count, WAITV_LIMIT - 1);
     /* The newest are the likeliest to ring. The rest are polled. */
     for (size_t i = 0; i < waited; i++) {
-        const struct bell *bell = &bells[count - 1 - i];
-        words[i] =
-            (struct waited_word){bell->heard, (uintptr_t)&bell->control->bell, WAITV_32_BITS};
+        const struct watched_space *space = &spaces[count - 1 - i];
+        words[i] = (struct waited_word){space->seen_requests, (uintptr_t)&space->control->requests,
+                                        WAITV_32_BITS};
     }
     words[waited] =
         (struct waited_word){events, (uintptr_t)&child_events, WAITV_32_BITS | FUTEX_PRIVATE_FLAG};
@@ -140,13 +141,13 @@ static void sleep_on_all(uint32_t events, const struct bell *bells, size_t count
                 words[0].value, &timeout);
 }
 
-void waiting_sleep(uint32_t events, const struct bell *bells, size_t count, uint64_t time)
+void waiting_sleep(uint32_t events, const struct watched_space *spaces, size_t count, uint64_t time)
 {
     for (size_t i = 0; i < count; i++)
-        __atomic_store_n(&bells[i].control->asleep, 1, __ATOMIC_SEQ_CST);
-    sleep_on_all(events, bells, count, time);
+        __atomic_store_n(&spaces[i].control->asleep, 1, __ATOMIC_SEQ_CST);
+    sleep_on_all(events, spaces, count, time);
     for (size_t i = 0; i < count; i++)
-        __atomic_store_n(&bells[i].control->asleep, 0, __ATOMIC_RELAXED);
+        __atomic_store_n(&spaces[i].control->asleep, 0, __ATOMIC_RELAXED);
 }
 
 void waiting_own(struct waiting *waiting, struct robust_list *node, struct space_control *control)

@@ -1,5 +1,5 @@
 /*
- * How the recorder sleeps until a tracee stops or translated code rings a bell, and how targets
+ * How the recorder sleeps until a tracee stops or translated code makes a request, and how targets
  * learn that it has died. Both rest on futexes in the memory that it shares with each of them.
  */
 #pragma once
@@ -9,9 +9,9 @@
 #include <linux/futex.h>
 #include <signal.h>
 
-struct bell {
+struct watched_space {
     struct space_control *control;
-    uint32_t heard; /* its value when its requests were last looked at */
+    uint32_t seen_requests;
 };
 
 struct waiting {
@@ -37,8 +37,9 @@ void waiting_reconsider(struct waiting *waiting);
 /* Goes up whenever a child or a tracee changes state. */
 uint32_t waiting_child_events(void);
 
-/* Sleeps until that differs from `child_events`, a bell rings, a signal comes or `time` passes. */
-void waiting_sleep(uint32_t child_events, const struct bell *bells, size_t count, uint64_t time);
+/* Sleeps until that differs from `child_events`, a request or a signal comes, or `time` passes. */
+void waiting_sleep(uint32_t child_events, const struct watched_space *spaces, size_t count,
+                   uint64_t time);
 
 /* Has the kernel set FUTEX_OWNER_DIED in control->owner if this thread dies. `node` is private
  * memory that lies WAITING_NODE_DISTANCE after the word. */

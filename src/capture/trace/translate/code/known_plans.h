@@ -4,12 +4,12 @@
 #include "capture/trace/translate/code/translation.h"
 
 /* Notes the way that translation->plan goes from a site. */
-void recall_remember(const struct translation *translation, known_site_id id);
+void known_plans_add(const struct translation *translation, known_site_id id);
 
 /* False if its module is not known to lie anywhere in this address space. */
-bool recall_address(const struct translation *translation, struct path_target place,
-                    uint64_t *address);
+bool known_plans_address(const struct translation *translation, struct path_target place,
+                         uint64_t *address);
 
 /* Makes translation->plan. False if the site has no hot path, or it cannot be followed here. */
-bool recall_hot_plan(const struct translation *translation, const struct known_site *known,
-                     uint64_t address);
+bool known_plans_load_hot(const struct translation *translation, const struct known_site *known,
+                          uint64_t address);

@@ -1,4 +1,4 @@
-#include "capture/trace/translate/code/recall.h"
+#include "capture/trace/translate/code/known_plans.h"
 
 /* None if it goes through code that is not from a file. */
 static uint32_t add_hot_path(const struct translation *translation)
@@ -30,7 +30,7 @@ static uint32_t add_hot_path(const struct translation *translation)
     return (uint32_t)known->hot_paths.count - 1;
 }
 
-void recall_remember(const struct translation *translation, known_site_id id)
+void known_plans_add(const struct translation *translation, known_site_id id)
 {
     const struct superblock_plan *plan = translation->plan;
     struct known_sites *known = translation->known;
@@ -43,14 +43,14 @@ void recall_remember(const struct translation *translation, known_site_id id)
     }
     if (!plan->hot) {
         site->cold_blocks = (uint8_t)plan->block_count;
-    } else if (!plan->recalled) {
+    } else if (!plan->was_known) {
         site->hot_path = add_hot_path(translation);
         site->is_news = true;
     }
 }
 
-bool recall_address(const struct translation *translation, struct path_target place,
-                    uint64_t *address)
+bool known_plans_address(const struct translation *translation, struct path_target place,
+                         uint64_t *address)
 {
     struct code_source *source = translation->context.source;
     uint64_t bias = source->last.bias;
@@ -62,13 +62,13 @@ bool recall_address(const struct translation *translation, struct path_target pl
     return region && region->placement == place.placement;
 }
 
-bool recall_hot_plan(const struct translation *translation, const struct known_site *known,
-                     uint64_t address)
+bool known_plans_load_hot(const struct translation *translation, const struct known_site *known,
+                          uint64_t address)
 {
     const struct hot_path *path = &translation->known->hot_paths.items[known->hot_path];
     struct superblock_plan *plan = translation->plan;
     plan_begin(plan, address);
-    plan->hot = plan->recalled = true;
+    plan->hot = plan->was_known = true;
     for (unsigned i = 0, targets = 0; i < path->block_count; i++) {
         struct planned_block *block = plan_add_block(plan, &translation->context, address);
         bool is_last = i + 1 == path->block_count;
@@ -83,7 +83,7 @@ bool recall_hot_plan(const struct translation *translation, const struct known_s
             /* Any address will do, as the code checks it. */
             struct path_target target =
                 translation->known->targets.items[path->first_target + targets++];
-            if (target.placement && !recall_address(translation, target, &block->next))
+            if (target.placement && !known_plans_address(translation, target, &block->next))
                 return false;
         }
         address = block->next;
