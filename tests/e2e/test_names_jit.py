@@ -11,9 +11,10 @@ from support.running import run
 X86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="it generates x86-64 code")
 
 
-def record_jit(footfall, *command):
+def record_jit(footfall, *command, options=()):
     """Records a command, and removes the map that it leaves."""
-    output = footfall("record", "--", "sh", "-c", 'echo $$; exec "$@"', "sh", *command).stdout
+    output = footfall("record", *options, "--", "sh", "-c", 'echo $$; exec "$@"', "sh",
+                      *command).stdout
     Path(f"/tmp/perf-{output.split()[0]}.map").unlink(missing_ok=True)
 
 
@@ -36,6 +37,20 @@ def test_an_address_that_is_used_twice(unprivileged, compiled, form):
     if form == "dump":
         lines = unprivileged("report", "--by", "line").stdout
         assert "generated.src:10" in lines and "generated.src:11" in lines
+
+
+@X86_64
+@pytest.mark.parametrize("form, code, options", [
+    ("map", "other", ["--trace"]), ("dump", "other", ["--trace", "--counts"]),
+    ("map", "same", ["--trace", "--counts"]), ("dump", "same", ["--trace"])], ids=str)
+def test_a_trace_of_an_address_that_is_used_twice(unprivileged, compiled, form, code, options):
+    record_jit(unprivileged, compiled("names/jit.c"), form, code, options=options)
+    ran = [int(word) for word in (unprivileged.folder / "instructions").read_text().split()]
+    counts = leaves(unprivileged)
+    counted = [counts["early code"], counts["later code"]]
+    assert sum(counted) == sum(ran)
+    # Only the file tells that the same bytes have a new name, and it is read now and then.
+    assert counted == ran if code == "other" else counted[1] > ran[1] / 4
 
 
 @X86_64

@@ -1,4 +1,6 @@
-/* jit map|dump: generates a loop twice at one address, under two names.
+/* jit map|dump [same|other]: generates a loop twice at one address, under two names. With a second
+ * argument, the later loop has the same or other bytes, and the file "instructions" gets how many
+ * each ran.
  * x86-64 only. */
 #include <stdint.h>
 #include <stdio.h>
@@ -9,6 +11,7 @@
 
 /* again: dec %rdi; jnz again; ret */
 static const unsigned char loop[] = {0x48, 0xff, 0xcf, 0x75, 0xfb, 0xc3};
+static const unsigned char other_loop[] = {0x40, 0xff, 0xcf, 0x75, 0xfb, 0xc3}; /* with %edi */
 
 static uint64_t now(void)
 {
@@ -59,14 +62,18 @@ int main(int count, char **arguments)
     void *code =
         mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     const char *names[] = {"early code", "later code"};
+    int differs = count > 2 && strcmp(arguments[2], "other") == 0;
+    long ran[2] = {0};
     for (int i = 0; i < 2; i++) {
-        memcpy(code, loop, sizeof(loop));
+        memcpy(code, i && differs ? other_loop : loop, sizeof(loop));
         if (dumps)
             dump_code(file, (uint64_t)code, names[i], 10 + i);
         else
             fprintf(file, "%lx %zx %s\n", (uint64_t)code, sizeof(loop), names[i]);
         fflush(file);
-        for (clock_t end = clock() + CLOCKS_PER_SEC / 2; clock() < end;)
+        for (clock_t end = clock() + CLOCKS_PER_SEC / 2; clock() < end; ran[i] += 2000001)
             ((void (*)(long))code)(1000000);
     }
+    if (count > 2)
+        fprintf(fopen("instructions", "w"), "%ld %ld\n", ran[0], ran[1]);
 }
