@@ -173,6 +173,16 @@ def test_what_cannot_be_counted_fails_the_gate(footfall, project):
     footfall("coverage", "--fail-under", "1")
 
 
+def test_statements_that_nest_too_deeply_fail_the_gate(footfall, folder):
+    arms = "".join(f"else if (count == {n})\n    sink = {n};\n" for n in range(600))
+    (folder / "chain.c").write_text("volatile int sink;\nint main(int count, char **words) {\n"
+                                    f"if (!words) sink++;\n{arms}}}\n")
+    run(["gcc", "-g", "-O1", "chain.c", "-o", "chain"], cwd=folder)
+    footfall("record", "--trace", "--counts", "./chain")
+    assert "chain.c nests its statements too deeply at line" in \
+        footfall("coverage", "--fail-under", "0.1", status=1).stderr
+
+
 def test_sources_as_windows_saves_them(footfall, project):
     results = []
     for _ in range(2):

@@ -125,6 +125,17 @@ def test_code_that_is_replaced_keeps_its_own_name(footfall, python, service):
     assert share(folded, "first_one", "spin") > 0.3 and share(folded, "other_one", "spin") > 0.3
 
 
+def test_a_huge_table_of_lines_gives_no_line_rather_than_the_first(footfall, folder):
+    (folder / "huge.py").write_text(
+        "def spin():\n    for _ in range(10**7): pass\n"
+        "padded = spin.__code__.co_linetable + bytes(1 << 20)\n"
+        "spin.__code__ = spin.__code__.replace(co_linetable=padded)\nspin()\n")
+    footfall("record", "--", DEBIAN, "huge.py")
+    assert share(footfall.folded(), "spin") > 0.5
+    lines = footfall("report", "--by", "line", "--limit", "999").stdout
+    assert "huge.py:5" in lines and "huge.py:1 " not in lines
+
+
 def test_threads_have_their_python_names(footfall, python, service):
     footfall("record", "--", python, service, "threads", 0.5)
     assert share(footfall.folded("--thread", "a hog with a long name"), "hog", "spin") > 0.9

@@ -176,6 +176,12 @@ void source_files_check(struct source_files *files, struct coverage *coverage)
             coverage_add_problem(coverage,
                                  "%s changed between the traces, so its lines are mixed up",
                                  file->covered.path);
+        if (file->counted && file->outline && file->outline->summary.items->too_deep &&
+            needs_outline(file))
+            coverage_add_problem(coverage,
+                                 "%s nests its statements too deeply at line %u, so its counts may "
+                                 "miss dropped code and be misled by optimisation",
+                                 file->covered.path, file->outline->summary.items->too_deep);
         if (file->counted && !file->outline && needs_outline(file) && !count++)
             first = file;
     }

@@ -69,6 +69,7 @@ struct outline_companion {
 struct outline_summary {
     uint32_t digest[4]; /* the text's MD5 */
     uint32_t generated; /* its first comment says so */
+    uint32_t too_deep;  /* the first line whose statements were left out for their nesting, or 0 */
 };
 
 struct outline {

@@ -296,9 +296,17 @@ static void parse_closure(struct parser *parser, size_t open)
     parse_block(&inner, open, 0, NO_SWITCH);
 }
 
+static bool is_too_deep(const struct parser *parser, struct token_span span)
+{
+    struct outline_summary *summary = parser->outline->summary.items;
+    if (parser->depth == NESTING_LIMIT && !summary->too_deep)
+        summary->too_deep = token_at(parser, span.first)->line;
+    return parser->depth == NESTING_LIMIT;
+}
+
 static void parse_expression(struct parser *parser, struct token_span span)
 {
-    if (parser->depth == NESTING_LIMIT)
+    if (is_too_deep(parser, span))
         return;
     parser->depth++;
     uint32_t guard = span.guard;
@@ -374,7 +382,7 @@ static bool is_loop_macro(const struct parser *parser, size_t index)
 
 static size_t parse_statement(struct parser *parser, struct token_span span)
 {
-    if (span.first >= span.end || parser->depth == NESTING_LIMIT)
+    if (span.first >= span.end || is_too_deep(parser, span))
         return span.end;
     parser->depth++;
     size_t end = parse_compound(parser, span);

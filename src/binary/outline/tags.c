@@ -60,23 +60,27 @@ static int compare_tags(const void *first, const void *second)
     return a->file != b->file ? COMPARE(a->file, b->file) : COMPARE(a->line, b->line);
 }
 
-struct error *tags_find(const string_vector *paths, tag_vector *tags)
+void tags_parse(char *output, const string_vector *paths, tag_vector *tags)
 {
     AUTO(map_deinit) struct map files = {0};
-    AUTO(buffer_deinit) struct buffer list = {0}, output = {0};
-    for (size_t i = 0; i < paths->count; i++) {
+    for (size_t i = 0; i < paths->count; i++)
         map_at(&files, hash_bytes(paths->items[i], strlen(paths->items[i])))->value = i;
-        buffer_printf(&list, "%s\n", paths->items[i]);
-    }
+    for (char *row; (row = strsep(&output, "\n"));)
+        add_tag(row, &files, tags);
+    vector_sort(tags, compare_tags);
+}
+
+struct error *tags_find(const string_vector *paths, tag_vector *tags)
+{
+    AUTO(buffer_deinit) struct buffer list = {0}, output = {0};
+    vector_for_each(path, paths)
+        buffer_printf(&list, "%s\n", *path);
     /* Debian gives the plain name to whichever ctags the user prefers, such as Emacs's. */
     if (paths->count && !run_ctags("ctags-universal", &list, &output) &&
         !run_ctags("ctags", &list, &output))
         return error_create(
             "Universal Ctags cannot be run, or did not finish (install universal-ctags)");
-    char *rest = buffer_string(&output);
-    for (char *row; (row = strsep(&rest, "\n"));)
-        add_tag(row, &files, tags);
-    vector_sort(tags, compare_tags);
+    tags_parse(buffer_string(&output), paths, tags);
     return NULL;
 }
 

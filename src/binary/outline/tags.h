@@ -15,4 +15,6 @@ typedef VECTOR(struct tag) tag_vector;
 
 /* Paths must be absolute, and hold no line ends. Tags come by file and line. */
 MUST_CHECK struct error *tags_find(const string_vector *paths, tag_vector *tags);
+/* The same from what ctags printed for those paths. It takes the text apart. */
+void tags_parse(char *output, const string_vector *paths, tag_vector *tags);
 void tags_deinit(tag_vector *tags);

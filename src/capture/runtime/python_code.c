@@ -143,6 +143,8 @@ static uint32_t line_from_pairs(struct cursor table, uint32_t line, uint32_t pos
 uint32_t python_line_of(const struct runtime_function *function, uint32_t position)
 {
     const struct python_function *code = (const struct python_function *)function;
+    if (!code->line_table.size) /* it was too large to copy */
+        return 0;
     struct cursor table = cursor_over(code->line_table.bytes, code->line_table.size);
     return (code->has_locations ? line_from_locations : line_from_pairs)(table, function->line,
                                                                          position);
