@@ -95,6 +95,19 @@ def test_short_waits_go_to_their_own_functions_on_a_busy_machine(recorder, compi
     assert share(footfall.folded("--threads", "timed", "--state", "blocked"), "go_round") > 0.9
 
 
+@pytest.mark.alone
+def test_a_wait_that_ends_as_the_sampler_arrives_keeps_its_stack(unprivileged, compiled):
+    """On one CPU, one interrupt often wakes both. The thread is also preempted between looks."""
+    one_cpu = {min(os.sched_getaffinity(0))}
+    truth = unprivileged("record", "--wall", "-F", 500, compiled("wall/napper.c", "-O2"), 3,
+                         preexec_fn=lambda: os.sched_setaffinity(0, one_cpu)).stdout
+    thread = ("--exclude-threads", "partner")
+    blocked = unprivileged.folded(*thread, "--state", "blocked")
+    napping = sum(count for stack, count in blocked.items() if "nap" in stack)
+    life = sum(unprivileged.folded(*thread).values())
+    assert napping / life == pytest.approx(float(truth), rel=0.2)
+
+
 @pytest.mark.parametrize("way", WAYS[:2])
 def test_steady_work_is_shown_when_it_happened(recorder, folder, compiled, way):
     footfall = recorder(way)

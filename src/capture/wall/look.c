@@ -179,6 +179,7 @@ static void look_at_active(const struct wall *wall, struct wall_thread *thread, 
     look->state = look->counters.arrivals > sched.departures ? STATE_RUNNING : STATE_RUNNABLE;
     look->is_queued = look->state == STATE_RUNNABLE;
     look->left_cpu_at = sched.updated_at;
+    look->load_tracked_at = sched.load_tracked_at;
     look->sleeps = own_sleeps(thread, sched.sleeps);
     look->was_woken = look->state == STATE_RUNNABLE && look->sleeps != thread->sleeps &&
                       (wall->events ? thread->switched_to == STATE_BLOCKED && !thread->stops.wanted

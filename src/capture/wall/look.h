@@ -46,6 +46,7 @@ struct look {
     uint32_t cpu;
     uint64_t left_cpu_at;          /* on that CPU's clock; 0 if it is not known */
     int64_t queued_before_sampler; /* as in bpf_task_record; INT64_MAX if it is not known */
+    uint64_t load_tracked_at;      /* as in thread_sched; 0 if it is not known */
 
     size_t snapshot;   /* the place of a struct bpf_snapshot in looks.bytes, or 0 */
     bool is_torn;      /* the thread ran during the copy */

@@ -8,19 +8,35 @@
 #define PROMPTLY (50 * NS_PER_US)
 
 struct sampler_arrival {
-    uint64_t waited; /* for the CPU */
-    uint64_t time;   /* on that CPU's clock; 0 until it is needed */
+    uint64_t waited;          /* for the CPU */
+    uint64_t time;            /* on that CPU's clock; 0 until it is needed */
+    uint64_t load_tracked_at; /* the same moment, as in thread_sched */
 };
 
 static bool find_arrival(struct sampler_cpu *cpu, struct sampler_arrival *arrival)
 {
     struct thread_sched own;
-    if (!arrival->time && thread_files_sched(&cpu->files, &own))
+    if (!arrival->time && thread_files_sched(&cpu->files, &own)) {
         arrival->time = own.updated_at - (own.running - cpu->arrival.running);
+        arrival->load_tracked_at = own.load_tracked_at;
+    }
     return arrival->time;
 }
 
-/* /proc does not say when a thread was woken, but it counts how long it has been queued in all. */
+/* The scheduler brings a thread's load up to date as it joins a queue, so one for which that was
+ * after it left the CPU has been woken. That clock runs slow on a slow CPU, and leaves out the time
+ * that a cgroup was throttled, so only moments near the sampler's arrival can be compared. */
+static void find_wake_up(const struct sampler_arrival *arrival, struct look *look)
+{
+    int64_t queued = (int64_t)(arrival->load_tracked_at - look->load_tracked_at);
+    if (queued > (int64_t)(arrival->waited + PROMPTLY) ||
+        -queued > (int64_t)(clock_now() - look->time + PROMPTLY))
+        return;
+    look->queued_before_sampler = queued;
+    look->was_woken |= queued + (int64_t)SAME_SWITCH < (int64_t)(arrival->time - look->left_cpu_at);
+}
+
+/* Where the moment is not known, a thread's counters say whether it has been queued so much. */
 static bool was_woken_since(const struct sampler_arrival *arrival, const struct wall_thread *thread,
                             const struct look *look)
 {
@@ -48,6 +64,8 @@ static void correct(struct sampler_cpu *cpu, struct sampler_arrival *arrival, st
         draw_state(wall, thread, look);
         return;
     }
+    if (has_slept && look->is_queued && look->load_tracked_at && find_arrival(cpu, arrival))
+        find_wake_up(arrival, look);
     if (was_woken_since(arrival, thread, look))
         look->state = has_slept ? STATE_BLOCKED : STATE_RUNNING;
     if (look->result == LOOK_UNMOVED || !find_arrival(cpu, arrival))

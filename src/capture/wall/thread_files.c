@@ -136,7 +136,8 @@ bool thread_files_sched(struct thread_files *files, struct thread_sched *sched)
         return false;
     *sched = (struct thread_sched){
         sched_field(text, "\nse.exec_start "), sched_field(text, "\nse.sum_exec_runtime "),
-        sched_field(text, "\nnr_switches "), sched_field(text, "\nnr_voluntary_switches ")};
+        sched_field(text, "\nnr_switches "), sched_field(text, "\nnr_voluntary_switches "),
+        sched_field(text, "\nse.avg.last_update_time ")};
     return true;
 }
 

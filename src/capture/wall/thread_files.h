@@ -60,6 +60,7 @@ struct thread_sched {
     uint64_t updated_at; /* when `running` last grew, on its CPU's own clock */
     uint64_t running;
     uint64_t departures, sleeps; /* from a CPU: all, and the voluntary ones */
+    uint64_t load_tracked_at; /* its last wake-up, switch or tick, on the clock of load tracking */
 };
 
 bool thread_files_sched(struct thread_files *files, struct thread_sched *sched);

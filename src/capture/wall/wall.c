@@ -14,8 +14,10 @@
 #include "capture/wall/sampler_cpu.h"
 #include "capture/wall/stopper.h"
 #include "capture/wall/wakers.h"
+#include <errno.h>
 #include <poll.h>
 #include <sys/syscall.h>
+#include <sys/timerfd.h>
 #include <sys/wait.h>
 
 #define TICK_INTERVAL (90 * NS_PER_MS)
@@ -37,6 +39,9 @@ struct sampler {
     struct looks looks;
     struct sampler_cpu cpu;
     int command_descriptor; /* readable once the command has ended; or -1 */
+    /* A timerfd, which has no slack. A timeout of ppoll() has, and so would tend to end along with
+     * one of the target's sleeps. */
+    int alarm;
     int timer_preparation;
     pollfd_vector polled;
     uint64_t deadline;
@@ -76,6 +81,7 @@ static void sampler_deinit(struct sampler *sampler)
     vector_deinit(&sampler->polled);
     cleanup_close(&sampler->timer_preparation);
     cleanup_close(&sampler->command_descriptor);
+    cleanup_close(&sampler->alarm);
 }
 
 /* `denial` is why perf_event cannot be used, or NULL to try it. */
@@ -170,16 +176,17 @@ static bool sleep_until(struct sampler *sampler, uint64_t time)
     struct wall *wall = &sampler->wall;
     pollfd_vector *polled = &sampler->polled;
     polled->count = 0;
+    vector_push(polled, (struct pollfd){sampler->alarm, POLLIN});
     vector_push(polled, (struct pollfd){wall->session->stop_descriptor, POLLIN});
     vector_push(polled, (struct pollfd){sampler->command_descriptor, POLLIN});
     if (time > clock_now() + LONGEST_TIMER_LIFE || wall->session->runtimes.interpreters.count)
         running_stack_list_descriptors(wall, polled);
     sampler_cpu_before_sleep(&sampler->cpu);
-    uint64_t now = clock_now();
-    struct timespec delay = clock_timespec(MAX(time, now) - now);
-    int ready = ppoll(polled->items, polled->count, &delay, NULL);
+    timerfd_settime(sampler->alarm, TFD_TIMER_ABSTIME,
+                    &(struct itimerspec){.it_value = clock_timespec(time)}, NULL);
+    int ready = poll(polled->items, polled->count, -1);
     sampler_cpu_after_sleep(&sampler->cpu);
-    return !ready;
+    return ready == 1 && polled->items[0].revents;
 }
 
 static void collect_wakeups(struct wall *wall)
@@ -307,10 +314,13 @@ static struct error *run(struct session *session, const char *denial)
                  .running_only = request->mode == MODE_CPU,
                  .record_room = memory_allocate(1, PERF_LARGEST_RECORD)},
         .command_descriptor = -1,
+        .alarm = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC),
         .timer_preparation = cpu_timer_prepare(),
         .deadline = UINT64_MAX,
     };
     thread_files_init(&sampler.cpu.files, (uint32_t)getpid(), (uint32_t)gettid(), INT32_MAX);
+    if (sampler.alarm < 0)
+        return error_errno(errno, "cannot create a timer");
     TRY(thread_files_check());
     TRY(session_prepare_command(session));
     TRY(choose_means(&sampler.wall, denial));
