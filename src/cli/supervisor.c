@@ -32,7 +32,7 @@ static struct error *supervise(pid_t recorder, const sigset_t *awaited)
 
 struct error *supervisor_start(void)
 {
-    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGCONT, SIGCHLD};
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGCONT, SIGWINCH, SIGCHLD};
     sigset_t awaited, inherited_mask;
     sigemptyset(&awaited);
     for (size_t i = 0; i < COUNT_OF(numbers); i++)

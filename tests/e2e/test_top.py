@@ -1,6 +1,9 @@
 """`footfall top`, on a terminal and off one."""
 
+import os
 import re
+import signal
+from pathlib import Path
 
 import pytest
 
@@ -38,6 +41,17 @@ def test_it_follows_a_process_and_leaves_it_running(workshop):
         terminal.press("q", "q")
         terminal.expect(r"samples in \d[\s\S]*workshop[\s\S]*ended with 0, modes kept")
         assert target.poll() is None
+
+
+def test_killed_outright_it_lets_the_target_go_and_leaves_the_screen(workshop):
+    with started([workshop.program, FOR_MINUTES]) as target, \
+            topping(workshop, "--wall", "--deep-stacks", "-p", str(target.pid)) as terminal:
+        terminal.expect(r"\d% +polish")
+        shell = terminal.property("pane_pid")
+        os.kill(int(Path(f"/proc/{shell}/task/{shell}/children").read_text()), signal.SIGKILL)
+        terminal.expect(r"samples in \d", absent="q quit")
+        status = Path(f"/proc/{target.pid}/status").read_text()
+        assert "TracerPid:\t0\n" in status and "(running)" in status
 
 
 def test_wall_clock_shows_waiting(workshop):

@@ -4,11 +4,13 @@
 #include "capture/perf/event_name.h"
 #include "capture/session.h"
 #include "cli/capture_options.h"
+#include "cli/supervisor.h"
 #include "recording/naming/naming.h"
 #include "view/tui/held_output.h"
 #include "view/tui/top_screen.h"
 #include <math.h>
 #include <signal.h>
+#include <termios.h>
 
 /* The recording starts afresh when it holds this many stacks. */
 enum {
@@ -23,6 +25,7 @@ struct top {
     struct top_screen screen;
     struct held_output held;
     bool full_screen;
+    int device; /* the terminal, for the full screen */
     uint64_t interval, last_update;
     uint64_t earlier_lost, earlier_cut; /* from before the recording last started afresh */
 };
@@ -61,7 +64,7 @@ static struct error *begin(struct top *top, struct session *session)
     top->screen.title = string_copy(recording_string(recording, recording->info.target));
     held_output_restore_descriptors(&top->held);
     if (top->full_screen) {
-        TRY(terminal_open(&top->screen.terminal));
+        TRY(terminal_open(&top->screen.terminal, top->device));
         top_screen_draw(&top->screen);
     }
     return NULL;
@@ -120,6 +123,16 @@ static struct error *finished(struct session_observer *observer, struct session 
     return NULL;
 }
 
+/* A target that footfall only attaches to must outlive it. With a command, the screen stays in the
+ * job, so that Ctrl-Z suspends both. */
+static struct error *stand_apart(const struct top *top)
+{
+    signal(SIGTSTP, SIG_IGN); /* the screen would be drawn over the shell's */
+    if (top->full_screen)
+        tcdrain(top->device); /* which holds a job in the background until it is brought back */
+    return supervisor_start();
+}
+
 static struct error *run(struct invocation *invocation)
 {
     AUTO(capture_request_deinit) struct capture_request request = {0};
@@ -138,8 +151,12 @@ static struct error *run(struct invocation *invocation)
         .full_screen = isatty(STDOUT_FILENO),
         .interval = (uint64_t)llround(interval * NS_PER_SECOND),
     };
-    if (!request.command) /* suspended, it could leave a thread or a core stopped */
-        signal(SIGTSTP, SIG_IGN);
+    AUTO_CLOSE int device = -1;
+    if (top.full_screen)
+        TRY(terminal_find_device(&device));
+    top.device = device;
+    if (!request.command)
+        TRY(stand_apart(&top));
     if (top.full_screen && request.command)
         TRY(held_output_init(&top.held));
     AUTO(session_deinit)

@@ -359,7 +359,9 @@ struct error *browser_run(const struct subject *subject)
     caveats_collect(subject->recording, &browser.caveats);
     ending_find(subject->recording, &browser.ending);
     progress_end(subject->progress);
-    TRY(terminal_open(&browser.terminal));
+    AUTO_CLOSE int device = -1;
+    TRY(terminal_find_device(&device));
+    TRY(terminal_open(&browser.terminal, device));
     do
         draw(&browser);
     while (take_key(&browser, terminal_read_key(&browser.terminal, -1)));

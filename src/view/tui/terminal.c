@@ -2,6 +2,7 @@
 
 #include "view/tui/terminal_rescue.h"
 #include <errno.h>
+#include <fcntl.h>
 #include <langinfo.h>
 #include <locale.h>
 #include <poll.h>
@@ -106,10 +107,16 @@ static void choose_paints(struct terminal *terminal)
     }
 }
 
-struct error *terminal_open(struct terminal *terminal)
+struct error *terminal_find_device(int *device)
 {
     /* Not standard input, which may be carrying the recording. */
-    *terminal = (struct terminal){.device = fopen("/dev/tty", "r+e")};
+    *device = open("/dev/tty", O_RDWR | O_CLOEXEC);
+    return *device < 0 ? error_errno(errno, "cannot open the terminal") : NULL;
+}
+
+struct error *terminal_open(struct terminal *terminal, int device)
+{
+    *terminal = (struct terminal){.device = fdopen(fcntl(device, F_DUPFD_CLOEXEC, 0), "r+")};
     if (!terminal->device)
         return error_errno(errno, "cannot open the terminal");
     setlocale(LC_CTYPE, "");

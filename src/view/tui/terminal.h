@@ -53,7 +53,10 @@ struct terminal {
     attr_t paints[PAINT_COUNT];
 };
 
-MUST_CHECK struct error *terminal_open(struct terminal *terminal);
+/* The controlling terminal. It stays in reach if the process then leaves its session. */
+MUST_CHECK struct error *terminal_find_device(int *device);
+/* It keeps a copy of the descriptor. */
+MUST_CHECK struct error *terminal_open(struct terminal *terminal, int device);
 /* Does nothing to one that is all zeroes or closed. */
 void terminal_close(struct terminal *terminal);
 
