@@ -6,7 +6,8 @@
 #include <sys/syscall.h>
 
 enum {
-    THREAD_STACK_SIZE = 256 << 10
+    THREAD_STACK_SIZE = 256 << 10,
+    RESET_ON_FORK = 1 /* for sched_setattr */
 };
 
 int scheduling_start_thread(pthread_t *thread, void *(*run)(void *argument), void *argument)
@@ -22,14 +23,20 @@ int scheduling_start_thread(pthread_t *thread, void *(*run)(void *argument), voi
     return number;
 }
 
-void scheduling_ask_for_short_slices(uint64_t nanoseconds)
+static void set_slice(uint64_t nanoseconds, uint64_t flags)
 {
     struct scheduling attributes = {0};
     if (syscall(SYS_sched_getattr, 0, &attributes, sizeof(attributes), 0) ||
         attributes.policy != SCHED_OTHER)
         return;
     attributes.runtime = nanoseconds;
+    attributes.flags |= flags;
     syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+void scheduling_ask_for_short_slices(uint64_t nanoseconds)
+{
+    set_slice(nanoseconds, RESET_ON_FORK);
 }
 
 bool scheduling_ask_for_real_time(void)
@@ -46,7 +53,7 @@ bool scheduling_hurry(uint64_t slice, struct scheduling *usual)
     prctl(PR_SET_TIMERSLACK, 1);
     if (scheduling_ask_for_real_time())
         return true;
-    scheduling_ask_for_short_slices(slice);
+    set_slice(slice, 0);
     return false;
 }
 

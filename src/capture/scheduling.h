@@ -8,7 +8,7 @@
 int scheduling_start_thread(pthread_t *thread, void *(*run)(void *argument), void *argument);
 
 /* Since Linux 6.12 a thread with short time slices is woken ahead of busy ones, with no greater
- * share of the CPU. Older kernels ignore the request. */
+ * share of the CPU. Older kernels ignore the request. Threads made later have the usual slice. */
 void scheduling_ask_for_short_slices(uint64_t nanoseconds);
 
 /* Puts the calling thread ahead of every ordinary one. False without the privilege for that. */

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "capture/process/procfs.h"
 #include "capture/process/tracee.h"
+#include "capture/scheduling.h"
 #include <errno.h>
 #include <sched.h>
 #include <sys/syscall.h>
@@ -14,8 +15,7 @@
 #define SPINNING_RETRY_INTERVAL (10 * NS_PER_MS)
 
 enum {
-    FAILED_SPIN_LIMIT = 6,
-    RESET_ON_FORK = 1 /* for sched_setattr */
+    FAILED_SPIN_LIMIT = 6
 };
 
 #define ZOMBIE_CHECK_INTERVAL (100 * NS_PER_MS)
@@ -43,25 +43,6 @@ static void note_child_event(int signal)
     errno = saved;
 }
 
-/* A thread with a shorter time slice than others takes a CPU from them when it wakes, and gets no
- * larger share. Kernels before 6.12 ignore the request. Threads made later have the usual slice. */
-static void ask_for_short_slices(void)
-{
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t slice, deadline, period;
-    } attributes = {0}; /* struct sched_attr, which older C libraries lack */
-    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof(attributes), 0) < 0 ||
-        attributes.policy != SCHED_OTHER)
-        return;
-    attributes.slice = SHORTEST_SLICE;
-    attributes.flags |= RESET_ON_FORK;
-    syscall(SYS_sched_setattr, 0, &attributes, 0);
-}
-
 void waiting_init(struct waiting *waiting)
 {
     cpu_set_t cpus;
@@ -71,7 +52,7 @@ void waiting_init(struct waiting *waiting)
         .has_other_cpu = sched_getaffinity(0, sizeof(cpus), &cpus) < 0 || CPU_COUNT(&cpus) > 1,
     };
     waiting->spinning = waiting->has_other_cpu;
-    ask_for_short_slices();
+    scheduling_ask_for_short_slices(SHORTEST_SLICE);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = note_child_event, .sa_flags = SA_RESTART},
               &waiting->old_action);
     sigemptyset(&child);
