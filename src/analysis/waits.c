@@ -2,6 +2,7 @@
 
 #include "analysis/blame.h"
 #include "analysis/profile.h"
+#include "analysis/thread_pools.h"
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -40,6 +41,7 @@ struct analysis {
     struct map places;                        /* a stack -> its struct wait_place */
     struct map chains; /* a hash of the steps -> a place in waits->chains, plus one */
     VECTOR(struct activity) activities; /* of each thread */
+    u32_vector pool_names;              /* likewise */
 };
 
 static void analysis_deinit(struct analysis *analysis)
@@ -60,6 +62,7 @@ static void analysis_deinit(struct analysis *analysis)
     map_deinit(&analysis->places);
     map_deinit(&analysis->chains);
     vector_deinit(&analysis->activities);
+    vector_deinit(&analysis->pool_names);
 }
 
 stack_id waits_user_stack(const struct recording *recording, stack_id stack)
@@ -210,19 +213,21 @@ static void add_blame(struct analysis *analysis, struct wait_tally *tally,
         add_party(tally, &wait->holder_stacks,
                   (struct wait_party){first->wait->holder, holder->thread,
                                       shown_stack(analysis, *holder), holder->cause, holder->state,
-                                      weight});
+                                      weight, analysis->pool_names.items[holder->thread]});
     if (!wakeup)
         return;
     struct sample waker = {.stack = wakeup->stack, .end = wakeup->end};
     add_party(tally, &wait->wakers,
               (struct wait_party){wakeup->name, wakeup->waker,
-                                  waker.stack ? shown_stack(analysis, waker) : 0,
-                                  .weight = weight});
+                                  waker.stack ? shown_stack(analysis, waker) : 0, .weight = weight,
+                                  .pool_name = wakeup->waker
+                                                   ? analysis->pool_names.items[wakeup->waker]
+                                                   : wakeup->name});
 }
 
 static struct wait_step step_of(struct analysis *analysis, const struct blame_link *link)
 {
-    const struct thread *threads = analysis->recording->threads.items;
+    const string_id *names = analysis->pool_names.items;
     const struct sample *wait = link->wait;
     struct map_entry *place = map_at(&analysis->places, wait->stack);
     if (!place->pointer) {
@@ -231,8 +236,8 @@ static struct wait_step step_of(struct analysis *analysis, const struct blame_li
         place->pointer = memory_copy(&found, sizeof(found));
     }
     thread_id next = wait->held_by ?: link->wakeup ? link->wakeup->waker : 0;
-    string_id ended_by = next ? threads[next].name : link->wakeup ? link->wakeup->name : 0;
-    return (struct wait_step){threads[wait->thread].name, wait->cause,
+    string_id ended_by = next ? names[next] : link->wakeup ? link->wakeup->name : 0;
+    return (struct wait_step){names[wait->thread], wait->cause,
                               *(struct wait_place *)place->pointer, ended_by, wait->held_by != 0};
 }
 
@@ -351,6 +356,7 @@ void waits_compute(struct recording *recording, const struct filter *filter,
     vector_resize(&analysis.activities, recording->threads.count);
     for (size_t list = 0; list < LIST_COUNT; list++)
         vector_resize(&analysis.tallies[list].wait_of_sample, recording->samples.count);
+    thread_pools_name(recording, &analysis.pool_names);
     sum_waits(&analysis, &selection);
     follow_chains(&analysis, &selection);
     sort_waits(&waits->by_cause);

@@ -24,6 +24,7 @@ struct wait_party {
     string_id cause;  /* of a holder that was blocked itself */
     uint8_t state;    /* of a holder */
     uint64_t weight;
+    string_id pool_name; /* see thread_pools.h; else `name` */
 };
 
 typedef VECTOR(struct wait_party) wait_party_vector;
@@ -41,7 +42,7 @@ struct wait {
 
 typedef VECTOR(struct wait) wait_vector;
 
-/* Threads of one name count as one. */
+/* Threads of one name or pool count as one. */
 struct wait_step {
     string_id thread_name, cause;
     struct wait_place place;

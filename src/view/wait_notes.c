@@ -99,8 +99,7 @@ static struct wait_note note_of(const struct subject *subject, const struct wait
     struct buffer text = {0};
     struct wait_place place =
         wait_frames_place(recording, party->stack, subject->filter->no_inline);
-    append_ender(recording, is_holder,
-                 party->thread ? recording->threads.items[party->thread].name : party->name, &text);
+    append_ender(recording, is_holder, party->pool_name, &text);
     if (is_holder && party->state == STATE_BLOCKED)
         buffer_printf(&text, ", waiting for %s", wait_notes_cause(recording, party->cause));
     else if (is_holder)

@@ -129,6 +129,7 @@ def record_blame(footfall, folder, compiled, *options):
         return summary, {name: float(seconds) for name, seconds in finish(process).items()}
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("way", WAYS)
 def test_what_the_holder_of_a_lock_was_doing(recorder, folder, compiled, way):
     footfall = recorder(way)
@@ -169,6 +170,17 @@ def test_an_idle_pool_does_not_bury_the_answer(unprivileged, folder, compiled):
         terminal.type("/reader (blame")
         terminal.press("Enter", "Enter")
         terminal.expect("the reader's line")
+
+
+def test_numbered_threads_make_one_chain(footfall, compiled):
+    footfall("record", "--wall", compiled("wall/tellers.c", "-O2"))
+    result = footfall.json("waits", "--threads", "teller")
+    lock = next(cause for cause in result["causes"] if cause["cause"] == "mutex ledger_lock")
+    chain = result["chains"][0]
+    assert [(step["thread"], step["cause"]) for step in chain["steps"]] == [
+        ("teller-*", "mutex ledger_lock"), ("teller-*", "sleep")]
+    assert chain["time_ns"] > lock["time_ns"] / 2  # one pair of the eight has a fiftieth
+    assert "% held by teller-*, waiting for sleep in" in footfall("waits").stdout
 
 
 @needs_root
