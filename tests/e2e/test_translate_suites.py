@@ -1,6 +1,6 @@
 """CPython's regression suite and the tests of Go's standard library, natively and traced.
 
-All of it takes hours; choose modules with -k. Each runs as an ordinary user, with no network but a
+All of it takes about half an hour; choose modules with -k. Each runs as an ordinary user, with no network but a
 loopback interface of its own.
 """
 
@@ -18,6 +18,7 @@ pytestmark = [pytest.mark.slow,
 
 PYTHON = "/usr/bin/python3"
 TIME_LIMIT = 3600
+NEED_MORE_PACKAGES = {"test_idle"}  # Tk
 KNOWN_DIFFERENCES = {
     # They take the second executable mapping in /proc/self/maps for a library. It is the cache.
     "runtime/pprof": {"TestConvertCPUProfile", "TestConvertMemProfile"},
@@ -60,6 +61,7 @@ def compare(name, outcomes, program, folder):
                    if native.get(test) != traced.get(test)}
     known = KNOWN_DIFFERENCES.get(name, set())
     print(f"{name}: {len(native)} tests, {len(differences)} differences")
+    assert native or native_status == 0 or name in NEED_MORE_PACKAGES, "no test ran natively"
     assert {test.partition("/")[0] for test in differences} == known, differences
     assert status == native_status or known
     assert "instructions" in run([program, "info", folder / "trace.rec"]).stdout
@@ -68,8 +70,9 @@ def compare(name, outcomes, program, folder):
 def test_cpython(public_program, folder, module):
     def outcomes(*prefix):
         report = folder / f"{len(prefix)}.xml"
+        # On a kernel without UDP-Lite, its tests bring down all of test_socket.
         result = isolated(folder, *prefix, PYTHON, "-m", "test", "--use=none", "--junit-xml",
-                          report, module)
+                          report, "--ignore=*UDPLITE*", module)
         print(result.stdout[-3000:], result.stderr[-1000:])
         # The report keeps control characters that XML does not allow.
         root = ElementTree.fromstring(re.sub(r"[\0-\x08\x0b-\x1f]|&#\d+;", "", report.read_text()))
@@ -85,10 +88,12 @@ def test_go(public_program, public_folder, folder, package):
         result = isolated(folder, *prefix, folder / "tests", "-test.short", "-test.v",
                           "-test.timeout=0", cwd=source)
         print(result.stdout[-3000:], result.stderr[-1000:])
+        without_addresses = re.sub(r"0xc[0-9a-f]{9}\b", "0x", result.stdout)  # some names have them
         return result.returncode, {test: outcome for outcome, test in re.findall(
-            r"^\s*--- (PASS|FAIL|SKIP): (\S+)", result.stdout, re.MULTILINE)}
+            r"^\s*--- (PASS|FAIL|SKIP): (\S+)", without_addresses, re.MULTILINE)}
 
     source = Path(run(["go", "list", "-f", "{{.Dir}}", package]).stdout.strip())
-    run(["go", "test", "-c", "-vet=off", "-o", folder / "tests", package], timeout=TIME_LIMIT,
-        env={"GOCACHE": str(public_folder / "go"), "GOPROXY": "off"})
+    tags = ["-tags=timetzdata"] * (package == "time")  # Debian's Go has no zoneinfo.zip
+    run(["go", "test", "-c", "-vet=off", *tags, "-o", folder / "tests", package],
+        timeout=TIME_LIMIT, env={"GOCACHE": str(public_folder / "go"), "GOPROXY": "off"})
     compare(package, outcomes, public_program, folder)
