@@ -318,6 +318,12 @@ def test_path_views_say_how_to_record_one(footfall, folder):
         assert "record --trace" in footfall(view, status=1).stderr
 
 
+def test_no_trap_flag_is_left_and_sigtrap_stays_as_the_program_set_it(trace, compiled):
+    program = compiled("trace/trap_state.c", "-O1", "-mno-red-zone", "-static")
+    assert trace("--start", "main", "--stop", "let_go", program).stdout == \
+        "flag 0, blocked 1 1, handled 1\n"
+
+
 def test_stepping_a_busy_process_leaves_it_unharmed(footfall, compiled):
     with started([compiled("trace/busy.c", "-O2")], stdin=subprocess.PIPE,
                  stdout=subprocess.PIPE) as busy:

@@ -24,6 +24,10 @@ func contend(lock *sync.Mutex, group *sync.WaitGroup) {
 
 func main() {
 	runtime.MemProfileRate = 4096
+	// Each processor has drawn the distance to its first sample at the old rate. Keep one, and use
+	// that distance up.
+	runtime.GOMAXPROCS(1)
+	kept = append(kept, make([]byte, 64<<20))
 	runtime.SetBlockProfileRate(1)
 	runtime.SetMutexProfileFraction(1)
 	for i := 0; i < 2000; i++ {

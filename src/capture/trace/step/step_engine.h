@@ -27,8 +27,9 @@ struct stepped_thread {
     struct tracked_thread *tracked;
     struct trace_walker *walker; /* from the first instruction that is traced */
     enum motion motion;
-    bool has_callers; /* which must be unwound when its trace begins */
-    siginfo_t signal; /* that it was last let go with, which may end it */
+    bool has_callers;  /* which must be unwound when its trace begins */
+    bool blocks_traps; /* though not while it steps: see step_hiding.h */
+    siginfo_t signal;  /* that it was last let go with, which may end it */
 
     /* The instruction that it stands before. */
     uint64_t pc, stack_pointer;

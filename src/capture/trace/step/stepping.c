@@ -5,6 +5,7 @@
 #include "capture/process/interrupted_call.h"
 #include "capture/process/procfs.h"
 #include "capture/process/target_memory.h"
+#include "capture/trace/step/step_hiding.h"
 #include "capture/trace/step/x86_state.h"
 
 #include <errno.h>
@@ -53,10 +54,12 @@ static void resume(struct step_engine *engine, struct stepped_thread *thread, en
                    int signal)
 {
     uint32_t tid = thread->tracked->tid;
+    bool leaves = engine->releasing && !has_queued_trap(tid);
+    step_hiding_prepare(thread, leaves ? MOTION_FREE : motion);
     thread->motion = motion;
     if (!signal)
         thread->signal.si_signo = 0;
-    if (engine->releasing && !has_queued_trap(tid)) {
+    if (leaves) {
         disarm(thread);
         if (tracee_detach(tid, signal))
             step_engine_remove_thread(engine, thread, tid);
@@ -295,6 +298,8 @@ static void take_trap(struct step_engine *engine, struct stepped_thread *thread)
         take_signal(engine, thread, SIGTRAP);
         return;
     }
+    if (thread->motion == MOTION_TO_HANDLER)
+        step_hiding_note_handler(&now);
     if (thread->motion == MOTION_TO_HANDLER && thread->walker)
         trace_walker_enter(thread->walker, ENTRY_HANDLER);
     thread->pc = now.pc;
@@ -321,6 +326,7 @@ static void take_interruption(struct step_engine *engine, struct stepped_thread 
 void stepping_take_stop(struct step_engine *engine, struct stepped_thread *thread,
                         struct tracee_stop stop)
 {
+    step_hiding_note_stop(thread);
     if (stop.kind == TRACEE_SIGNALLED && stop.signal == SIGTRAP)
         take_trap(engine, thread);
     else if (stop.kind == TRACEE_SIGNALLED)
