@@ -1,7 +1,7 @@
 """CPython's regression suite and the tests of Go's standard library, natively and traced.
 
-All of it takes about half an hour; choose modules with -k. Each runs as an ordinary user, with no network but a
-loopback interface of its own.
+All of it takes about half an hour; choose modules with -k. Each runs as an ordinary user,
+with no network but a loopback interface of its own.
 """
 
 import os
