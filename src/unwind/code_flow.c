@@ -167,8 +167,12 @@ static enum outcome search_step(struct code_search *search, struct path *path)
         (effects.is_unknown || instruction->conditional || (instruction->kind && !returns) ||
          search->seen.count > STRAIGHT_LIMIT))
         return PATH_ENDS;
-    for (unsigned i = 0; i < effects.count; i++)
+    for (unsigned i = 0; i < effects.count; i++) {
         path_apply(path, arch, &effects.list[i]);
+        struct term *stack = &path->registers[arch->stack_pointer];
+        if (stack->kind == TERM_STORED && search->code->load_stack_pointer)
+            *stack = search->code->load_stack_pointer(search->code->context, *stack);
+    }
     if (returns)
         return PATH_RETURNS;
     if (instruction->kind == INSTRUCTION_TRAP ||
@@ -232,6 +236,51 @@ bool code_rule_from_return(const struct code_view *code, struct address_range fu
         while (outcome == PATH_GOES_ON)
             outcome = search_step(&search, &path);
         if (outcome == PATH_RETURNS && rule_at_return(code->arch, &path, rule))
+            return true;
+    }
+    return false;
+}
+
+static bool is_higher(struct term stack, struct term other)
+{
+    return stack.kind == TERM_VALUE && (stack.base != other.base || stack.offset > other.offset);
+}
+
+/* A few calls are made with registers pushed, which are popped before the next call or the
+ * path's end. So this goes on until the stack is no higher than at the call before. */
+static bool follow_to_whole_frame(struct code_search *search, struct path *path, int64_t size,
+                                  struct frame_rule *rule)
+{
+    const struct arch *arch = search->code->arch;
+    struct term whole = {.base = ARCH_NO_REGISTER}, frame_pointer = {0};
+    for (enum outcome outcome = PATH_GOES_ON; outcome == PATH_GOES_ON;) {
+        outcome = search_step(search, path);
+        struct term stack = path->registers[arch->stack_pointer];
+        if (outcome == PATH_GOES_ON && !path->just_called)
+            continue;
+        if (!is_higher(stack, whole) || (outcome == PATH_ENDS && !path->has_called))
+            break;
+        if (outcome == PATH_RETURNS)
+            return rule_at_return(arch, path, rule);
+        whole = stack;
+        frame_pointer = path_load(path, term_plus(whole, size - 2 * (int64_t)arch->word_size));
+    }
+    if (whole.kind != TERM_VALUE)
+        return false;
+    rule->cfa = term_plus(whole, size);
+    rule->pc = term_of(TERM_STORED, BASE_CFA, -arch->word_size);
+    rule_change(rule, arch->frame_pointer, frame_pointer);
+    return true;
+}
+
+bool code_rule_from_next_calls(const struct code_view *code, uint64_t address, int64_t size,
+                               struct frame_rule *rule)
+{
+    AUTO(search_deinit) struct code_search search = {.code = code};
+    search_begin(&search, address);
+    while (search.waiting.count) {
+        struct path path = search.waiting.items[--search.waiting.count];
+        if (follow_to_whole_frame(&search, &path, size, rule))
             return true;
     }
     return false;

@@ -16,6 +16,9 @@ struct code_view {
     const void *context;
     /* Optional: whether a direct jump enters another function. */
     bool (*is_tail_call)(const void *context, uint64_t address, uint64_t target);
+    /* Optional: the value of a stored stack pointer, which code loads back after it has moved the
+     * stack by a varying amount. */
+    struct term (*load_stack_pointer)(const void *context, struct term stored);
 };
 
 /* NULL for a CPU whose functions cannot be followed whole. */
@@ -37,6 +40,11 @@ bool code_rule_from_entry(const struct code_view *code, uint64_t entry, uint64_t
  * a return. A partial reader is enough. */
 bool code_rule_in_prologue_or_epilogue(const struct code_view *code, uint64_t entry,
                                        uint64_t address, struct frame_rule *rule);
+
+/* For code that has a frame of `size` bytes at most calls, with the caller's frame pointer below
+ * the return address, but pushes and pops between calls. */
+bool code_rule_from_next_calls(const struct code_view *code, uint64_t address, int64_t size,
+                               struct frame_rule *rule);
 
 /* For code that keeps a frame pointer, but may be just setting it up or have restored it. False
  * if neither that nor a return is within a few instructions. */

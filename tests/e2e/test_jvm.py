@@ -23,14 +23,23 @@ CALLERS = {
 
 @pytest.fixture(params=["debian", *(pytest.param(version, marks=pytest.mark.slow)
                                     for version in ("11", "21", "25"))])
-def layers(request, folder, compiled):
-    """layers(milliseconds, *flags) is a command."""
+def home(request):
     javac = shutil.which("javac") if request.param == "debian" else \
         conda_environment(f"openjdk={request.param}") / "bin" / "javac"
-    home = Path(javac).resolve().parents[1]
+    return Path(javac).resolve().parents[1]
+
+
+def compile_java(home, name, folder):
+    run([home / "bin" / "javac", "-J-XX:TieredStopAtLevel=1", "-d", folder,
+         PROGRAMS / "runtimes" / f"{name}.java"])
+
+
+@pytest.fixture
+def layers(home, folder, compiled):
+    """layers(milliseconds, *flags) is a command."""
     library = compiled("runtimes/layers_jni.c", "-O2", "-shared", "-fPIC", f"-I{home}/include",
                        f"-I{home}/include/linux")
-    run([javac, "-J-XX:TieredStopAtLevel=1", "-d", folder, PROGRAMS / "runtimes" / "Layers.java"])
+    compile_java(home, "Layers", folder)
     return lambda milliseconds, *flags: [home / "bin" / "java", *flags, "-cp", folder, "Layers",
                                          milliseconds, library]
 
@@ -61,3 +70,13 @@ def test_attaching(footfall, layers):
 def test_by_command(footfall, layers, flags):
     footfall("record", "-F", 2000, "--", *layers(1200, *flags))
     check(footfall)
+
+
+def test_intrinsics_that_move_the_stack_pointer_or_use_the_frame_pointer(footfall, home, folder):
+    compile_java(home, "Strings", folder)
+    footfall("record", "-F", 2000, "--", home / "bin" / "java", "-cp", folder, "Strings", 1500)
+    own = {stack: count for stack, count in footfall.folded("--full-names").items()
+           if any(frame.startswith("Strings.") for frame in stack)}
+    wrong = {stack: count for stack, count in own.items()
+             if not {"JavaMain", "Strings.main(String[])"} <= set(stack)}
+    assert sum(own.values()) >= 500 and sum(wrong.values()) <= sum(own.values()) / 100, wrong

@@ -22,6 +22,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                           landmark_follows_call(&code, address), &(struct frame_rule){0});
     code_rule_from_entry(&code, 0, address, &(struct frame_rule){0});
     code_rule_near_edge(&code, address, &(struct frame_rule){0});
+    code_rule_from_next_calls(&code, address, 64, &(struct frame_rule){0});
     code.reader->signal_rule(arch, input.next, cursor_remaining(&input), &(struct frame_rule){0});
     landmark_is_process_entry(&code, 0, address);
     landmark_is_thread_entry(&code, address);

@@ -36,8 +36,8 @@ void perf_tally_report(const struct perf_tally *tally, const struct event_set *e
     if (recording->info.mode == MODE_CPU) /* --wall marks such time in its samples */
         report_unseen_time(tally, events, running_ns, recording);
     if (percent_of(tally->cut_in_generated_code, tally->samples) > 1)
-        recording_add_note(recording, "a JIT's code keeps no frame pointer; run java with "
-                                      "-XX:+PreserveFramePointer");
+        recording_add_note(recording, "stacks are cut in generated code that keeps no frame "
+                                      "pointer; see whether its JIT has an option to keep one");
     if (events->rings_limited && recording_counter(recording, COUNTER_LOST))
         recording_add_note(recording, "the limit on locked memory kept the buffers for samples "
                                       "small; raise `ulimit -l`");

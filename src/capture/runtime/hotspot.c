@@ -2,8 +2,8 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "capture/runtime/followed_rules.h"
 #include "capture/runtime/hotspot_names.h"
-#include "unwind/code_flow.h"
 #include <string.h>
 
 enum {
@@ -38,6 +38,7 @@ struct hotspot {
     struct runtime runtime; /* first, so that the rest can be found */
     struct hotspot_layout layout;
     struct hotspot_names names;
+    struct followed_rules followed;
 };
 
 static bool recognizes(struct binary *binary)
@@ -49,6 +50,7 @@ static void close_hotspot(struct runtime *runtime)
 {
     memory_cache_deinit(&runtime->memory);
     hotspot_names_deinit(&((struct hotspot *)runtime)->names);
+    followed_rules_deinit(&((struct hotspot *)runtime)->followed);
     free(runtime);
 }
 
@@ -161,19 +163,6 @@ static void interpreter_rule(struct hotspot *jvm, struct frame_state *state, boo
     rule->cfa = entering ? term_of(TERM_VALUE, R13, 0) : term_of(TERM_STORED, RBP, SENDER_SLOT);
 }
 
-struct code_window {
-    struct memory_cache *memory;
-    uint8_t *bytes;
-};
-
-static const uint8_t *bytes_at(const void *context, uint64_t address, size_t *available)
-{
-    const struct code_window *window = context;
-    *available = ARCH_LONGEST_INSTRUCTION;
-    return memory_cache_read(window->memory, address, window->bytes, *available) ? window->bytes
-                                                                                 : NULL;
-}
-
 static uint64_t code_begin(struct hotspot *jvm, const struct code_blob *blob)
 {
     const struct hotspot_layout *layout = &jvm->layout;
@@ -182,38 +171,57 @@ static uint64_t code_begin(struct hotspot *jvm, const struct code_blob *blob)
                : blob->address + (uint64_t)int_at(jvm, blob->address + layout->blob_code_offset);
 }
 
+static int64_t frame_size(struct hotspot *jvm, const struct code_blob *blob)
+{
+    return (int64_t)int_at(jvm, blob->address + jvm->layout.blob_frame_size) * WORD;
+}
+
 /* Where the frame begins to be built. Before that, a method only checks its receiver's class. */
 static uint64_t frame_entry(struct hotspot *jvm, const struct code_blob *blob)
 {
     const struct hotspot_layout *layout = &jvm->layout;
-    if (blob->kind != BLOB_METHOD)
-        return code_begin(jvm, blob);
     if (layout->nmethod_verified_entry)
         return word_at(jvm, blob->address + layout->nmethod_verified_entry);
     return code_begin(jvm, blob) +
            (uint16_t)int_at(jvm, blob->address + layout->nmethod_verified_offset);
 }
 
-/* For a thread that was interrupted where its frame is not, or no longer, whole. */
-static bool rule_at_edge(struct hotspot *jvm, const struct code_blob *blob,
-                         struct frame_state *state, struct frame_rule *rule)
+/* A frame has its stated size only at calls. A thread can be interrupted while it builds or undoes
+ * one, or in the JVM's hand-written code for strings, which pushes registers. */
+static bool interrupted_method_rule(struct hotspot *jvm, const struct code_blob *blob,
+                                    struct frame_state *state, struct frame_rule *rule)
 {
-    const struct arch *arch = state->input->arch;
-    uint8_t bytes[ARCH_LONGEST_INSTRUCTION];
-    struct code_window window = {&jvm->runtime.memory, bytes};
-    struct code_view code = {arch, code_reader_of(arch), bytes_at, &window};
-    uint64_t pc = state->registers.pc, entry = frame_entry(jvm, blob);
-    int32_t field = int_at(jvm, blob->address + jvm->layout.blob_frame_complete);
-    int64_t complete = jvm->layout.frame_complete_is_short ? (int16_t)field : field;
-    if (pc <= entry ||
-        (blob->kind == BLOB_METHOD &&
-         pc >= blob->address + (uint64_t)int_at(jvm, blob->address + jvm->layout.nmethod_stubs))) {
+    const struct hotspot_layout *layout = &jvm->layout;
+    uint64_t pc = state->registers.pc;
+    struct generated_function function = {
+        .version = (uint32_t)int_at(jvm, blob->address + layout->nmethod_compile_id),
+        .range = {blob->address,
+                  blob->address + (uint64_t)int_at(jvm, blob->address + layout->nmethod_stubs)},
+        .entry = frame_entry(jvm, blob),
+    };
+    if (pc <= function.entry || pc >= function.range.end) {
         rule_without_frame(jvm, state, rule);
         return true;
     }
-    if (pc < code_begin(jvm, blob) + (uint64_t)complete)
-        return code_rule_from_entry(&code, entry, pc, rule);
-    return code_rule_near_edge(&code, pc, rule);
+    int32_t field = int_at(jvm, blob->address + layout->blob_frame_complete);
+    int64_t complete = layout->frame_complete_is_short ? (int16_t)field : field;
+    if (pc >= code_begin(jvm, blob) + (uint64_t)complete)
+        function.frame_size = frame_size(jvm, blob);
+    return followed_rules_find(&jvm->followed, &jvm->runtime.memory, &function, state, rule);
+}
+
+/* A stub with no stated size is one of many in its blob. Most keep a frame pointer, but those for
+ * ciphers and digests compute in that register. */
+static bool interrupted_stub_rule(struct hotspot *jvm, const struct code_blob *blob,
+                                  struct frame_state *state, struct frame_rule *rule)
+{
+    const uint64_t *values = state->registers.values;
+    struct generated_function function = {.range = {0, UINT64_MAX}};
+    if (frame_size(jvm, blob) > 0)
+        function.entry = code_begin(jvm, blob);
+    else if (values[RBP] - values[RSP] < ENTRY_REACH)
+        return false;
+    return followed_rules_find(&jvm->followed, &jvm->runtime.memory, &function, state, rule);
 }
 
 static bool find_rule(struct runtime *runtime, struct frame_state *state, bool is_return,
@@ -231,13 +239,14 @@ static bool find_rule(struct runtime *runtime, struct frame_state *state, bool i
         rule_without_frame(jvm, state, rule);
         return true;
     }
-    int64_t words = int_at(jvm, blob.address + jvm->layout.blob_frame_size);
-    if (words <= 0) /* such stubs keep a frame pointer */
-        return false;
-    if (!is_return && rule_at_edge(jvm, &blob, state, rule))
+    if (!is_return && (blob.kind == BLOB_METHOD ? interrupted_method_rule(jvm, &blob, state, rule)
+                                                : interrupted_stub_rule(jvm, &blob, state, rule)))
         return true;
+    int64_t size = frame_size(jvm, &blob);
+    if (size <= 0) /* such stubs keep a frame pointer */
+        return false;
     rule->changed_count = 0;
-    rule->cfa = term_of(TERM_VALUE, RSP, words * WORD);
+    rule->cfa = term_of(TERM_VALUE, RSP, size);
     rule->pc = term_of(TERM_STORED, BASE_CFA, -WORD);
     rule_change(rule, RBP, term_of(TERM_STORED, BASE_CFA, -2 * (int64_t)WORD));
     return true;

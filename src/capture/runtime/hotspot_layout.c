@@ -31,6 +31,7 @@ static const struct wanted {
     WANTED("VirtualSpace::_high", space_high),
     WANTED("HeapBlock::Header::_used", block_used),
     WANTED("HeapBlock", block_size),
+    WANTED("nmethod::_compile_id", nmethod_compile_id),
     WANTED("CodeBlob::_name", blob_name),
     WANTED("CodeBlob::_frame_size", blob_frame_size),
     WANTED("CodeBlob::_frame_complete_offset", blob_frame_complete),

@@ -10,7 +10,7 @@ struct hotspot_layout {
     uint64_t heap_memory, heap_map, heap_segment_shift, space_low, space_high;
     uint64_t block_used, block_size;
     uint64_t blob_name, blob_frame_size, blob_frame_complete;
-    uint64_t nmethod_method, nmethod_stubs;
+    uint64_t nmethod_method, nmethod_stubs, nmethod_compile_id;
     uint64_t method_constant, constant_pool, constant_name, constant_signature;
     uint64_t pool_holder, pool_size, class_name, symbol_length, symbol_body;
 
