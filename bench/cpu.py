@@ -66,14 +66,25 @@ class Run:
     recorder_mb: float
 
 
+def recorder_peak_kb(pid: int) -> int:
+    """perf records in the process that was started, and footfall in a child of it."""
+    try:
+        for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+            if Path(f"/proc/{child}/comm").read_text() == "ff-recorder\n":
+                pid = int(child)
+        found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    except OSError:  # it has just ended
+        return 0
+    return int(found[1]) if found else 0
+
+
 def timed(folder: Path, name: str, *recorder: str | Path, scale: int = SCALE) -> Run:
     notes, peak = folder / "stopwatch", 0
     command = workload(name, *recorder, "bash", "-c", STOPWATCH, notes, scale=scale)
     with tempfile.TemporaryFile("w+") as errors, subprocess.Popen(
             command, cwd=folder, stdout=subprocess.DEVNULL, stderr=errors) as process:
         while process.poll() is None:
-            found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
-            peak = int(found[1]) if found else peak
+            peak = max(peak, recorder_peak_kb(process.pid))
             time.sleep(0.01)
         finished = time.time()
         errors.seek(0)
@@ -155,7 +166,7 @@ def real_programs(folder: Path) -> dict[str, Command]:
                      f"--db={folder}/db"],
         "redis": ["sh", "-c", REDIS],
         "node": ["node", "work.js"],
-        "java": ["java", "-XX:+PreserveFramePointer", "-cp", ".", "Work"],
+        "java": ["java", "-cp", ".", "Work"],
         "make -j4": ["make", "-sBj4"],
         "recursion 3,000 deep": ["./deep", "recursion", "1000"],
         "frames of 100 KB": ["./deep", "large_frames", "1000"],
