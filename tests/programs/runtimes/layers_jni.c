@@ -5,7 +5,7 @@ static volatile unsigned long sink;
 
 __attribute__((noinline)) void native_leaf(void)
 {
-    for (int i = 0; i < 100000; i++)
+    for (int i = 0; i < 1000000; i++)
         sink += 1;
 }
 
