@@ -297,12 +297,12 @@ static struct term find_original(const struct arch *arch, const struct path *pat
                                                                   : (struct term){0};
 }
 
-static bool rule_since_entry(const struct arch *arch, const struct path *path,
+static bool rule_since_entry(const struct arch *arch, const struct path *path, unsigned base,
                              struct frame_rule *rule)
 {
     bool linked = arch->link_register != ARCH_NO_REGISTER;
     int64_t entry_cfa = linked ? 0 : arch->word_size;
-    const unsigned bases[] = {arch->frame_pointer, arch->stack_pointer};
+    const unsigned bases[] = {arch->frame_pointer, arch->stack_pointer, base};
     rule->cfa = (struct term){0};
     for (size_t i = 0; i < COUNT_OF(bases); i++) {
         struct term now = path_register(path, bases[i]);
@@ -323,7 +323,7 @@ static bool rule_since_entry(const struct arch *arch, const struct path *path,
 }
 
 bool code_rule_from_entry(const struct code_view *code, uint64_t entry, uint64_t address,
-                          struct frame_rule *rule)
+                          unsigned base, struct frame_rule *rule)
 {
     if (!code->reader)
         return false;
@@ -334,7 +334,7 @@ bool code_rule_from_entry(const struct code_view *code, uint64_t entry, uint64_t
         while (path.address != address && search_step(&search, &path) == PATH_GOES_ON)
             continue;
         if (path.address == address)
-            return rule_since_entry(code->arch, &path, rule);
+            return rule_since_entry(code->arch, &path, base, rule);
     }
     return false;
 }
@@ -347,7 +347,7 @@ bool code_rule_in_prologue_or_epilogue(const struct code_view *code, uint64_t en
     while (path.address != address && search_step(&search, &path) == PATH_GOES_ON)
         continue;
     if (path.address == address)
-        return rule_since_entry(code->arch, &path, rule);
+        return rule_since_entry(code->arch, &path, code->arch->stack_pointer, rule);
     map_clear(&search.seen);
     path = *search_begin(&search, address);
     enum outcome outcome = PATH_GOES_ON;

@@ -32,9 +32,10 @@ bool code_decode(const struct code_view *code, uint64_t address, struct effects 
  * call returns to. Each of these two sets only the rule's terms. */
 bool code_rule_from_return(const struct code_view *code, struct address_range function,
                            uint64_t address, bool after_call, struct frame_rule *rule);
-/* The rule is in terms of the stack pointer wherever that can be done. */
+/* The rule is in terms of `base`, the stack or the frame pointer, wherever that can be done. Only
+ * one path is followed, so the stack pointer is wrong after a loop that pushes. */
 bool code_rule_from_entry(const struct code_view *code, uint64_t entry, uint64_t address,
-                          struct frame_rule *rule);
+                          unsigned base, struct frame_rule *rule);
 
 /* False unless a few instructions with no branch lead from `entry` to the address, or from there to
  * a return. A partial reader is enough. */

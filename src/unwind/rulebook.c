@@ -195,7 +195,8 @@ static void rule_from_code(struct rulebook *book, uint64_t address, bool is_retu
     bool switches =
         is_go && is_return && is_one_of(symbol->name, go_switches, COUNT_OF(go_switches));
     if (switches || !(code_rule_from_return(code, function, address, is_return, rule) ||
-                      (function.end && code_rule_from_entry(code, function.start, address, rule))))
+                      (function.end && code_rule_from_entry(code, function.start, address,
+                                                            code->arch->frame_pointer, rule))))
         *rule = (struct frame_rule){RULE_NONE};
     /* Go interrupts a goroutine by making it look as if it had made a call. */
     if (is_go)
@@ -300,8 +301,8 @@ const struct frame_rule *rulebook_find_by_prologue(struct rulebook *book, uint64
     struct frame_rule rule = {RULE_FROM_CODE};
     bool bounded = find_entry(book, address - is_return, &entry) ||
                    (symbol = binary_function_at(book->binary, address - is_return));
-    if (!bounded ||
-        !code_rule_from_entry(&book->code, symbol ? symbol->address : entry.start, address, &rule))
+    if (!bounded || !code_rule_from_entry(&book->code, symbol ? symbol->address : entry.start,
+                                          address, book->code.arch->stack_pointer, &rule))
         rule = (struct frame_rule){RULE_NONE};
     return known->pointer = intern(book, &rule);
 }

@@ -54,13 +54,14 @@ static inline const struct unwind_region *find_region(struct unwinder *unwinder,
     return region;
 }
 
-/* Whether a word can be a return address. Code with no file cannot be looked at. */
+/* Whether a word can be a return address. Code with no file cannot be looked at, but no call
+ * crosses between a program's half of the address space and the kernel's. */
 static inline bool can_return_to(struct unwinder *unwinder, uint64_t value)
 {
     uint64_t pc = code_address(unwinder->arch, value);
     const struct unwind_region *region = find_region(unwinder, pc);
-    return region &&
-           (!region->book || rulebook_can_return_to(region->book, pc - region->code.bias));
+    return region && (region->book ? rulebook_can_return_to(region->book, pc - region->code.bias)
+                                   : (int64_t)(pc ^ unwinder->state.registers.pc) >= 0);
 }
 
 /* On these the frame pointer points at the caller's, with the return address above. */

@@ -81,6 +81,22 @@ def test_assembly_without_call_frame_information(unprivileged, compiled, flags):
     check(unprivileged, program, "assembly", 300)
 
 
+def test_a_frame_that_is_filled_in_a_loop_gives_no_false_caller(unprivileged, compiled):
+    folded = sampled(unprivileged, compiled("cpu/assembly.c", "-O2", ROUTINES), "interpreted", 200)
+    assert {stack[-4:] for stack in folded if stack[-1] == "bytecode"} == \
+        {("main", "interpreted", "bare_interpreter", "bytecode")}
+
+
+def test_a_script_that_node_evaluates(footfall):
+    """V8's frames hold small integers that look like addresses in the kernel."""
+    script = "for (const end = Date.now() + 500; Date.now() < end;) JSON.stringify(process.env)"
+    folded = sampled(footfall, "node", "-e", script)
+    evaluated = {stack: count for stack, count in folded.items()
+                 if any(frame.startswith("v8::Script::Run") for frame in stack)}
+    whole = sum(count for stack, count in evaluated.items() if stack[0] == "_start")
+    assert whole > max(100, 0.99 * sum(evaluated.values()))
+
+
 def test_generated_code_keeps_its_caller_in_prologues_and_epilogues(unprivileged, compiled):
     program = compiled("cpu/assembly.c", "-O2", ROUTINES, "-fno-omit-frame-pointer")
     folded = sampled(unprivileged, program, "generated", 200)

@@ -20,7 +20,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct code_view code = {arch, code_reader_of(arch), bytes_at, &input};
     code_rule_from_return(&code, (struct address_range){0}, address,
                           landmark_follows_call(&code, address), &(struct frame_rule){0});
-    code_rule_from_entry(&code, 0, address, &(struct frame_rule){0});
+    code_rule_from_entry(&code, 0, address, arch->frame_pointer, &(struct frame_rule){0});
     code_rule_near_edge(&code, address, &(struct frame_rule){0});
     code_rule_from_next_calls(&code, address, 64, &(struct frame_rule){0});
     code.reader->signal_rule(arch, input.next, cursor_remaining(&input), &(struct frame_rule){0});

@@ -61,7 +61,8 @@ static bool follow(const struct follower *follower, struct frame_rule *rule)
     uint64_t pc = follower->state->registers.pc;
     if (function->frame_size > 0)
         return code_rule_from_next_calls(&code, pc, function->frame_size, rule);
-    return (function->entry && code_rule_from_entry(&code, function->entry, pc, rule)) ||
+    return (function->entry &&
+            code_rule_from_entry(&code, function->entry, pc, arch->stack_pointer, rule)) ||
            code_rule_from_return(&code, (struct address_range){0}, pc, false, rule);
 }
 

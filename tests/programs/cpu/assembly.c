@@ -18,6 +18,19 @@ FRAME static void assembly(long ms)
             bare_outer(leaf);
 }
 
+void bare_interpreter(void (*function)(void)) __attribute__((weak));
+
+FRAME static void bytecode(void)
+{
+    burn(100000);
+}
+
+FRAME static void interpreted(long ms)
+{
+    FOR_MS(ms)
+        bare_interpreter(bytecode);
+}
+
 /* A copy of a routine in memory that no file backs, as a JIT would make. */
 extern const char movable_begin[] __attribute__((weak)), movable_end[] __attribute__((weak));
 
@@ -39,4 +52,4 @@ FRAME static void generated(long ms)
     usleep(300000); /* its code is read while the process lives */
 }
 
-SCENARIOS({"assembly", assembly}, {"generated", generated})
+SCENARIOS({"assembly", assembly}, {"interpreted", interpreted}, {"generated", generated})

@@ -18,6 +18,7 @@ FUNCTION(bare_outer)
 1:  mov %rbx, %rdi
     call bare_framed
     call bare_leaf
+.Lafter_leaf:
     dec %ebp
     jnz 1b
     add $24, %rsp
@@ -43,6 +44,22 @@ FUNCTION(bare_leaf)
     jnz 1b
     ret
 END(bare_leaf)
+
+/* Like V8's interpreter, it fills its frame in a loop and leaves by no plain return. What it
+ * fills it with looks like a return address in bare_outer. */
+FUNCTION(bare_interpreter)
+    push %rbp
+    mov %rsp, %rbp
+    lea .Lafter_leaf(%rip), %rax
+    mov $8, %ecx
+1:  push %rax
+    dec %ecx
+    jnz 1b
+    call *%rdi
+    leave
+    pop %rcx
+    jmp *%rcx
+END(bare_interpreter)
 
 /* Half of this runs before its frame is set up or after it is gone. */
 FUNCTION(movable_begin)
