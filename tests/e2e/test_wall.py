@@ -95,6 +95,15 @@ def test_short_waits_go_to_their_own_functions_on_a_busy_machine(recorder, compi
     assert share(footfall.folded("--threads", "timed", "--state", "blocked"), "go_round") > 0.9
 
 
+def test_threads_that_are_found_before_their_programs_exec_is_reported(unprivileged, compiled):
+    delay = compiled("wall/slow_search.c", "-shared", "-fPIC", "-D_FILE_OFFSET_BITS=64")
+    truth = unprivileged("record", "--wall", "--", "sh", "-c", 'sleep 0.1; exec "$@"', "-",
+                         compiled("wall/shares.c", "-O2"), 1.5, "sleep", "mixed",
+                         env={"LD_PRELOAD": str(delay)}).stdout
+    rows = {row["tid"]: row["self"] for row in by_thread(unprivileged)}
+    assert [rows.get(int(line.split()[1]), 0) > 100 for line in truth.splitlines()] == [True, True]
+
+
 @pytest.mark.alone
 def test_a_wait_that_ends_as_the_sampler_arrives_keeps_its_stack(unprivileged, compiled):
     """On one CPU, one interrupt often wakes both. The thread is also preempted between looks."""

@@ -191,6 +191,9 @@ static void remember(struct wall *wall, struct wall_thread *thread, const struct
                                  (look->state == STATE_RUNNING ? (int64_t)sampled : 0);
     if (look_shows_sleep(look, thread))
         thread->unsampled_running = 0;
+    thread->unsampled_activity +=
+        (int64_t)(growth(thread->counters.running, look->counters.running) +
+                  growth(thread->counters.runnable, look->counters.runnable));
     thread->looked_at = look->time;
     thread->counters = look->counters;
     thread->sleeps = look->sleeps;
@@ -217,6 +220,9 @@ static struct wall_thread *follow(struct wall *wall, const struct look *look)
     struct wall_thread *thread = map_pointer(&wall->threads, look->tid);
     if (!thread && map_find(&wall->processes, look->pid)) /* the iterator has found a new one */
         thread = threads_add(wall, look->pid, look->tid, look->time);
+    /* It was found before its program's exec was reported, which then seemed to end it. */
+    if (thread && !thread->id && tracker_find_thread(wall->tracker, look->tid))
+        threads_forget_ids(wall, thread);
     if (thread && look->has_details && strcmp(thread->name, look->name) != 0)
         threads_rename(wall, thread, look->name);
     return thread;

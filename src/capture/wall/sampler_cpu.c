@@ -66,8 +66,10 @@ static void correct(struct sampler_cpu *cpu, struct sampler_arrival *arrival, st
     }
     if (has_slept && look->is_queued && look->load_tracked_at && find_arrival(cpu, arrival))
         find_wake_up(arrival, look);
+    /* The kernel counts the work of waking a thread as its CPU time. */
+    bool is_waking = thread->unsampled_activity > (int64_t)wall->period;
     if (was_woken_since(arrival, thread, look))
-        look->state = has_slept ? STATE_BLOCKED : STATE_RUNNING;
+        look->state = has_slept && !is_waking ? STATE_BLOCKED : STATE_RUNNING;
     if (look->result == LOOK_UNMOVED || !find_arrival(cpu, arrival))
         return;
     struct thread_sched sched;

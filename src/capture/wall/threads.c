@@ -133,6 +133,8 @@ static bool continues(const struct sample *row, const struct sample *next)
 void threads_add_samples(struct wall *wall, struct wall_thread *thread, struct sample sample,
                          uint64_t first, uint64_t count)
 {
+    if (sample.state != STATE_BLOCKED)
+        thread->unsampled_activity -= (int64_t)(count * wall->period);
     if (!count || (wall->running_only && sample.state != STATE_RUNNING))
         return;
     sample.thread = thread->id;
@@ -168,7 +170,7 @@ void threads_forget_ids(struct wall *wall, struct wall_thread *thread)
     const struct tracked_thread *tracked = tracker_find_thread(wall->tracker, thread->tid);
     threads_write(wall, thread);
     thread->id = tracked ? tracked->id : 0;
-    thread->wanted &= tracked != NULL;
+    thread->wanted = tracked && capture_wants_thread(wall->session->request, thread->name);
     thread->process->generation++;
     known_waits_deinit(&thread->known_waits);
 }

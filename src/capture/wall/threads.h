@@ -67,6 +67,7 @@ struct wall_thread {
     uint64_t uncounted_queueing; /* that it has samples for */
     int64_t unsampled_queueing;  /* that was counted, less the samples for that */
     int64_t unsampled_running;   /* likewise, since it last slept */
+    int64_t unsampled_activity;  /* likewise, running and queued together, since it was found */
     struct schedstat counters;
     uint8_t state;
     unsigned idle_rounds; /* rises in a round that it sleeps through, and else drops to a quarter */
