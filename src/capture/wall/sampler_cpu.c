@@ -66,22 +66,24 @@ static void correct(struct sampler_cpu *cpu, struct sampler_arrival *arrival, st
     }
     if (has_slept && look->is_queued && look->load_tracked_at && find_arrival(cpu, arrival))
         find_wake_up(arrival, look);
-    /* The kernel counts the work of waking a thread as its CPU time. */
-    bool is_waking = thread->unsampled_activity > (int64_t)wall->period;
     if (was_woken_since(arrival, thread, look))
-        look->state = has_slept && !is_waking ? STATE_BLOCKED : STATE_RUNNING;
+        look->state = has_slept ? STATE_BLOCKED : STATE_RUNNING;
     if (look->result == LOOK_UNMOVED || !find_arrival(cpu, arrival))
         return;
     struct thread_sched sched;
     if (!look->left_cpu_at && thread_files_sched(&thread->files, &sched))
         look->left_cpu_at = sched.updated_at;
-    if (look->left_cpu_at + SAME_SWITCH < arrival->time - arrival->waited)
+    /* In a virtual machine, the timer's interrupt is often held up until a thread goes to sleep.
+     * The thread's counters then show more activity than its samples do. */
+    bool was_missed = has_slept && thread->unsampled_activity > 0;
+    uint64_t held_up = was_missed && !look->is_queued ? PROMPTLY : SAME_SWITCH;
+    if (look->left_cpu_at + held_up < arrival->time - arrival->waited)
         return;
     bool was_displaced = look->left_cpu_at + SAME_SWITCH - arrival->time <= 2 * SAME_SWITCH;
     look->state = STATE_RUNNING;
     look->was_woken = false;
     if (has_slept && !was_displaced)
-        look->trust = TRUST_NOTHING;
+        look->trust = was_missed ? TRUST_STATE : TRUST_NOTHING;
     else if (has_slept && is_late && !cpu->is_real_time && !wall->running_only)
         look->trust = TRUST_STATE;
 }
