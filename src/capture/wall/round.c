@@ -1,6 +1,7 @@
 #include "capture/wall/round.h"
 
 #include "base/clock.h"
+#include "capture/perf/sampler.h"
 #include "capture/wall/discovery.h"
 #include "capture/wall/lock.h"
 #include "capture/wall/off_cpu_stack.h"
@@ -203,6 +204,11 @@ static void remember(struct wall *wall, struct wall_thread *thread, const struct
     memset(thread->unsampled, 0, sizeof(thread->unsampled));
 }
 
+static bool has_new_name(const struct wall_thread *thread, const struct look *look)
+{
+    return thread && look->has_details && strcmp(thread->name, look->name) != 0;
+}
+
 /* The thread, once the tracker knows its program and name. NULL if it is gone. */
 static struct wall_thread *follow(struct wall *wall, const struct look *look)
 {
@@ -218,12 +224,16 @@ static struct wall_thread *follow(struct wall *wall, const struct look *look)
         threads_scan_mappings(wall, process);
     }
     struct wall_thread *thread = map_pointer(&wall->threads, look->tid);
+    if (wall->events && has_new_name(thread, look)) { /* which may belong after an exec */
+        perf_sampler_collect(wall->events);
+        thread = map_pointer(&wall->threads, look->tid);
+    }
     if (!thread && map_find(&wall->processes, look->pid)) /* the iterator has found a new one */
         thread = threads_add(wall, look->pid, look->tid, look->time);
     /* It was found before its program's exec was reported, which then seemed to end it. */
     if (thread && !thread->id && tracker_find_thread(wall->tracker, look->tid))
         threads_forget_ids(wall, thread);
-    if (thread && look->has_details && strcmp(thread->name, look->name) != 0)
+    if (has_new_name(thread, look))
         threads_rename(wall, thread, look->name);
     return thread;
 }

@@ -29,11 +29,21 @@ static struct wall_process *find_process(struct wall *wall, uint32_t pid, uint64
     return process;
 }
 
+static void set_name(struct wall *wall, struct wall_thread *thread, const char *name)
+{
+    snprintf(thread->name, sizeof(thread->name), "%s", name);
+    bool wanted = capture_wants_thread(wall->session->request, name);
+    thread->process->generation += wanted && !thread->wanted && thread->has_off_cpu;
+    thread->wanted = wanted;
+}
+
 struct wall_thread *threads_create(struct wall *wall, uint32_t tid,
                                    const struct thread_status *status, uint64_t start)
 {
     uint32_t pid = status->pid;
     struct wall_thread *thread = MEMORY_NEW(struct wall_thread);
+    /* The name in /proc may be that of a program whose exec has yet to be reported. */
+    bool is_reported = wall->events && tracker_find_thread(wall->tracker, tid);
     uint64_t period = MAX(wall->next_period, wall_period_at(wall, start));
     *thread = (struct wall_thread){
         .process = find_process(wall, pid, start),
@@ -51,7 +61,7 @@ struct wall_thread *threads_create(struct wall *wall, uint32_t tid,
     thread->switched_to = thread->state;
     thread_files_init(&thread->files, pid, tid, wall->descriptor_ceiling);
     thread_files_schedstat(&thread->files, &thread->counters);
-    threads_rename(wall, thread, status->name);
+    (is_reported ? set_name : threads_rename)(wall, thread, status->name);
     map_add(&wall->threads, tid)->pointer = thread;
     vector_push(&thread->process->threads, thread);
     return thread;
@@ -101,10 +111,7 @@ void threads_rename(struct wall *wall, struct wall_thread *thread, const char *n
     struct tracked_thread *tracked = tracker_find_thread(wall->tracker, thread->tid);
     if (tracked)
         tracker_rename(wall->tracker, tracked, name);
-    snprintf(thread->name, sizeof(thread->name), "%s", name);
-    bool wanted = capture_wants_thread(wall->session->request, name);
-    thread->process->generation += wanted && !thread->wanted && thread->has_off_cpu;
-    thread->wanted = wanted;
+    set_name(wall, thread, name);
 }
 
 string_id threads_label(struct wall *wall, const char *name, uint32_t tid)

@@ -86,7 +86,8 @@ static long call(long number, long a, long b, long c, long d, long e, long f)
 
 static void sleep_until_release(void)
 {
-    usleep((useconds_t)(1e6 * (release_time > clock_time() ? release_time - clock_time() : 0)));
+    double left = release_time - clock_time();
+    usleep((useconds_t)(1e6 * (left > 0 ? left : 0)));
 }
 
 static void by_pipe(int ends[2])
