@@ -67,7 +67,13 @@ def test_samples_at_different_rates_compare_as_time(footfall, compiled):
     diff = footfall.json("diff", "--no-inline", "old.rec", "new.rec")
     assert diff["unit"] == "nanoseconds"
     assert diff["rows"][0]["name"] == "varying" and not diff["rows"][0]["self"]["within_noise"]
-    assert rows(diff)["steady"]["self"]["within_noise"]
+    before, after = (footfall.json("report", "--focus", "^steady$", name)["total_weight"]
+                     for name in ("old.rec", "new.rec"))
+    assert before > 0 and after > 0
+    if before == after:  # a function that has not changed at all has no row
+        assert "steady" not in rows(diff) or rows(diff)["steady"]["self"]["within_noise"]
+    else:
+        assert rows(diff)["steady"]["self"]["within_noise"]
 
 
 def test_where_paths_part(footfall, traced):
