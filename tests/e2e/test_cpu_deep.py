@@ -25,9 +25,12 @@ def status_of(pid):
 
 @pytest.mark.parametrize("scenario", PATHS["deep"])
 def test_deep_stacks_are_complete(unprivileged, deep, scenario):
-    unprivileged("record", "--deep-stacks", "--", deep, scenario, 1500)
+    # Each stop takes some of the program's 1,500 ms, in the kernel, where no sample is taken.
+    times = unprivileged("record", "--deep-stacks", "--", "sh", "-c", '"$@"; times', "-",
+                         deep, scenario, 1500).stdout
+    user_ms = 1000 * float(times.splitlines()[1].split()[0].removeprefix("0m").rstrip("s"))
     seen = check_stacks(unprivileged.folded("--no-inline"), PATHS["deep"][scenario])
-    assert 1200 < sum(seen.values()) < 1600
+    assert 0 < 0.8 * user_ms < sum(seen.values()) < 1600
     if scenario == "alternate":
         for path in PATHS["deep"][scenario]:
             assert 0.23 < seen[path] / sum(seen.values()) < 0.43

@@ -5,6 +5,7 @@ import os
 import re
 import resource
 import signal
+import statistics
 import time
 from pathlib import Path
 
@@ -67,13 +68,16 @@ def test_states_match_the_programs_own_clocks_with_more_threads_than_cores(recor
 @pytest.mark.alone
 def test_threads_that_switch_often_are_queued_where_they_say(footfall, compiled):
     one_cpu = min(os.sched_getaffinity(0))
-    truth = footfall("record", "--wall", "-F", 1000, "taskset", "-c", one_cpu,
-                     compiled("wall/turns.c", "-O2"))
-    quick, slow = map(float, truth.stdout.split())
-    queued = footfall.folded("--threads", "turner", "--state", "runnable")
-    assert share(queued, "[estimated]") + share(queued, "[not observed]") < 0.03
-    yielding = {stack: count for stack, count in queued.items() if "sched_yield" in stack}
-    assert share(yielding, "slow") == pytest.approx(slow / (quick + slow), abs=0.03)
+    unknown, errors = [], []
+    for _ in range(5):  # one run's sampling error alone is a point
+        truth = footfall("record", "--wall", "-F", 1000, "taskset", "-c", one_cpu,
+                         compiled("wall/turns.c", "-O2"))
+        quick, slow = map(float, truth.stdout.split())
+        queued = footfall.folded("--threads", "turner", "--state", "runnable")
+        unknown.append(share(queued, "[estimated]") + share(queued, "[not observed]"))
+        yielding = {stack: count for stack, count in queued.items() if "sched_yield" in stack}
+        errors.append(share(yielding, "slow") - slow / (quick + slow))
+    assert statistics.median(unknown) < 0.03 and abs(statistics.median(errors)) < 0.03
     assert share(yielding, "quick") + share(yielding, "slow") == pytest.approx(1)
 
 
