@@ -179,6 +179,9 @@ void threads_forget_ids(struct wall *wall, struct wall_thread *thread)
     thread->id = tracked ? tracked->id : 0;
     thread->wanted = tracked && capture_wants_thread(wall->session->request, thread->name);
     thread->process->generation++;
+    /* It may end before the next look, and its last periods would then get this stack. */
+    thread->off_cpu = (struct sample){.end = STACK_NOT_OBSERVED};
+    thread->has_off_cpu = false;
     known_waits_deinit(&thread->known_waits);
 }
 
