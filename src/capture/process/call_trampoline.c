@@ -4,12 +4,12 @@
 
 #include "capture/process/code_padding.h"
 #include "capture/process/target_memory.h"
+#include <asm/processor-flags.h>
 #include <errno.h>
 #include <string.h>
 
 enum {
     RED_ZONE = 128,
-    TRAP_FLAG = 0x100,
     PLACE_IN_PAGE = PAGE_SIZE - PADDING_SIZE
 };
 
@@ -96,12 +96,13 @@ uint64_t call_trampoline_data_end(const struct user_regs_struct *registers)
 bool call_trampoline_enter(uint32_t tid, struct user_regs_struct *registers,
                            const struct call_remainder *remainder, uint64_t began)
 {
-    const struct trampoline_frame frame = {registers->rbx, registers->rdi,
-                                           registers->rsi, registers->rdx,
-                                           registers->r10, registers->r8,
-                                           registers->rip, registers->eflags & ~(uint64_t)TRAP_FLAG,
-                                           registers->rsp, registers->orig_rax,
-                                           began};
+    const struct trampoline_frame frame = {
+        registers->rbx, registers->rdi,
+        registers->rsi, registers->rdx,
+        registers->r10, registers->r8,
+        registers->rip, registers->eflags & ~(uint64_t)X86_EFLAGS_TF,
+        registers->rsp, registers->orig_rax,
+        began};
     uint8_t bytes[sizeof(frame) + sizeof(remainder->parts) + sizeof(remainder->data)];
     uint8_t *end = mempcpy(bytes, &frame, sizeof(frame));
     end = mempcpy(end, remainder->parts, remainder->part_count * sizeof(struct call_part));

@@ -61,7 +61,10 @@ struct wall_thread *threads_create(struct wall *wall, uint32_t tid,
     thread->switched_to = thread->state;
     thread_files_init(&thread->files, pid, tid, wall->descriptor_ceiling);
     thread_files_schedstat(&thread->files, &thread->counters);
-    (is_reported ? set_name : threads_rename)(wall, thread, status->name);
+    if (is_reported)
+        set_name(wall, thread, status->name);
+    else
+        threads_rename(wall, thread, status->name);
     map_add(&wall->threads, tid)->pointer = thread;
     vector_push(&thread->process->threads, thread);
     return thread;

@@ -22,8 +22,9 @@ void step_hiding_prepare(struct stepped_thread *thread, enum motion motion)
 
 #ifdef __x86_64__
 
+#include <asm/processor-flags.h>
+
 enum {
-    TRAP_FLAG = 1 << 8,
     PUSHF = 0x9c,
     POPF = 0x9d,
     IRET = 0xcf,
@@ -34,8 +35,8 @@ enum {
 static void clear_flag_at(uint32_t tid, uint64_t address)
 {
     long word = ptrace(PTRACE_PEEKDATA, tid, address, NULL);
-    if (word != -1 && word & TRAP_FLAG)
-        ptrace(PTRACE_POKEDATA, tid, address, word & ~(long)TRAP_FLAG);
+    if (word != -1 && word & X86_EFLAGS_TF)
+        ptrace(PTRACE_POKEDATA, tid, address, word & ~(long)X86_EFLAGS_TF);
 }
 
 void step_hiding_note_stop(const struct stepped_thread *thread)
@@ -53,7 +54,7 @@ void step_hiding_note_stop(const struct stepped_thread *thread)
     /* Before these, the kernel takes the flag for the program's own. */
     if (opcode != PUSHF && registers.rip == thread->pc)
         ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.eflags),
-               registers.eflags & ~(uint64_t)TRAP_FLAG);
+               registers.eflags & ~(uint64_t)X86_EFLAGS_TF);
 }
 
 /* For the same reason, the flag is saved in the frame of a signal that came before a popf. */

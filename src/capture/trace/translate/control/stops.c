@@ -12,12 +12,8 @@
 #include "capture/trace/translate/control/thread_trace.h"
 #include "capture/trace/translate/control/tick_deferral.h"
 #include "capture/trace/translate/control/timing.h"
+#include <asm/processor-flags.h>
 #include <sys/ptrace.h>
-
-enum {
-    TRAP_FLAG = 0x100,
-    ALIGNMENT_CHECK_FLAG = 0x40000
-};
 
 /* Some signals say which instruction raised them. */
 static void correct_signal_address(struct translated_thread *thread, int signal)
@@ -35,9 +31,9 @@ static void correct_signal_address(struct translated_thread *thread, int signal)
 static bool gives_up_for_flag(struct translated_thread *thread, int signal)
 {
     uint64_t flags = thread->delivery.native.eflags;
-    if (signal == SIGTRAP && flags & TRAP_FLAG)
+    if (signal == SIGTRAP && flags & X86_EFLAGS_TF)
         space_give_up(thread, error_create("it single-steps itself"));
-    else if (signal == SIGBUS && flags & ALIGNMENT_CHECK_FLAG)
+    else if (signal == SIGBUS && flags & X86_EFLAGS_AC)
         space_give_up(thread, error_create("it has the CPU check alignment"));
     else
         return false;
