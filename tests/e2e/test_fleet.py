@@ -91,6 +91,17 @@ def test_a_wait_is_shared_out_among_its_intervals(footfall, folder):
                for file in files[1:-2])
 
 
+def test_threads_that_end_between_intervals_keep_their_own_stacks(footfall, folder, compiled):
+    program = compiled("wall/sleepers.c", "-O1", "-pthread")
+    errors = footfall("record", "--wall", "-F", 500, "--every", 0.1, "-o", "waits/", "--", program,
+                      2).stderr
+    files = sorted((folder / "waits").iterdir())
+    assert footfall.json("info", *files)["samples"] == recorded(errors)
+    stacks = footfall.folded(*files, "--threads", "once")
+    assert any("descend" in stack for stack in stacks)
+    assert not [stack for stack in stacks if "main" in stack or "replace" in stack]
+
+
 def test_firmware_is_sampled_in_intervals(footfall, folder, public_folder):
     image = firmware.build(public_folder, "riscv64", "-DLINGERS")
     with firmware.qemu_stub("riscv64", image) as stub:
