@@ -1,27 +1,12 @@
 #include "capture/scheduling.h"
 
 #include <sched.h>
-#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
 enum {
-    THREAD_STACK_SIZE = 256 << 10,
     RESET_ON_FORK = 1 /* for sched_setattr */
 };
-
-int scheduling_start_thread(pthread_t *thread, void *(*run)(void *argument), void *argument)
-{
-    sigset_t all;
-    pthread_attr_t attributes;
-    sigfillset(&all);
-    pthread_attr_init(&attributes);
-    pthread_attr_setsigmask_np(&attributes, &all);
-    pthread_attr_setstacksize(&attributes, THREAD_STACK_SIZE);
-    int number = pthread_create(thread, &attributes, run, argument);
-    pthread_attr_destroy(&attributes);
-    return number;
-}
 
 static void set_slice(uint64_t nanoseconds, uint64_t flags)
 {

@@ -1,11 +1,7 @@
-/* The recorder's own threads, and how soon they get a CPU when they are woken. */
+/* How soon the recorder's own threads get a CPU when they are woken. */
 #pragma once
 
 #include "base/common.h"
-#include <pthread.h>
-
-/* A thread with a small stack, to which no signal goes. Gives 0 or an errno value. */
-int scheduling_start_thread(pthread_t *thread, void *(*run)(void *argument), void *argument);
 
 /* Since Linux 6.12 a thread with short time slices is woken ahead of busy ones, with no greater
  * share of the CPU. Older kernels ignore the request. Threads made later have the usual slice. */

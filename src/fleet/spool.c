@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/helper_thread.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "fleet/series.h"
@@ -252,16 +253,11 @@ static void pass_notices_on(struct spool *spool)
     pthread_mutex_unlock(&spool->lock);
 }
 
-/* The thread starts late so that the command is forked without it, and it takes no signals. */
+/* The thread starts late so that the command is forked without it. */
 struct error *spool_tick(struct spool *spool)
 {
     if (!spool->started) {
-        sigset_t all;
-        sigset_t before;
-        sigfillset(&all);
-        pthread_sigmask(SIG_SETMASK, &all, &before);
-        int failure = pthread_create(&spool->thread, NULL, send_files, spool);
-        pthread_sigmask(SIG_SETMASK, &before, NULL);
+        int failure = helper_thread_start(&spool->thread, send_files, spool);
         if (failure)
             return error_errno(failure, "cannot start a thread");
         spool->started = true;

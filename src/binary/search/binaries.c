@@ -1,6 +1,7 @@
 #include "binary/search/binaries.h"
 
 #include "base/file.h"
+#include "base/helper_thread.h"
 #include "base/map.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -81,11 +82,7 @@ void binaries_prefetch_kernel(struct binaries *binaries)
 {
     if (binaries->kernel || binaries->reading_kernel)
         return;
-    sigset_t all, earlier; /* signals are for the thread that waits on them */
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &earlier);
-    binaries->reading_kernel = !pthread_create(&binaries->kernel_reader, NULL, read_kernel, NULL);
-    pthread_sigmask(SIG_SETMASK, &earlier, NULL);
+    binaries->reading_kernel = !helper_thread_start(&binaries->kernel_reader, read_kernel, NULL);
 }
 
 struct kernel_symbols *binaries_kernel(struct binaries *binaries)

@@ -1,6 +1,7 @@
 #include "capture/perf/drain.h"
 
 #include "base/clock.h"
+#include "base/helper_thread.h"
 #include "base/memory.h"
 #include "base/vector.h"
 #include "capture/scheduling.h"
@@ -144,7 +145,7 @@ struct error *drain_create(struct drain_source *sources, size_t count, uint64_t 
     drain->quit = eventfd(0, EFD_CLOEXEC);
     int number = drain->ready < 0 || drain->quit < 0
                      ? errno
-                     : scheduling_start_thread(&drain->thread, run_thread, drain);
+                     : helper_thread_start(&drain->thread, run_thread, drain);
     drain->running = !number;
     if (number) {
         drain_destroy(drain);

@@ -1,6 +1,7 @@
 #include "capture/perf/snapshot_readers.h"
 
 #include "base/clock.h"
+#include "base/helper_thread.h"
 #include "base/memory.h"
 #include "capture/perf/event_name.h"
 #include "capture/perf/open.h"
@@ -149,7 +150,7 @@ static struct error *start_reader(struct snapshot_readers *readers, size_t index
     pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT);
     pthread_mutex_init(&reader->lock, &attributes);
     sem_init(&reader->caught_up, 0, 0);
-    int number = scheduling_start_thread(&reader->thread, run, reader);
+    int number = helper_thread_start(&reader->thread, run, reader);
     if (number) {
         free(reader);
         return error_errno(number, "cannot start a thread");

@@ -1,6 +1,7 @@
 #include "capture/wall/stopper.h"
 
 #include "base/clock.h"
+#include "base/helper_thread.h"
 #include "base/memory.h"
 #include "capture/process/call_remainder.h"
 #include "capture/process/interrupted_call.h"
@@ -179,7 +180,7 @@ static bool add_worker(struct stopper *stopper)
 {
     pthread_t worker;
     bool added =
-        stopper->workers.count < MOST_WORKERS && !scheduling_start_thread(&worker, work, stopper);
+        stopper->workers.count < MOST_WORKERS && !helper_thread_start(&worker, work, stopper);
     if (added)
         vector_push(&stopper->workers, worker);
     return added;

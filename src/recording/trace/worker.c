@@ -1,8 +1,7 @@
 #include "recording/trace/worker.h"
 
+#include "base/helper_thread.h"
 #include "base/memory.h"
-#include <pthread.h>
-#include <signal.h>
 
 enum {
     BATCH_SIZE = 256 << 10,
@@ -144,12 +143,8 @@ static void *work(void *argument)
 /* If no thread can be had, the caller does the work. */
 static void start_thread(struct worker *worker)
 {
-    sigset_t all, old;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &old);
-    worker->has_thread = pthread_create(&worker->thread, NULL, work, worker) == 0;
+    worker->has_thread = !helper_thread_start(&worker->thread, work, worker);
     worker->tried_thread = true;
-    pthread_sigmask(SIG_SETMASK, &old, NULL);
 }
 
 struct worker *worker_create(const struct trace_sink_options *options)

@@ -1,6 +1,7 @@
 #include "view/tui/held_output.h"
 
 #include "base/file.h"
+#include "base/helper_thread.h"
 #include "base/text.h"
 #include <errno.h>
 #include <fcntl.h>
@@ -56,17 +57,6 @@ static void *relay(void *argument)
     return NULL;
 }
 
-/* With every signal blocked, so that they reach the thread that waits for them. */
-static int start_relay(struct held_output *held)
-{
-    sigset_t all, old;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &old);
-    int failure = pthread_create(&held->thread, NULL, relay, held);
-    pthread_sigmask(SIG_SETMASK, &old, NULL);
-    return failure;
-}
-
 struct error *held_output_init(struct held_output *held)
 {
     int ends[2];
@@ -77,7 +67,7 @@ struct error *held_output_init(struct held_output *held)
         return error_errno(errno, "cannot make a pipe for the command's output");
     held->pipe = ends[0];
     AUTO_CLOSE int writing_end = ends[1];
-    int failure = start_relay(held);
+    int failure = helper_thread_start(&held->thread, relay, held);
     if (failure)
         return error_errno(failure, "cannot start a thread for the command's output");
     held->running = true;
