@@ -36,7 +36,7 @@ void hash_index_add(struct hash_index *index, uint64_t hash, uint32_t row)
 {
     if (index->count * 3 >= index->capacity * 2) {
         size_t capacity = index->capacity ? index->capacity * 2 : 16;
-        struct hash_slot *slots = memory_allocate(capacity, sizeof(*slots));
+        struct hash_slot *slots = memory_allocate_table(capacity, sizeof(*slots));
         for (size_t i = 0; i < index->capacity; i++)
             if (index->slots[i].row_plus_one)
                 place(slots, capacity, index->slots[i]);

@@ -20,7 +20,7 @@ static struct map_entry *free_slot(struct map_entry *entries, size_t capacity, u
 static void grow(struct map *map)
 {
     size_t capacity = map->capacity ? map->capacity * 2 : 16;
-    struct map_entry *entries = memory_allocate(capacity + 1, sizeof(*entries));
+    struct map_entry *entries = memory_allocate_table(capacity + 1, sizeof(*entries));
     for (size_t i = 0; i < map->capacity; i++)
         if (map->entries[i].key)
             *free_slot(entries, capacity, map->entries[i].key) = map->entries[i];

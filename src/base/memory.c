@@ -25,6 +25,11 @@ void *memory_resize(void *old, size_t count, size_t size)
     return checked(reallocarray(old, count ? count : 1, size ? size : 1));
 }
 
+void *memory_allocate_table(size_t count, size_t size)
+{
+    return memset(memory_resize(NULL, count, size), 0, count * size);
+}
+
 void *memory_copy(const void *bytes, size_t size)
 {
     char *copy = checked(malloc(size + 1));

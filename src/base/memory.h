@@ -12,6 +12,8 @@
 
 /* Zeroed. */
 __attribute__((returns_nonnull)) void *memory_allocate(size_t count, size_t size);
+/* Zeroed now. A page of a hash table is read before it is written, and would fault for each. */
+__attribute__((returns_nonnull)) void *memory_allocate_table(size_t count, size_t size);
 __attribute__((returns_nonnull)) void *memory_resize(void *old, size_t count, size_t size);
 
 /* The copy has a NUL after its last byte, so this also copies part of a string. */
