@@ -1,7 +1,25 @@
 #include "binary/search/proc_maps.h"
 
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/sysmacros.h>
+
+/* The kernel's struct procmap_query, which is newer than some systems' headers. */
+struct mapping_query {
+    uint64_t size, flags, address;
+    uint64_t start, end, permissions, page_size, file_offset, inode;
+    uint32_t major, minor, name_size, build_id_size;
+    uint64_t name, build_id;
+};
+
+#define QUERY_MAPPING _IOWR('f', 17, struct mapping_query)
+
+enum {
+    IS_READABLE = 1,
+    IS_WRITABLE = 2,
+    IS_EXECUTABLE = 4,
+    IS_SHARED = 8
+};
 
 /* A number, and the one character that follows it. */
 static uint64_t next_number(char **text, int base)
@@ -41,5 +59,27 @@ bool proc_maps_next(char **text, struct proc_mapping *mapping)
     line += strspn(line, " ");
     restore_newlines(line);
     mapping->path = line;
+    return true;
+}
+
+bool proc_maps_query(int file, uint64_t address, struct proc_mapping *mapping, char path[PATH_MAX])
+{
+    struct mapping_query query = {sizeof(query), .address = address, .name_size = PATH_MAX,
+                                  .name = (uintptr_t)path};
+    path[0] = '\0';
+    if (ioctl(file, QUERY_MAPPING, &query) < 0)
+        return false;
+    *mapping = (struct proc_mapping){
+        .start = query.start,
+        .end = query.end,
+        .file_offset = query.file_offset,
+        .device = makedev(query.major, query.minor),
+        .inode = query.inode,
+        .readable = query.permissions & IS_READABLE,
+        .writable = query.permissions & IS_WRITABLE,
+        .executable = query.permissions & IS_EXECUTABLE,
+        .shared = query.permissions & IS_SHARED,
+        .path = path,
+    };
     return true;
 }

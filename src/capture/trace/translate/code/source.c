@@ -192,7 +192,10 @@ struct source_region *source_discover(struct code_source *source, struct tracker
     struct tracked_process *process = thread->process;
     AUTO(buffer_deinit) struct buffer text = {0};
     struct proc_mapping mapping;
-    if (!find_mapping(read_maps(source, thread->tid, &text), address, &mapping))
+    char path[PATH_MAX];
+    if (proc_maps_query(source->maps, address, &mapping, path)
+            ? !mapping.executable
+            : !find_mapping(read_maps(source, thread->tid, &text), address, &mapping))
         return NULL;
     if (!tracker_find_code(tracker, process, address, found)) {
         struct mapped_file file = {.start = mapping.start,
