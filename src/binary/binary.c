@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "binary/elf/inflation.h"
 #include <errno.h>
 #include <gelf.h>
 #include <string.h>
@@ -174,7 +175,7 @@ void binary_destroy(struct binary *binary)
             binary->caches[i].destroy(binary->caches[i].data);
     binary_destroy(binary->debug);
     vector_for_each(section, &binary->sections)
-        free(section->inflated);
+        inflation_destroy(section->inflation);
     vector_deinit(&binary->sections);
     map_deinit(&binary->section_names);
     vector_deinit(&binary->code_sections);

@@ -16,8 +16,7 @@ struct section_header {
     const char *name;
     uint32_t type, link;
     uint64_t flags, address, offset, size;
-    uint8_t *inflated; /* once it has been read, if it is compressed */
-    size_t inflated_size;
+    struct inflation *inflation; /* once it has been asked for, if it is compressed */
     bool unreadable;
 };
 
@@ -38,7 +37,8 @@ struct binary {
     bool pinned;  /* it lasts as long as its owner */
     size_t users; /* else it lasts until binaries_sweep() finds none */
 
-    uint8_t searched;     /* enum debug_search */
+    uint8_t searched; /* enum debug_search */
+    bool is_prefetched;
     struct binary *debug; /* its separate debug file, which it owns; or NULL */
 
     struct binary_cache caches[BINARY_CACHE_COUNT];
@@ -64,6 +64,7 @@ const struct section_header *binary_own_code_section(const struct binary *binary
 
 /* These look in this file alone, and not in its debug file. */
 struct section_header *binary_section_header(const struct binary *binary, const char *name);
+void binary_prefetch_section(struct binary *binary, const char *name);
 bool binary_read_section(struct binary *binary, struct section_header *header,
                          struct section *section);
 bool binary_has_dwarf(const struct binary *binary);

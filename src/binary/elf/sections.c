@@ -2,17 +2,11 @@
 #include "binary/binary_private.h"
 
 #include "base/text.h"
+#include "binary/elf/inflation.h"
 #include <elf.h>
-#include <libdeflate.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <zstd.h>
 
 enum {
-    COMPRESSED_WITH_ZLIB = 1,
-    COMPRESSED_WITH_ZSTD = 2,
-    EXPANSION_LIMIT = 1100, /* a little more than deflate can reach */
-    HUGE_PAGE = 2 << 20,
     LONGEST_NAME = 64, /* of those that are asked for */
 };
 
@@ -67,34 +61,28 @@ bool binary_has_dwarf(const struct binary *binary)
     return binary_section_header(binary, ".debug_info");
 }
 
-static bool decompress(uint32_t method, const struct cursor *input, uint8_t *output, size_t size)
+static bool is_compressed(const struct section_header *header)
 {
-    if (method == COMPRESSED_WITH_ZSTD)
-        return ZSTD_decompress(output, size, input->next, cursor_remaining(input)) == size;
-    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
-    bool done = inflater && method == COMPRESSED_WITH_ZLIB &&
-                libdeflate_zlib_decompress(inflater, input->next, cursor_remaining(input), output,
-                                           size, NULL) == LIBDEFLATE_SUCCESS;
-    libdeflate_free_decompressor(inflater);
-    return done;
+    return header->flags & SHF_COMPRESSED || text_starts_with(header->name, ".zdebug_");
 }
 
-/* With a zero after it. NULL if there is not that much: the size is only what a file claims. */
-static uint8_t *allocate_output(size_t size)
+static bool is_whole(const struct binary *binary, const struct section_header *header)
 {
-    void *output = NULL;
-    if (posix_memalign(&output, size >= HUGE_PAGE ? HUGE_PAGE : sizeof(void *), size + 1))
-        return NULL;
-    if (size >= HUGE_PAGE) /* otherwise the page faults take as long as the inflating */
-        madvise(output, size / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-    ((uint8_t *)output)[size] = 0;
-    return output;
+    size_t size = binary->contents.size;
+    return header->offset <= size && header->size <= size - header->offset;
 }
 
-static bool inflate_section(struct binary *binary, struct section_header *header,
-                            const struct section *stored)
+static struct section stored_bytes(const struct binary *binary, const struct section_header *header)
 {
-    struct cursor input = binary_cursor(binary, stored, 0);
+    return (struct section){binary->contents.bytes + header->offset, header->size, header->address};
+}
+
+static struct inflation *inflation_of(const struct binary *binary, struct section_header *header)
+{
+    if (header->inflation)
+        return header->inflation;
+    struct section stored = stored_bytes(binary, header);
+    struct cursor input = binary_cursor(binary, &stored, 0);
     uint32_t method = COMPRESSED_WITH_ZLIB;
     uint64_t size = 0;
     if (header->flags & SHF_COMPRESSED) {
@@ -108,34 +96,31 @@ static bool inflate_section(struct binary *binary, struct section_header *header
         cursor_u32(&input);
         size = cursor_u64(&input);
     }
-    if (input.failed || size / EXPANSION_LIMIT > stored->size)
-        return false;
-    AUTO_FREE uint8_t *output = allocate_output(size);
-    if (!output || !decompress(method, &input, output, size))
-        return false;
-    header->inflated = TAKE(output);
-    header->inflated_size = size;
-    contents_release(&binary->contents, header->offset, header->size);
-    return true;
+    return header->inflation = inflation_create(&binary->contents, input, method, size);
+}
+
+void binary_prefetch_section(struct binary *binary, const char *name)
+{
+    struct section_header *header = binary_section_header(binary, name);
+    if (header && !header->inflation && header->type != SHT_NOBITS && is_whole(binary, header) &&
+        is_compressed(header))
+        inflation_begin(inflation_of(binary, header));
 }
 
 bool binary_read_section(struct binary *binary, struct section_header *header,
                          struct section *section)
 {
     *section = (struct section){0};
-    const struct contents *contents = &binary->contents;
     if (!header || header->unreadable || header->type == SHT_NOBITS)
         return false;
-    if (header->offset > contents->size || header->size > contents->size - header->offset) {
+    if (!is_whole(binary, header)) {
         binary_warn(binary, "%s is cut short: it lacks %s", binary->info.path, header->name);
         return false;
     }
-    struct section stored = {contents->bytes + header->offset, header->size, header->address};
-    if (!(header->flags & SHF_COMPRESSED) && !text_starts_with(header->name, ".zdebug_")) {
-        *section = stored;
-    } else if (header->inflated || inflate_section(binary, header, &stored)) {
-        *section = (struct section){header->inflated, header->inflated_size, header->address};
-    } else {
+    *section = stored_bytes(binary, header);
+    if (is_compressed(header) &&
+        !(section->bytes = inflation_finish(inflation_of(binary, header), &section->size))) {
+        *section = (struct section){0};
         header->unreadable = true;
         binary_warn(binary, "cannot decompress %s of %s", header->name, binary->info.path);
     }

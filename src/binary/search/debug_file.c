@@ -167,3 +167,16 @@ bool binary_debug_section(struct binary *binary, const char *name, struct sectio
     return binary_section(binary, name, section) ||
            binary_section(binary_debug_file(binary, SEARCHED_LOCALLY), name, section);
 }
+
+void binary_prefetch_dwarf(struct binary *binary)
+{
+    static const char *const largest[] = {".debug_info", ".debug_line", ".debug_str"};
+    if (binary->is_prefetched)
+        return;
+    binary->is_prefetched = true;
+    if (!binary->debug && !binary->searched && !binary_has_dwarf(binary) &&
+        !search_locally(binary->owner, binary->info.build_id, &binary->debug))
+        binary_destroy(TAKE(binary->debug)); /* a server may have a better one */
+    for (size_t i = 0; i < COUNT_OF(largest); i++)
+        binary_prefetch_section(binary->debug ? binary->debug : binary, largest[i]);
+}

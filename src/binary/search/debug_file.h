@@ -17,6 +17,8 @@ bool binary_debug_section(struct binary *binary, const char *name, struct sectio
 
 /* The file that has the binary's DWARF or full symbols: its debug file, else itself. */
 struct binary *binary_debug_file(struct binary *binary, enum debug_search reach);
+/* Starts to decompress its DWARF in the background, if that is at hand. */
+void binary_prefetch_dwarf(struct binary *binary);
 /* Looks for the debug file now, under a folder such as /proc/PID/root that will not last. */
 void binary_find_debug_file_under(struct binary *binary, const char *root);
 

@@ -1,5 +1,6 @@
 #include "capture/trace/translate/control/code_map.h"
 
+#include "binary/search/debug_file.h"
 #include "capture/trace/translate/code/cache_reuse.h"
 #include <inttypes.h>
 
@@ -56,6 +57,10 @@ bool code_map_discover(const struct translated_thread *thread, uint64_t address)
         space_give_up(thread, error_create("its code at 0x%" PRIx64 " can change, but is "
                                            "execute-only and so cannot be checked",
                                            address));
+    /* Its names will be needed at the end. Timed calls must not compete for a CPU. */
+    if (found.binary && !translator->timed &&
+        !binaries_options(translator->session->binaries)->symbols_only)
+        binary_prefetch_dwarf(found.binary);
     generated_names_follow(&space->translation.names, space_recording(space), region->module);
     if (space->memory.control)
         cache_enter_region(&space->cache, &space->source, thread->tid, region);
