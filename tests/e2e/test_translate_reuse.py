@@ -64,7 +64,7 @@ def test_a_later_process_needs_nothing_translated(footfall, caller, flags):
 
 
 @pytest.mark.parametrize("source", ["contention.c", "children.c", "faults.c", "unwinding.cc",
-                                    "generated_code.c", "signal_storm.c"])
+                                    "generated_code.c", "signal_storm.c", "newborn.c"])
 def test_programs_do_not_notice_a_used_cache(unprivileged, compiled, source):
     program = compiled(f"translate/{source}", "-O2", "-pthread")
     result = unprivileged("record", "--trace", "--", "sh", "-ec", f"{program}; {program}; true")

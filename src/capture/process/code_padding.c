@@ -13,10 +13,15 @@ enum {
 
 static bool has_room(uint32_t tid, uint64_t address, const uint8_t *code, size_t size)
 {
-    static const uint8_t zeroes[PADDING_SIZE];
-    uint8_t bytes[PADDING_SIZE];
+    static const uint8_t zeroes[MAX(PADDING_SIZE, PADDING_BATCH_SIZE)];
+    uint8_t bytes[sizeof(zeroes)];
     return target_memory_read(tid, address, bytes, size) == size &&
            (!memcmp(bytes, zeroes, size) || (code && !memcmp(bytes, code, size)));
+}
+
+bool code_padding_has_room_for_batch(uint32_t tid, uint64_t end)
+{
+    return has_room(tid, end - PADDING_SIZE - PADDING_BATCH_SIZE, NULL, PADDING_BATCH_SIZE);
 }
 
 uint64_t code_padding_find(uint32_t tid, size_t distance, const uint8_t *code, size_t size)

@@ -6,12 +6,16 @@
 
 #include "base/common.h"
 
-/* From the end of the mapping: what calls are injected from, and before that the trampoline. */
+/* From the end of the mapping: what calls are injected from, and before that the trampoline. Before
+ * both there may be room for a batch of calls. */
 enum {
     PADDING_INJECTION_SIZE = 176,
     PADDING_TRAMPOLINE_SIZE = 112,
     PADDING_SIZE = PADDING_INJECTION_SIZE + PADDING_TRAMPOLINE_SIZE,
+    PADDING_BATCH_SIZE = 352,
 };
+
+bool code_padding_has_room_for_batch(uint32_t tid, uint64_t end);
 
 /* The end of the first such mapping whose `size` bytes from `distance` before its end are zeroes,
  * or are `code` if that is not NULL. 0 if there is none. */

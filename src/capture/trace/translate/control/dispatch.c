@@ -13,7 +13,7 @@ enum {
     /* A crowd that asks for the same code at once would spin away the recorder's time. */
     MOST_SPINNING_THREADS = 128,
     /* Sites that are translated ahead while a thread waits, if the rest can be while it runs. */
-    HEAD_START = 32
+    HEAD_START = 256
 };
 
 static void set_limit(struct translated_thread *thread)
@@ -104,7 +104,7 @@ const struct site *dispatch_find_site(struct translated_thread *thread, uint64_t
         outcome = translate_site(&space->translation, address, looked_up, &site);
     if (outcome == TRANSLATED) {
         translate_ahead(&space->translation,
-                        space->tracer->waiting.spinning ? HEAD_START : UINT32_MAX);
+                        space->tracer->waiting.has_other_cpu ? HEAD_START : UINT32_MAX);
         return &space->cache.sites.items[site];
     }
     if (outcome == TRANSLATED_NO_ROOM)

@@ -2,7 +2,6 @@
 
 #include "capture/process/code_padding.h"
 #include "capture/process/interrupted_call.h"
-#include "capture/process/tracee.h"
 #include "capture/trace/translate/code/emit.h"
 #include <errno.h>
 
@@ -52,14 +51,24 @@ static bool set_call(const struct injection *injection, long number, const uint6
     return !ptrace(PTRACE_SETREGS, injection->tid, NULL, &registers);
 }
 
+void injection_rest(const struct injection *injection)
+{
+    /* In this order the thread can be let go at any moment. */
+    set_call(injection, SYS_getpid, (uint64_t[6]){0});
+    ptrace(PTRACE_SETSIGMASK, injection->tid, sizeof(uint64_t), &(uint64_t){UINT64_MAX});
+}
+
 struct error *injection_begin(struct injection *injection, struct injector *injector, uint32_t tid,
                               const struct user_regs_struct *registers)
 {
-    if (!injector->padding_end)
-        injector->padding_end = code_padding_find(tid, SCRATCH_SIZE, NULL, SCRATCH_SIZE);
-    if (!injector->padding_end)
-        return error_create("it has no code with room to spare at its end");
-    uint64_t scratch = injector->padding_end - SCRATCH_SIZE;
+    if (!injector->padding.end) {
+        injector->padding.end = code_padding_find(tid, SCRATCH_SIZE, NULL, SCRATCH_SIZE);
+        if (!injector->padding.end)
+            return error_create("it has no code with room to spare at its end");
+        injector->padding.has_room_for_batch =
+            code_padding_has_room_for_batch(tid, injector->padding.end);
+    }
+    uint64_t scratch = injector->padding.end - SCRATCH_SIZE;
     *injection = (struct injection){injector, tid, registers, scratch + CODE_OFFSET};
     if (ptrace(PTRACE_GETSIGMASK, injection->tid, sizeof(uint64_t), &injection->signal_mask))
         return error_errno(errno, "cannot read its signal mask");
@@ -72,9 +81,7 @@ struct error *injection_begin(struct injection *injection, struct injector *inje
     emit_way_back(&out, *registers);
     if (!source_poke(injector->source, scratch, bytes, sizeof(bytes)))
         return error_errno(errno, "cannot write to its memory");
-    /* In this order the thread can be let go at any moment. */
-    set_call(injection, SYS_getpid, (uint64_t[6]){0});
-    ptrace(PTRACE_SETSIGMASK, injection->tid, sizeof(uint64_t), &(uint64_t){UINT64_MAX});
+    injection_rest(injection);
     return NULL;
 }
 
@@ -85,10 +92,11 @@ void injection_end(struct injection *injection)
         ptrace(PTRACE_SETOPTIONS, injection->tid, NULL, SEIZE_OPTIONS);
     ptrace(PTRACE_SETSIGMASK, injection->tid, sizeof(uint64_t), &injection->signal_mask);
     ptrace(PTRACE_SETREGS, injection->tid, NULL, injection->registers);
-    source_poke(injection->injector->source, injection->injector->padding_end - SCRATCH_SIZE,
+    source_poke(injection->injector->source, injection->injector->padding.end - SCRATCH_SIZE,
                 zeroes, sizeof(zeroes));
     /* This passes through the kernel's signal code, which restarts calls and obeys job control. */
-    tracee_interrupt(injection->tid);
+    if (injection->needs_interrupt)
+        tracee_interrupt(injection->tid);
 }
 
 uint64_t injection_string(const struct injection *injection, const char *string)
@@ -113,25 +121,39 @@ static struct error *get_past_filters(struct injection *injection, const char *n
     return NULL;
 }
 
-static struct error *run_through_call(struct injection *injection, const char *name)
+struct error *injection_resume(struct injection *injection, int request, int signal,
+                               struct tracee_stop *stop)
 {
-    int signal = 0, wait_status = 0;
+    int wait_status = 0;
+    injection->broken =
+        ptrace(request, injection->tid, NULL, signal) ||
+        !waiting_for_stop(injection->injector->waiting, injection->tid, UINT64_MAX, &wait_status);
+    *stop = tracee_stop_of_status(wait_status);
+    injection->broken |= stop->event == PTRACE_EVENT_EXIT;
+    return injection->broken ? error_errno(ESRCH, "it ended") : NULL;
+}
+
+static struct error *run_through_call(struct injection *injection, const char *name, int signal)
+{
+    injection->needs_interrupt = true;
     for (int stops = 0; stops < 2;) {
-        if (ptrace(PTRACE_SYSCALL, injection->tid, NULL, signal) ||
-            !waiting_for_stop(injection->injector->waiting, injection->tid, UINT64_MAX,
-                              &wait_status) ||
-            tracee_stop_of_status(wait_status).event == PTRACE_EVENT_EXIT) {
-            injection->broken = true;
-            return error_errno(ESRCH, "it ended");
-        }
-        signal = tracee_stop_of_status(wait_status).signal;
+        struct tracee_stop stop;
+        TRY(injection_resume(injection, PTRACE_SYSCALL, signal, &stop));
+        signal = stop.signal;
         if (signal && signal != SIGSTOP) {
             injection->broken = true;
             return error_create("%s raised SIG%s in it", name, sigabbrev_np(signal));
         }
-        stops += WSTOPSIG(wait_status) == SYSTEM_CALL_STOP;
+        stops += WSTOPSIG(stop.wait_status) == SYSTEM_CALL_STOP;
     }
     return NULL;
+}
+
+struct error *injection_requeue(struct injection *injection, const siginfo_t *details)
+{
+    ptrace(PTRACE_SETSIGINFO, injection->tid, NULL, details);
+    injection_rest(injection);
+    return run_through_call(injection, "getpid", details->si_signo);
 }
 
 struct error *injection_call(struct injection *injection, const char *name, long number,
@@ -143,7 +165,7 @@ struct error *injection_call(struct injection *injection, const char *name, long
     TRY(get_past_filters(injection, name, number, arguments));
     if (!set_call(injection, number, arguments))
         return error_errno(errno, "cannot set its registers");
-    TRY(run_through_call(injection, name));
+    TRY(run_through_call(injection, name, 0));
     if (ptrace(PTRACE_GETREGS, injection->tid, NULL, &after))
         return error_errno(errno, "cannot read its registers");
     if (after.rax >= (uint64_t)-LARGEST_ERRNO)

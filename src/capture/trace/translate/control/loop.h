@@ -9,7 +9,7 @@
  *     dispatch, call_resumption, code_changes, thread_trace, code_map
  *     space, thread, thread_log
  *     tracer, translator
- *     spare_caches, shared_memory, injection
+ *     spare_caches, shared_memory, call_batch, injection
  */
 #pragma once
 

@@ -46,7 +46,6 @@ static void serve_branch(struct translated_thread *thread, const struct position
     const struct site *site =
         dispatch_find_site(thread, position->pc, position->standing == STANDING_AFTER_LOOKUP);
     if (site && (!linked || site == &thread->space->cache.sites.items[linked])) {
-        waiting_note_answer(&thread->space->tracer->waiting, !thread->state->asleep);
         dispatch_to_site(thread, site);
     } else if (site || thread->space->emptying) {
         settle_and_go_on(thread, position);
@@ -124,7 +123,10 @@ static bool serve(struct translated_thread *thread)
         thread_is_leaving(thread) || !__atomic_load_n(&thread->state->asking, __ATOMIC_ACQUIRE))
         return false;
     const struct shared_state state = *thread->state;
-    thread->space->requests += state.log + 1 < state.limit;
+    if (state.log + 1 < state.limit) {
+        thread->space->requests++;
+        waiting_note_request(&thread->space->tracer->waiting, !state.asleep);
+    }
     if (!position_of_asking(&thread->space->cache, &state, &position))
         thread_request_stop(thread, ACTION_READMIT); /* which will find it lost */
     else if (state.phase == PHASE_STUB)

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "capture/process/procfs.h"
 #include "capture/trace/translate/code/cache.h"
+#include "capture/trace/translate/control/call_batch.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -89,13 +90,6 @@ static uint64_t preferred_address(const struct injection *injection)
            DISTANCE_FROM_LIBRARIES;
 }
 
-static struct error *map_file_there(struct injection *injection, uint64_t descriptor,
-                                    struct shared_mapping *mapping)
-{
-    return INJECT(injection, &mapping->remote, mmap, preferred_address(injection), mapping->size,
-                  PROT_READ | PROT_EXEC, MAP_SHARED, descriptor, 0);
-}
-
 static struct error *share_by_file(struct shared_memory *memory, struct injection *injection,
                                    size_t before_slots, struct shared_mapping *mapping)
 {
@@ -108,7 +102,8 @@ static struct error *share_by_file(struct shared_memory *memory, struct injectio
     struct error *error =
         map_file_here(memory->file, size_with_slots(memory, before_slots, THREAD_LIMIT), mapping);
     if (!error)
-        error = map_file_there(injection, descriptor, mapping);
+        error = INJECT(injection, &mapping->remote, mmap, preferred_address(injection),
+                       mapping->size, PROT_READ | PROT_EXEC, MAP_SHARED, descriptor, 0);
     return error_first(error, INJECT(injection, NULL, close, descriptor));
 }
 
@@ -155,14 +150,28 @@ static void close_file(struct shared_memory *memory)
     memory->file = -1;
 }
 
+enum {
+    PROTECTING_CALLS = 3
+};
+
+/* The mapping begins at `start` plus that result. */
+static void list_protecting_calls(const struct shared_memory *memory, size_t size, uint64_t start,
+                                  enum batch_result added, struct batched_call *calls)
+{
+    size_t code = cache_memory_size(memory->cache_size);
+    calls[0] = (struct batched_call){BATCHED(madvise, start, size, MADV_DONTFORK), {added}};
+    calls[1] = (struct batched_call){BATCHED(madvise, start, size, MADV_DONTDUMP), {added}};
+    calls[2] = (struct batched_call){
+        BATCHED(mprotect, start + code, size - code, PROT_READ | PROT_WRITE), {added}};
+}
+
 static struct error *protect(const struct shared_memory *memory, struct injection *injection,
                              const struct shared_mapping *mapping)
 {
-    size_t code = cache_memory_size(memory->cache_size);
-    TRY(INJECT(injection, NULL, madvise, mapping->remote, mapping->size, MADV_DONTFORK));
-    TRY(INJECT(injection, NULL, madvise, mapping->remote, mapping->size, MADV_DONTDUMP));
-    return INJECT(injection, NULL, mprotect, mapping->remote + code, mapping->size - code,
-                  PROT_READ | PROT_WRITE);
+    struct batched_call calls[PROTECTING_CALLS];
+    uint64_t results[BATCH_RESULT_LIMIT];
+    list_protecting_calls(memory, mapping->size, mapping->remote, NO_RESULT, calls);
+    return call_batch_make(injection, calls, COUNT_OF(calls), results);
 }
 
 static struct error *share(struct shared_memory *memory, struct injection *injection,
@@ -290,24 +299,38 @@ static bool leads_to_file(uint32_t tid, const char *path, int file)
            found.st_dev == wanted.st_dev && found.st_ino == wanted.st_ino;
 }
 
+static struct error *map_by_path(const struct shared_memory *memory, struct injection *injection,
+                                 const char *path, struct shared_mapping *mapping)
+{
+    struct batched_call calls[2 + PROTECTING_CALLS + 1] = {
+        {BATCHED(openat, (uint64_t)AT_FDCWD, injection_string(injection, path),
+                 O_RDWR | O_CLOEXEC)},
+        {BATCHED(mmap, preferred_address(injection), mapping->size, PROT_READ | PROT_EXEC,
+                 MAP_SHARED),
+         {[4] = FIRST_RESULT}},
+        [2 + PROTECTING_CALLS] = {BATCHED(close, 0), {FIRST_RESULT}},
+    };
+    uint64_t results[BATCH_RESULT_LIMIT];
+    list_protecting_calls(memory, mapping->size, 0, SECOND_RESULT, calls + 2);
+    struct error *error = call_batch_make(injection, calls, COUNT_OF(calls), results);
+    if (results[SECOND_RESULT] != BATCH_NOT_GIVEN)
+        mapping->remote = results[SECOND_RESULT];
+    if (!error)
+        return NULL;
+    if (results[FIRST_RESULT] != BATCH_NOT_GIVEN)
+        error_discard(INJECT(injection, NULL, close, results[FIRST_RESULT]));
+    unmap(injection, mapping);
+    return error;
+}
+
 struct error *shared_memory_reuse(struct shared_memory *memory, struct injection *injection,
                                   struct waiting *waiting)
 {
     AUTO_FREE char *path = string_format("/proc/%d/fd/%d", getpid(), memory->file);
     struct shared_mapping mapping = {.size = memory->mappings.items[0].size};
-    uint64_t descriptor;
     if (!leads_to_file(injection->tid, path, memory->file))
         return error_create("it cannot see footfall's descriptors");
-    TRY(INJECT(injection, &descriptor, openat, (uint64_t)AT_FDCWD,
-               injection_string(injection, path), O_RDWR | O_CLOEXEC));
-    struct error *error = map_file_there(injection, descriptor, &mapping);
-    error = error_first(error, INJECT(injection, NULL, close, descriptor));
-    if (!error)
-        error = protect(memory, injection, &mapping);
-    if (error) {
-        unmap(injection, &mapping);
-        return error;
-    }
+    TRY(map_by_path(memory, injection, path, &mapping));
     mapping.local = memory->mappings.items[0].local;
     memory->mappings.count = 0;
     lay_out(memory, mapping, waiting);

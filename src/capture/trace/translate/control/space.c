@@ -48,7 +48,7 @@ struct translated_space *space_fork(const struct translated_space *parent)
 {
     struct translated_space *space = add_space(parent->tracer, parent->translation.program, parent);
     space->forked = true;
-    space->injector.padding_end = parent->injector.padding_end;
+    space->injector.padding = parent->injector.padding;
     space->translation.context.has_remote_fences = parent->translation.context.has_remote_fences;
     source_init(&space->source, &space_translator(parent)->store.placements, &parent->source);
     return space;

@@ -75,7 +75,7 @@ void waiting_reconsider(struct waiting *waiting)
         waiting->spinning = waiting->has_other_cpu && clock_now() >= waiting->next_try;
 }
 
-void waiting_note_answer(struct waiting *waiting, bool in_time)
+void waiting_note_request(struct waiting *waiting, bool in_time)
 {
     if (!waiting->spinning) {
         waiting_reconsider(waiting);
@@ -193,4 +193,9 @@ bool waiting_for_stop(const struct waiting *waiting, uint32_t tid, uint64_t pati
         else
             waiting_sleep(events, NULL, 0, MIN(patience, ZOMBIE_CHECK_INTERVAL));
     }
+}
+
+void waiting_take_stop(uint32_t tid)
+{
+    waitid(P_PID, tid, &(siginfo_t){0}, WSTOPPED | WNOHANG | __WALL | __WNOTHREAD);
 }

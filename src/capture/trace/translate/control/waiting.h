@@ -28,8 +28,8 @@ struct waiting {
 void waiting_init(struct waiting *waiting);
 void waiting_deinit(struct waiting *waiting);
 
-/* Says whether a thread got its answer before it gave up spinning. */
-void waiting_note_answer(struct waiting *waiting, bool in_time);
+/* Says whether a thread was still spinning when the recorder came to its request. */
+void waiting_note_request(struct waiting *waiting, bool in_time);
 
 /* Tries spinning again, if it was given up a while ago. */
 void waiting_reconsider(struct waiting *waiting);
@@ -58,6 +58,10 @@ void futex_wake_one(uint32_t *word);
  * False if it has ended, or `patience` has. */
 bool waiting_for_stop(const struct waiting *waiting, uint32_t tid, uint64_t patience,
                       int *wait_status);
+
+/* After that: the stop is not reported again, and its signal is not delivered on the recorder's
+ * death. */
+void waiting_take_stop(uint32_t tid);
 
 /* The next news of any tracee or child, or 0 if there is none. A stop for a signal is reported
  * until the tracee is resumed: so the signal is still delivered if the recorder dies first. */
