@@ -57,9 +57,13 @@ lint:
 fuzz:
 	scripts/fuzz $(FUZZ) -max_total_time=$(SECONDS)
 
+$(BUILD)/conda/py-spy: | configure
+	micromamba create -q -y -p $(abspath $@) --override-channels -c conda-forge py-spy
+
+bench: export PATH := $(PATH):$(abspath $(BUILD))/conda/py-spy/bin
 bench:
 	@scripts/packages.sh install build bench
-	@$(MAKE) --no-print-directory all
+	@$(MAKE) --no-print-directory all $(BUILD)/conda/py-spy
 	@for script in $(filter-out bench/harness.py,$(wildcard bench/*.py)); do \
 		$(PYTHON) $$script || exit; done
 

@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """Python's and Java's stacks: how whole and how true they are, and the cost, beside py-spy.
 
-py-spy must be on PATH; conda-forge has it.
+py-spy must be on PATH; `make bench` installs it from conda-forge.
 """
 
 import json

@@ -25,7 +25,7 @@ TOOLS: Mapping[str, Command] = {
 PATH = ("first", "again")
 COUNTS = ("counts first", "counts again")
 PEERS = ("valgrind", "qemu-user")
-PARTS = ("six", "cold", "one-core", "serial", "peers", "large", "small", "start", "threads")
+PARTS = ("six", "cold", "one-core", "serial", "peers", "cold-peers", "large", "small", "start", "threads")
 
 DATABASE = ("db_bench", "--benchmarks=fillrandom", "--threads=4", "--num=30000", "--db=db")
 
@@ -129,6 +129,7 @@ def main() -> None:
     if "peers" in parts:  # callgrind takes minutes, and qemu-user does not follow an exec
         compare("The six workloads beside peers", workloads(SIX),
                 (*PATH, *PEERS, "callgrind"), 1, mean=True)
+    if "cold-peers" in parts:
         compare("Cold code beside peers", workloads(("imports", "node")), (*PATH, *PEERS), 1)
         compare("Short processes beside valgrind, at a tenth of the size",
                 workloads(("shell", "build"), 10), (*PATH, "valgrind"), 1)
