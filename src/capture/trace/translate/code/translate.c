@@ -18,7 +18,7 @@ enum {
 /* How many sites are translated unasked. It doubles while the process follows the earlier ones. */
 enum {
     SHORTEST_STRIDE = 4,
-    LONGEST_STRIDE = 4096
+    LONGEST_STRIDE = 1024
 };
 
 static bool plan_holds(const struct superblock_plan *plan, uint64_t address)
