@@ -69,9 +69,9 @@ class Run:
 def recorder_peak_kb(pid: int) -> int:
     """perf records in the process that was started, and footfall in a child of it."""
     try:
-        for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+        for child in harness.children_of(pid):
             if Path(f"/proc/{child}/comm").read_text() == "ff-recorder\n":
-                pid = int(child)
+                pid = child
         found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
     except OSError:  # it has just ended
         return 0

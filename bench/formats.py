@@ -16,8 +16,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import (FOOTFALL, ROOT, Command, arguments, footfall_json, measure, print_table, race,
-                     ratios, scratch, seconds, spread, workload)
+from harness import (FOOTFALL, ROOT, Command, arguments, children_of, footfall_json, measure,
+                     print_table, race, ratios, scratch, seconds, spread, workload)
 
 INTERVAL = 10
 FOLDED: Command = [FOOTFALL, "export", "-f", "folded"]
@@ -116,8 +116,7 @@ def watch(work: str, intervals: int) -> tuple[list[Reading], str]:
             readings = []
             for interval in range(intervals + 1):
                 time.sleep(INTERVAL if interval else INTERVAL / 2)
-                children = Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children")
-                readings.append(read_usage(int(children.read_text())))
+                readings.append(read_usage(children_of(recorder.pid)[0]))
         finally:
             os.killpg(recorder.pid, signal.SIGTERM)
         summary = recorder.communicate(timeout=60)[1]

@@ -55,6 +55,11 @@ def scratch() -> Iterator[Path]:
         yield Path(name)
 
 
+def children_of(pid: int) -> list[int]:
+    """Those of its first thread. `footfall record` has one, which is the recorder."""
+    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
 def run_parts(description: str | None, parts: Mapping[str, Callable[[Path, int], None]]) -> None:
     """Calls each part that --only names, with a scratch folder and --repeat."""
     options = arguments(description, list(parts))

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import harness
-from harness import FOOTFALL, Command, footfall_json, print_table
+from harness import FOOTFALL, Command, children_of, footfall_json, print_table
 
 PROGRAMS = harness.ROOT / "tests" / "programs" / "wall"
 ORDINARY_USER = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
@@ -188,9 +188,8 @@ def pair(bench: Bench) -> None:
 
 def seconds_used(pid: int) -> float:
     """By a process, with its ended threads, and by its descendants."""
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
     clock = ~pid << 3 | 2  # as clock_getcpuclockid() gives it
-    return time.clock_gettime(clock) + sum(seconds_used(int(child)) for child in children)
+    return time.clock_gettime(clock) + sum(map(seconds_used, children_of(pid)))
 
 
 def idle_threads(bench: Bench) -> None:
