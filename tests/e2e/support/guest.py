@@ -29,6 +29,13 @@ mount -t tracefs tracefs /sys/kernel/tracing
 ln -s /proc/self/fd /dev/fd
 chmod 1777 /tmp /out
 cd /out
+mkfifo /tmp/.never
+{
+    read -t "$patience" <>/tmp/.never
+    echo "The script hangs."; cat /tmp/.output; ps -T -o pid,ppid,stat,args
+    grep . /proc/[0-9]*/task/*/stack | grep -v 'kthread\\|worker_thread\\|ret_from_fork'
+    poweroff -f
+} &
 sh -e /script </dev/null >/tmp/.output 2>&1
 echo $? >.status
 cp /tmp/.output .output
@@ -139,7 +146,8 @@ class Guest:
                     "-drive", f"file={disk},format=raw,if=none,id=out,cache=unsafe",
                     "-device", "nvme,drive=out,serial=out",
                     "-append", f"console={machine.console} quiet panic=-1 mitigations=off "
-                               "cryptomgr.notests no_timer_check"], timeout=timeout).stdout
+                               f"cryptomgr.notests no_timer_check patience={timeout}"],
+                   timeout=timeout + 60).stdout  # only a guest that is dead says nothing by then
 
     def _pack(self, archive, script, programs, files):
         for name in ("proc", "sys", "dev", "tmp", "out"):
