@@ -25,7 +25,8 @@ TOOLS: Mapping[str, Command] = {
 PATH = ("first", "again")
 COUNTS = ("counts first", "counts again")
 PEERS = ("valgrind", "qemu-user")
-PARTS = ("six", "cold", "one-core", "serial", "peers", "cold-peers", "large", "small", "start", "threads")
+PARTS = ("six", "cold", "one-core", "serial", "peers", "cold-peers", "large", "small", "start",
+         "threads")
 
 DATABASE = ("db_bench", "--benchmarks=fillrandom", "--threads=4", "--num=30000", "--db=db")
 

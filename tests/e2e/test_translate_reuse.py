@@ -74,6 +74,14 @@ def test_programs_do_not_notice_a_used_cache(unprivileged, compiled, source):
     assert counter(unprivileged, "reused_caches") > 0
 
 
+def test_caches_are_reused_in_a_container_that_forbids_tkill(footfall, folder, compiled):
+    program = compiled("translate/newborn.c", "-O2", "-pthread")
+    result = run([compiled("wall/deny.c"), "tkill", footfall.program, "record", "--trace",
+                  "--no-cache", "--", program], cwd=folder)
+    assert calls_of(footfall, "probe") == int(result.stdout.split()[0])
+    assert counter(footfall, "reused_caches") > 100
+
+
 def test_a_library_that_is_rewritten_in_place_is_translated_again(footfall, caller):
     caller()
     script = ("./caller; ./caller; touch -r libplugin.so other.so; cp -p other.so libplugin.so;"

@@ -1,5 +1,5 @@
-/* deny perf|all COMMAND...: runs it under a seccomp filter like a container's. `all` forbids ptrace
- * too. */
+/* deny perf|all|tkill COMMAND...: runs it under a seccomp filter like a container's, which forbids
+ * perf_event_open. `all` forbids ptrace too, and `tkill` that call. */
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -13,7 +13,9 @@ int main(int count, char **arguments)
 {
     struct sock_filter filter[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 2, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 3, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_tkill,
+                 count > 1 && !strcmp(arguments[1], "tkill") ? 2 : 0, 0),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ptrace, count > 1 && !strcmp(arguments[1], "all"),
                  0),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),

@@ -78,7 +78,8 @@ static void write_code(struct batch_code *code, const struct injection *injectio
         emit_land_address(&out, failures[i]);
     emit_stop(&out);
     code->stop = code->address + emit_offset(&out);
-    /* Only a thread whose recorder has died gets here, or one that may not signal itself. */
+    /* A thread that may not signal itself stops at a fault. Only if the recorder has died does it
+     * get past that. */
     uint8_t *signalled = emit_jump_on_success(&out);
     EMIT(&out, 0x0f, 0x0b); /* ud2 */
     emit_land(&out, signalled);
@@ -98,13 +99,14 @@ static struct error *run_to_stop(struct injection *injection, const struct batch
         signal = stop.signal == SIGSTOP ? SIGSTOP : 0;
         if (stop.signal == signal)
             continue;
+        if (ptrace(PTRACE_GETREGS, injection->tid, NULL, registers))
+            continue; /* it was killed */
+        if (registers->rip >= code->stop)
+            break;
         if (stop.signal != STOP_SIGNAL) {
             injection->broken = true;
             return error_create("footfall's calls raised SIG%s in it", sigabbrev_np(stop.signal));
         }
-        if (!ptrace(PTRACE_GETREGS, injection->tid, NULL, registers) &&
-            registers->rip == code->stop)
-            break;
         ptrace(PTRACE_GETSIGINFO, injection->tid, NULL, &held);
     }
     if (held.si_signo)
@@ -152,12 +154,12 @@ static struct error *make_singly(struct injection *injection, const struct batch
 }
 
 /* A filter must be asked about each call's arguments. A program that blocks the signal may be
- * keeping one for another thread. */
+ * keeping one for another thread. A container that forbids tkill forbids it here too. */
 static bool can_batch(const struct injection *injection)
 {
     return !injection->broken && injection->injector->padding.has_room_for_batch &&
            !injection->injector->filters->programs.count &&
-           !(injection->signal_mask & STOP_SIGNAL_BIT);
+           !(injection->signal_mask & STOP_SIGNAL_BIT) && !syscall(SYS_tkill, gettid(), 0);
 }
 
 struct error *call_batch_make(struct injection *injection, const struct batched_call *calls,
