@@ -23,7 +23,8 @@ enum {
 /* A call is taken to have returned. A return that loads the pc loads the link register. */
 struct effects {
     struct instruction instruction;
-    bool is_tail_call; /* an indirect jump that leaves the function, as a PLT's does */
+    bool is_tail_call;       /* an indirect jump that leaves the function, as a PLT's does */
+    uint64_t called_through; /* a bit for the register, if it calls what one holds */
     bool is_padding;
     bool is_unknown; /* it may write any register but the stack pointer */
     /* It sets a stack pointer that is not the one in use, as a Cortex-M's `msr psp` does. */

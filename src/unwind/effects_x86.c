@@ -136,6 +136,9 @@ static void describe(const struct arch *arch, const uint8_t *bytes, struct effec
         add_push(arch, effects, ARCH_NO_REGISTER);
         return;
     }
+    if (decoded.mnemonic == ZYDIS_MNEMONIC_CALL &&
+        whole_register(arch, operands) != ARCH_NO_REGISTER)
+        effects->called_through = UINT64_C(1) << whole_register(arch, operands);
     if (decoded.mnemonic == ZYDIS_MNEMONIC_CALL || decoded.mnemonic == ZYDIS_MNEMONIC_RET ||
         describe_known(arch, decoded.mnemonic, operands, effects))
         return;

@@ -21,6 +21,16 @@ bool landmark_follows_call(const struct code_view *code, uint64_t address)
     return false;
 }
 
+uint64_t landmark_called_through(const struct code_view *code, uint64_t address)
+{
+    uint64_t registers = 0;
+    struct effects effects;
+    for (unsigned length = 2; length <= LONGEST_CALL && length <= address; length++)
+        if (code_decode(code, address - length, &effects) && effects.instruction.length == length)
+            registers |= effects.called_through;
+    return registers;
+}
+
 static bool goes_straight_on(const struct instruction *instruction)
 {
     return instruction->kind == INSTRUCTION_PLAIN || instruction->kind == INSTRUCTION_CALL;

@@ -7,6 +7,9 @@
 /* Whether the bytes before an address are a call. */
 bool landmark_follows_call(const struct code_view *code, uint64_t address);
 
+/* A bit for each register that those bytes, read as a call, could have called through. */
+uint64_t landmark_called_through(const struct code_view *code, uint64_t address);
+
 /* Whether an address is in the few straight instructions from a program's entry point. */
 bool landmark_is_process_entry(const struct code_view *code, uint64_t entry, uint64_t address);
 

@@ -352,6 +352,11 @@ const struct frame_rule *rulebook_find_checked(struct rulebook *book, uint64_t a
     return known->pointer = intern(book, is_at_edge ? &rule : usual);
 }
 
+const struct code_view *rulebook_code(const struct rulebook *book)
+{
+    return &book->code;
+}
+
 bool rulebook_can_return_to(struct rulebook *book, uint64_t address)
 {
     struct map_entry *known = map_find(&book->return_checks, address);

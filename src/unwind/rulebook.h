@@ -9,6 +9,8 @@ struct rulebook;
 /* It lives in the binary, and ends with it. NULL for a CPU that footfall does not know. */
 struct rulebook *rulebook_of(struct binary *binary);
 
+const struct code_view *rulebook_code(const struct rulebook *book);
+
 /* The rule for an instruction, or for the call that returns to `address`. Never NULL. */
 const struct frame_rule *rulebook_find(struct rulebook *book, uint64_t address, bool is_return);
 

@@ -1,7 +1,7 @@
 /* The ways to get from a frame to its caller, and the order in which they are tried. */
 #include "unwind/unwind_private.h"
 
-#include "unwind/code_flow.h"
+#include "unwind/landmarks.h"
 
 #include <string.h>
 
@@ -167,6 +167,41 @@ static bool step_to_entry(struct unwinder *unwinder)
     return false;
 }
 
+static bool is_at_indirect_jump(const struct unwinder *unwinder)
+{
+    const struct unwind_region *region = &unwinder->region;
+    struct effects effects;
+    return region->book && !unwinder->is_return &&
+           code_decode(rulebook_code(region->book),
+                       unwinder->state.registers.pc - region->code.bias, &effects) &&
+           effects.instruction.kind == INSTRUCTION_JUMP && effects.instruction.indirect;
+}
+
+/* A function that only jumps on has no return to follow. It has just been entered if the word on
+ * top of the stack follows a call through a register that still holds the pc. */
+static bool step_from_thunk(struct unwinder *unwinder)
+{
+    struct frame_state *state = &unwinder->state;
+    const struct arch *arch = unwinder->arch;
+    uint64_t stack = 0, caller = 0;
+    if (!is_at_indirect_jump(unwinder) || !frame_register(state, arch->stack_pointer, &stack) ||
+        !frame_read_word(state, stack, &caller))
+        return false;
+    const struct unwind_region *region = find_region(unwinder, caller);
+    if (!region || !region->book)
+        return false;
+    uint64_t candidates =
+        landmark_called_through(rulebook_code(region->book), caller - region->code.bias);
+    for (candidates &= state->registers.known; candidates; candidates &= candidates - 1) {
+        if (state->registers.values[__builtin_ctzll(candidates)] == state->registers.pc) {
+            state->registers.pc = caller;
+            set_register(&state->registers, arch->stack_pointer, stack + arch->word_size);
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool step_by_frame_pointer(struct unwinder *unwinder)
 {
     struct frame_state *state = &unwinder->state;
@@ -244,7 +279,7 @@ bool unwinder_step(struct unwinder *unwinder)
     if (generated && !unwinder->region.book &&
         generated->find(generated->context, state, unwinder->is_return, &told))
         return apply_rule(unwinder, &told, true);
-    return step_near_edge(unwinder) ||
+    return step_near_edge(unwinder) || step_from_thunk(unwinder) ||
            (!(rule->flags & RULE_FRAME_POINTER) && step_to_entry(unwinder)) ||
            step_by_frame_pointer(unwinder);
 }

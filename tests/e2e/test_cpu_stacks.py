@@ -68,9 +68,7 @@ BUILDS = {
 def test_builds(unprivileged, compiled, build):
     compiler, *flags = BUILDS[build]
     program = compiled("cpu/calls.c", "-O2", *flags, compiler=compiler)
-    # musl has no tables, and the 0.3% of samples at a lone `jmp *%rdx` in its qsort stay cut. A
-    # short run has too few samples to tell that from 1%.
-    ms = 500 if compiler == "musl-gcc" else 50
+    ms = 500 if compiler == "musl-gcc" else 50  # musl has no tables, so more of it is tried
     for scenario in ("family", "edges", "callback", "vdso", "signals", "no_return"):
         check(unprivileged, program, scenario, ms)
 
@@ -79,6 +77,14 @@ def test_builds(unprivileged, compiled, build):
 def test_assembly_without_call_frame_information(unprivileged, compiled, flags):
     program = compiled("cpu/assembly.c", "-O2", ROUTINES, *flags)
     check(unprivileged, program, "assembly", 300)
+
+
+def test_a_thunk_that_only_jumps_keeps_its_caller(unprivileged, compiled):
+    folded = sampled(unprivileged, compiled("cpu/thunk.c", "-O2"))
+    whole = sum(count for stack, count in folded.items() if stack[0] == "_start")
+    assert whole > 0.99 * sum(folded.values())
+    assert any(stack[-3:-1] == ("main", "call_often") and stack[-1] != "nothing"
+               for stack in folded)
 
 
 def test_a_frame_that_is_filled_in_a_loop_gives_no_false_caller(unprivileged, compiled):
