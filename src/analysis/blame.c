@@ -72,6 +72,15 @@ static const struct sample *sample_at(const struct blame_index *index, thread_id
     return sample;
 }
 
+/* A running thread's sample stands where its stack was taken, which can leave a gap before it. */
+static bool is_amid_rows(const struct blame_index *index, thread_id thread, uint64_t time)
+{
+    uint64_t next = UINT64_MAX;
+    return find_row(index->recording, &index->threads.items[thread].samples, start_of_sample, time,
+                    &next) &&
+           next != UINT64_MAX;
+}
+
 static const struct wakeup *wakeup_of(const struct blame_index *index, const struct sample *wait,
                                       uint64_t time, uint64_t *until)
 {
@@ -106,6 +115,7 @@ void blame_follow(const struct blame_index *index, const struct sample *wait, ui
         *link = (struct blame_link){wait, wakeup_of(index, wait, time, &chain->until)};
         thread_id next = wait->held_by ?: link->wakeup ? link->wakeup->waker : 0;
         wait = link->next = next ? sample_at(index, next, time, &chain->until) : NULL;
+        link->ran_unobserved = next && !wait && is_amid_rows(index, next, time);
     } while (wait && wait->state == STATE_BLOCKED && chain->length < BLAME_MOST_LINKS &&
              !holds_thread(chain, wait->thread));
 }

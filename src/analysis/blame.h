@@ -14,6 +14,7 @@ struct blame_link {
     const struct sample *wait;
     const struct wakeup *wakeup; /* that ended it, or NULL */
     const struct sample *next;   /* what its holder, or else its waker, was doing; or NULL */
+    bool ran_unobserved;         /* that thread has no row for the moment, but was running */
 };
 
 struct blame_chain {

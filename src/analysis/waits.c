@@ -201,7 +201,9 @@ static void add_blame(struct analysis *analysis, struct wait_tally *tally,
                       const struct blame_chain *chain, uint64_t weight, double working)
 {
     const struct blame_link *first = chain->links;
-    const struct sample *holder = first->wait->held_by ? first->next : NULL;
+    const struct sample unobserved = {
+        .thread = first->wait->held_by, .state = STATE_RUNNING, .end = STACK_NOT_OBSERVED};
+    const struct sample *holder = first->ran_unobserved ? &unobserved : first->next;
     const struct wakeup *wakeup = first->wakeup;
     struct wait *wait = wait_of(analysis, tally, first->wait), *last = NULL;
     for (size_t link = chain->length; !last;)
@@ -209,7 +211,7 @@ static void add_blame(struct analysis *analysis, struct wait_tally *tally,
     wait->working += working;
     last->blamed += weight;
     last->working_blamed += working;
-    if (holder)
+    if (holder && first->wait->held_by)
         add_party(tally, &wait->holder_stacks,
                   (struct wait_party){first->wait->holder, holder->thread,
                                       shown_stack(analysis, *holder), holder->cause, holder->state,

@@ -146,8 +146,7 @@ def test_what_the_holder_of_a_lock_was_doing(recorder, folder, compiled, way):
                for stack in holder["stacks"])
     waits = footfall.json("waits", "--threads", "reader", "--time", "0.5-1")["waits"]
     part = waits[0]["holders"][0]
-    assert sum(stack["time_ns"] for stack in part["stacks"]) == pytest.approx(part["time_ns"],
-                                                                              abs=3e7)
+    assert sum(stack["time_ns"] for stack in part["stacks"]) == part["time_ns"]
 
 
 def test_an_idle_pool_does_not_bury_the_answer(unprivileged, folder, compiled):
