@@ -90,7 +90,7 @@ def test_short_waits_go_to_their_own_functions_on_a_busy_machine(recorder, compi
     with contextlib.ExitStack() as stack:
         for _ in range(2):
             stack.enter_context(started(["taskset", "-c", cpu, "sh", "-c", "while :; do :; done"]))
-        truth = footfall("record", "--wall", "-F", 1000, "taskset", "-c", cpu, timed, 3, 300).stdout
+        truth = footfall("record", "--wall", "-F", 1000, "taskset", "-c", cpu, timed, 7, 300).stdout
     spent = {name: sum(map(float, times)) for name, *times in map(str.split, truth.splitlines())}
     stacks = footfall.folded("--threads", "timed", "--exclude-threads", "main")
     errors = [share(stacks, name) - spent[name] / sum(spent.values()) for name in spent]
@@ -403,15 +403,18 @@ def test_more_threads_than_descriptors_to_keep_open(recorder, folder, compiled, 
 @pytest.mark.parametrize("way", WAYS[:2])
 def test_idle_threads_are_not_read_and_yet_seen_to_wake(recorder, folder, compiled, way):
     def reads():
-        return int(re.search(r"syscr: (\d+)", Path(f"/proc/{recording.pid}/io").read_text())[1])
+        counts = Path(f"/proc/{serving_pid(recording)}/io").read_text()
+        return int(re.search(r"syscr: (\d+)", counts)[1])
 
     footfall = recorder(way)
     with target(folder, compiled("wall/endings.c", "-O2"), 200) as process:
         with attached(footfall, process.pid) as recording:
             await_samples(footfall)
+            start, before = time.monotonic(), reads()
+            time.sleep(1)
+            assert reads() - before < 200 * 100 * (time.monotonic() - start) / 5
             process.stdin.close()
-            os.waitid(os.P_PID, recording.pid, os.WEXITED | os.WNOWAIT)
-            assert reads() < 200 * footfall.json("info")["counters"]["rounds"] / 2
+            recording.wait()
     stacks = footfall.folded("--threads", "idle", "--state", "blocked")
     assert sum(count for stack, count in stacks.items() if "sleep_again" in stack) \
         == pytest.approx(200 * 30, rel=0.15)
