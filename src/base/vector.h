@@ -36,6 +36,16 @@ void vector_deinit(void *vector);
         &(vector)->items[(vector)->count++]; \
     })
 
+/* Appends the items of another vector of the same type. */
+#define vector_append(vector, other) \
+    ({ \
+        vector_reserve(vector, (vector)->count + (other)->count); \
+        if ((other)->count) \
+            __builtin_memcpy((vector)->items + (vector)->count, (other)->items, \
+                             (other)->count * sizeof(__typeof__(*(vector)->items))); \
+        (vector)->count += (other)->count; \
+    })
+
 /* These two move all the items that come after `index`. */
 #define vector_insert(vector, index, ...) \
     ({ \

@@ -1,7 +1,7 @@
 #include "analysis/trace/parallel_replay.h"
 
+#include "base/cpus.h"
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 
 struct replay_task {
@@ -94,9 +94,7 @@ static void *work(void *argument)
 
 static unsigned useful_workers(size_t chunk_count)
 {
-    cpu_set_t cpus;
-    size_t count = sched_getaffinity(0, sizeof(cpus), &cpus) ? 1 : (size_t)CPU_COUNT(&cpus);
-    return (unsigned)MIN(MIN(count, chunk_count), REPLAY_WORKER_LIMIT);
+    return (unsigned)MIN(MIN(usable_cpus(), chunk_count), REPLAY_WORKER_LIMIT);
 }
 
 struct error *parallel_replay_run(const struct recording *recording,

@@ -2,24 +2,6 @@
 
 #include "base/memory.h"
 
-void link_table_deinit(struct link_table *links)
-{
-    map_deinit(&links->numbers);
-    map_deinit(&links->counts);
-    vector_deinit(&links->unsent);
-}
-
-uint32_t link_table_look_up(struct link_table *links, uint32_t site, route_id route)
-{
-    struct map_entry *entry = map_at(&links->numbers, map_key(site, route));
-    if (UNLIKELY(!entry->value)) {
-        entry->value = ++map_at(&links->counts, site)->value;
-        vector_push(&links->unsent,
-                    (struct trace_link){.site = site >> 1, .returned = site & 1, .route = route});
-    }
-    return (uint32_t)entry->value - 1;
-}
-
 void encoder_deinit(struct encoder *encoder)
 {
     buffer_deinit(&encoder->body);

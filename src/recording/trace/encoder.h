@@ -3,36 +3,6 @@
 
 #include "recording/trace/shadow_stack.h"
 
-enum {
-    RECENT_LINK_BITS = 15
-};
-
-struct recent_link {
-    uint32_t site;
-    route_id route;
-    uint32_t number;
-};
-
-/* The links of all threads. All zeroes is an empty table. */
-struct link_table {
-    struct recent_link recent[1 << RECENT_LINK_BITS];
-    struct map numbers;               /* site and route -> its number at that site, plus one */
-    struct map counts;                /* site -> how many it has */
-    VECTOR(struct trace_link) unsent; /* in the order that gives them their numbers */
-};
-
-void link_table_deinit(struct link_table *links);
-uint32_t link_table_look_up(struct link_table *links, uint32_t site, route_id route);
-
-static inline uint32_t link_table_number(struct link_table *links, uint32_t site, route_id route)
-{
-    struct recent_link *recent =
-        &links->recent[(site * 0x9e3779b1U + route * 0x85ebca6bU) >> (32 - RECENT_LINK_BITS)];
-    if (UNLIKELY(recent->site != site || recent->route != route))
-        *recent = (struct recent_link){site, route, link_table_look_up(links, site, route)};
-    return recent->number;
-}
-
 /* All zeroes is an encoder with no chunk open. */
 struct encoder {
     struct buffer body;

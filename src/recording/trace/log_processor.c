@@ -15,12 +15,14 @@ enum {
     MOST_SEPARATE_TALLIES = 1 << 20,
 };
 
-void log_processor_init(struct log_processor *processor, const struct trace_sink_options *options)
+void log_processor_init(struct log_processor *processor, const struct trace_sink_options *options,
+                        struct processor_commons *commons)
 {
+    processor->commons = commons;
+    processor->links.all = &commons->links;
     route_table_init(&processor->table, options->stack_pointers);
     processor->counts_only = options->counts;
     processor->keeps_totals = !options->last;
-    processor->totals_credit = options->totals_credit;
     processor->start_time = options->start_time;
     processor->trigger = options->trigger;
     processor->chunk_branches =
@@ -38,6 +40,16 @@ void packed_chunk_vector_deinit(packed_chunk_vector *chunks)
     vector_deinit(chunks);
 }
 
+struct processed_thread *processed_thread_create(const struct trace_sink_options *options,
+                                                 thread_id id)
+{
+    struct processed_thread *thread = MEMORY_NEW(struct processed_thread);
+    shadow_stack_init(&thread->shadow, options->stack_pointers);
+    thread->encoder.head.thread = id;
+    thread->totals.credit = options->totals_credit;
+    return thread;
+}
+
 static void thread_destroy(struct processed_thread *thread)
 {
     shadow_stack_deinit(&thread->shadow);
@@ -50,13 +62,10 @@ static void thread_destroy(struct processed_thread *thread)
 
 void log_processor_deinit(struct log_processor *processor)
 {
-    vector_for_each(thread, &processor->threads)
-        thread_destroy(*thread);
     vector_deinit(&processor->threads);
     route_table_deinit(&processor->table);
     chunk_packer_destroy(processor->packer);
     chunk_packer_destroy(processor->timings_packer);
-    link_table_deinit(&processor->links);
     vector_deinit(&processor->touched);
     vector_deinit(&processor->tallies);
     map_for_each(pool, &processor->pools) {
@@ -68,12 +77,10 @@ void log_processor_deinit(struct log_processor *processor)
     error_destroy(processor->error);
 }
 
-void log_processor_begin_thread(struct log_processor *processor, struct processed_thread *thread,
-                                thread_id id)
+void log_processor_add_thread(struct log_processor *processor, struct processed_thread *thread)
 {
-    shadow_stack_init(&thread->shadow, processor->table.stack_pointers);
-    thread->encoder.head.thread = id;
-    thread->totals.credit = processor->totals_credit;
+    if (thread->totals.counter)
+        thread->totals.counter->table = &processor->table;
     thread->position = processor->threads.count;
     vector_push(&processor->threads, thread);
 }
@@ -90,6 +97,15 @@ static void count_for(struct log_processor *processor, struct processed_thread *
     }
     processor->touched.count = 0;
     processor->running = thread;
+}
+
+void log_processor_remove_thread(struct log_processor *processor, struct processed_thread *thread)
+{
+    if (processor->running == thread)
+        count_for(processor, NULL);
+    struct processed_thread *last = *vector_last(&processor->threads);
+    processor->threads.items[last->position = thread->position] = last;
+    processor->threads.count--;
 }
 
 static int compare_tallies(const void *first, const void *second)
@@ -127,7 +143,8 @@ static void keep_tallies(struct log_processor *processor, const struct processed
                          thread_id pool_owner)
 {
     thread_id id = thread->encoder.head.thread;
-    if (processor->tallies.count < MOST_SEPARATE_TALLIES || pool_owner == id) {
+    if (processor->commons->separate_tallies < MOST_SEPARATE_TALLIES || pool_owner == id) {
+        processor->commons->separate_tallies += thread->tallies.count;
         list_tallies(id, &thread->tallies, &processor->tallies);
         return;
     }
@@ -221,12 +238,8 @@ void log_processor_end_thread(struct log_processor *processor, struct processed_
     call_timer_finish(&thread->timer, thread->time, thread_log_instructions(thread));
     close_chunk(processor, thread);
     put_totals(processor, thread);
-    if (processor->running == thread)
-        count_for(processor, NULL);
+    log_processor_remove_thread(processor, thread);
     keep_tallies(processor, thread, pool_owner);
-    struct processed_thread *last = *vector_last(&processor->threads);
-    processor->threads.items[last->position = thread->position] = last;
-    processor->threads.count--;
     thread_destroy(thread);
 }
 

@@ -1,11 +1,12 @@
 /*
- * What the sink's worker does: it takes in raw logs, and leaves chunks or tallies. Nothing here
- * knows of threads or of the recording.
+ * What a worker of the sink does: it takes in raw logs, and leaves chunks or tallies. Nothing here
+ * knows of the recording.
  */
 #pragma once
 
 #include "recording/trace/call_timer.h"
 #include "recording/trace/encoder.h"
+#include "recording/trace/link_numbers.h"
 #include "recording/trace/route_table.h"
 #include "recording/trace/sink_input.h"
 #include "recording/trace/stack_following.h"
@@ -33,17 +34,23 @@ struct processed_thread {
     size_t position;    /* in processor->threads */
 };
 
+/* What the processors of one trace share. */
+struct processor_commons {
+    struct link_numbers links;
+    _Atomic size_t separate_tallies; /* of the threads that have ended */
+};
+
 struct log_processor {
+    struct processor_commons *commons;
     struct route_table table;
     bool counts_only;
     bool keeps_totals;
-    int64_t totals_credit;
     uint64_t start_time;
     uint64_t trigger, triggered_at; /* as in struct call_timer, for all threads */
     uint64_t chunk_branches;        /* a chunk is closed once it has so many */
     size_t stretch;                 /* words of log that are taken between looks at that */
     struct chunk_packer *packer, *timings_packer;
-    struct link_table links;
+    struct recent_links links;
     VECTOR(struct processed_thread *) threads;
 
     /* Routes whose `runs` are not 0. With --counts those all belong to `running`. */
@@ -62,14 +69,18 @@ static inline uint64_t thread_log_instructions(const struct processed_thread *th
     return thread->encoder.head.first_instruction + thread->encoder.head.instructions;
 }
 
-/* `processor` starts zeroed. */
-void log_processor_init(struct log_processor *processor, const struct trace_sink_options *options);
+/* `processor` starts zeroed, and must have no threads at the end. */
+void log_processor_init(struct log_processor *processor, const struct trace_sink_options *options,
+                        struct processor_commons *commons);
 void log_processor_deinit(struct log_processor *processor);
 void packed_chunk_vector_deinit(packed_chunk_vector *chunks);
 
-/* The processor owns the thread, which starts zeroed, and frees it when it ends. */
-void log_processor_begin_thread(struct log_processor *processor, struct processed_thread *thread,
-                                thread_id id);
+struct processed_thread *processed_thread_create(const struct trace_sink_options *options,
+                                                 thread_id id);
+
+/* The processor owns the thread until it is removed, and frees it when it ends. */
+void log_processor_add_thread(struct log_processor *processor, struct processed_thread *thread);
+void log_processor_remove_thread(struct log_processor *processor, struct processed_thread *thread);
 /* Once there are very many tallies, the thread's are counted for `pool_owner` instead. */
 void log_processor_end_thread(struct log_processor *processor, struct processed_thread *thread,
                               uint64_t time, thread_id pool_owner);

@@ -47,7 +47,7 @@ static void encode_slow_path(struct log_processor *processor, struct encoder *en
     } else {
         uint32_t number = encoder->successor == SUCCESSOR_FORK
                               ? (uint32_t)choice
-                              : link_table_number(&processor->links, encoder->site, id);
+                              : recent_links_number(&processor->links, encoder->site, id);
         if (number < STORED_FIRST_EVENT)
             buffer_append_byte(&encoder->body, (uint8_t)number);
         else
@@ -178,12 +178,12 @@ static inline void prefetch_transfers(const struct route_table *table, const str
 
 /* Most routes always follow the same site. A number that is not below STORED_FIRST_EVENT is for
  * encode_slow_path(). */
-static inline uint32_t link_number(struct link_table *links, uint32_t site, route_id id,
+static inline uint32_t link_number(struct recent_links *links, uint32_t site, route_id id,
                                    struct prepared_route *route)
 {
     if (route->link_site != site + 1) {
         route->link_site = site + 1;
-        route->link_number = (uint8_t)MIN(link_table_number(links, site, id), STORED_FIRST_EVENT);
+        route->link_number = (uint8_t)MIN(recent_links_number(links, site, id), STORED_FIRST_EVENT);
     }
     return route->link_number;
 }

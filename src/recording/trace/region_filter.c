@@ -60,6 +60,12 @@ void region_filter_add_rows(struct region_filter *filter, const struct work_item
     vector_resize(&filter->routes, filter->table.rows.count);
 }
 
+void filtered_thread_init(struct filtered_thread *thread, const struct region_filter *filter)
+{
+    *thread = (struct filtered_thread){0};
+    shadow_stack_init(&thread->shadow, filter->table.stack_pointers);
+}
+
 void filtered_thread_deinit(struct filtered_thread *thread)
 {
     shadow_stack_deinit(&thread->shadow);
@@ -317,8 +323,6 @@ void region_filter_take(struct region_filter *filter, struct filtered_thread *th
                         const struct work_item *item, const void *payload)
 {
     struct filtered_item current = {filter, thread, item};
-    if (item->kind == WORK_BEGIN)
-        shadow_stack_init(&thread->shadow, filter->table.stack_pointers);
     if (item->kind == WORK_SEED) {
         take_seed(&current, payload);
     } else if (item->kind == WORK_LOG) {

@@ -25,7 +25,6 @@ void region_filter_destroy(struct region_filter *filter);
 void region_filter_add_rows(struct region_filter *filter, const struct work_item *item,
                             const void *payload);
 
-/* All zeroes before its WORK_BEGIN. */
 struct filtered_thread {
     struct shadow_stack shadow;
     fork_id fork;
@@ -37,6 +36,7 @@ struct filtered_thread {
     bool passing;            /* the worker has followed it up to here */
 };
 
+void filtered_thread_init(struct filtered_thread *thread, const struct region_filter *filter);
 void filtered_thread_deinit(struct filtered_thread *thread);
 void filtered_thread_inherit(struct filtered_thread *child, const struct filtered_thread *parent);
 

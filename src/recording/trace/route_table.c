@@ -65,6 +65,15 @@ void route_table_add_routes(struct route_table *table, const struct trace_route 
     table->routes.count = table->rows.count;
 }
 
+void route_table_copy_rows(struct route_table *table, const struct route_table *original)
+{
+    route_table_add_shapes(table, original->shapes.items, original->shapes.count);
+    vector_append(&table->legs, &original->legs);
+    vector_append(&table->forks, &original->forks);
+    vector_append(&table->origins, &original->origins);
+    route_table_add_routes(table, original->rows.items, original->rows.count);
+}
+
 static block_id first_block(const struct route_table *table, route_id id)
 {
     const struct trace_route *route = &table->rows.items[id];

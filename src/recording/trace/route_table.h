@@ -1,5 +1,5 @@
 /*
- * The worker's own copy of the trace tables, since the recording's grow on another thread. A route
+ * A worker's own copy of the trace tables, since the recording's grow on another thread. A route
  * is worked into the form that the inner loop wants when it first runs.
  */
 #pragma once
@@ -90,6 +90,9 @@ void route_table_add_routes(struct route_table *table, const struct trace_route 
                             size_t count);
 /* Adds the fork if it is the next, else replaces it. Its routes must have been added. */
 void route_table_set_fork(struct route_table *table, fork_id fork, struct trace_fork row);
+
+/* Gives an empty table the rows of another, with no route prepared. */
+void route_table_copy_rows(struct route_table *table, const struct route_table *original);
 
 /* False if the route refers to rows that do not exist. */
 bool route_table_prepare_route(struct route_table *table, route_id route);

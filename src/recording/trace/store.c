@@ -35,8 +35,7 @@ static void keep_only_the_last(struct store *store)
 
 void store_accept(struct store *store, struct worker_results *results)
 {
-    vector_for_each(link, &results->links)
-        vector_push(&store->recording->trace.links, *link);
+    vector_append(&store->recording->trace.links, &results->links);
     vector_for_each(chunk, &results->chunks) {
         vector_push(&store->chunks, *chunk);
         store->instructions += chunk->head.instructions;
@@ -45,11 +44,13 @@ void store_accept(struct store *store, struct worker_results *results)
     if (store->options.last && results->chunks.count)
         keep_only_the_last(store);
     results->chunks.count = results->links.count = 0;
-    if (results->flushes) {
+    if (results->flushed) {
         vector_deinit(&store->tallies);
         store->tallies = results->tallies;
         results->tallies = (tally_vector){0};
     }
+    if (results->workers > 1)
+        recording_set_counter(store->recording, "encoding_threads", results->workers);
     if (results->pooled_threads) {
         recording_set_counter(store->recording, "pooled_threads", results->pooled_threads);
         recording_add_note(store->recording,

@@ -1,7 +1,7 @@
-/* Puts what the worker makes at the end of the file, in a snapshot, or in memory. */
+/* Puts what the workers make at the end of the file, in a snapshot, or in memory. */
 #pragma once
 
-#include "recording/trace/worker.h"
+#include "recording/trace/worker_pool.h"
 
 struct store {
     struct recording *recording;

@@ -11,7 +11,7 @@ enum {
 
 struct trace_stream {
     struct trace_sink *sink;
-    struct processed_thread *thread; /* the worker's: never read here */
+    struct processed_thread *thread; /* a worker's: never read here */
     struct filtered_thread filtered; /* with a region */
     thread_id id;
     size_t position; /* in sink->streams */
@@ -20,12 +20,13 @@ struct trace_stream {
 struct trace_sink {
     struct recording *recording;
     struct store store;
-    struct worker *worker;
+    struct worker_pool *workers;
     struct region_filter *filter; /* or NULL */
     VECTOR(struct trace_stream *) streams;
     struct {
         size_t blocks, legs, routes, forks;
     } sent;
+    VECTOR(struct block_shape) shapes; /* the last that were sent */
     struct map cut_routes;  /* route and instruction count -> the route that is that much of it */
     struct map place_forks; /* hash of a place -> a fork that only names it */
     struct map pool_owners; /* a name -> the first thread of that name to have ended */
@@ -60,7 +61,7 @@ struct trace_sink *trace_sink_create(struct recording *recording,
     sink->recording = recording;
     sink->store = (struct store){.recording = recording, .options = *options};
     sink->store.options.start_time = recording->info.start_time;
-    sink->worker = worker_create(&sink->store.options);
+    sink->workers = worker_pool_create(&sink->store.options);
     if (options->region)
         sink->filter = region_filter_create(recording, options, send_to_worker, sink);
     sink->scale = (struct tick_scale){.ticks = read_ticks(), .time = clock_now()};
@@ -74,11 +75,15 @@ void trace_sink_destroy(struct trace_sink *sink)
 {
     if (!sink)
         return;
-    worker_destroy(sink->worker);
-    region_filter_destroy(sink->filter);
-    vector_for_each(stream, &sink->streams)
+    vector_for_each(stream, &sink->streams) {
+        struct work_item end = {WORK_END, .id = (*stream)->id, .thread = (*stream)->thread};
+        worker_pool_queue(sink->workers, &end, NULL);
         stream_destroy(*stream);
+    }
+    worker_pool_destroy(sink->workers);
+    region_filter_destroy(sink->filter);
     vector_deinit(&sink->streams);
+    vector_deinit(&sink->shapes);
     store_deinit(&sink->store);
     map_deinit(&sink->cut_routes);
     map_deinit(&sink->place_forks);
@@ -88,9 +93,7 @@ void trace_sink_destroy(struct trace_sink *sink)
 
 static void send(struct trace_sink *sink, struct work_item item, const void *payload)
 {
-    void *place = worker_queue(sink->worker, &item);
-    if (payload && item.payload_size)
-        memcpy(place, payload, item.payload_size);
+    worker_pool_queue(sink->workers, &item, payload);
     if (sink->filter)
         region_filter_add_rows(sink->filter, &item, payload);
 }
@@ -98,22 +101,18 @@ static void send(struct trace_sink *sink, struct work_item item, const void *pay
 static void send_shapes(struct trace_sink *sink)
 {
     const struct trace_tables *tables = &sink->recording->trace;
-    size_t size = (tables->blocks.count - sink->sent.blocks) * sizeof(struct block_shape);
-    struct work_item item = {WORK_SHAPES, .payload_size = size};
-    struct block_shape *first = worker_queue(sink->worker, &item), *shape = first;
+    sink->shapes.count = 0;
     for (; sink->sent.blocks < tables->blocks.count; sink->sent.blocks++) {
         const struct trace_block *block = &tables->blocks.items[sink->sent.blocks];
         struct trace_code code = trace_block_code(sink->recording, (block_id)sink->sent.blocks);
         uint32_t start = (uint32_t)(block->address + block->bias);
-        *shape++ = (struct block_shape){start,
-                                        start + code.size,
-                                        (uint16_t)code.count,
-                                        block->last_kind,
-                                        block->last_indirect,
-                                        block->isa == ISA_THUMB};
+        vector_push(&sink->shapes,
+                    (struct block_shape){start, start + code.size, (uint16_t)code.count,
+                                         block->last_kind, block->last_indirect,
+                                         block->isa == ISA_THUMB});
     }
-    if (sink->filter)
-        region_filter_add_rows(sink->filter, &item, first);
+    size_t size = sink->shapes.count * sizeof(struct block_shape);
+    send(sink, (struct work_item){WORK_SHAPES, .payload_size = size}, sink->shapes.items);
 }
 
 static void send_rows(struct trace_sink *sink, enum work_kind kind, const void *rows,
@@ -175,10 +174,11 @@ void trace_sink_fill_fork(struct trace_sink *sink, fork_id fork, route_id first_
 struct trace_stream *trace_stream_open(struct trace_sink *sink, thread_id thread)
 {
     struct trace_stream *stream = MEMORY_NEW(struct trace_stream);
-    *stream = (struct trace_stream){sink, MEMORY_NEW(struct processed_thread), .id = thread,
-                                    .position = sink->streams.count};
+    *stream = (struct trace_stream){sink, processed_thread_create(&sink->store.options, thread),
+                                    .id = thread, .position = sink->streams.count};
     vector_push(&sink->streams, stream);
-    send_for(stream, (struct work_item){WORK_BEGIN, .id = thread}, NULL);
+    if (sink->filter)
+        filtered_thread_init(&stream->filtered, sink->filter);
     return stream;
 }
 
@@ -311,13 +311,13 @@ void trace_stream_enter(struct trace_stream *stream, const struct trace_arrival 
              NULL);
 }
 
-/* Takes what the worker has made, and tells whether a flush is among it. */
+/* Takes what the workers have made, and tells whether a flush is among it. */
 static struct error *collect(struct trace_sink *sink, bool *flushed)
 {
     AUTO(worker_results_deinit) struct worker_results results;
-    worker_collect(sink->worker, &results);
+    worker_pool_collect(sink->workers, &results);
     store_accept(&sink->store, &results);
-    *flushed = results.flushes;
+    *flushed = results.flushed;
     sink->triggered |= results.triggered;
     return TAKE(results.error);
 }
@@ -344,7 +344,7 @@ struct error *trace_sink_tick(struct trace_sink *sink)
         sink->next_flush = UINT64_MAX;
         sink->flush_began = now;
     }
-    worker_hand_over(sink->worker, false);
+    worker_pool_hand_over(sink->workers, false);
     TRY(collect(sink, &flushed));
     if (flushed)
         store_sum_up(&sink->store, false);
@@ -367,7 +367,7 @@ struct error *trace_sink_finish(struct trace_sink *sink)
     while (sink->streams.count)
         trace_stream_close(sink->streams.items[0], sink->latest_time);
     send(sink, (struct work_item){WORK_FLUSH, .id = true}, NULL);
-    worker_hand_over(sink->worker, true);
+    worker_pool_hand_over(sink->workers, true);
     bool flushed;
     struct error *error = collect(sink, &flushed);
     if (!sink->failed)

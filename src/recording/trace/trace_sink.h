@@ -1,7 +1,7 @@
 /*
  * Where engines put their logs. Call everything here from the thread that owns the recording: it
- * only copies, and a worker decodes, follows call stacks, counts and compresses. Calls wait while
- * the worker is far behind, so nothing is dropped.
+ * only copies, and workers decode, follow call stacks, count and compress. Calls wait while
+ * a worker is far behind, so nothing is dropped.
  *
  * Add blocks, legs, routes and forks straight to recording->trace, before writing a log that uses
  * them. Logs are not trusted: a bad one ends its stream and makes trace_sink_tick() fail.

@@ -1,4 +1,4 @@
-/* What the sink hands to its worker, in order. A payload may follow each item. */
+/* What the sink hands to its workers, in order. A payload may follow each item. */
 #pragma once
 
 #include "recording/trace/log_processor.h"
@@ -8,7 +8,8 @@ enum work_kind {
     WORK_LEGS,
     WORK_ROUTES,
     WORK_FORKS, /* from `id` on */
-    WORK_BEGIN, /* of thread `id` */
+    WORK_JOIN,  /* a thread comes to this worker: by `passage`, unless it is new */
+    WORK_LEAVE, /* and goes to another */
     WORK_END,   /* `id` is its pool_owner: see log_processor_end_thread() */
     WORK_SEED,  /* the payload is frames, outermost first */
     WORK_INHERIT,
@@ -32,6 +33,7 @@ struct work_item {
         struct tick_scale scale;
         struct trace_arrival arrival;
         struct processed_thread *parent;
+        struct thread_passage *passage;
     };
 };
 

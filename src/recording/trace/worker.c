@@ -2,43 +2,89 @@
 
 #include "base/helper_thread.h"
 #include "base/memory.h"
-
-enum {
-    BATCH_SIZE = 256 << 10,
-    BATCH_COUNT = 64
-};
+#include <semaphore.h>
 
 struct worker {
     struct log_processor processor; /* the worker's thread's alone */
+    struct worker_commons *commons;
     pthread_t thread;
-    bool has_thread, tried_thread;
+    bool has_thread, tried_thread, has_tables;
 
     /* A ring. The sink fills batch `handed`; those from `done` up to it are the worker's. */
-    struct buffer batches[BATCH_COUNT];
+    struct buffer batches[WORKER_BACKLOG_LIMIT];
     VECTOR(struct buffer) spares; /* the last is the warmest */
     pthread_mutex_t lock;
     pthread_cond_t changed;
     uint64_t handed, done;
     bool stopping;
-    struct worker_results results;
+
+    tally_vector tallies; /* these two are the sink's while no flush is under way */
+    uint64_t pooled_threads;
 };
 
-void worker_results_deinit(struct worker_results *results)
-{
-    packed_chunk_vector_deinit(&results->chunks);
-    vector_deinit(&results->links);
-    vector_deinit(&results->tallies);
-    error_destroy(results->error);
-}
+/* Joins a WORK_LEAVE to its WORK_JOIN, which frees it. */
+struct thread_passage {
+    sem_t has_left;
+    struct route_table *empty_table; /* of a worker that has done nothing yet, or NULL */
+};
 
 static size_t padded(size_t size)
 {
     return (size + 7) & ~(size_t)7;
 }
 
-static void carry_out(struct log_processor *processor, const struct work_item *item,
-                      struct worker_results *results)
+static struct buffer *batch_at(struct worker *worker, uint64_t number)
 {
+    return &worker->batches[number % COUNT_OF(worker->batches)];
+}
+
+static void publish(struct worker *worker, size_t flushes)
+{
+    struct log_processor *processor = &worker->processor;
+    struct worker_commons *commons = worker->commons;
+    pthread_mutex_lock(&commons->lock);
+    vector_for_each(chunk, &processor->chunks)
+        vector_push(&commons->chunks, *chunk);
+    processor->chunks.count = 0;
+    commons->error = error_first(commons->error, TAKE(processor->error));
+    commons->triggered |= processor->triggered_at != 0;
+    commons->unfinished_flushes -= flushes;
+    pthread_mutex_unlock(&commons->lock);
+}
+
+static void flush(struct worker *worker, bool lists_tallies)
+{
+    log_processor_flush(&worker->processor);
+    worker->tallies.count = 0;
+    if (lists_tallies)
+        log_processor_list_tallies(&worker->processor, &worker->tallies);
+    worker->pooled_threads = worker->processor.pooled_threads;
+    publish(worker, 1);
+}
+
+static void leave(struct worker *worker, const struct work_item *item)
+{
+    log_processor_remove_thread(&worker->processor, item->thread);
+    if (item->passage->empty_table)
+        route_table_copy_rows(item->passage->empty_table, &worker->processor.table);
+    publish(worker, 0); /* a thread's chunks stay in order */
+    sem_post(&item->passage->has_left);
+}
+
+static void join(struct worker *worker, const struct work_item *item)
+{
+    if (item->passage) {
+        while (sem_wait(&item->passage->has_left))
+            continue;
+        sem_destroy(&item->passage->has_left);
+        free(item->passage);
+    }
+    log_processor_add_thread(&worker->processor, item->thread);
+}
+
+static void carry_out(struct worker *worker, const struct work_item *item)
+{
+    struct log_processor *processor = &worker->processor;
     const void *payload = item + 1;
     size_t size = item->payload_size;
     struct caller_frames callers = work_item_callers(item, payload);
@@ -49,8 +95,11 @@ static void carry_out(struct log_processor *processor, const struct work_item *i
     case WORK_FORKS:
         work_item_add_rows(item, payload, &processor->table);
         break;
-    case WORK_BEGIN:
-        log_processor_begin_thread(processor, item->thread, item->id);
+    case WORK_JOIN:
+        join(worker, item);
+        break;
+    case WORK_LEAVE:
+        leave(worker, item);
         break;
     case WORK_END:
         log_processor_end_thread(processor, item->thread, item->time, item->id);
@@ -77,49 +126,24 @@ static void carry_out(struct log_processor *processor, const struct work_item *i
         log_processor_resume(processor, item->thread, &item->arrival, item->id, &callers);
         break;
     case WORK_FLUSH:
-        log_processor_flush(processor);
-        results->tallies.count = 0;
-        if (item->id)
-            log_processor_list_tallies(processor, &results->tallies);
-        results->pooled_threads = processor->pooled_threads;
-        results->flushes++;
+        flush(worker, item->id);
         break;
-    }
-}
-
-static void publish(struct worker *worker, struct worker_results *fresh)
-{
-    struct log_processor *processor = &worker->processor;
-    struct worker_results *results = &worker->results;
-    vector_for_each(chunk, &processor->chunks)
-        vector_push(&results->chunks, *chunk);
-    vector_for_each(link, &processor->links.unsent)
-        vector_push(&results->links, *link);
-    processor->chunks.count = processor->links.unsent.count = 0;
-    results->error = error_first(results->error, TAKE(processor->error));
-    results->triggered |= processor->triggered_at != 0;
-    if (fresh->flushes) {
-        vector_deinit(&results->tallies);
-        results->tallies = fresh->tallies;
-        results->pooled_threads = fresh->pooled_threads;
-        results->flushes += fresh->flushes;
     }
 }
 
 /* Called with the lock held, which it lets go of meanwhile. */
 static void work_on_batch(struct worker *worker)
 {
-    struct buffer *batch = &worker->batches[worker->done % BATCH_COUNT];
-    struct worker_results fresh = {0};
+    struct buffer *batch = batch_at(worker, worker->done);
     pthread_mutex_unlock(&worker->lock);
     for (size_t offset = 0; offset < batch->size;) {
         const struct work_item *item = (const struct work_item *)(batch->bytes + offset);
-        carry_out(&worker->processor, item, &fresh);
+        carry_out(worker, item);
         offset += sizeof(*item) + padded(item->payload_size);
     }
     batch->size = 0;
+    publish(worker, 0);
     pthread_mutex_lock(&worker->lock);
-    publish(worker, &fresh);
     vector_push(&worker->spares, *batch);
     *batch = (struct buffer){0};
     worker->done++;
@@ -140,17 +164,19 @@ static void *work(void *argument)
     return NULL;
 }
 
-/* If no thread can be had, the caller does the work. */
-static void start_thread(struct worker *worker)
+bool worker_start(struct worker *worker)
 {
-    worker->has_thread = !helper_thread_start(&worker->thread, work, worker);
+    if (!worker->tried_thread)
+        worker->has_thread = !helper_thread_start(&worker->thread, work, worker);
     worker->tried_thread = true;
+    return worker->has_thread;
 }
 
-struct worker *worker_create(const struct trace_sink_options *options)
+struct worker *worker_create(struct worker_commons *commons)
 {
     struct worker *worker = MEMORY_NEW(struct worker);
-    log_processor_init(&worker->processor, options);
+    worker->commons = commons;
+    log_processor_init(&worker->processor, &commons->options, &commons->processing);
     pthread_mutex_init(&worker->lock, NULL);
     pthread_cond_init(&worker->changed, NULL);
     return worker;
@@ -158,63 +184,81 @@ struct worker *worker_create(const struct trace_sink_options *options)
 
 void worker_destroy(struct worker *worker)
 {
-    worker_hand_over(worker, true);
+    worker_hand_over(worker, 1);
     pthread_mutex_lock(&worker->lock);
     worker->stopping = true;
     pthread_cond_broadcast(&worker->changed);
     pthread_mutex_unlock(&worker->lock);
     if (worker->has_thread)
         pthread_join(worker->thread, NULL);
-    for (size_t i = 0; i < BATCH_COUNT; i++)
+    for (size_t i = 0; i < COUNT_OF(worker->batches); i++)
         buffer_deinit(&worker->batches[i]);
     vector_for_each(spare, &worker->spares)
         buffer_deinit(spare);
     vector_deinit(&worker->spares);
-    worker_results_deinit(&worker->results);
+    vector_deinit(&worker->tallies);
     log_processor_deinit(&worker->processor);
     pthread_cond_destroy(&worker->changed);
     pthread_mutex_destroy(&worker->lock);
     free(worker);
 }
 
-void worker_hand_over(struct worker *worker, bool wait)
+bool worker_batch_is_full(const struct worker *worker)
 {
-    if (!worker->tried_thread && !wait)
-        start_thread(worker);
+    return worker->batches[worker->handed % COUNT_OF(worker->batches)].size >= WORKER_BATCH_SIZE;
+}
+
+void worker_hand_over(struct worker *worker, size_t limit)
+{
     pthread_mutex_lock(&worker->lock);
-    if (worker->batches[worker->handed % BATCH_COUNT].size) {
+    if (batch_at(worker, worker->handed)->size) {
         worker->handed++;
         pthread_cond_broadcast(&worker->changed);
     }
     while (!worker->has_thread && worker->done < worker->handed)
         work_on_batch(worker);
-    /* Once the ring is full, let a good part of it drain, so that both sides sleep less often. */
-    uint64_t backlog = wait ? 0 : BATCH_COUNT * 3 / 4;
-    if (wait || worker->handed - worker->done == BATCH_COUNT)
-        while (worker->handed - worker->done > backlog)
+    /* Let a good part of it drain, so that both sides sleep less often. */
+    if (worker->handed - worker->done >= limit)
+        while (worker->handed - worker->done > limit * 3 / 4)
             pthread_cond_wait(&worker->changed, &worker->lock);
-    struct buffer *next = &worker->batches[worker->handed % BATCH_COUNT];
+    struct buffer *next = batch_at(worker, worker->handed);
     if (!next->capacity && worker->spares.count)
         *next = worker->spares.items[--worker->spares.count];
     pthread_mutex_unlock(&worker->lock);
 }
 
+size_t worker_backlog(struct worker *worker)
+{
+    pthread_mutex_lock(&worker->lock);
+    size_t backlog = worker->handed - worker->done;
+    pthread_mutex_unlock(&worker->lock);
+    return backlog;
+}
+
 void *worker_queue(struct worker *worker, const struct work_item *item)
 {
-    if (worker->batches[worker->handed % BATCH_COUNT].size >= BATCH_SIZE)
-        worker_hand_over(worker, false);
-    struct buffer *batch = &worker->batches[worker->handed % BATCH_COUNT];
+    struct buffer *batch = batch_at(worker, worker->handed);
     size_t size = sizeof(*item) + padded(item->payload_size);
     struct work_item *place = (struct work_item *)buffer_room(batch, size);
     batch->size += size;
     *place = *item;
+    worker->has_tables = true;
     return place + 1;
 }
 
-void worker_collect(struct worker *worker, struct worker_results *results)
+void worker_pass_thread(struct worker *from, struct worker *to, struct processed_thread *thread)
 {
-    pthread_mutex_lock(&worker->lock);
-    *results = worker->results;
-    worker->results = (struct worker_results){0};
-    pthread_mutex_unlock(&worker->lock);
+    struct thread_passage *passage = MEMORY_NEW(struct thread_passage);
+    sem_init(&passage->has_left, 0, 0);
+    passage->empty_table = to->has_tables ? NULL : &to->processor.table;
+    worker_queue(from, &(struct work_item){WORK_LEAVE, .thread = thread, .passage = passage});
+    worker_hand_over(from, WORKER_BACKLOG_LIMIT); /* so that `to` never waits for the caller */
+    worker_queue(to, &(struct work_item){WORK_JOIN, .thread = thread, .passage = passage});
+}
+
+uint64_t worker_take_tallies(struct worker *worker, tally_vector *tallies)
+{
+    vector_append(tallies, &worker->tallies);
+    vector_deinit(&worker->tallies);
+    return worker->pooled_threads;
 }

@@ -1,6 +1,7 @@
 #include "capture/trace/translate/control/translator.h"
 
 #include "base/clock.h"
+#include "base/cpus.h"
 #include <x86intrin.h>
 
 enum {
@@ -10,6 +11,7 @@ enum {
     DEFAULT_LOG_SIZE = 1 << 20,
     SMALLEST_LOG_SIZE = 16,
     LARGEST_LOG_SIZE = 16 << 20,
+    MOST_WORKERS = 16,
 };
 
 static size_t size_from_environment(const char *name, size_t usual, size_t least, size_t most)
@@ -51,6 +53,9 @@ struct error *translator_begin(struct translator *translator)
     TRY(trace_session_begin(&translator->trace, "translate", &options));
     options.stack_pointers = translator_logs_stack_pointers(translator);
     options.tsc_times = true;
+    /* Encoding a log takes about as long as making it. */
+    options.worker_limit = size_from_environment(
+        "FOOTFALL_WORKERS", MIN(usable_cpus() / 2, (size_t)MOST_WORKERS), 1, MOST_WORKERS);
     translator->sink = trace_sink_create(translator->session->recording, &options);
     translator->store.describer.sink = translator->sink;
     return NULL;

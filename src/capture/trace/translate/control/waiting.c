@@ -1,11 +1,11 @@
 #include "capture/trace/translate/control/waiting.h"
 
 #include "base/clock.h"
+#include "base/cpus.h"
 #include "capture/process/procfs.h"
 #include "capture/process/tracee.h"
 #include "capture/scheduling.h"
 #include <errno.h>
-#include <sched.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -45,11 +45,10 @@ static void note_child_event(int signal)
 
 void waiting_init(struct waiting *waiting)
 {
-    cpu_set_t cpus;
     sigset_t child;
     *waiting = (struct waiting){
         .owned = {.list.next = &waiting->owned.list, .futex_offset = -WAITING_NODE_DISTANCE},
-        .has_other_cpu = sched_getaffinity(0, sizeof(cpus), &cpus) < 0 || CPU_COUNT(&cpus) > 1,
+        .has_other_cpu = usable_cpus() > 1,
     };
     waiting->spinning = waiting->has_other_cpu;
     scheduling_ask_for_short_slices(SHORTEST_SLICE);
