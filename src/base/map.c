@@ -9,6 +9,14 @@ void map_deinit(struct map *map)
     *map = (struct map){0};
 }
 
+void map_copy(struct map *map, const struct map *original)
+{
+    free(map->entries);
+    *map = *original;
+    if (map->entries)
+        map->entries = memory_copy(map->entries, (map->capacity + 1) * sizeof(*map->entries));
+}
+
 static struct map_entry *free_slot(struct map_entry *entries, size_t capacity, uint64_t key)
 {
     size_t position = hash_number(key);

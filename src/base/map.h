@@ -19,6 +19,8 @@ struct map {
 };
 
 void map_deinit(struct map *map);
+/* Replaces what `map` holds. */
+void map_copy(struct map *map, const struct map *original);
 
 /* A key made of two ids. */
 static inline uint64_t map_key(uint32_t high, uint32_t low)

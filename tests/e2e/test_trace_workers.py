@@ -27,7 +27,7 @@ def record(footfall, folder, compiled):
 
 
 def calls_of_leaf(footfall, thread):
-    rows = footfall.json("report", "--thread", thread)["rows"]
+    rows = footfall.json("report", "--threads", thread)["rows"]
     return sum(row["calls"] for row in rows if row["name"] == "leaf")
 
 

@@ -116,6 +116,43 @@ def test_a_process_in_a_used_cache_outlives_the_recorder(footfall, caller):
         assert int(recorder.stdout.readline()) == 2 * ROUNDS
 
 
+@pytest.mark.parametrize("sizes", [{}, SMALL_LOG], ids=["cold", "hot"])
+def test_a_busy_child_takes_a_copy_of_its_parents_cache(footfall, compiled, sizes):
+    def path(*options):
+        footfall("record", "--trace", *options, "--", program, env=sizes)
+        return [line for line in footfall("branches").stdout.splitlines() if "blocks+" in line]
+
+    program = compiled("translate/forks_when_warm.c", "-O2")
+    expected = path("--engine", "step")
+    assert len(expected) > 3 * 4000
+    assert path("--no-cache") == expected
+    assert counter(footfall, "copied_caches") == 1
+
+
+@needs_root
+def test_a_child_with_other_credentials_takes_no_copy(footfall, compiled):
+    footfall("record", "--trace", "--", compiled("translate/forks_when_warm.c", "-O2"), "nobody")
+    assert counter(footfall, "copied_caches") == 0
+
+
+def test_forked_workers_with_threads_take_copies(footfall):
+    script = """if True:
+        import json, os, re, threading
+        def work():
+            for i in range(300):
+                assert json.loads(re.sub("a+", str(i), "[aa]")) == [i] and os.getppid()
+        work()
+        for _ in range(3):
+            if not os.fork():
+                threads = [threading.Thread(target=work) for _ in range(2)]
+                [thread.start() for thread in threads], [thread.join() for thread in threads]
+                os._exit(0)
+        assert [os.wait()[1] for _ in range(3)] == [0] * 3"""
+    footfall("record", "--trace", "--", "/usr/bin/python3", "-c", script)
+    assert calls_of(footfall, "getppid") == 300 * 7
+    assert counter(footfall, "copied_caches") > 0
+
+
 def build_random(folder, seed):
     """All have the same name and build id, so each is given what was saved of the others."""
     (folder / "random.s").write_text(random_program.source(seed, rounds=150))

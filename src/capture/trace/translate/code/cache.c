@@ -314,6 +314,37 @@ static void use_huge_pages(const struct code_cache *cache, struct cache_area *ar
         madvise(cache->base + start, area->huge_end - start, COLLAPSE);
 }
 
+static void copy_area(const struct code_cache *cache, struct cache_area *area,
+                      const uint8_t *original_base, const struct cache_area *original)
+{
+    area->next = original->next;
+    vector_append(&area->superblocks, &original->superblocks);
+    madvise(cache->base + (area->start & -PAGE_BYTES), area->next - (area->start & -PAGE_BYTES),
+            POPULATE_WRITE);
+    memcpy(cache->base + area->start, original_base + area->start, area->next - area->start);
+}
+
+void cache_copy(struct code_cache *cache, const struct code_cache *original)
+{
+    cache_empty(cache);
+    cache->sites.count = cache->superblocks.count = cache->nodes.count = 0;
+    vector_append(&cache->sites, &original->sites);
+    vector_append(&cache->superblocks, &original->superblocks);
+    vector_append(&cache->marks, &original->marks);
+    vector_append(&cache->stubs, &original->stubs);
+    vector_append(&cache->nodes, &original->nodes);
+    vector_append(&cache->crossings, &original->crossings);
+    cached_modules_copy(&cache->modules, &original->modules);
+    map_copy(&cache->site_of_address, &original->site_of_address);
+    map_copy(&cache->superblocks_of_page, &original->superblocks_of_page);
+    memcpy(cache->chains, original->chains, CHAIN_COUNT * sizeof(*cache->chains));
+    copy_area(cache, &cache->stub_area, original->base, &original->stub_area);
+    copy_area(cache, &cache->hot_area, original->base, &original->hot_area);
+    copy_area(cache, &cache->cold_area, original->base, &original->cold_area);
+    use_huge_pages(cache, &cache->hot_area, HOT_BYTES_FOR_HUGE_PAGES);
+    use_huge_pages(cache, &cache->cold_area, COLD_BYTES_FOR_HUGE_PAGES);
+}
+
 static unsigned module_at(struct code_cache *cache, uint64_t address)
 {
     return portable_module(portable_address(&cache->modules, address));

@@ -137,6 +137,8 @@ void cache_move(struct code_cache *cache, uint64_t address);
 
 /* No thread may be in a superblock or a stub. */
 void cache_empty(struct code_cache *cache);
+/* The same, but it then holds what another of its size does. It must be retired next. */
+void cache_copy(struct code_cache *cache, const struct code_cache *original);
 bool cache_has_room(const struct code_cache *cache, const struct superblock_plan *plan);
 
 static inline uint64_t cache_table_in_words(const struct code_cache *cache)

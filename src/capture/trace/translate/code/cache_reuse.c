@@ -122,27 +122,29 @@ static void suspend_crossings(struct code_cache *cache)
     cache->crossings.count = kept;
 }
 
-static void retire_module(struct code_cache *cache, struct code_source *source,
-                          struct cached_module *module)
+static void retire_module(struct code_cache *cache, struct cached_module *module)
 {
     vector_for_each(id, &module->sites)
         cache_cut_chain(cache, *id);
-    if (module->state == CACHED_CHANGED) {
+    if (module->state == CACHED_CHANGED)
         cached_module_drop(module);
-        return;
-    }
-    source_take_pages(source, module->start, module->start + module->size, &module->pages);
-    module->state = CACHED_ABSENT;
+    else
+        module->state = CACHED_ABSENT;
 }
 
-bool cache_retire(struct code_cache *cache, struct code_source *source)
+bool cache_is_worth_keeping(const struct code_cache *cache)
 {
     size_t lasting_sites = 0;
     vector_for_each(module, &cache->modules.all)
         if (module->state == CACHED_PRESENT || module->state == CACHED_ABSENT)
             lasting_sites += module->site_count;
-    if (lasting_sites < cache->sites.count / 2 || cache->modules.all.count == CACHED_MODULE_LIMIT)
-        return false;
+    return lasting_sites >= cache->sites.count / 2 &&
+           cache->modules.all.count < CACHED_MODULE_LIMIT;
+}
+
+/* Each module that is present must have its pages. */
+static void retire_code(struct code_cache *cache)
+{
     suspend_crossings(cache);
     struct cached_module *modules = cache->modules.all.items;
     vector_for_each(id, &modules[0].sites)
@@ -150,9 +152,27 @@ bool cache_retire(struct code_cache *cache, struct code_source *source)
     modules[0].sites.count = 0;
     for (size_t i = 1; i < cache->modules.all.count; i++)
         if (cached_module_is_mapped(&modules[i]))
-            retire_module(cache, source, &modules[i]);
+            retire_module(cache, &modules[i]);
     cached_modules_seek(&cache->modules, 0);
-    return true;
+}
+
+void cache_retire(struct code_cache *cache, struct code_source *source)
+{
+    vector_for_each(module, &cache->modules.all)
+        if (module->state == CACHED_PRESENT)
+            source_take_pages(source, module->start, module->start + module->size, &module->pages);
+    retire_code(cache);
+}
+
+void cache_copy_retired(struct code_cache *cache, const struct code_cache *original,
+                        const struct code_source *original_source)
+{
+    cache_copy(cache, original);
+    vector_for_each(module, &cache->modules.all)
+        if (module->state == CACHED_PRESENT)
+            source_copy_pages(original_source, module->start, module->start + module->size,
+                              &module->pages);
+    retire_code(cache);
 }
 
 #define VECTOR_BYTES(vector) ((vector)->count * sizeof(*(vector)->items))

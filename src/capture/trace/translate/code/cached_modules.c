@@ -13,6 +13,22 @@ void cached_modules_deinit(struct cached_modules *modules)
     vector_deinit(&modules->all);
 }
 
+void cached_modules_copy(struct cached_modules *modules, const struct cached_modules *original)
+{
+    cached_modules_deinit(modules);
+    modules->last = original->last;
+    vector_for_each(module, &original->all) {
+        struct cached_module copy = {module->state,        module->start,     module->size,
+                                     module->linked_start, module->placement, module->cache_address,
+                                     module->site_count};
+        vector_append(&copy.sites, &module->sites);
+        vector_append(&copy.relocations, &module->relocations);
+        vector_for_each(page, &module->pages)
+            page_copy_vector_add(&copy.pages, page->offset, page->bytes);
+        vector_push(&modules->all, copy);
+    }
+}
+
 void cached_module_drop(struct cached_module *module)
 {
     vector_deinit(&module->sites);

@@ -56,6 +56,8 @@ struct module_set {
 void cached_modules_init(struct cached_modules *modules);
 void cached_modules_deinit(struct cached_modules *modules);
 
+void cached_modules_copy(struct cached_modules *modules, const struct cached_modules *original);
+
 /* For a cache that is emptied. Those that are present stay so. */
 void cached_modules_clear(struct cached_modules *modules);
 void cached_module_drop(struct cached_module *module);

@@ -317,6 +317,21 @@ void source_take_pages(struct code_source *source, uint64_t start, uint64_t end,
     }
 }
 
+void page_copy_vector_add(page_copy_vector *pages, uint32_t offset, const uint8_t *bytes)
+{
+    vector_push(pages, (struct page_copy){offset, memory_copy(bytes, PAGE_BYTES)});
+}
+
+void source_copy_pages(const struct code_source *source, uint64_t start, uint64_t end,
+                       page_copy_vector *pages)
+{
+    for (uint64_t address = start; address < end; address += PAGE_BYTES) {
+        const uint8_t *bytes = map_pointer(&source->pages, address >> PAGE_SHIFT_BITS);
+        if (bytes)
+            page_copy_vector_add(pages, (uint32_t)(address - start), bytes);
+    }
+}
+
 static bool memory_holds(uint32_t tid, uint64_t start, const page_copy_vector *pages)
 {
     uint8_t bytes[PAGES_AT_ONCE][PAGE_BYTES];

@@ -29,6 +29,8 @@ struct page_copy {
 typedef VECTOR(struct page_copy) page_copy_vector;
 
 void page_copy_vector_deinit(page_copy_vector *pages);
+/* It copies the bytes. */
+void page_copy_vector_add(page_copy_vector *pages, uint32_t offset, const uint8_t *bytes);
 
 struct code_source {
     int memory, maps; /* opened at once: a process that stops being dumpable keeps them working */
@@ -65,6 +67,8 @@ size_t source_read(struct code_source *source, uint64_t address, uint8_t *bytes,
 
 /* Moves out the copies of the pages that were read in a range. Only source_deinit() may follow. */
 void source_take_pages(struct code_source *source, uint64_t start, uint64_t end,
+                       page_copy_vector *pages);
+void source_copy_pages(const struct code_source *source, uint64_t start, uint64_t end,
                        page_copy_vector *pages);
 /* Moves them in, if the memory from `start` holds the same bytes. `tid` is a live thread. */
 bool source_adopt_pages(struct code_source *source, uint32_t tid, uint64_t start,

@@ -95,7 +95,7 @@ static void plan_cold(const struct translation *translation, uint64_t address,
         address = block->next;
 }
 
-static enum translated translate_first(const struct translation *translation, uint64_t address,
+static enum translated translate_first(struct translation *translation, uint64_t address,
                                        const struct known_site *known, bool looked_up)
 {
     if (!known_plans_load_hot(translation, known, address) ||
@@ -105,6 +105,7 @@ static enum translated translate_first(const struct translation *translation, ui
         return TRANSLATED_NO_CODE;
     if (!translation->without_rseq && begins_rseq(translation->context.source, translation->plan))
         return TRANSLATED_RSEQ;
+    translation->translated++;
     return translate_plan(translation, looked_up) ? TRANSLATED : TRANSLATED_NO_ROOM;
 }
 

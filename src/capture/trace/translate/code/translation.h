@@ -19,5 +19,6 @@ struct translation {
     struct superblock_plan *plan;
     struct generated_names names;
     struct prefetch prefetch;
+    size_t translated; /* superblocks, but for those that lay out a hot path again */
     bool without_rseq; /* footfall saw the program start, and has refused it rseq ever since */
 };

@@ -1,6 +1,7 @@
 #include "capture/trace/translate/control/dispatch.h"
 
 #include "capture/process/tracee.h"
+#include "capture/trace/translate/control/cache_donor.h"
 #include "capture/trace/translate/control/call_classes.h"
 #include "capture/trace/translate/control/code_map.h"
 #include "capture/trace/translate/control/thread_trace.h"
@@ -92,6 +93,10 @@ const struct site *dispatch_find_site(struct translated_thread *thread, uint64_t
 {
     struct translated_space *space = thread->space;
     site_id site = 0;
+    if (!space->emptying && cache_donor_is_worthwhile(space)) {
+        space->awaits_copy = true;
+        begin_emptying(space);
+    }
     if (space->emptying)
         return NULL;
     code_map_discover(thread, address);

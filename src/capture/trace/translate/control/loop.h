@@ -6,10 +6,10 @@
  *     stops, requests
  *     lifecycle, supervision, system_calls
  *     admission, release, cache_exit, tick_deferral
- *     dispatch, call_resumption, code_changes, thread_trace, code_map
+ *     dispatch, cache_donor, call_resumption, code_changes, thread_trace, code_map
  *     space, thread, thread_log
  *     tracer, translator
- *     spare_caches, shared_memory, call_batch, injection
+ *     spare_caches, shared_memory, call_batch, injection, credentials
  */
 #pragma once
 

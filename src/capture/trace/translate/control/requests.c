@@ -1,5 +1,6 @@
 #include "capture/trace/translate/control/requests.h"
 
+#include "capture/trace/translate/control/cache_donor.h"
 #include "capture/trace/translate/control/call_resumption.h"
 #include "capture/trace/translate/control/code_changes.h"
 #include "capture/trace/translate/control/dispatch.h"
@@ -176,9 +177,13 @@ void requests_try_emptying(struct translated_space *space)
     vector_for_each(member, &space->threads)
         if (!is_clear_of_cache(*member))
             return;
-    cache_empty(&space->cache);
-    space->emptying = false;
-    recording_add_to_counter(space_recording(space), "cache_evictions", 1);
+    if (space->awaits_copy) {
+        cache_donor_copy(space);
+    } else {
+        cache_empty(&space->cache);
+        recording_add_to_counter(space_recording(space), "cache_evictions", 1);
+    }
+    space->emptying = space->awaits_copy = false;
     vector_for_each(member, &space->threads)
         if ((*member)->parked)
             requests_serve_thread(*member);

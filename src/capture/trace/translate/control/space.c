@@ -63,7 +63,8 @@ static struct cache_use use_of(const struct translated_space *space)
 static void give_up_cache(struct translated_space *space)
 {
     shared_memory_retire(&space->memory, &space->tracer->waiting);
-    if (space->leaves_spare && cache_retire(&space->cache, &space->source)) {
+    if (space->leaves_spare && cache_is_worth_keeping(&space->cache)) {
+        cache_retire(&space->cache, &space->source);
         spare_caches_add(&space->tracer->spares,
                          &(struct spare_cache){use_of(space), space->earlier_programs,
                                                space->memory, space->cache,
@@ -100,15 +101,21 @@ struct translated_thread *space_add_thread(struct translated_space *space, uint3
     return thread;
 }
 
+bool space_may_share_cache(const struct translated_space *space)
+{
+    const struct translator *translator = space_translator(space);
+    /* Before --start, paths run through the place where --stop must be noticed. With --timed,
+     * which returns are stamped differs from one process to the next. */
+    return space->threads.count && !space->emptying && !space->leaving && !space->tracer->leaving &&
+           translator->trace.started && !translator->timed;
+}
+
 void space_note_end(const struct translated_thread *thread, uint32_t tid)
 {
     struct translated_space *space = thread->space;
-    /* Before --start, paths run through the place where --stop must be noticed. With --timed,
-     * which returns are stamped differs from one process to the next. */
-    space->leaves_spare =
-        space->threads.count == 1 && space->memory.file >= 0 && !space->emptying &&
-        !space->leaving && !space->tracer->leaving && space_translator(space)->trace.started &&
-        !space_translator(space)->timed && spare_caches_trust(&space->tracer->spares, tid);
+    space->leaves_spare = space->threads.count == 1 && space->memory.file >= 0 &&
+                          space_may_share_cache(space) &&
+                          spare_caches_trust(&space->tracer->spares, tid);
 }
 
 void space_remove_thread(struct translated_thread *thread)

@@ -30,7 +30,9 @@ struct translated_space {
     struct map place_forks; /* address -> a fork that only names it */
 
     unsigned requests; /* but for full logs */
-    bool emptying;     /* the cache is full, and its threads have been made to ask */
+    bool emptying; /* the cache is full or `awaits_copy`, and its threads have been made to ask */
+    bool awaits_copy; /* these two are for cache_donor.h */
+    size_t need_at_last_look;
     bool leaving;
     bool has_late_leavers;
     struct translated_thread *held; /* see release.h */
@@ -44,6 +46,8 @@ void space_destroy(struct translated_space *space);
 
 struct translated_thread *space_add_thread(struct translated_space *space, uint32_t pid,
                                            uint32_t tid);
+/* Whether its translations would be right for another process. */
+bool space_may_share_cache(const struct translated_space *space);
 /* Call it first if the thread is stopped at its exit, or has exec'd and is now `tid`. */
 void space_note_end(const struct translated_thread *thread, uint32_t tid);
 /* Ends its trace, and frees it. */

@@ -1,9 +1,8 @@
 #include "capture/trace/translate/control/spare_caches.h"
 
-#include "base/file.h"
-#include "base/memory.h"
 #include "capture/trace/translate/code/cache_reuse.h"
-#include <sys/stat.h>
+#include "capture/trace/translate/control/credentials.h"
+#include <unistd.h>
 
 enum {
     SPARE_LIMIT = 64,
@@ -24,32 +23,11 @@ void spare_caches_deinit(struct spare_caches *spares)
     vector_deinit(&spares->all);
 }
 
-/* 0 if they cannot be read. */
-static uint64_t hash_credentials(uint32_t tid)
-{
-    static const char *const fields[] = {"\nUid:",    "\nGid:",        "\nGroups:",  "\nCapPrm:",
-                                         "\nCapBnd:", "\nNoNewPrivs:", "\nSeccomp:", "\nSeccomp_"};
-    AUTO_FREE char *status = file_read_text("/proc/%u/status", tid);
-    AUTO_FREE char *label = file_read_text("/proc/%u/attr/current", tid);
-    AUTO_FREE char *path = string_format("/proc/%u/ns/user", tid);
-    struct stat users = {0};
-    if (!status)
-        return 0;
-    stat(path, &users);
-    uint64_t hash = hash_pair(users.st_ino, label ? hash_bytes(label, strlen(label)) : 0);
-    for (size_t i = 0; i < COUNT_OF(fields); i++) {
-        const char *line = strstr(status, fields[i]);
-        if (line)
-            hash = hash_pair(hash, hash_bytes(line, strcspn(line + 1, "\n") + 1));
-    }
-    return hash;
-}
-
 bool spare_caches_trust(struct spare_caches *spares, uint32_t tid)
 {
     if (!spares->own_credentials)
-        spares->own_credentials = hash_credentials((uint32_t)gettid());
-    return spares->own_credentials && hash_credentials(tid) == spares->own_credentials;
+        spares->own_credentials = credentials_hash((uint32_t)gettid());
+    return spares->own_credentials && credentials_hash(tid) == spares->own_credentials;
 }
 
 static bool has_served(const struct spare_cache *spare, program_id program)

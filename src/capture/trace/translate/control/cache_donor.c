@@ -1,0 +1,57 @@
+#include "capture/trace/translate/control/cache_donor.h"
+
+#include "capture/trace/translate/code/cache_reuse.h"
+#include "capture/trace/translate/control/code_map.h"
+#include "capture/trace/translate/control/credentials.h"
+
+enum {
+    LEAST_NEED = 1024,           /* superblocks that the process has had translated */
+    COPIES_PER_TRANSLATION = 16, /* in the same time */
+    LEAST_LEAD = 2,              /* times the superblocks that the process's own cache has */
+};
+
+static size_t superblocks_of(const struct translated_space *space)
+{
+    return space->cache.superblocks.count;
+}
+
+static bool could_give(const struct translated_space *donor, const struct translated_space *space)
+{
+    return donor->translation.program == space->translation.program &&
+           donor->translation.without_rseq == space->translation.without_rseq &&
+           donor->memory.cache_size == space->memory.cache_size &&
+           superblocks_of(donor) >= LEAST_LEAD * superblocks_of(space) &&
+           superblocks_of(donor) <= COPIES_PER_TRANSLATION * space->translation.translated &&
+           space_may_share_cache(donor) && cache_is_worth_keeping(&donor->cache);
+}
+
+static const struct translated_space *find_donor(const struct translated_space *space)
+{
+    const struct translated_space *largest = NULL;
+    vector_for_each(other, &space->tracer->spaces)
+        if (could_give(*other, space) &&
+            (!largest || superblocks_of(*other) > superblocks_of(largest)) &&
+            credentials_are_equal((*other)->threads.items[0]->tid, space->threads.items[0]->tid))
+            largest = *other;
+    return largest;
+}
+
+bool cache_donor_is_worthwhile(struct translated_space *space)
+{
+    size_t need = space->translation.translated;
+    if (need < MAX((size_t)LEAST_NEED, 2 * space->need_at_last_look))
+        return false;
+    space->need_at_last_look = need;
+    return find_donor(space);
+}
+
+void cache_donor_copy(struct translated_space *space)
+{
+    const struct translated_space *donor = find_donor(space);
+    if (!donor)
+        return;
+    code_map_forget(space, 0, UINT64_MAX, false); /* each module is adopted as it is found again */
+    cache_copy_retired(&space->cache, &donor->cache, &donor->source);
+    space->hot_paths.idle_samples = donor->hot_paths.idle_samples;
+    recording_add_to_counter(space_recording(space), "copied_caches", 1);
+}
