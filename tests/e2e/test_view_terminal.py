@@ -188,15 +188,17 @@ def test_stepping_forwards_and_backwards(workshop):
 
 
 def test_stepping_starts_at_main_and_passes_over_libraries(footfall, folder, compiled):
-    footfall("record", "--trace", compiled("views/attempts.cc", "-O0"), "longjmp")
+    """The function is renamed, since on some CPUs the loader runs a ..._compare of its own."""
+    program = compiled("views/attempts.cc", "-O0", "-Dcompare=order_two")
+    footfall("record", "--trace", program, "longjmp")
     with viewing(folder / "footfall.rec") as terminal:
-        search(terminal, "compare")
+        search(terminal, "order_two")
         terminal.press("t")
-        terminal.expect(r"#0 compare ")
+        terminal.expect(r"#0 order_two ")
         terminal.press("S")
         terminal.expect(r"▶ +\d+ +std::qsort[\s\S]*#0 main ")
         terminal.press("s")
-        terminal.expect(r"#0 compare ")
+        terminal.expect(r"#0 order_two ")
         terminal.press("q", "5", "t")
         terminal.expect(r"#0 main ")
 

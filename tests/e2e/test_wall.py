@@ -121,6 +121,19 @@ def test_a_wait_that_ends_as_the_sampler_arrives_keeps_its_stack(unprivileged, c
     assert napping / life == pytest.approx(float(truth), rel=0.2)
 
 
+@pytest.mark.alone
+def test_short_naps_are_blocked_time_beside_a_neighbour_that_forks(unprivileged, compiled):
+    """The neighbour holds the sampler up, and the thread wakes and sleeps again meanwhile."""
+    one_cpu = ("taskset", "-c", min(os.sched_getaffinity(0)))
+    with started([*one_cpu, "sh", "-c", "while :; do /bin/true; done"]):
+        truth = run([*one_cpu, unprivileged.program, "record", "--wall", "-F", 500,
+                     compiled("wall/napper.c", "-O2"), 3], **unprivileged.options).stdout
+    thread = ("--exclude-threads", "partner")
+    blocked = sum(unprivileged.folded(*thread, "--state", "blocked").values())
+    life = sum(unprivileged.folded(*thread).values())
+    assert float(truth) - 0.04 < blocked / life < float(truth) + 0.1  # it also waits for a reply
+
+
 @pytest.mark.parametrize("way", WAYS[:2])
 def test_steady_work_is_shown_when_it_happened(recorder, folder, compiled, way):
     footfall = recorder(way)

@@ -21,7 +21,7 @@ enum look_trust {
     TRUST_ALL,
     TRUST_NOT_BLOCKED, /* it was running or runnable */
     /* The look came late, at a moment that the thread itself chose. */
-    TRUST_STATE, /* it had the sampler's CPU until then, so it was running */
+    TRUST_STATE, /* it has used the sampler's CPU since the instant, so its stack is another */
     TRUST_NOTHING,
 };
 

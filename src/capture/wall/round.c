@@ -161,7 +161,8 @@ static void add_samples(struct wall *wall, const struct looks *looks, struct wal
              (look->was_woken || (!has_moved && thread->state == STATE_BLOCKED)))
         add_end_of_sleep(wall, thread, due - 1);
     if (look->trust == TRUST_STATE)
-        threads_add_samples(wall, thread, (struct sample){.end = STACK_NOT_OBSERVED},
+        threads_add_samples(wall, thread,
+                            (struct sample){.state = look->state, .end = STACK_NOT_OBSERVED},
                             thread->next_period, end - thread->next_period);
     if (look->trust >= TRUST_STATE)
         return;

@@ -79,6 +79,11 @@ static void correct(struct sampler_cpu *cpu, struct sampler_arrival *arrival, st
     uint64_t held_up = was_missed && !look->is_queued ? PROMPTLY : SAME_SWITCH;
     if (look->left_cpu_at + held_up < arrival->time - arrival->waited)
         return;
+    /* Behind a third program, a thread can wake, run and sleep again while the sampler waits. */
+    if (has_slept && !look->is_queued && !was_missed) {
+        look->trust = TRUST_STATE;
+        return;
+    }
     bool was_displaced = look->left_cpu_at + SAME_SWITCH - arrival->time <= 2 * SAME_SWITCH;
     look->state = STATE_RUNNING;
     look->was_woken = false;
