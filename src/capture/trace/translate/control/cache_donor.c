@@ -5,9 +5,8 @@
 #include "capture/trace/translate/control/credentials.h"
 
 enum {
-    LEAST_NEED = 1024,           /* superblocks that the process has had translated */
+    LOOK_INTERVAL = 1024,        /* superblocks that the process has had translated */
     COPIES_PER_TRANSLATION = 16, /* in the same time */
-    LEAST_LEAD = 2,              /* times the superblocks that the process's own cache has */
 };
 
 static size_t superblocks_of(const struct translated_space *space)
@@ -20,7 +19,7 @@ static bool could_give(const struct translated_space *donor, const struct transl
     return donor->translation.program == space->translation.program &&
            donor->translation.without_rseq == space->translation.without_rseq &&
            donor->memory.cache_size == space->memory.cache_size &&
-           superblocks_of(donor) >= LEAST_LEAD * superblocks_of(space) &&
+           superblocks_of(donor) >= superblocks_of(space) * 3 / 2 &&
            superblocks_of(donor) <= COPIES_PER_TRANSLATION * space->translation.translated &&
            space_may_share_cache(donor) && cache_is_worth_keeping(&donor->cache);
 }
@@ -38,10 +37,9 @@ static const struct translated_space *find_donor(const struct translated_space *
 
 bool cache_donor_is_worthwhile(struct translated_space *space)
 {
-    size_t need = space->translation.translated;
-    if (need < MAX((size_t)LEAST_NEED, 2 * space->need_at_last_look))
+    if (space->translation.translated < space->translated_at_look + LOOK_INTERVAL)
         return false;
-    space->need_at_last_look = need;
+    space->translated_at_look = space->translation.translated;
     return find_donor(space);
 }
 
@@ -52,6 +50,7 @@ void cache_donor_copy(struct translated_space *space)
         return;
     code_map_forget(space, 0, UINT64_MAX, false); /* each module is adopted as it is found again */
     cache_copy_retired(&space->cache, &donor->cache, &donor->source);
+    space->translation.translated = space->translated_at_look = 0;
     space->hot_paths.idle_samples = donor->hot_paths.idle_samples;
     recording_add_to_counter(space_recording(space), "copied_caches", 1);
 }

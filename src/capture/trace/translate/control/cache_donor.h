@@ -10,7 +10,7 @@
 
 #include "capture/trace/translate/control/space.h"
 
-/* Cheap enough for each request: it looks only when the process's needs have doubled. */
+/* Cheap enough for each request: it looks only now and then. */
 bool cache_donor_is_worthwhile(struct translated_space *space);
 
 /* No thread may be in the cache. Does nothing if the donor has gone meanwhile. */

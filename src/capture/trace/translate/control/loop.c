@@ -28,7 +28,7 @@ enum {
 struct loop {
     struct tracer *tracer;
     uint32_t child_events;
-    bool more_stops;
+    bool more_stops, has_ticked;
     uint64_t next_tick, next_collection, last_busy;
 };
 
@@ -38,20 +38,34 @@ static bool has_requests(const struct translated_space *space)
                                                     __ATOMIC_RELAXED) != space->seen_requests;
 }
 
-static bool serve_spaces(struct tracer *tracer)
+static bool serve_space(struct translated_space *space)
+{
+    bool busy = has_requests(space) && requests_serve_space(space);
+    if (space->leaving || space->tracer->leaving || !space->threads.count)
+        return busy;
+    if (space->emptying)
+        requests_try_emptying(space);
+    else
+        busy |= translate_ahead(&space->translation, SITES_AT_ONCE);
+    return busy;
+}
+
+/* Processes of one program that start together need the same code. Served in turn, each would have
+ * all of it translated. So the oldest goes first, and the others copy: see cache_donor.h.
+ * Once a tick they all have a turn. */
+static bool serve_spaces(struct tracer *tracer, bool in_turn)
 {
     bool busy = false;
     size_t kept = 0;
+    program_id translating = 0;
     for (size_t i = 0; i < tracer->spaces.count; i++) {
         struct translated_space *space = tracer->spaces.items[i];
-        if (has_requests(space))
-            busy |= requests_serve_space(space);
-        if (space->leaving || tracer->leaving || !space->threads.count)
+        size_t translated = space->translation.translated;
+        if (translating && space->translation.program == translating)
             continue;
-        if (space->emptying)
-            requests_try_emptying(space);
-        else
-            busy |= translate_ahead(&space->translation, SITES_AT_ONCE);
+        busy |= serve_space(space);
+        if (!in_turn && space->translation.translated > translated)
+            translating = space->translation.program;
     }
     vector_for_each(space, &tracer->spaces)
         if ((*space)->threads.count)
@@ -170,7 +184,7 @@ static void run_loop(struct tracer *tracer)
     struct session *session = tracer_session(tracer);
     struct loop loop = {.tracer = tracer, .more_stops = true};
     while (tracer->threads.count) {
-        bool busy = serve_spaces(tracer);
+        bool busy = serve_spaces(tracer, loop.has_ticked);
         busy |= serve_stops(&loop);
         uint64_t now = clock_now();
         if ((session->begun || session->request->target != TARGET_COMMAND) &&
@@ -180,7 +194,8 @@ static void run_loop(struct tracer *tracer)
             launch_release(&session->command);
         if (now >= tracer->next_deadline)
             deferral_check_deadlines(tracer, now);
-        if (now >= loop.next_tick)
+        loop.has_ticked = now >= loop.next_tick;
+        if (loop.has_ticked)
             tick(&loop, now);
         if (tracer->leaving && now > tracer->leaving_since + LEAVING_PATIENCE)
             break;

@@ -32,7 +32,7 @@ struct translated_space {
     unsigned requests; /* but for full logs */
     bool emptying; /* the cache is full or `awaits_copy`, and its threads have been made to ask */
     bool awaits_copy; /* these two are for cache_donor.h */
-    size_t need_at_last_look;
+    size_t translated_at_look;
     bool leaving;
     bool has_late_leavers;
     struct translated_thread *held; /* see release.h */
