@@ -70,13 +70,14 @@ def on_one_core(runner: Runner) -> Runner:
 
 
 def serial_share() -> None:
-    """One thread serves all the targets, and one encodes their logs. With many cores, a parallel
-    build levels off where the busier of the two has no time left. On one core nothing spins."""
+    """One thread serves all the targets. With many cores, a parallel build levels off where that
+    thread has no time left. On one core nothing spins."""
     report = '"$@"; times >cpu; cat /proc/$PPID/task/*/schedstat >threads'
     rows = []
-    for name in ("shell", "build", "cc1"):
+    for name in ("shell", "build", "make"):
         def runner(*prefix: str | Path, name: str = name) -> Command:
-            return ["taskset", "-c", "0", *prefix, "sh", "-c", report, "-", *workload(name)]
+            return ["env", "FOOTFALL_WORKERS=4", "taskset", "-c", "0", *prefix,
+                    "sh", "-c", report, "-", *workload(name)]
 
         with harness.scratch() as folder:
             harness.measure(workload(name, "true"), folder)
@@ -87,10 +88,10 @@ def serial_share() -> None:
             serving, *others = (int(line.split()[0]) / 1e9
                                 for line in (folder / "threads").read_text().splitlines())
         total = targets + serving + sum(others)
-        rows.append([name, *(f"{time / total:.0%}" for time in (targets, serving, max(others))),
-                     f"{total / max(serving, *others):.1f}"])
+        rows.append([name, *(f"{time / total:.0%}" for time in (targets, serving, sum(others))),
+                     f"{total / serving:.1f}"])
     print_table("Shares of CPU time, with saved translations",
-                ["workload", "targets", "serving thread", "encoding thread", "cores used at most"],
+                ["workload", "targets", "serving thread", "encoding threads", "cores used at most"],
                 rows)
 
 
@@ -120,7 +121,7 @@ def main() -> None:
         compare("The six workloads", workloads(SIX), (*PATH, *COUNTS), repeat, mean=True)
     if "cold" in parts:
         compare("Cold code, short processes and JITs",
-                workloads(("shell", "build", "imports", "node", "java")), PATH, repeat)
+                workloads(("shell", "build", "imports", "workers", "node", "java")), PATH, repeat)
     if "one-core" in parts:
         runners = workloads(("lua", "python", "cc1"))
         compare("With no idle core", {name: on_one_core(runners[name]) for name in runners}, PATH,

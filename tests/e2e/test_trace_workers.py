@@ -1,6 +1,5 @@
 """Several workers encode the logs of busy threads, and the trace is the same as with one."""
 
-import collections
 import os
 
 import pytest
@@ -32,19 +31,15 @@ def calls_of_leaf(footfall, thread):
 
 
 def stacks_of_walks(footfall):
-    """The program's own frames under go(): the C library's work differs from run to run."""
-    stacks = collections.Counter()
-    for line in footfall("export", "--format", "folded", "--by-thread").stdout.splitlines():
-        stack, count = line.rsplit(" ", 1)
-        if ";go;branch" in stack:
-            stacks[stack[:stack.index(";")].split()[0], stack[stack.index(";"):]] += int(count)
-    return stacks
+    """Only the program's own work is the same in each run, and no thread's id is."""
+    return {(stack[0].split()[0], *stack[1:]): count
+            for stack, count in footfall.folded("--by-thread").items() if "branch" in stack}
 
 
 def test_the_stacks_are_those_of_one_worker(footfall, record):
     record(1)
     expected = stacks_of_walks(footfall)
-    assert len({thread for thread, _ in expected}) == 12
+    assert len({stack[0] for stack in expected}) == 12
     record(4)
     assert stacks_of_walks(footfall) == expected
 
