@@ -60,7 +60,8 @@ def attach(footfall, python, service, scenario, seconds, **user):
 
 
 def test_shares_are_those_that_the_program_measures(footfall, python, service):
-    spent = json.loads(footfall("record", "--", python, service, "shares", 1.5).stdout)
+    """Its loop can take just two or three sampling periods, and then needs time to drift."""
+    spent = json.loads(footfall("record", "--", python, service, "shares", 6).stdout)
     folded = below(footfall, "shares")
     for name, seconds in spent.items():
         shown = name.split(".")[-1] if "python-3.10" in str(python) else name
