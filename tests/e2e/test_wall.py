@@ -67,14 +67,19 @@ def test_states_match_the_programs_own_clocks_with_more_threads_than_cores(recor
 @needs_root
 @pytest.mark.alone
 def test_threads_that_switch_often_are_queued_where_they_say(footfall, compiled):
-    one_cpu = min(os.sched_getaffinity(0))
+    """Rounds that a hypervisor keeps the sampler from making are rightly marked as estimated."""
+    cpus = os.sched_getaffinity(0)
+    one_cpu = min(cpus)
     unknown, errors = [], []
     for _ in range(5):  # one run's sampling error alone is a point
+        began, stolen = time.monotonic(), -sum(map(seconds_stolen, cpus))
         truth = footfall("record", "--wall", "-F", 1000, "taskset", "-c", one_cpu,
                          compiled("wall/turns.c", "-O2"))
+        missed = (stolen + sum(map(seconds_stolen, cpus))) / (time.monotonic() - began)
         quick, slow = map(float, truth.stdout.split())
         queued = footfall.folded("--threads", "turner", "--state", "runnable")
-        unknown.append(share(queued, "[estimated]") + share(queued, "[not observed]"))
+        unknown.append(max(share(queued, "[estimated]") - missed, 0)
+                       + share(queued, "[not observed]"))
         yielding = {stack: count for stack, count in queued.items() if "sched_yield" in stack}
         errors.append(share(yielding, "slow") - slow / (quick + slow))
     assert statistics.median(unknown) < 0.03 and abs(statistics.median(errors)) < 0.03
