@@ -225,6 +225,35 @@ def test_a_sleep_that_ends_between_rounds_is_still_blocked_time(footfall, folder
     assert row["blocked"] >= 100 and row["running"] <= 100 * busy + 2
 
 
+@pytest.mark.parametrize("way", WAYS)
+def test_a_sleep_that_ends_while_a_round_is_held_up_is_still_blocked_time(recorder, folder, way):
+    """At this rate, many of the stops come in the middle of a round."""
+    footfall, rate, pause = recorder(way), 10000, 0.15
+    script = "echo ready; while read line; do until read -t 0; do :; done; read line; done"
+    busy = 0
+    with target(folder, "bash", "-c", script) as shell:
+        with attached(footfall, shell.pid, "-F", rate) as recording:
+            await_samples(footfall)
+            for _ in range(20):
+                await_state(shell.pid, "S")
+                time.sleep(0.01)
+                os.kill(serving_pid(recording), signal.SIGSTOP)
+                time.sleep(pause)
+                woken = time.monotonic()
+                os.write(shell.stdin.fileno(), b"spin\n")
+                await_state(shell.pid, "R")
+                os.kill(serving_pid(recording), signal.SIGCONT)
+                time.sleep(0.01)
+                os.write(shell.stdin.fileno(), b"sleep\n")
+                await_state(shell.pid, "S")
+                busy += time.monotonic() - woken
+            recording.send_signal(signal.SIGINT)
+            assert recording.wait(60) == 0
+    [row] = by_thread(footfall)
+    assert row["blocked"] >= rate * 20 * pause
+    assert row["self"] - row["blocked"] <= rate * (busy + pause / 2)
+
+
 @pytest.mark.alone
 @pytest.mark.parametrize("way", WAYS[:2])
 def test_threads_that_change_state_and_exit_between_rounds(recorder, folder, compiled, way):

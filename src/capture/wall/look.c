@@ -302,3 +302,16 @@ void looks_take(struct looks *looks, struct wall *wall, uint64_t period, bool la
         }
     }
 }
+
+void looks_discard(const struct looks *looks, struct wall *wall)
+{
+    map_for_each(entry, &wall->processes) {
+        struct wall_process *process = entry->pointer;
+        process->generation += process->iterator != NULL; /* which copies each stack only once */
+    }
+    vector_for_each(look, &looks->items) {
+        struct wall_thread *thread = map_pointer(&wall->threads, look->tid);
+        if (thread && look->result != LOOK_UNMOVED)
+            thread->has_switched = true;
+    }
+}

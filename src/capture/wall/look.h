@@ -64,6 +64,8 @@ void looks_deinit(struct looks *looks);
 
 /* Replaces the looks. The `last` ones of a recording leave nothing for later. */
 void looks_take(struct looks *looks, struct wall *wall, uint64_t period, bool last);
+/* For looks that will not be used: the next ones then show again what has moved. */
+void looks_discard(const struct looks *looks, struct wall *wall);
 
 /* Whether the thread is one of many that mostly sleep. A brief look at it does not show that it has
  * been woken. */

@@ -8,8 +8,6 @@
 #include "capture/wall/running_stack.h"
 #include <string.h>
 
-/* A look also stands for the rounds that were missed just before it, up to this long. */
-#define LONGEST_STAND_IN (20 * NS_PER_MS)
 /* The counters of a running thread lag by up to a tick of the kernel's clock. */
 #define LONGEST_TICK (10 * NS_PER_MS)
 /* One library can take another's place with no stack leading outside the known mappings. */
@@ -121,13 +119,32 @@ static void correct_queueing(struct wall *wall, struct wall_thread *thread, cons
     threads_add_samples(wall, thread, queued, wall_period_at(wall, row->time + row->weight), count);
 }
 
-/* A late look at a woken thread cannot tell when it was woken. The missed rounds count as blocked
- * for as long as the thread has had more runnable samples than its counters bear out. */
-static void add_end_of_sleep(struct wall *wall, struct wall_thread *thread, uint64_t missed)
+/* Whether more rounds were missed before the period `end` than a look can stand for. */
+static bool is_long_gap(const struct wall *wall, const struct wall_thread *thread, uint64_t end)
 {
+    return growth(thread->next_period, end) > MAX(LONGEST_STAND_IN / wall->period, 2);
+}
+
+/* Its counters will say when it was woken, but only once it has run. */
+static bool is_newly_woken(const struct wall_thread *thread, const struct look *look)
+{
+    return thread->state == STATE_BLOCKED && look->state == STATE_RUNNABLE &&
+           schedstat_equal(&look->counters, &thread->counters);
+}
+
+/* A late look at a woken thread cannot tell when it was woken. The missed rounds count as blocked
+ * for as long as the thread has had more runnable samples than its counters bear out. After a long
+ * gap, which only the last round brings here, they all do. */
+static void add_end_of_sleep(struct wall *wall, struct wall_thread *thread, uint64_t end)
+{
+    uint64_t missed = end - 1 - thread->next_period;
     struct sample sample =
         thread->has_off_cpu ? thread->off_cpu : (struct sample){.end = STACK_NOT_OBSERVED};
     uint64_t count = MIN(missed, (uint64_t)MAX(-thread->unsampled_queueing, 0) / wall->period);
+    if (is_long_gap(wall, thread, end)) {
+        count = missed;
+        sample.flags |= SAMPLE_ESTIMATED;
+    }
     sample.state = STATE_BLOCKED;
     threads_add_samples(wall, thread, sample, thread->next_period, count);
     thread->next_period += count;
@@ -154,12 +171,10 @@ static void add_samples(struct wall *wall, const struct looks *looks, struct wal
                          (thread->process->iterator && look->sleeps == thread->sleeps + 1));
     if (look->trust == TRUST_NOTHING)
         add_unobserved(wall, thread, look, due, false);
-    else if (look->trust == TRUST_STATE ||
-             (has_moved && due > MAX(LONGEST_STAND_IN / wall->period, 2)))
+    else if (look->trust == TRUST_STATE || (has_moved && is_long_gap(wall, thread, end)))
         add_unobserved(wall, thread, look, due - 1, is_same_wait);
-    else if (look->state == STATE_RUNNABLE &&
-             (look->was_woken || (!has_moved && thread->state == STATE_BLOCKED)))
-        add_end_of_sleep(wall, thread, due - 1);
+    else if (is_newly_woken(thread, look) || (look->state == STATE_RUNNABLE && look->was_woken))
+        add_end_of_sleep(wall, thread, end);
     if (look->trust == TRUST_STATE)
         threads_add_samples(wall, thread,
                             (struct sample){.state = look->state, .end = STACK_NOT_OBSERVED},
@@ -247,7 +262,8 @@ void round_run(struct wall *wall, struct looks *looks, uint64_t period, bool las
             bool is_urgent = look->state == STATE_RUNNING;
             struct wall_thread *thread =
                 look->result >= LOOK_UNMOVED && is_urgent == !pass ? follow(wall, look) : NULL;
-            if (!thread)
+            if (!thread ||
+                (!last && is_newly_woken(thread, look) && is_long_gap(wall, thread, period + 1)))
                 continue;
             add_samples(wall, looks, thread, look, period + 1, last);
             uint64_t first_period = thread->next_period; /* that the look itself stands for */

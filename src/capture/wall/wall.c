@@ -45,6 +45,7 @@ struct sampler {
     int timer_preparation;
     pollfd_vector polled;
     uint64_t deadline;
+    bool is_repeating; /* the last round was held up, and its looks were discarded */
 };
 
 static void remove_all_threads(struct wall *wall)
@@ -205,29 +206,42 @@ static uint64_t next_instant(struct wall *wall)
     return wall_time_of(wall, wall->next_period) + wall_random(wall) % wall->period;
 }
 
-static void sample_threads(struct sampler *sampler, uint64_t period, bool last)
+static void use_looks(struct sampler *sampler, uint64_t period, bool last)
 {
-    looks_take(&sampler->looks, &sampler->wall, period, last);
     sampler_cpu_correct(&sampler->cpu, &sampler->wall, &sampler->looks);
     round_run(&sampler->wall, &sampler->looks, period, last);
     collect_wakeups(&sampler->wall);
     sampler_cpu_give_way(&sampler->cpu);
 }
 
+/* The looks of such a round may be from before the delay or from after it. */
+static bool was_held_up(uint64_t began, uint64_t cpu_time_then)
+{
+    uint64_t elapsed = clock_now() - began;
+    return elapsed > LONGEST_STAND_IN &&
+           elapsed > LONGEST_STAND_IN + clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time_then;
+}
+
 /* Gives the time of the next. However many threads there are, rounds take at most half a CPU. */
 static uint64_t run_round(struct sampler *sampler)
 {
     struct wall *wall = &sampler->wall;
-    uint64_t began = clock_now();
+    uint64_t cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID), began = clock_now();
     uint64_t period = MIN(wall_period_at(wall, began), wall->period_limit - 1);
+    running_stack_collect(wall);
+    running_stack_release_cpu(wall);
+    discovery_update(&sampler->discovery);
+    looks_take(&sampler->looks, wall, period, false);
+    sampler->is_repeating = !sampler->is_repeating && was_held_up(began, cpu_time);
+    if (sampler->is_repeating) {
+        looks_discard(&sampler->looks, wall);
+        return clock_now();
+    }
     recording_add_to_counter(wall->recording, COUNTER_ROUNDS, 1);
     if (period > wall->next_period)
         recording_add_to_counter(wall->recording, COUNTER_MISSED_ROUNDS,
                                  period - wall->next_period);
-    running_stack_collect(wall);
-    running_stack_release_cpu(wall);
-    discovery_update(&sampler->discovery);
-    sample_threads(sampler, period, false);
+    use_looks(sampler, period, false);
     runtime_instances_update(&wall->session->runtimes);
     runtime_instances_sweep(&wall->session->runtimes);
     uint64_t now = clock_now(), instant = next_instant(wall);
@@ -291,8 +305,10 @@ static void finish(struct sampler *sampler)
     wall->period_limit = MAX(wall->next_period, wall_period_at(wall, end + wall->period / 2));
     running_stack_collect(wall);
     discovery_update(&sampler->discovery);
-    if (wall->period_limit)
-        sample_threads(sampler, wall->period_limit - 1, true);
+    if (wall->period_limit) {
+        looks_take(&sampler->looks, wall, wall->period_limit - 1, true);
+        use_looks(sampler, wall->period_limit - 1, true);
+    }
     while (awaits_stacks(wall) && clock_now() < now + LAST_STACK_PATIENCE) {
         poll(NULL, 0, 1);
         running_stack_collect(wall);
