@@ -39,8 +39,7 @@ uint32_t link_numbers_look_up(struct link_numbers *links, uint32_t site, route_i
 void link_numbers_take_unsent(struct link_numbers *links, link_vector *taken)
 {
     pthread_mutex_lock(&links->unsent_lock);
-    vector_for_each(link, &links->unsent)
-        vector_push(taken, *link);
+    vector_append(taken, &links->unsent);
     links->unsent.count = 0;
     pthread_mutex_unlock(&links->unsent_lock);
 }

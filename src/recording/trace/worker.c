@@ -43,8 +43,7 @@ static void publish(struct worker *worker, size_t flushes)
     struct log_processor *processor = &worker->processor;
     struct worker_commons *commons = worker->commons;
     pthread_mutex_lock(&commons->lock);
-    vector_for_each(chunk, &processor->chunks)
-        vector_push(&commons->chunks, *chunk);
+    vector_append(&commons->chunks, &processor->chunks);
     processor->chunks.count = 0;
     commons->error = error_first(commons->error, TAKE(processor->error));
     commons->triggered |= processor->triggered_at != 0;
@@ -203,9 +202,9 @@ void worker_destroy(struct worker *worker)
     free(worker);
 }
 
-bool worker_batch_is_full(const struct worker *worker)
+bool worker_batch_is_full(struct worker *worker)
 {
-    return worker->batches[worker->handed % COUNT_OF(worker->batches)].size >= WORKER_BATCH_SIZE;
+    return batch_at(worker, worker->handed)->size >= WORKER_BATCH_SIZE;
 }
 
 void worker_hand_over(struct worker *worker, size_t limit)
@@ -235,15 +234,16 @@ size_t worker_backlog(struct worker *worker)
     return backlog;
 }
 
-void *worker_queue(struct worker *worker, const struct work_item *item)
+void worker_queue(struct worker *worker, const struct work_item *item, const void *payload)
 {
     struct buffer *batch = batch_at(worker, worker->handed);
     size_t size = sizeof(*item) + padded(item->payload_size);
     struct work_item *place = (struct work_item *)buffer_room(batch, size);
     batch->size += size;
     *place = *item;
+    if (item->payload_size)
+        memcpy(place + 1, payload, item->payload_size);
     worker->has_tables = true;
-    return place + 1;
 }
 
 void worker_pass_thread(struct worker *from, struct worker *to, struct processed_thread *thread)
@@ -251,9 +251,9 @@ void worker_pass_thread(struct worker *from, struct worker *to, struct processed
     struct thread_passage *passage = MEMORY_NEW(struct thread_passage);
     sem_init(&passage->has_left, 0, 0);
     passage->empty_table = to->has_tables ? NULL : &to->processor.table;
-    worker_queue(from, &(struct work_item){WORK_LEAVE, .thread = thread, .passage = passage});
+    worker_queue(from, &(struct work_item){WORK_LEAVE, .thread = thread, .passage = passage}, NULL);
     worker_hand_over(from, WORKER_BACKLOG_LIMIT); /* so that `to` never waits for the caller */
-    worker_queue(to, &(struct work_item){WORK_JOIN, .thread = thread, .passage = passage});
+    worker_queue(to, &(struct work_item){WORK_JOIN, .thread = thread, .passage = passage}, NULL);
 }
 
 uint64_t worker_take_tallies(struct worker *worker, tally_vector *tallies)

@@ -26,15 +26,15 @@ void worker_destroy(struct worker *worker);
 /* False if no thread can be had. The caller of worker_hand_over() then does the work. */
 bool worker_start(struct worker *worker);
 
-/* Queues an item, and gives the place for its payload, to be filled before the next call. */
-void *worker_queue(struct worker *worker, const struct work_item *item);
+/* It copies both. */
+void worker_queue(struct worker *worker, const struct work_item *item, const void *payload);
 
 enum {
     WORKER_BATCH_SIZE = 256 << 10,
     WORKER_BACKLOG_LIMIT = 64
 };
 
-bool worker_batch_is_full(const struct worker *worker);
+bool worker_batch_is_full(struct worker *worker);
 /* Starts the worker on the items so far. Waits until fewer than `limit` batches are undone. */
 void worker_hand_over(struct worker *worker, size_t limit);
 size_t worker_backlog(struct worker *worker);

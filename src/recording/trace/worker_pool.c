@@ -79,9 +79,7 @@ void worker_pool_hand_over(struct worker_pool *pool, bool wait)
 static void queue(const struct worker_pool *pool, struct worker *worker,
                   const struct work_item *item, const void *payload)
 {
-    void *place = worker_queue(worker, item);
-    if (item->payload_size)
-        memcpy(place, payload, item->payload_size);
+    worker_queue(worker, item, payload);
     if (worker_batch_is_full(worker))
         hand_over(pool, worker);
 }
@@ -129,7 +127,7 @@ static struct member *place(struct worker_pool *pool, struct processed_thread *t
 {
     const struct member *from = member_of(pool, thread);
     if (!from)
-        worker_queue(to->worker, &(struct work_item){WORK_JOIN, .thread = thread});
+        worker_queue(to->worker, &(struct work_item){WORK_JOIN, .thread = thread}, NULL);
     else if (from != to)
         worker_pass_thread(from->worker, to->worker, thread);
     map_at(&pool->placed, (uintptr_t)thread)->value = (uint64_t)(to - pool->members.items) + 1;

@@ -18,9 +18,10 @@ void cached_modules_copy(struct cached_modules *modules, const struct cached_mod
     cached_modules_deinit(modules);
     modules->last = original->last;
     vector_for_each(module, &original->all) {
-        struct cached_module copy = {module->state,        module->start,     module->size,
-                                     module->linked_start, module->placement, module->cache_address,
-                                     module->site_count};
+        struct cached_module copy = *module;
+        copy.sites = (u32_vector){0};
+        copy.relocations = (relocation_vector){0};
+        copy.pages = (page_copy_vector){0};
         vector_append(&copy.sites, &module->sites);
         vector_append(&copy.relocations, &module->relocations);
         vector_for_each(page, &module->pages)

@@ -22,6 +22,8 @@ struct relocation {
     uint64_t addend;
 };
 
+typedef VECTOR(struct relocation) relocation_vector;
+
 enum cached_state {
     CACHED_PRESENT,
     CACHED_CHANGED, /* present, but no other process may have its translations */
@@ -37,7 +39,7 @@ struct cached_module {
     uint64_t cache_address; /* that its code was last relocated for */
     uint32_t site_count;
     u32_vector sites; /* those that are looked up; of the first module, all */
-    VECTOR(struct relocation) relocations;
+    relocation_vector relocations;
     page_copy_vector pages; /* while it is absent: what was translated */
 };
 
