@@ -54,6 +54,16 @@ def test_a_trace_of_an_address_that_is_used_twice(unprivileged, compiled, form, 
 
 
 @X86_64
+@pytest.mark.parametrize("form, code", [("map", "same"), ("dump", "other")])
+def test_stepping_through_an_address_that_is_used_twice(footfall, compiled, form, code):
+    record_jit(footfall, compiled("names/jit.c", "-DTURNS=100"), form, code,
+               options=["--trace", "--engine", "step", "--start", "main"])
+    ran = [int(word) for word in (footfall.folder / "instructions").read_text().split()]
+    counts = leaves(footfall)
+    assert [counts["early code"], counts["later code"]] == ran
+
+
+@X86_64
 def test_a_map_in_other_namespaces(footfall, compiled):
     unshare = ["unshare", "--user", "--map-root-user", "--mount", "--pid", "--fork"]
     footfall("record", "--", *unshare, "sh", "-c",

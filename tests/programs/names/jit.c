@@ -9,6 +9,10 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifndef TURNS
+#define TURNS 1000000
+#endif
+
 /* again: dec %rdi; jnz again; ret */
 static const unsigned char loop[] = {0x48, 0xff, 0xcf, 0x75, 0xfb, 0xc3};
 static const unsigned char other_loop[] = {0x40, 0xff, 0xcf, 0x75, 0xfb, 0xc3}; /* with %edi */
@@ -71,8 +75,8 @@ int main(int count, char **arguments)
         else
             fprintf(file, "%lx %zx %s\n", (uint64_t)code, sizeof(loop), names[i]);
         fflush(file);
-        for (clock_t end = clock() + CLOCKS_PER_SEC / 2; clock() < end; ran[i] += 2000001)
-            ((void (*)(long))code)(1000000);
+        for (clock_t end = clock() + CLOCKS_PER_SEC / 2; clock() < end; ran[i] += 2 * TURNS + 1)
+            ((void (*)(long))code)(TURNS);
     }
     if (count > 2)
         fprintf(fopen("instructions", "w"), "%ld %ld\n", ran[0], ran[1]);

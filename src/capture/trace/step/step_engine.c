@@ -25,6 +25,7 @@ void step_engine_scan(struct step_engine *engine, struct tracked_process *tracke
     if (!entry->pointer)
         entry->pointer = MEMORY_NEW(struct stepped_process);
     struct stepped_process *process = entry->pointer;
+    process->names.binaries = engine->session->binaries;
     error_discard(tracker_scan(engine->session->tracker, tracked->pid, clock_now()));
     size_t old_count = process->starts.count;
     process->starts.count = process->stops.count = 0;
@@ -43,12 +44,25 @@ struct stepped_thread *step_engine_add_thread(struct step_engine *engine,
     return thread;
 }
 
+struct trace_place step_engine_place(struct step_engine *engine,
+                                     const struct stepped_thread *thread)
+{
+    struct tracked_process *tracked = thread->tracked->process;
+    struct trace_place place = trace_session_place(&engine->trace, tracked, thread->pc);
+    struct stepped_process *process = map_pointer(&engine->processes, tracked->pid);
+    if (!process || !place.module)
+        return place;
+    generated_names_follow(&process->names, engine->session->recording, place.module);
+    if (place.module == process->names.module)
+        generated_names_refresh(&process->names, true);
+    return generated_names_place(&process->names, place.module, thread->pc, place.bias, 0);
+}
+
 void step_engine_remove_thread(struct step_engine *engine, struct stepped_thread *thread,
                                uint32_t tid)
 {
     if (thread->walker) {
-        struct trace_place place =
-            trace_session_place(&engine->trace, thread->tracked->process, thread->pc);
+        struct trace_place place = step_engine_place(engine, thread);
         trace_walker_set_time(thread->walker, clock_now());
         if (thread->motion != MOTION_IN_CALL)
             trace_walker_cut(thread->walker, WALKER_WHOLE_PIECE, &place, thread->stack_pointer);

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "capture/process/tracee.h"
+#include "capture/trace/generated_names.h"
 #include "capture/trace/trace_session.h"
 #include "recording/trace/trace_builder.h"
 #include <signal.h>
@@ -49,6 +50,7 @@ struct stepped_thread {
 struct stepped_process {
     u64_vector starts, stops;
     uint64_t version;
+    struct generated_names names;
 };
 
 struct step_engine {
@@ -69,6 +71,10 @@ struct stepped_thread *step_engine_add_thread(struct step_engine *engine,
 /* Ends its trace, and forgets it. */
 void step_engine_remove_thread(struct step_engine *engine, struct stepped_thread *thread,
                                uint32_t tid);
+
+/* Of the instruction that a thread stands before. */
+struct trace_place step_engine_place(struct step_engine *engine,
+                                     const struct stepped_thread *thread);
 
 /* Learns a process's mappings again, and with them where --start and --stop are. */
 void step_engine_scan(struct step_engine *engine, struct tracked_process *process);

@@ -95,17 +95,13 @@ static void read_instruction(struct stepped_thread *thread)
         x86_condition_holds(tid, thread->bytes, instruction->length, thread->isa);
 }
 
-static struct trace_place place_of(struct step_engine *engine, const struct stepped_thread *thread)
-{
-    return trace_session_place(&engine->trace, thread->tracked->process, thread->pc);
-}
-
 /* The instruction that the thread stood before has run. */
 static void count_instruction(struct step_engine *engine, struct stepped_thread *thread)
 {
     if (!thread->walker)
         return;
-    struct piece_code code = {place_of(engine, thread), thread->isa, thread->bytes, thread->size};
+    struct piece_code code = {step_engine_place(engine, thread), thread->isa, thread->bytes,
+                              thread->size};
     trace_walker_set_time(thread->walker, clock_now());
     trace_walker_step(thread->walker, &code, thread->stack_pointer);
     if (thread->condition_holds)
@@ -271,7 +267,7 @@ static void take_signal(struct step_engine *engine, struct stepped_thread *threa
         return;
     record_result(thread);
     if (thread->walker) {
-        struct trace_place place = place_of(engine, thread);
+        struct trace_place place = step_engine_place(engine, thread);
         trace_walker_cut(thread->walker, WALKER_WHOLE_PIECE, &place, thread->stack_pointer);
     }
     resume(engine, thread, MOTION_TO_HANDLER, signal);

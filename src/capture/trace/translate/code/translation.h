@@ -1,8 +1,8 @@
 /* What translating for one address space takes. */
 #pragma once
 
+#include "capture/trace/generated_names.h"
 #include "capture/trace/translate/code/cache.h"
-#include "capture/trace/translate/code/generated_names.h"
 
 /* The part of a program's order that is to be translated unasked. */
 struct prefetch {

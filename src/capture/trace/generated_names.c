@@ -1,4 +1,4 @@
-#include "capture/trace/translate/code/generated_names.h"
+#include "capture/trace/generated_names.h"
 
 #include "binary/jit/jit.h"
 #include "recording/naming/module_binary.h"
