@@ -240,3 +240,13 @@ def test_the_example(footfall, folder):
              "thermostat.elf")
     assert footfall.json("info")["counters"]["interrupts"] == 100
     assert stacks(footfall).most_common(1)[0][0] == "reset;regulate;median;sort"
+
+
+@pytest.mark.parametrize("board", ["x86_64", "aarch64", "cortex-m", "riscv32"])
+def test_a_longjmp_ends_the_calls_that_it_leaves(footfall, public_folder, board):
+    image = build(public_folder, board, "-O0", source="jumps.c")
+    trace_in_qemu(footfall, board, image, *BETWEEN)
+    probes = {stack.partition("main;")[2]: count for stack, count in stacks(footfall).items()
+              if stack.endswith("probe")}
+    once = probes.get("begin;probe", 0)
+    assert probes == {"begin;probe": once, "begin;attempt;probe": 5 * once}

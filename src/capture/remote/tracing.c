@@ -24,6 +24,7 @@ static struct trace_sink_options sink_options(const struct session *session)
         .counts = session->request->counts,
         .last = session->request->last,
         .region = session->region,
+        .binaries = session->binaries,
     };
 }
 

@@ -143,6 +143,9 @@ static void add_taken_leg(struct route_table *table, const struct trace_route *r
         route->calls++;
     } else if (shape->kind == INSTRUCTION_RETURN && !route->unusual) {
         add_return(table, route, is_last ? 0 : table->shapes.items[leg[1].block].start, is_last);
+    } else if (is_last && shape->kind == INSTRUCTION_JUMP && shape->indirect && shape->function) {
+        route->ending = ENDING_JUMP;
+        route->function = shape->function;
     }
     if (shape->kind == INSTRUCTION_CALL && table->stack_pointers)
         route->length += route->length < 1 << LOG_LENGTH_BITS; /* then no head can name it */

@@ -17,7 +17,15 @@ struct block_shape {
     uint16_t count;
     uint8_t kind;
     bool indirect, thumb;
+    bool begins_function; /* these two are as in function_keys.h */
+    uint32_t function;
 };
+
+/* Whether a branch from that function to this block may be a longjmp's, or an exception's. */
+static inline bool lands_in_other_function(const struct block_shape *target, uint32_t function)
+{
+    return target->function && target->function != function && !target->begins_function;
+}
 
 struct prepared_fork {
     block_id block;   /* where it begins; none while it has no routes */
@@ -42,6 +50,7 @@ enum route_ending {
     ENDING_PLAIN,
     ENDING_RETURN, /* one more frame is popped, which must lead there */
     ENDING_PAIRED, /* it must be `paired_address`, as the route's own call returns there */
+    ENDING_JUMP,   /* it must not lie inside another function than `function` */
 };
 
 /* One cache line. What a route costs does not depend on its length. */
@@ -50,7 +59,10 @@ struct prepared_route {
     struct route_facts facts;
     fork_id fork, next;
     uint32_t instructions;
-    uint32_t first_transfer, paired_address;
+    uint32_t first_transfer;
+    union {
+        uint32_t paired_address, function;
+    };
     uint32_t link_site; /* the last that it followed, plus one; it is `link_number` there */
     uint16_t branches;
     uint8_t link_number, choice;

@@ -12,7 +12,6 @@ enum {
     PLACE_SHIFT = 8, /* two stacks that are in use do not have their tops within one such unit */
     THUNK_SIZE = 64,
     SEARCHED_FRAMES = 8,
-    UNWOUND_BY_PATH_LIMIT = 4096,
     SUSPENDED_LIMIT_BY_PATH = 256,
     SUSPENDED_LIMIT = 1 << 20,
 };
@@ -252,21 +251,27 @@ static uint32_t frames_up_to(const struct context *context, uint32_t target, uin
     return 0;
 }
 
+/* How many suspended stacks a return to `target` could resume. `*found` is one of them. */
+static size_t find_by_path(const struct shadow_stack *shadow, uint32_t target,
+                           struct context **found)
+{
+    size_t count = 0;
+    if (shadow->has_stack_pointers)
+        return 0;
+    map_for_each(entry, &shadow->suspended) {
+        if (frames_up_to(entry->pointer, target, SEARCHED_FRAMES)) {
+            *found = entry->pointer;
+            count++;
+        }
+    }
+    return count;
+}
+
 /* Where two stacks were left at the same place, the path cannot tell them apart, then or later. */
 static bool resume_by_path(struct shadow_stack *shadow, struct stack_edit *edit, uint32_t target)
 {
     struct context *found = NULL;
-    if (shadow->has_stack_pointers)
-        return false;
-    map_for_each(entry, &shadow->suspended) {
-        struct context *context = entry->pointer;
-        if (!frames_up_to(context, target, SEARCHED_FRAMES))
-            continue;
-        if (found)
-            return false;
-        found = context;
-    }
-    if (!found)
+    if (find_by_path(shadow, target, &found) != 1)
         return false;
     switch_to(shadow, edit, found);
     pop(shadow, edit, frames_up_to(found, target, SEARCHED_FRAMES));
@@ -322,6 +327,9 @@ static void follow_return(struct shadow_stack *shadow, struct stack_edit *edit,
      * return address that is also far down the stack would only mislead. */
     uint32_t count = frames_up_to(context, transfer->target,
                                   shadow->has_stack_pointers ? 2 : UNWOUND_BY_PATH_LIMIT);
+    struct context *suspended;
+    if (!count && !find_by_path(shadow, transfer->target, &suspended))
+        count = transfer->frames_above_target;
     if (count)
         pop(shadow, edit, count);
     else if (!resume_by_path(shadow, edit, transfer->target) && !shadow->has_stack_pointers &&
@@ -368,6 +376,8 @@ struct stack_edit shadow_stack_transfer(struct shadow_stack *shadow,
         follow_exception_return(shadow, &edit, transfer->target);
     else if (loaded && context_frame(shadow->current, 0)->address == transfer->target)
         pop(shadow, &edit, MIN(1, context_depth(shadow->current))); /* pop rcx; jmp rcx */
+    else
+        pop(shadow, &edit, transfer->frames_above_target);
     return edit;
 }
 

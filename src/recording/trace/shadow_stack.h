@@ -6,12 +6,17 @@
  * Where the engine gives stack pointers, each frame knows its slot in the real stack. A stack
  * pointer that is loaded then lies just above a frame of this stack (longjmp, an exception), or of
  * one that was suspended (a coroutine resumes), or of none (a coroutine begins). Without them, only
- * return addresses can tell. Addresses and stack pointers are their low 32 bits throughout.
+ * return addresses and functions can tell. Addresses and stack pointers are their low 32 bits
+ * throughout.
  */
 #pragma once
 
 #include "base/map.h"
 #include "recording/trace/stored.h"
+
+enum {
+    UNWOUND_BY_PATH_LIMIT = 4096 /* frames that one transfer can end, without stack pointers */
+};
 
 struct live_frame {
     uint32_t frame;   /* as it is stored */
@@ -64,11 +69,12 @@ enum transfer_kind {
 struct transfer {
     enum transfer_kind kind;
     block_id block;
-    uint32_t after;         /* the address that follows the instruction */
-    uint32_t target;        /* 0 if it is not known */
-    uint32_t stack_pointer; /* after a call */
-    bool lands_after_call;  /* so the target has callers; needed only after a load */
-    bool thumb;             /* where an ordinary return also ends a handler */
+    uint32_t after;               /* the address that follows the instruction */
+    uint32_t target;              /* 0 if it is not known */
+    uint32_t stack_pointer;       /* after a call */
+    uint32_t frames_above_target; /* if it lands inside a function that is on the stack; or 0 */
+    bool lands_after_call;        /* so the target has callers; needed only after a load */
+    bool thumb;                   /* where an ordinary return also ends a handler */
 };
 
 void shadow_stack_init(struct shadow_stack *shadow, bool has_stack_pointers);

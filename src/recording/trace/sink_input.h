@@ -13,9 +13,10 @@ struct trace_sink_options {
     bool stack_pointers;   /* calls in the log carry them */
     bool tsc_times;        /* LOG_KERNEL's times come from rdtsc, not from the recording's clock */
     struct region *region; /* --inside: all else is left out. Or NULL. */
-    size_t worker_limit;   /* 0 is as good as 1 */
-    int64_t totals_credit; /* that each thread begins with: see totals_budget.h */
-    uint64_t start_time;   /* the recording's; the sink fills it in */
+    struct binaries *binaries; /* for function_keys.h, or NULL */
+    size_t worker_limit;       /* 0 is as good as 1 */
+    int64_t totals_credit;     /* that each thread begins with: see totals_budget.h */
+    uint64_t start_time;       /* the recording's; the sink fills it in */
 };
 
 struct trace_arrival {

@@ -51,6 +51,17 @@ static bool transfer_kind_of(const struct block_shape *shape, enum transfer_kind
     return trace_kind_branches(shape->kind) && (*kind != TRANSFER_JUMP || shape->indirect);
 }
 
+/* How many frames lie on top of the innermost activation of a function; 0 if it has none. */
+static uint32_t frames_above(const struct route_table *table, const struct context *context,
+                             uint32_t function)
+{
+    const struct live_frame *top = vector_last(&context->frames);
+    for (uint32_t i = 0; i < MIN(context->frames.count - 1, (size_t)UNWOUND_BY_PATH_LIMIT); i++)
+        if (table->shapes.items[frame_block((top - i)->frame)].function == function)
+            return i + 1;
+    return 0;
+}
+
 bool follow_leg(struct route_table *table, struct shadow_stack *shadow, struct route_run *run,
                 uint32_t index, struct stack_edit *edit)
 {
@@ -59,10 +70,13 @@ bool follow_leg(struct route_table *table, struct shadow_stack *shadow, struct r
     struct transfer transfer = {.block = leg.block, .after = shape->end, .thumb = shape->thumb};
     if (!leg.taken || !transfer_kind_of(shape, &transfer.kind))
         return false;
-    transfer.target =
-        index + 1 == run->route.leg_count
-            ? table->forks.items[run->next].address
-            : table->shapes.items[table->legs.items[run->route.first_leg + index + 1].block].start;
+    const struct block_shape *target =
+        &table->shapes.items[index + 1 == run->route.leg_count
+                                 ? table->forks.items[run->next].block
+                                 : table->legs.items[run->route.first_leg + index + 1].block];
+    transfer.target = target->start;
+    if (shape->function && lands_in_other_function(target, shape->function))
+        transfer.frames_above_target = frames_above(table, shadow->current, target->function);
     if (transfer.kind == TRANSFER_CALL && table->stack_pointers && run->stack_pointers)
         transfer.stack_pointer = *run->stack_pointers++;
     else

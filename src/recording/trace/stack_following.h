@@ -51,7 +51,11 @@ static inline struct live_frame *follow_route(const struct route_table *table,
             top->address == table->forks.items[next].address && frame_is_call(top->frame);
         return LIKELY(matches) ? top - 1 : NULL;
     }
-    if (route->ending && UNLIKELY(route->paired_address != table->forks.items[next].address))
+    if (route->ending &&
+        UNLIKELY(route->ending == ENDING_PAIRED
+                     ? route->paired_address != table->forks.items[next].address
+                     : lands_in_other_function(&table->shapes.items[table->forks.items[next].block],
+                                               route->function)))
         return NULL;
     if (has_pointers && route->calls &&
         UNLIKELY(!stack_is_below(record[transfer->offset], top->slot)))

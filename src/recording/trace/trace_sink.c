@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "recording/trace/function_keys.h"
 #include "recording/trace/region_filter.h"
 #include "recording/trace/store.h"
 
@@ -27,6 +28,7 @@ struct trace_sink {
         size_t blocks, legs, routes, forks;
     } sent;
     VECTOR(struct block_shape) shapes; /* the last that were sent */
+    struct function_keys functions;
     struct map cut_routes;  /* route and instruction count -> the route that is that much of it */
     struct map place_forks; /* hash of a place -> a fork that only names it */
     struct map pool_owners; /* a name -> the first thread of that name to have ended */
@@ -61,6 +63,7 @@ struct trace_sink *trace_sink_create(struct recording *recording,
     sink->recording = recording;
     sink->store = (struct store){.recording = recording, .options = *options};
     sink->store.options.start_time = recording->info.start_time;
+    sink->functions = (struct function_keys){recording, options->binaries};
     sink->workers = worker_pool_create(&sink->store.options);
     if (options->region)
         sink->filter = region_filter_create(recording, options, send_to_worker, sink);
@@ -84,6 +87,7 @@ void trace_sink_destroy(struct trace_sink *sink)
     region_filter_destroy(sink->filter);
     vector_deinit(&sink->streams);
     vector_deinit(&sink->shapes);
+    function_keys_deinit(&sink->functions);
     store_deinit(&sink->store);
     map_deinit(&sink->cut_routes);
     map_deinit(&sink->place_forks);
@@ -106,10 +110,11 @@ static void send_shapes(struct trace_sink *sink)
         const struct trace_block *block = &tables->blocks.items[sink->sent.blocks];
         struct trace_code code = trace_block_code(sink->recording, (block_id)sink->sent.blocks);
         uint32_t start = (uint32_t)(block->address + block->bias);
+        struct block_function function = function_keys_find(&sink->functions, block);
         vector_push(&sink->shapes,
                     (struct block_shape){start, start + code.size, (uint16_t)code.count,
                                          block->last_kind, block->last_indirect,
-                                         block->isa == ISA_THUMB});
+                                         block->isa == ISA_THUMB, function.begins, function.key});
     }
     size_t size = sink->shapes.count * sizeof(struct block_shape);
     send(sink, (struct work_item){WORK_SHAPES, .payload_size = size}, sink->shapes.items);
