@@ -20,12 +20,14 @@ def usual_signals():
             signal.signal(number, lambda *_: None)
 
 
-@pytest.fixture(autouse=True)
-def turn(request):
-    """A test marked `alone` waits until no other runs. One that waits holds new ones back."""
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_protocol(item):
+    """A test marked `alone` waits until no other runs. One that waits holds new ones back.
+
+    A fixture could not do this: those of a module, which build and record, would run outside it."""
     with open(BUILD / "gate.lock", "a") as gate, open(BUILD / "room.lock", "a") as room:
         fcntl.flock(gate, fcntl.LOCK_EX)
-        alone = request.node.get_closest_marker("alone")
+        alone = item.get_closest_marker("alone")
         fcntl.flock(room, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
         fcntl.flock(gate, fcntl.LOCK_UN)
         yield
