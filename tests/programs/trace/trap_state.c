@@ -24,6 +24,7 @@ int main(void)
     sigprocmask(SIG_BLOCK, &all, NULL);
     unsigned long flags;
     __asm__ volatile("pushfq; pop %0" : "=r"(flags));
+    __asm__ volatile("pushfq; popfq" : : : "cc");
     let_go();
     __asm__ volatile("push %0; popfq" : : "r"(flags) : "cc");
     sigprocmask(SIG_SETMASK, &usual, &all);

@@ -6,7 +6,7 @@
 
 #define TRAP_SIGNAL (UINT64_C(1) << (SIGTRAP - 1))
 
-void step_hiding_prepare(struct stepped_thread *thread, enum motion motion)
+static void keep_signal_mask(struct stepped_thread *thread, enum motion motion)
 {
     /* The mask changes only in the kernel, which a thread does not enter by a step. */
     uint64_t mask;
@@ -26,8 +26,6 @@ void step_hiding_prepare(struct stepped_thread *thread, enum motion motion)
 
 enum {
     PUSHF = 0x9c,
-    POPF = 0x9d,
-    IRET = 0xcf,
     OPERAND_SIZE = 0x66,
     REX_W = 0x48,
 };
@@ -46,18 +44,24 @@ void step_hiding_note_stop(const struct stepped_thread *thread)
                       (thread->bytes[0] == REX_W && thread->isa == ISA_X86_64);
     uint8_t opcode = thread->bytes[has_prefix];
     struct user_regs_struct registers;
-    if (thread->motion != MOTION_STEP || (opcode != PUSHF && opcode != POPF && opcode != IRET) ||
+    if (thread->motion != MOTION_STEP || opcode != PUSHF ||
         ptrace(PTRACE_GETREGS, tid, NULL, &registers))
         return;
-    if (opcode == PUSHF && registers.rip != thread->pc)
+    if (registers.rip != thread->pc)
         clear_flag_at(tid, registers.rsp);
-    /* Before these, the kernel takes the flag for the program's own. */
-    if (opcode != PUSHF && registers.rip == thread->pc)
-        ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.eflags),
-               registers.eflags & ~(uint64_t)X86_EFLAGS_TF);
 }
 
-/* For the same reason, the flag is saved in the frame of a signal that came before a popf. */
+/* From a popf or an iret on, and for as long as one step follows another, the kernel takes the flag
+ * for the program's own. It then leaves it set. */
+static void clear_flag(uint32_t tid)
+{
+    size_t place = offsetof(struct user, regs.eflags);
+    long flags = ptrace(PTRACE_PEEKUSER, tid, place, NULL);
+    if (flags != -1 && flags & X86_EFLAGS_TF)
+        ptrace(PTRACE_POKEUSER, tid, place, flags & ~(long)X86_EFLAGS_TF);
+}
+
+/* For the same reason, the flag may be saved in the frame of a signal. */
 void step_hiding_note_handler(const struct stepped_thread *thread)
 {
     if (thread->isa == ISA_X86_64)
@@ -66,6 +70,10 @@ void step_hiding_note_handler(const struct stepped_thread *thread)
 }
 
 #else /* The engine refuses to start on other CPUs. */
+
+static void clear_flag(uint32_t tid)
+{
+}
 
 void step_hiding_note_stop(const struct stepped_thread *thread)
 {
@@ -76,3 +84,10 @@ void step_hiding_note_handler(const struct stepped_thread *thread)
 }
 
 #endif
+
+void step_hiding_prepare(struct stepped_thread *thread, enum motion motion)
+{
+    keep_signal_mask(thread, motion);
+    if (thread->motion == MOTION_STEP && motion != MOTION_STEP)
+        clear_flag(thread->tracked->tid);
+}
