@@ -68,7 +68,8 @@ static uint64_t find_interval(const struct timeline *timeline, uint16_t event)
 }
 
 /* Every wall-clock sample lasts its whole period. One whose stack was taken late has the time of
- * that stack, so those before it move up into the place that it left. */
+ * that stack, so those before it move up into the place that it left. At the start of the recording
+ * there may be no such place, and those after it then move down. */
 static void remove_overlaps(struct timeline *timeline)
 {
     for (size_t i = timeline->runs.count; i--;) {
@@ -77,6 +78,9 @@ static void remove_overlaps(struct timeline *timeline)
             run->time =
                 MIN(run->time, run[1].time - MIN(run[1].time, run->count * timeline->interval));
     }
+    vector_for_each(run, &timeline->runs)
+        if (run > timeline->runs.items && run[-1].thread == run->thread)
+            run->time = MAX(run->time, run[-1].time + run[-1].count * timeline->interval);
 }
 
 /* Timers jitter, so a run lasts until the next unless a whole sample is missing between them. */

@@ -97,7 +97,8 @@ static void a_time_range_takes_its_part_of_a_long_wait(void **state)
     }
 }
 
-static void a_timeline_keeps_every_period_of_a_stack_that_came_late(void **state)
+/* A row has the recorded period, the count, and the period in the timeline. */
+static void assert_wall_timeline(const uint64_t (*rows)[3], size_t count)
 {
     enum {
         PERIOD = 1000000
@@ -107,10 +108,7 @@ static void a_timeline_keeps_every_period_of_a_stack_that_came_late(void **state
     recording_add_event(recording, "wall-clock", "nanoseconds", 1000, 0);
     recording->info.end_time = 7 * PERIOD;
     vector_push(&recording->threads, (struct thread){.tid = 1});
-    /* It ran in period 2, was preempted for three, and gave its stack as the last of them ended.
-     * A row has the recorded period, the count, and the period in the timeline. */
-    static const uint64_t rows[][3] = {{0, 2, 0}, {3, 3, 2}, {5, 1, 5}, {6, 1, 6}};
-    for (size_t i = 0; i < COUNT_OF(rows); i++)
+    for (size_t i = 0; i < count; i++)
         recording_add_sample(recording, &(struct sample){.thread = 1,
                                                          .time = rows[i][0] * PERIOD,
                                                          .count = rows[i][1],
@@ -119,11 +117,21 @@ static void a_timeline_keeps_every_period_of_a_stack_that_came_late(void **state
     AUTO(timeline_deinit) struct timeline timeline;
     assert_ok(timeline_collect(
         &(struct subject){.recording = recording, .filter = &(struct filter){0}}, &timeline));
-    assert_int_equal(timeline.runs.count, COUNT_OF(rows));
-    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+    assert_int_equal(timeline.runs.count, count);
+    for (size_t i = 0; i < count; i++) {
         assert_int_equal(timeline.runs.items[i].duration, rows[i][1] * PERIOD);
         assert_int_equal(timeline.runs.items[i].time, rows[i][2] * PERIOD);
     }
+}
+
+static void a_timeline_keeps_every_period_of_a_stack_that_came_late(void **state)
+{
+    /* It ran in period 2, was preempted for three, and gave its stack as the last of them ended. */
+    static const uint64_t later_on[][3] = {{0, 2, 0}, {3, 3, 2}, {5, 1, 5}, {6, 1, 6}};
+    assert_wall_timeline(later_on, COUNT_OF(later_on));
+    /* One stack came for periods 0 and 2, and the thread slept between them. */
+    static const uint64_t at_the_start[][3] = {{0, 2, 0}, {1, 1, 2}, {3, 1, 3}};
+    assert_wall_timeline(at_the_start, COUNT_OF(at_the_start));
 }
 
 int main(void)
