@@ -199,3 +199,15 @@ def test_small_and_single_amounts(page, workshop):
     assert [row[0] for row in page.rows("Functions")[:2]] == [">99.9%", "<0.1%"]
     page.press("j", "f")
     assert page.text("#selection b") == "1 sample"
+
+
+def test_a_link_wins_over_a_save_that_was_put_off(page, workshop):
+    """Such a save can come after the address has changed, and before the page is told."""
+    page.open(workshop.cpu, fragment="#tab=functions")
+    page.driver.execute_async_script(
+        "const [done] = arguments, before = location.hash;"
+        "addEventListener('hashchange', () => done(), {once: true});"
+        "location.hash = 'tab=tree';"
+        "history.replaceState(null, '', before)")
+    assert page.rows("Call tree")
+    assert page.state("tab") == "tree"

@@ -91,8 +91,10 @@ export class StateStore {
     this.state = parseFragment(location.hash, report);
     this.recentWrites = /** @type {number[]} */ ([]);
     this.pendingSave = 0;
-    addEventListener("hashchange", () => {
+    addEventListener("hashchange", ({ newURL }) => {
       clearTimeout(this.pendingSave);
+      // A save that was put off may have overwritten the address since it changed.
+      if (location.href !== newURL) history.replaceState(null, "", newURL);
       this.state = parseFragment(location.hash, report);
       onChange();
     });
