@@ -328,7 +328,8 @@ static void follow_return(struct shadow_stack *shadow, struct stack_edit *edit,
     uint32_t count = frames_up_to(context, transfer->target,
                                   shadow->has_stack_pointers ? 2 : UNWOUND_BY_PATH_LIMIT);
     struct context *suspended;
-    if (!count && !find_by_path(shadow, transfer->target, &suspended))
+    if (!count && transfer->frames_above_target &&
+        !find_by_path(shadow, transfer->target, &suspended))
         count = transfer->frames_above_target;
     if (count)
         pop(shadow, edit, count);

@@ -63,7 +63,7 @@ struct trace_sink *trace_sink_create(struct recording *recording,
     sink->recording = recording;
     sink->store = (struct store){.recording = recording, .options = *options};
     sink->store.options.start_time = recording->info.start_time;
-    sink->functions = (struct function_keys){recording, options->binaries};
+    sink->functions = (struct function_keys){recording, options->counts ? NULL : options->binaries};
     sink->workers = worker_pool_create(&sink->store.options);
     if (options->region)
         sink->filter = region_filter_create(recording, options, send_to_worker, sink);

@@ -10,6 +10,11 @@
 #define FAULTING(jump, size) ".global faulting; faulting: "
 #endif
 
+/* A function in assembly. */
+#define ROUTINE(name, body) \
+    __asm__(".text; .balign 4; .global " #name "; .type " #name ", %function; " #name ": " body \
+            "; .size " #name ", . - " #name)
+
 /* Interrupts every `TIMER_NS` ns of the machine's time, each of which calls on_timer(). */
 void timer_start(void);
 void timer_stop(void);

@@ -4,10 +4,6 @@
  */
 #include "board.h"
 
-#define ROUTINE(name, body) \
-    __asm__(".text; .balign 4; .global " #name "; .type " #name ", %function; " #name ": " body \
-            "; .size " #name ", . - " #name)
-
 #if defined(__x86_64__)
 ROUTINE(set_jump, "mov (%rsp), %rax; mov %rax, (%rdi); lea 8(%rsp), %rax; mov %rax, 8(%rdi); "
                   "mov %rbp, 16(%rdi); xor %eax, %eax; ret");

@@ -5,9 +5,7 @@
  */
 #pragma once
 
-#define ROUTINE(name, body) \
-    __asm__(".text; .balign 4; .global " #name "; .type " #name ", %function; " #name ": " body \
-            "; .size " #name ", . - " #name)
+#include "board.h"
 
 #if defined(__riscv)
 #if __riscv_xlen == 64
